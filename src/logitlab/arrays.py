@@ -1,0 +1,19 @@
+"""Names for the array types that the layers pass around."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Precision: TypeAlias = type[np.float32] | type[np.float64]
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+def slices(total: int, size: int) -> list[slice]:
+    """Cut `total` items into equal runs of at most `size`."""
+    count = max(1, -(-total // max(1, size)))
+    return [slice(total * part // count, total * (part + 1) // count) for part in range(count)]

@@ -1,0 +1,66 @@
+"""Arguments that several commands share, and their conversion to Python's."""
+
+import os
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from logitlab import files
+from logitlab.data.readers import File
+from logitlab.errors import InputError
+
+READING = "Reading the file"
+
+Data = Annotated[str, Argument(metavar="DATA", help="A CSV or IDX file, gzipped or not.")]
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file saved by logitlab fit -o.")]
+Target = Annotated[
+    str | None,
+    Option(metavar="COLUMN|FILE", help="The labels: a column's name, first, last, or a file."),
+]
+Classes = Annotated[str | None, Option(metavar="A,B", help="Use only the rows of these classes.")]
+Weights = Annotated[
+    str | None, Option(metavar="COLUMN", help="Each row's weight; 3 counts as three rows.")
+]
+Offset = Annotated[str | None, Option(metavar="COLUMN", help="A known part of the log-odds.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Names = Annotated[
+    str | None, Option(metavar="A,B,C", help="Name all columns, in order.", rich_help_panel=READING)
+]
+Header = Annotated[
+    bool | None,
+    Option(
+        "--header/--no-header",
+        help="Whether there is a header, if that is not plain.",
+        rich_help_panel=READING,
+    ),
+]
+Decimal = Annotated[
+    str | None,
+    Option(metavar=".|,", help="The decimal mark, if that is not plain.", rich_help_panel=READING),
+]
+
+
+def items(text: str | None) -> list[str] | None:
+    return None if text is None else [item.strip() for item in text.split(",")]
+
+
+def numbers(text: str | None, option: str, kind: Any = float) -> Any:
+    try:
+        return None if text is None else [kind(item) for item in text.split(",")]
+    except ValueError:
+        wanted = "whole numbers" if kind is int else "numbers"
+        raise InputError(f"{option} takes {wanted}, not {text!r}.") from None
+
+
+def file(path: str, names: str | None, header: bool | None, decimal: str | None) -> File:
+    return File(path, items(names), header, decimal)
+
+
+def check_output(output: str | None, *inputs: str | None) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace an input."""
+    if output is None:
+        return
+    files.require_writable(output)
+    for path in filter(None, inputs):
+        if os.path.isfile(output) and os.path.exists(path) and os.path.samefile(path, output):
+            raise InputError(f"The output {output} is also an input. Choose another name.")

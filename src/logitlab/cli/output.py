@@ -1,0 +1,58 @@
+"""What the commands print."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from logitlab import progress
+from logitlab.api.model import Model
+from logitlab.report.text import printable
+
+_MOST_COEFFICIENTS = 60
+_PARTS = {"train": "Training", "validation": "Validation", "test": "Test"}
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """On a terminal, one line that says what is going on and then disappears."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=Console(stderr=True), transient=True) as display:
+        task = display.add_task("starting", total=None)
+        with progress.listening(lambda text: display.update(task, description=printable(text))):
+            yield
+
+
+def print_json(value: dict[str, Any]) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def model_as_json(model: Model) -> dict[str, Any]:
+    intercept = model.intercept
+    return {
+        "status": model.status,
+        "gap": model.gap,
+        "lam": model.lam,
+        "degree": model.degree,
+        "standardize": model.standardize,
+        "classes": model.classes.tolist(),
+        "positive": model.positive,
+        "terms": model.terms,
+        "coef": model.coef.tolist(),
+        "intercept": intercept if isinstance(intercept, float) else intercept.tolist(),
+        "scores": {part: metrics.to_dict() for part, metrics in model.scores.items()},
+        "notes": model.notes,
+    }
+
+
+def print_fit(model: Model) -> None:
+    print(model.summary() if model.coef.size <= _MOST_COEFFICIENTS else model)
+    for part, metrics in model.scores.items():
+        print(f"\n{_PARTS[part]} rows\n{metrics}")

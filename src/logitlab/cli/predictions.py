@@ -1,0 +1,60 @@
+"""The table that `logitlab predict` writes."""
+
+import csv
+import io
+import sys
+from contextlib import nullcontext
+from typing import Any
+
+from logitlab import files
+from logitlab.api.model import Model
+from logitlab.data import cells
+from logitlab.data.readers import File, arrow
+from logitlab.data.table import Coded, Column
+from logitlab.model import prediction
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def columns(model: Model, file: File, offset: str | None) -> dict[str, Column]:
+    record = model._record
+    margins = prediction.apply(record, file, offset, lambda margins: margins).T
+    probabilities = zip(record.classes, record.link.probabilities(margins), strict=True)
+    return {
+        "prediction": Coded(record.link.decide(margins), record.classes),
+        **{f"p_{label}": column for label, column in probabilities},
+    }
+
+
+def write(table: dict[str, Column], path: str | None) -> None:
+    import pyarrow as pa
+
+    with nullcontext(sys.stdout.buffer) if path is None else files.replacing(path) as stream:
+        if path is not None and path.lower().endswith(".parquet"):
+            from pyarrow import parquet
+
+            parquet.write_table(pa.table({k: arrow.array(v) for k, v in table.items()}), stream)
+            return
+        from pyarrow import csv as arrow_csv
+
+        heading = io.StringIO()
+        csv.writer(heading, lineterminator="\n").writerow(map(_inert, table))
+        stream.write(heading.getvalue().encode())
+        safe = [
+            Coded(column.codes, [_inert(level) for level in column.levels])
+            if isinstance(column, Coded)
+            else column
+            for column in table.values()
+        ]
+        texts = "".join("".join(column.levels) for column in safe if isinstance(column, Coded))
+        quoting = "needed" if set(texts) & set('",\r\n') else "none"
+        body = pa.Table.from_arrays([arrow.array(column) for column in safe], names=list(table))
+        arrow_csv.write_csv(body, stream, arrow_csv.WriteOptions(False, quoting_style=quoting))
+        stream.flush()
+
+
+def _inert(value: Any) -> str:
+    """Text that a spreadsheet will not take for a formula."""
+    text = str(value)
+    dangerous = text.lstrip(" ").startswith(_FORMULA_STARTS) and not cells.is_number(text)
+    return "'" + text if dangerous and len(text) > 1 else text

@@ -1,0 +1,1 @@
+"""From files and tables to conditioned rows that a solver can sum over."""

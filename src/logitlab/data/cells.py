@@ -1,0 +1,58 @@
+"""What the text of one cell means."""
+
+import math
+import re
+
+_MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
+_MISSING_NUMBER = _MISSING | {"none", "missing", ".", "-", "--", "n.a."}  # levels, elsewhere
+MISSING_SPELLINGS = sorted(
+    {form for word in _MISSING for form in (word, word.upper(), word.title())} | {"NaN"}
+)
+
+TRUE_WORDS = frozenset({"true", "yes", "t", "y"})
+FALSE_WORDS = frozenset({"false", "no", "f", "n"})
+
+_ORNAMENTS = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys("$€£¥"))
+_NUMBER = {
+    decimal: re.compile(
+        rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{group}'’\s]\d{{3}})+(?:[{decimal}]\d*)?"
+        rf"|(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?)",
+    )
+    for decimal, group in ((".", ","), (",", "."))
+}
+_GROUPING = {".": re.compile(r"[,'’\s]"), ",": re.compile(r"[.'’\s]")}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().casefold() in _MISSING
+
+
+def number(cell: str, decimal: str = ".") -> float | None:
+    """The cell's value: NaN if it is blank, None if it is not a number.
+
+    It may have thousands separators, a currency sign, a percent sign or an accountant's brackets.
+    """
+    text = cell.strip()
+    if text.casefold() in _MISSING_NUMBER:
+        return math.nan
+    if text.lstrip("+-").casefold() in ("inf", "infinity") and text[1] not in "+-":
+        return float(text)
+    text = text.translate(_ORNAMENTS).strip()
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1]
+    percent = text.endswith("%")
+    text = text.removesuffix("%").rstrip()
+    if not _NUMBER[decimal].fullmatch(text):
+        return None
+    return float(_GROUPING[decimal].sub("", text).replace(",", ".")) / (100 if percent else 1)
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number with either decimal mark."""
+    values = (number(cell, decimal) for decimal in ".,")
+    return any(value is not None and not math.isnan(value) for value in values)
+
+
+def folded(text: str) -> str:
+    """The text without the spacing and letter case that a typist varies."""
+    return " ".join(text.split()).casefold()

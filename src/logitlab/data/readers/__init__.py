@@ -1,0 +1,53 @@
+"""Anything that a user may pass as data, as a Table. A reader loads when its kind is first seen."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from logitlab.data.readers import memory
+from logitlab.data.table import Table
+from logitlab.errors import InputError, listing
+
+
+@dataclass(frozen=True)
+class File:
+    """A path, with what cannot be told from the file itself. It goes wherever a path does.
+
+    Attributes:
+        names: The names of all columns, in order.
+        header: Whether a text file has a header.
+        decimal: A text file's decimal mark, "." or ",".
+    """
+
+    path: str | os.PathLike[str]
+    names: Sequence[str] | None = None
+    header: bool | None = None
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+
+
+class Hints(NamedTuple):
+    """What a fit or a model knows about a file before it is read."""
+
+    expected: Collection[str] = ()  # names that mark a line as the header
+    verbatim: Collection[str] = ()  # columns whose text is kept as it is written
+
+
+def as_table(data: Any, hints: Hints) -> Table:
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike | File):
+        from logitlab.data.readers import files
+
+        table = files.read(data if isinstance(data, File) else File(data), hints)
+    else:
+        table = memory.read(data)
+    if table.has_header and len(set(table.names)) < len(table.names):
+        repeated = [name for name, count in Counter(table.names).items() if count > 1]
+        raise InputError(f"{table.place()} has more than one column named {listing(repeated)}.")
+    return table

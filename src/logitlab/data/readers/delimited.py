@@ -1,0 +1,165 @@
+"""CSV and its kin. `layout` reads the first lines, and Arrow parses the rest."""
+
+import itertools
+import os
+import re
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from logitlab.data import cells
+from logitlab.data.readers import File, Hints, arrow, layout
+from logitlab.data.table import Coded, Column, Table, position_names
+from logitlab.errors import InputError, counted
+
+_HEAD_LINES = 200
+_HEAD_BYTES = 200_000
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+
+
+def decoded(content: bytes, origin: str) -> bytes:
+    """The file as UTF-8."""
+    match = charset_normalizer.from_bytes(
+        content,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        threshold=10,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None or "\0" in str(match)[:_HEAD_BYTES]:
+        raise InputError(f"{origin} is neither text nor one of the formats that logitlab reads.")
+    return str(match).encode()
+
+
+def read(content: bytes, file: File, hints: Hints) -> Table:
+    origin = os.fspath(file.path)
+    content = decoded(content, origin)
+    head = _head(content)
+    separator = layout.separator(head)
+    if separator == " ":
+        content = re.sub(rb"(?m)^ +| +(?=[ \r\n]|\Z)", b"", content)
+    elif f'{separator} "' in head:
+        content = re.sub(re.escape(separator.encode()) + rb' +(?=")', separator.encode(), content)
+    found = layout.find(list(layout.records(head, separator)), hints.expected, file.header)
+    if not found.body:
+        raise InputError(f"{origin} has no rows of data.")
+    width = len(found.header) if found.header else layout.usual_width(found.body)[0]
+    defaults = position_names(width)
+    names = [
+        name or default for name, default in zip(found.header or defaults, defaults, strict=True)
+    ]
+    table = Table(names, [], found.header is not None, origin)
+    table.notes += [
+        f"Skipped line {title.start + 1} of {origin}, a title." for title in found.titles
+    ]
+
+    sample = [row.cells for row in found.body if len(row.cells) == width]
+    some_cells = itertools.islice(itertools.chain.from_iterable(sample), 5_000)
+    table.decimal = file.decimal or layout.decimal_mark(some_cells, separator, origin)
+    verbatim = _verbatim_columns(table, file, hints, sample)
+    skipped = found.body[0].start
+
+    def line_of(row: int) -> int:
+        rows = (r for r in layout.records(content.decode(), separator) if r.start >= skipped)
+        return next((record.start + 1 for record in itertools.islice(rows, row, None)), 0)
+
+    table.line_of = line_of
+    table.cells = _parse(content, table, separator, skipped, verbatim)
+    return _trimmed(table, found.header)
+
+
+def _head(content: bytes) -> str:
+    """The first lines: at least a dozen, however long they are."""
+    end = 0
+    for count, match in enumerate(re.finditer(rb"\r\n?|\n|\Z", content)):
+        end = match.end()
+        if count >= _HEAD_LINES or (count >= 12 and end > _HEAD_BYTES):
+            break
+    return content[:end].decode()
+
+
+def _verbatim_columns(table: Table, file: File, hints: Hints, sample: list[list[str]]) -> set[int]:
+    """Columns to read as text: those asked for, and those whose first cells are no numbers."""
+    named = Table(list(file.names or table.names), [], True)
+    chosen = {position for position in named.search(hints.verbatim) if position is not None}
+    ends = {"first": 0, "last": len(table.names) - 1}
+    chosen |= {position for word, position in ends.items() if word in hints.verbatim}
+    plain = re.compile(rf"\s*[-+]?(?!0\d)[\d{table.decimal}]*(?:[eE][-+]?\d+)?\s*")
+    for position, column in enumerate(zip(*sample, strict=True)):
+        if not all(plain.fullmatch(cell) or cells.is_missing(cell) for cell in set(column)):
+            chosen.add(position)
+    return chosen
+
+
+def _parse(
+    content: bytes, table: Table, separator: str, skipped: int, verbatim: set[int]
+) -> list[Column]:
+    width = len(table.names)
+    keys = position_names(width)
+    try:
+        parsed = csv.read_csv(
+            pa.py_buffer(content + b"\n" if not content.endswith(b"\n") else content),
+            csv.ReadOptions(
+                column_names=keys, skip_rows=skipped, block_size=max(1 << 20, 8192 * width)
+            ),
+            csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=b'"' in content,
+                invalid_row_handler=_skip_if_blank,
+            ),
+            csv.ConvertOptions(
+                column_types={keys[position]: _TEXT for position in verbatim},
+                null_values=cells.MISSING_SPELLINGS,
+                true_values=[],
+                false_values=[],
+                decimal_point=table.decimal,
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        for start, row in layout.records(content.decode(), separator):
+            if start >= skipped and len(row) != width:
+                raise InputError(
+                    f"{table.origin}, line {start + 1}: it has {counted(len(row), 'cell')}, "
+                    f"where the other lines have {width}."
+                ) from None
+        raise InputError(f"{table.origin} cannot be read as a table: {error}") from None
+    return [_tidy(arrow.column(column)) for column in parsed.columns]
+
+
+def _skip_if_blank(row: Any) -> str:
+    return "error" if row.text.strip(" \t\x1a") else "skip"
+
+
+def _tidy(column: Column) -> Column:
+    """Mark the spellings of missing in text, and keep small counts such as pixels small."""
+    if isinstance(column, Coded):
+        absent = [isinstance(level, str) and cells.is_missing(level) for level in column.levels]
+        if not any(absent):
+            return column
+        codes = np.where(absent, -1, np.cumsum(np.logical_not(absent)) - 1)
+        levels = [level for level, gone in zip(column.levels, absent, strict=True) if not gone]
+        return Coded(column.mapped(codes, -1, np.int32), levels)
+    small = column.dtype.kind == "i" and len(column) and 0 <= np.bitwise_or.reduce(column) < 256
+    return column.astype(np.uint8) if small else column
+
+
+def _trimmed(table: Table, header: list[str] | None) -> Table:
+    """Without the empty columns and last rows that a spreadsheet leaves around its data."""
+
+    def blank(column: Column) -> Any:
+        return column.codes < 0 if isinstance(column, Coded) else np.isnan(column)
+
+    for position in (-1, 0):
+        headings = list(header or [""] * len(table.names))
+        while len(table.names) > 1 and not headings.pop(position):
+            if not blank(table.cells[position]).all() or (not header and table.rows < 20):
+                break
+            del table.names[position], table.cells[position]
+    if not header:
+        table.names = position_names(len(table.names))
+    if table.rows and all(blank(column)[-1] for column in table.cells):
+        filled = np.flatnonzero(~np.all([blank(column) for column in table.cells], axis=0))
+        return table.take(np.arange(filled[-1] + 1 if len(filled) else 0))
+    return table

@@ -1,0 +1,52 @@
+"""pandas, Polars and Arrow tables, through Narwhals."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from logitlab.data.readers.memory import coded
+from logitlab.data.table import Coded, Column, Table
+from logitlab.errors import InputError
+
+
+def read(data: Any) -> Table | None:
+    """None if `data` is not a data frame."""
+    try:
+        frame = nw.from_native(data, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise InputError(str(error)) from None
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, nw.DataFrame):
+        return None
+    if not frame.columns:
+        raise InputError("The data has no columns.")
+    columns = [_column(series) for series in frame.iter_columns()]
+    return Table([str(name) for name in frame.columns], columns, has_header=True)
+
+
+def read_column(data: Any) -> Column | None:
+    """None if `data` is not a series."""
+    series = nw.from_native(data, series_only=True, pass_through=True)
+    return _column(series) if isinstance(series, nw.Series) else None
+
+
+def _column(series: "nw.Series[Any]") -> Column:
+    kind = series.dtype
+    if kind.is_numeric() or kind == nw.Boolean:
+        values = series.to_numpy()
+        if values.dtype.kind in "biu" or values.dtype in (np.float32, np.float64):
+            if kind.is_float() or values.dtype.kind != "f":
+                return values
+        if not kind.is_integer() and kind != nw.Boolean:
+            return series.cast(nw.Float64).to_numpy()
+    if kind in (nw.String, nw.Categorical, nw.Enum):
+        from logitlab.data.readers import arrow
+
+        return arrow.column(series.to_arrow())
+    # Integers and booleans with gaps come here too, so that as labels they keep their type.
+    column = coded(series.drop_nulls().to_list(), f"column {series.name!r}")
+    codes = np.full(len(series), -1, np.int32)
+    codes[~series.is_null().to_numpy()] = column.codes
+    return Coded(codes, column.levels)

@@ -1,0 +1,167 @@
+"""Where the table is in a file's first lines: its separator, title, header and decimal mark.
+
+No line that could be data is ever skipped: it is read as data, or the file is refused.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from logitlab.data import cells
+from logitlab.errors import InputError
+
+_SEPARATORS = "\t;|, "  # on a tie the earlier wins: commas and spaces also occur inside cells
+_SAMPLE_COLUMNS = 200
+
+
+class Record(NamedTuple):
+    start: int  # how many lines come before it
+    cells: list[str]
+
+
+def records(text: str, separator: str) -> Iterator[Record]:
+    """The lines that are not blank, split into cells."""
+    lines = io.StringIO(text, newline="")
+    if separator == " ":
+        reader = csv.reader(map(str.strip, lines), delimiter=" ", skipinitialspace=True)
+    else:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    start = 0
+    try:
+        for row in reader:
+            if len(row) > 1 or "".join(row).strip():
+                yield Record(start, row)
+            start = reader.line_num
+    except csv.Error:  # a cell too long to be worth sampling
+        return
+
+
+def usual_width(rows: list[Record]) -> tuple[int, int]:
+    """The commonest number of cells, and how many rows have it. Later rows win a tie."""
+    return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0] if rows else (0, 0)
+
+
+def separator(head: str) -> str:
+    """The separator that gives the most lines of one width, and then the most numbers."""
+
+    def score(candidate: str) -> tuple[int, float]:
+        rows = list(records(head, candidate))
+        width, agreeing = usual_width(rows)
+        sample = [cell for row in rows[-5:] for cell in row.cells[:_SAMPLE_COLUMNS]]
+        numeric = sum(map(cells.is_number, sample)) / max(1, len(sample))
+        if width < 2 or 2 * agreeing < len(rows) - 6:
+            return 0, 0.0
+        return agreeing, numeric
+
+    scores = {candidate: score(candidate) for candidate in _SEPARATORS if candidate in head}
+    best = max(scores, key=scores.__getitem__, default=",")
+    if best == " " and scores[best][1] < 1:
+        # Words have spaces in them, so another separator that fits most lines comes first.
+        others = [
+            other for other in scores if other != " " and scores[other][0] > scores[" "][0] / 2
+        ]
+        best = max(others, key=scores.__getitem__, default=best)
+    return best if scores.get(best, (0,))[0] else "\x1f"  # a single column
+
+
+class Layout(NamedTuple):
+    titles: list[Record]
+    header: list[str] | None
+    body: list[Record]
+
+
+def find(rows: list[Record], expected: Collection[str], header: bool | None) -> Layout:
+    filled = [row for row in rows if any(map(str.strip, row.cells))]
+    width, _ = usual_width(filled)
+    wanted = {cells.folded(name) for name in expected}
+    first = 0
+    while first < len(filled) - 1 and _is_title(filled[first].cells, filled[first + 1 :], width):
+        first += 1
+    if not filled:
+        return Layout([], None, [])
+    top, below = (
+        filled[first],
+        [row.cells for row in filled[first + 1 :] if len(row.cells) == width],
+    )
+    names = [cell.strip() for cell in top.cells]
+    names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes it
+    if len(names) == width - 1 and not any(map(cells.is_number, names)):
+        names.insert(0, "")  # R gives its row names no heading
+    if header is None:
+        named = any(cells.folded(name) in wanted for name in names if not cells.is_number(name))
+        header = len(names) == width and (named or _is_header(names, below))
+    body = [row for row in rows if row.start >= top.start + header]
+    return Layout(filled[:first], names if header else None, body)
+
+
+def _is_title(line: list[str], below: list[Record], width: int) -> bool:
+    words = [cell for cell in line if cell.strip()]
+    if width == 1 or (words and cells.is_number(words[0])):
+        return False
+    following = [row.cells for row in below if len(row.cells) == width]
+    header_follows = len(following) > 1 and _is_header(following[0], following[1:], surely=True)
+    if header_follows:
+        return len(line) != width or len(words) < width or line[0].startswith("#")
+    if len(line) == width:
+        return len(words) == 1 and width > 2 and _numeric_columns(following) >= {0}
+    numbers = any(map(cells.is_number, words))
+    return len(words) == 1 or line[0].startswith("#") or (not numbers and len(line) != width - 1)
+
+
+def _numeric_columns(rows: list[list[str]]) -> set[int]:
+    columns = list(zip(*(row[:_SAMPLE_COLUMNS] for row in rows[:30]), strict=True))
+    present = ([cell for cell in column if not cells.is_missing(cell)] for column in columns)
+    return {
+        position
+        for position, column in enumerate(present)
+        if column and sum(map(cells.is_number, column)) >= 0.8 * len(column)
+    }
+
+
+def _is_header(line: list[str], below: list[list[str]], surely: bool = False) -> bool:
+    if not below:
+        return not any(map(cells.is_number, line))
+    numeric = _numeric_columns(below)
+    over_numbers = [line[position].strip() for position in sorted(numeric)]
+    numbers = [cell for cell in over_numbers if cells.is_number(cell)]
+    words = [cell for cell in over_numbers if cells.number(cell) is None and cell not in numbers]
+    if len(words) > len(numbers) or surely:
+        return len(words) > len(numbers)
+    repeats = any(
+        row[at].strip() == line[at].strip()
+        for row in below
+        for at in range(len(line))
+        if at not in numeric
+    )
+    if not numbers:
+        return not numeric and not repeats and len(set(line)) == len(line)
+    # pandas heads unnamed columns 0, 1, 2, and people head them with years.
+    if not all(map(str.isdecimal, numbers)):
+        return False
+    counting = all(int(b) - int(a) == 1 for a, b in zip(numbers, numbers[1:], strict=False))
+    fractions = all(not row[max(numeric, key=lambda at: -at)].strip().isdecimal() for row in below)
+    enough = len(numbers) >= (2 if words else 3 if fractions else 6)
+    return counting and enough and not repeats
+
+
+_ONLY = {
+    ",": re.compile(r",(?:\d{1,2}|\d{4,})(?!\d)|(?<![\d.])0,\d|\d{4},\d|\.\d{3},\d"),
+    ".": re.compile(r"\.(?:\d{1,2}|\d{4,})(?!\d)|(?<![\d,])0\.\d|\d{4}\.\d|,\d{3}[.,]\d"),
+}
+
+
+def decimal_mark(sample: Iterator[str], separator: str, origin: str) -> str:
+    """Which mark the numbers use. 1,234 alone could be either, and is not guessed."""
+    marked = [cell for cell in sample if ("," in cell or "." in cell) and cells.is_number(cell)]
+    votes = {mark: sum(bool(only.search(cell)) for cell in marked) for mark, only in _ONLY.items()}
+    if any(votes.values()):
+        return "," if votes[","] > votes["."] else "."
+    if (with_comma := next((cell for cell in marked if "," in cell), None)) and separator != ",":
+        raise InputError(
+            f"{origin}: the comma in {with_comma.strip()!r} could be a decimal mark or separate "
+            "thousands. Set decimal to ',' or '.'."
+        )
+    return "."

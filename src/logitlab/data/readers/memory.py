@@ -1,0 +1,82 @@
+"""Arrays, lists and data frames."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from logitlab.arrays import Array
+from logitlab.data.table import Coded, Column, Table, position_names
+from logitlab.errors import InputError
+
+
+def read(data: Any) -> Table:
+    if isinstance(data, Mapping):
+        columns = [as_column(values, f"column {name!r}") for name, values in data.items()]
+        if len({len(column) for column in columns}) != 1:
+            raise InputError("The data needs at least one column, and columns of one length.")
+        return Table([str(name) for name in data], columns, has_header=True)
+    if _is_foreign(data):
+        from logitlab.data.readers import frames
+
+        if table := frames.read(data):
+            return table
+    values = _as_array(data, "the data")
+    if values.ndim not in (1, 2):
+        advice = " Flatten each image with reshape(len(images), -1)." * (values.ndim > 2)
+        raise InputError(
+            f"The data must be rows by columns, not a {type(data).__name__} of shape "
+            f"{values.shape}.{advice}"
+        )
+    matrix = values[:, None] if values.ndim == 1 else values
+    names = position_names(matrix.shape[1])
+    if matrix.dtype.kind in "biuf":
+        return Table(names, matrix, has_header=False)
+    return Table(names, [as_column(column, "the data") for column in matrix.T], has_header=False)
+
+
+def as_column(data: Any, role: str) -> Column:
+    """One value for each row."""
+    if _is_foreign(data):
+        from logitlab.data.readers import frames
+
+        if (column := frames.read_column(data)) is not None:
+            return column
+    values = _as_array(data, role)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise InputError(f"Expected one value for each row in {role}, not shape {values.shape}.")
+    return values if values.dtype.kind in "biuf" else coded(values.tolist(), role)
+
+
+def coded(values: list[Any], role: str) -> Coded:
+    try:
+        distinct = dict.fromkeys(values)
+    except TypeError as error:
+        raise InputError(f"Each cell of {role} must be a single value ({error}).") from None
+    levels = [value for value in distinct if value is not None and (value == value) is not False]
+    codes = dict.fromkeys(distinct, -1) | {level: code for code, level in enumerate(levels)}
+    return Coded(np.fromiter(map(codes.__getitem__, values), np.int32, len(values)), levels)
+
+
+def _is_foreign(data: Any) -> bool:
+    return not isinstance(data, np.ndarray | list | tuple)
+
+
+def _as_array(data: Any, role: str) -> Array:
+    """An array whose numbers, if it holds numbers, are of a type that the kernels read."""
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.astype(float if data.dtype.kind in "biuf" else object).filled(np.nan)
+    try:
+        values = np.asarray(data)
+    except ValueError:
+        raise InputError(f"The rows of {role} differ in length.") from None
+    kind, size = values.dtype.kind, values.dtype.itemsize
+    if kind in "US" and not isinstance(data, np.ndarray):
+        return np.array(data, object)  # NumPy would turn the numbers among text into text
+    if kind == "c":
+        raise InputError(f"There are complex numbers in {role}.")
+    if kind == "f" and size not in (4, 8):
+        return values.astype(np.float32 if size < 4 else np.float64)
+    return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))

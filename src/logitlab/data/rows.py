@@ -1,0 +1,173 @@
+"""A table with what is known about each row: its label, weight and offset."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from logitlab.arrays import Floats, Indices
+from logitlab.data import labels
+from logitlab.data.readers import File, Hints, as_table, memory
+from logitlab.data.table import Coded, Table, first_nonfinite
+from logitlab.errors import InputError, counted, listing
+
+_LIKELY_TARGETS = ("target", "label", "class", "outcome", "y")
+
+
+@dataclass
+class Rows:
+    table: Table
+    target: Coded
+    target_place: str
+    weights: Floats | None
+    offset: Floats | None  # (outputs, rows)
+    roles: dict[str, int]  # the table's columns that serve as target, weights or offset
+    notes: list[str] = field(default_factory=list)
+
+    def name_of(self, role: str) -> str | None:
+        return self.table.names[self.roles[role]] if role in self.roles else None
+
+    def take(self, rows: Indices) -> "Rows":
+        weights = None if self.weights is None else self.weights[rows]
+        offset = None if self.offset is None else self.offset[:, rows]
+        table, target = self.table.take(rows), self.target[rows]
+        return Rows(table, target, self.target_place, weights, offset, self.roles, self.notes)
+
+
+def gather(
+    data: Any, target: Any, weights: Any, offset: Any, hints: Hints, only: Sequence[Any] | None
+) -> Rows:
+    """The rows that have a label and, if `only` lists classes, one of those."""
+    if isinstance(target, str):
+        names = [target, *(name for name in (weights, offset) if isinstance(name, str))]
+        hints = Hints([*hints.expected, *names], [*hints.verbatim, target])
+    table = as_table(data, hints)
+    if not table.rows:
+        raise InputError(f"There are no rows in {table.place()}.")
+    roles: dict[str, int] = {}
+    column, place = _target(table, target, roles)
+    rows = Rows(table, column, place, None, None, roles, list(table.notes))
+    rows.weights = per_row(table, weights, "weights", roles)
+    rows.offset = per_row(table, offset, "offset", roles)
+
+    wanted = None
+    if column.codes.min() < 0:
+        wanted = column.codes >= 0
+        if "target" not in roles:
+            raise InputError(f"The target is missing (NaN or None) at row index {wanted.argmin()}.")
+        rows.notes.append(f"Left out {counted(np.count_nonzero(~wanted), 'row')} with no label.")
+    if only is not None:
+        chosen = [labels.find(label, column.levels, "classes") for label in only]
+        wanted = np.isin(column.codes, chosen)
+    if wanted is not None:
+        if not wanted.any():
+            raise InputError(f"The target ({place}) has no labels.")
+        rows = rows.take(np.flatnonzero(wanted))
+    if rows.weights is not None:
+        rows.weights = _checked_weights(rows.table, rows.weights, roles.get("weights"))
+    if rows.offset is not None:
+        require_finite(rows.table, rows.offset, "offset", roles.get("offset"))
+    return rows
+
+
+def _target(table: Table, target: Any, roles: dict[str, int]) -> tuple[Coded, str]:
+    if target is None:
+        raise InputError(
+            f"Name the target: a column, first, last or a file of labels. {_likely_targets(table)}"
+        )
+    if isinstance(target, str) and (table.search([target]) != [None] or not _is_file(target)):
+        roles["target"] = position = table.find(target, "the target")
+        column, place, holder = table.column(position), table.place(position), table
+    elif isinstance(target, str | os.PathLike):
+        column, holder = _label_file(os.fspath(target), table.rows)
+        place = holder.origin
+    else:
+        column, place, holder = memory.as_column(target, "the target"), "the labels given", None
+    if len(column) != table.rows:
+        raise InputError(
+            f"There are {counted(table.rows, 'row')} in {table.place()}, "
+            f"but {counted(len(column), 'label')} in the target."
+        )
+    coded = labels.as_coded(column)
+    if infinite := [label for label in coded.levels if label in (np.inf, -np.inf)]:
+        row = np.argmax(coded.codes == coded.levels.index(infinite[0]))
+        raise InputError(f"The target is infinite at {table.place(row=int(row))}.")
+    return (labels.typed(coded, holder.decimal) if holder and holder.origin else coded), place
+
+
+def _is_file(target: str) -> bool:
+    return target not in ("first", "last") and (
+        os.path.isfile(os.path.expanduser(target)) or "/" in target
+    )
+
+
+def _label_file(path: str, rows: int) -> tuple[Any, Table]:
+    table = as_table(File(path, header=False), Hints(verbatim=["first"]))
+    if len(table.names) != 1:
+        raise InputError(f"A file of labels has one column, but {path} has {len(table.names):,}.")
+    column = table.column(0)
+    if isinstance(column, Coded) and len(column) == rows + 1:
+        if np.count_nonzero(column.codes == column.codes[0]) == 1:  # a heading
+            table = as_table(File(path, header=True), Hints(verbatim=["first"]))
+    return table.column(0), table
+
+
+def _likely_targets(table: Table) -> str:
+    width = len(table.names)
+    sample = table.take(np.arange(0, table.rows, max(1, table.rows // 2000)))
+    ends = sorted({*range(min(width, 50)), *range(max(0, width - 50), width)})
+    distinct = {at: np.count_nonzero(labels.as_coded(sample.column(at)).counts()) for at in ends}
+    likely = sorted(
+        (at for at in ends if 2 <= distinct[at] <= min(30, max(2, sample.rows / 2))),
+        key=lambda at: (
+            table.names[at].casefold() not in _LIKELY_TARGETS,
+            0 < at < width - 1,
+            distinct[at],
+        ),
+    )
+    names = [table.names[at] for at in likely[:5]]
+    return f"Likely columns: {listing(names)}." if names else f"It has {listing(table.names)}."
+
+
+def per_row(table: Table, given: Any, role: str, roles: dict[str, int]) -> Floats | None:
+    """Numbers from a named column, an array or one number, with shape (columns, rows)."""
+    if given is None:
+        return None
+    if isinstance(given, str):
+        roles[role] = table.find(given, f"the {role}")
+        given = table.numbers(roles[role])
+    try:
+        values = np.array(given, np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"The {role} must be numbers, or the name of a column.") from None
+    if values.ndim == 0:
+        values = np.full(table.rows, values)
+    if values.ndim > 2 or len(values) != table.rows:
+        raise InputError(
+            f"There are {counted(table.rows, 'row')} in {table.place()}, "
+            f"but the shape of the {role} is {values.shape}."
+        )
+    columns = np.ascontiguousarray(values.reshape(table.rows, -1).T)
+    if role != "weights":
+        return columns
+    if len(columns) != 1:
+        raise InputError(f"There must be one weight for each row, not shape {values.shape}.")
+    return np.asarray(columns[0])
+
+
+def require_finite(table: Table, values: Floats, what: str, position: int | None) -> None:
+    if bad := first_nonfinite(values):
+        raise InputError(f"{table.place(position, bad[-1])}: the {what} is {values[bad]}.")
+
+
+def _checked_weights(table: Table, weights: Floats, position: int | None) -> Floats:
+    require_finite(table, weights, "weight", position)
+    if weights[row := int(weights.argmin())] < 0:
+        raise InputError(
+            f"{table.place(position, row)}: the weight is negative ({weights[row]:g})."
+        )
+    if not weights.any():
+        raise InputError("All of the weights are zero.")
+    return weights

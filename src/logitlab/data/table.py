@@ -1,0 +1,164 @@
+"""Rows with named columns, whatever they were read from."""
+
+import difflib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices
+from logitlab.data import cells
+from logitlab.errors import InputError, listing
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as codes into its distinct values. Code -1 is a missing value."""
+
+    codes: Array
+    levels: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Indices) -> "Coded":
+        return Coded(self.codes[rows], self.levels)
+
+    def counts(self) -> Indices:
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+    def mapped(self, values: Sequence[Any] | Array, missing: Any, dtype: Any) -> Array:
+        """Each row's entry in `values`, which has one for each level."""
+        lookup = np.empty(len(values) + 1, dtype)
+        lookup[:-1], lookup[-1] = values, missing
+        return lookup.take(self.codes)
+
+
+Column: TypeAlias = Array | Coded
+
+
+def position_names(count: int) -> list[str]:
+    return [f"x{position}" for position in range(1, count + 1)]
+
+
+@dataclass
+class Table:
+    """`cells` is one matrix, or a list of columns in which a missing number is NaN."""
+
+    names: list[str]
+    cells: Any
+    has_header: bool
+    origin: str = ""  # the file's name, if it is from one
+    decimal: str = "."
+    notes: list[str] = field(default_factory=list)
+    line_of: Callable[[int], int] | None = None  # where a row is in the file
+    kept: Indices | None = None  # the rows' first positions, if some were left out
+
+    @property
+    def is_matrix(self) -> bool:
+        return not isinstance(self.cells, list)
+
+    @property
+    def rows(self) -> int:
+        return int(self.cells.shape[0]) if self.is_matrix else len(self.cells[0])
+
+    def take(self, rows: Indices) -> "Table":
+        chosen = self.cells[rows] if self.is_matrix else [column[rows] for column in self.cells]
+        return replace(self, cells=chosen, kept=rows if self.kept is None else self.kept[rows])
+
+    def column(self, position: int) -> Column:
+        return self.cells[:, position] if self.is_matrix else self.cells[position]  # type: ignore[no-any-return]
+
+    def place(self, position: int | None = None, row: int | None = None) -> str:
+        """Words that lead the user to a column, a row or a cell."""
+        parts = [self.origin] if self.origin else []
+        if position is not None:
+            in_array = self.is_matrix and not self.origin and not self.has_header
+            parts.append(f"column {self.names[position]!r}" + f" (index {position})" * in_array)
+        if row is not None:
+            row = int(row if self.kept is None else self.kept[row])
+            line = f" (line {self.line_of(row)})" if self.line_of else ""
+            parts.append(f"row {row + 1}{line}" if self.origin else f"row index {row}")
+        return ", ".join(parts) or "the data"
+
+    def search(self, names: Iterable[str]) -> list[int | None]:
+        """Where each column is: by its exact name, or else whatever its spacing and case."""
+        exact = {name: position for position, name in enumerate(self.names)}
+        wanted = list(names)
+        loose: dict[str, int | None] = {}
+        if not all(name in exact for name in wanted):
+            for name in exact.keys() - set(wanted):
+                key = cells.folded(name)
+                loose[key] = None if key in loose else exact[name]
+        return [exact[name] if name in exact else loose.get(cells.folded(name)) for name in wanted]
+
+    def find(self, name: object, role: str) -> int:
+        """The position of a column that the user named. `first` and `last` work too."""
+        (position,) = self.search([str(name)])
+        if position is None:
+            position = {"first": 0, "last": len(self.names) - 1}.get(str(name))
+        if position is None:
+            close = difflib.get_close_matches(str(name), self.names[:5000], 1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(self.names)}."
+            raise InputError(f"{self.place()} has no column {name!r} for {role}. {hint}")
+        return position
+
+    def parsed(self, column: Coded) -> list[float | None]:
+        """Each level as a number: NaN if it is blank, None if it is something else."""
+        return [
+            cells.number(level, self.decimal)
+            if isinstance(level, str)
+            else (float(level) if hasattr(level, "__float__") else None)
+            for level in column.levels
+        ]
+
+    def numbers(self, position: int) -> Array:
+        """A column that must hold numbers."""
+        column = self.column(position)
+        if not isinstance(column, Coded):
+            return column
+        values = self.parsed(column)
+        stray = np.flatnonzero(column.mapped([value is None for value in values], False, bool))
+        if len(stray):
+            word = column.levels[column.codes[stray[0]]]
+            others = f", nor are {len(stray) - 1:,} more of its cells" * (len(stray) > 1)
+            raise InputError(
+                f"{self.place(position, stray[0])}: {listing([word])} is not a number{others}."
+            )
+        return column.mapped(
+            [np.nan if value is None else value for value in values], np.nan, float
+        )
+
+    def matrix(self, positions: Sequence[int]) -> Array:
+        """These columns as one matrix, without a copy if they already are one."""
+        if not self.is_matrix:
+            return _side_by_side([self.numbers(position) for position in positions], self.rows)
+        if len(positions) == len(self.names) and list(positions) == list(range(len(positions))):
+            return self.cells  # type: ignore[no-any-return]
+        if positions and list(positions) == list(range(positions[0], positions[-1] + 1)):
+            return self.cells[:, positions[0] : positions[-1] + 1]  # type: ignore[no-any-return]
+        return self.cells[:, positions]  # type: ignore[no-any-return]
+
+
+def _side_by_side(columns: list[Array], rows: int) -> Array:
+    if not columns:
+        return np.empty((rows, 0))
+    first = columns[0]
+    addresses = np.array([column.__array_interface__["data"][0] for column in columns])
+    step = int(addresses[-1] - addresses[0]) // max(1, len(columns) - 1)
+    layouts = {(id(_owner(column)), column.dtype, column.strides) for column in columns}
+    if len(layouts) == 1 and (np.diff(addresses) == step).all():
+        # They are evenly spaced views of one array, as in a pandas frame of one type.
+        shape, strides = (rows, len(columns)), (first.strides[0], step)
+        return np.lib.stride_tricks.as_strided(first, shape, strides, writeable=False)
+    return np.stack(columns).T
+
+
+def _owner(array: Array) -> Array:
+    return _owner(array.base) if isinstance(array.base, np.ndarray) else array
+
+
+def first_nonfinite(values: Floats) -> tuple[int, ...] | None:
+    bad = ~np.isfinite(values)
+    return tuple(map(int, np.unravel_index(bad.argmax(), bad.shape))) if bad.any() else None

@@ -1,0 +1,66 @@
+"""The interface that every kind of storage implements."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices, Precision
+from logitlab.losses import Local, Loss, Response
+
+
+class Design(ABC):
+    """A conditioned matrix X of shape (rows, width). Its last column is the intercept's."""
+
+    rows: int
+    width: int
+
+    @property
+    def entries(self) -> int:
+        """How many numbers one product reads."""
+        return self.rows * self.width
+
+    @abstractmethod
+    def times(self, coefs: Floats, squared: bool = False) -> Floats:
+        """coefs @ X.T, or the same for X**2, of shape (outputs, rows)."""
+
+    @abstractmethod
+    def moments(self, weights: Floats, count: int) -> Floats:
+        """The first `count` of weights @ X, weights @ X**2 and weights @ X**4, stacked."""
+
+    @abstractmethod
+    def take(self, rows: slice | Indices) -> "Design":
+        """These rows, which are in increasing order."""
+
+    @abstractmethod
+    def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
+        """diag(factors) @ X as a dense array. Callers take a few rows first."""
+
+    @abstractmethod
+    def row_gram(self, weights: Floats) -> Floats:
+        """X @ diag(weights) @ X.T, for weights that are not negative."""
+
+    def transpose_times(self, weights: Floats) -> Floats:
+        """weights @ X, of shape (outputs, width)."""
+        return np.asarray(self.moments(weights, 1)[0])
+
+    def gram(self, weights: Floats, precision: Precision, columns: Indices | None = None) -> Array:
+        """X.T @ diag(weights) @ X, for weights that are not negative, in these columns or all."""
+        scaled = self.scaled_rows(np.sqrt(weights), precision)
+        if columns is not None:
+            scaled = scaled.take(columns, axis=1, mode="clip")
+        return np.asarray(scaled.T @ scaled)
+
+    def margins(self, coefs: Floats, response: Response) -> Floats:
+        margins = self.times(coefs)
+        if response.offset is not None:
+            margins += response.offset
+        return margins
+
+    def sweep(self, loss: Loss, coefs: Floats, response: Response) -> tuple[float, Floats, Local]:
+        """The loss, its gradient and the rows' state. A design may fuse this into one read."""
+        value, slope, local = loss.evaluate(self.margins(coefs, response), response)
+        return value, self.transpose_times(slope), local
+
+    def hessian_times(self, loss: Loss, vector: Floats, response: Response, local: Local) -> Floats:
+        """The loss's Hessian times `vector`. A design may fuse this too."""
+        return self.transpose_times(loss.curve(self.times(vector), response, local))

@@ -1,0 +1,59 @@
+"""Dense matrices. A small one is conditioned once into a copy, and needs only NumPy."""
+
+import numpy as np
+
+from logitlab import threads
+from logitlab.arrays import Array, Floats, Indices, Precision, slices
+from logitlab.design.base import Design
+
+# Below this many entries, importing Numba takes longer than its kernels save.
+KERNEL_ENTRIES = 2_000_000
+ROW_GRAM_COLUMNS = 2048
+
+
+def dense_design(values: Array, centre: Floats, scale: Floats, intercept: bool) -> Design:
+    """(values - centre) * scale, then a column of ones, or of zeros without an intercept."""
+    if values.size >= KERNEL_ENTRIES:
+        from logitlab.design.tiled import TiledDesign
+
+        return TiledDesign.over(values, centre, scale, intercept)
+    rows, columns = values.shape
+    cells = np.empty((rows, columns + 1), order="F" if rows > 8 * columns else "C")
+    np.subtract(values, centre, out=cells[:, :-1])
+    cells[:, :-1] *= scale
+    cells[:, -1] = intercept
+    return ArrayDesign(cells)
+
+
+class ArrayDesign(Design):
+    def __init__(self, cells: Floats) -> None:
+        self.cells = cells
+        self.rows, self.width = cells.shape
+
+    def times(self, coefs: Floats, squared: bool = False) -> Floats:
+        return coefs @ (np.square(self.cells) if squared else self.cells).T
+
+    def transpose_times(self, weights: Floats) -> Floats:
+        return weights @ self.cells
+
+    def moments(self, weights: Floats, count: int) -> Floats:
+        sums = np.empty((count, len(weights), self.width))
+        powers = self.cells
+        for index in range(count):
+            if index:
+                powers = np.square(powers, out=None if index == 1 else powers)
+            np.matmul(weights, powers, out=sums[index])
+        return sums
+
+    def take(self, rows: slice | Indices) -> Design:
+        return ArrayDesign(self.cells[rows])
+
+    def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
+        return (self.cells * factors[:, None]).astype(precision, copy=False)
+
+    def row_gram(self, weights: Floats) -> Floats:
+        def part(columns: slice) -> Floats:
+            scaled = self.cells[:, columns] * np.sqrt(weights[columns])
+            return scaled @ scaled.T
+
+        return threads.ordered_sum(part, slices(self.width, ROW_GRAM_COLUMNS))

@@ -1,0 +1,53 @@
+"""Products of a design that is in this process, with its rows shared out among the threads."""
+
+import numpy as np
+
+from logitlab import threads
+from logitlab.arrays import Array, Floats, Indices, Precision, slices
+from logitlab.design.base import Design
+
+# Batches depend on the data alone, never on the number of threads, so neither does any result.
+_SMALLEST_BATCH = 1_000_000  # entries; a smaller task is mostly the cost of handing it over
+_LARGEST_BATCH = 30_000_000  # keeps Ctrl-C prompt
+_USUAL_BATCHES = 16
+_ROW_COST = 20  # the loss of one margin costs about as much as reading this many entries
+_TILE_ROWS = 1024
+
+
+def batch_rows(design: Design, outputs: int = 1) -> list[slice]:
+    work = design.entries + _ROW_COST * outputs * design.rows
+    count = 1
+    while work > count * _LARGEST_BATCH or (
+        count < _USUAL_BATCHES and work >= 2 * count * count**0.5 * _SMALLEST_BATCH
+    ):
+        count *= 2
+    return slices(design.rows, -(-design.rows // count))
+
+
+def tile_rows(rows: int, width: int) -> list[slice]:
+    """Runs of rows for a Gram matrix: in cache when narrow, long enough to pay for it when wide."""
+    size = max(_TILE_ROWS, min(2 * width, 4096), 200_000 // width)
+    pairs = -(-rows // (2 * size))
+    return slices(rows, rows if rows <= _TILE_ROWS else -(-rows // (2 * pairs)))
+
+
+def times(design: Design, coefs: Floats) -> Floats:
+    parts = threads.ordered_map(lambda rows: design.take(rows).times(coefs), batch_rows(design))
+    return np.concatenate(list(parts), axis=1)
+
+
+def moments(design: Design, weights: Floats, count: int) -> Floats:
+    return threads.ordered_sum(
+        lambda rows: design.take(rows).moments(weights[:, rows], count), batch_rows(design)
+    )
+
+
+def gram(
+    design: Design, weights: Floats, precision: Precision, columns: Indices | None = None
+) -> Array:
+    if design.rows <= _TILE_ROWS:
+        return design.gram(weights, precision, columns)
+    return threads.ordered_sum(
+        lambda rows: design.take(rows).gram(weights[rows], precision, columns),
+        tile_rows(design.rows, design.width),
+    )

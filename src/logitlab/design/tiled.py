@@ -1,0 +1,80 @@
+"""A large dense matrix, left in the caller's memory and conditioned as the kernels read it."""
+
+import numpy as np
+
+from logitlab import threads
+from logitlab.arrays import Array, Floats, Indices, Precision, slices
+from logitlab.design.base import Design
+from logitlab.design.dense import ROW_GRAM_COLUMNS
+from logitlab.kernels import dense as kernels
+from logitlab.kernels.tiles import Matrix
+from logitlab.losses import Binomial, Local, Loss, Response
+
+_NO_OFFSET = np.empty((0, 0))
+
+
+def _read_only(values: Array) -> Array:
+    # Also spares a second compilation: Numba types read-only arrays apart.
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
+class TiledDesign(Design):
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix = matrix
+        self.rows, self.width = len(matrix.rows), matrix.values.shape[1] + 1
+
+    @classmethod
+    def over(cls, values: Array, centre: Floats, scale: Floats, intercept: bool) -> Design:
+        rows = np.arange(len(values))
+        return cls(Matrix(_read_only(values), rows, centre, scale, float(intercept)))
+
+    def times(self, coefs: Floats, squared: bool = False) -> Floats:
+        margins = np.empty((len(coefs), self.rows))
+        kernels.times(self.matrix, np.ascontiguousarray(coefs), squared, margins)
+        return margins
+
+    def moments(self, weights: Floats, count: int) -> Floats:
+        sums = np.empty((count, len(weights), self.width))
+        kernels.moments(self.matrix, np.ascontiguousarray(weights), sums)
+        return sums
+
+    def take(self, rows: slice | Indices) -> Design:
+        values, chosen = self.matrix.values, self.matrix.rows[rows]
+        if not isinstance(rows, slice) and values.flags.f_contiguous:
+            # Scattered rows of a column-major matrix cost a cache line for each number read.
+            values, chosen = _read_only(values.T.take(chosen, axis=1).T), np.arange(len(chosen))
+        return TiledDesign(self.matrix._replace(values=values, rows=chosen))
+
+    def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
+        scaled = np.empty((self.rows, self.width), precision)
+        kernels.scaled_rows(self.matrix, np.ascontiguousarray(factors), scaled)
+        return scaled
+
+    def row_gram(self, weights: Floats) -> Floats:
+        values, rows, centre, scale, constant = self.matrix
+
+        def part(columns: slice) -> Floats:
+            scaled = np.subtract(values[rows, columns], centre[columns])
+            scaled *= scale[columns] * np.sqrt(weights[columns])
+            return np.asarray(scaled @ scaled.T)
+
+        total = threads.ordered_sum(part, slices(self.width - 1, ROW_GRAM_COLUMNS))
+        return np.asarray(total + constant * weights[-1])
+
+    def sweep(self, loss: Loss, coefs: Floats, response: Response) -> tuple[float, Floats, Local]:
+        if not isinstance(loss, Binomial):
+            return super().sweep(loss, coefs, response)
+        offset = _NO_OFFSET if response.offset is None else np.ascontiguousarray(response.offset)
+        given = (response.labels[None], response.weights[None], offset)
+        found, gradient = np.empty((2, self.rows)), np.empty((1, self.width))
+        value = kernels.binomial_pass(self.matrix, coefs, given, found, gradient)
+        return value, gradient, Local(found[:1], found[1:])
+
+    def hessian_times(self, loss: Loss, vector: Floats, response: Response, local: Local) -> Floats:
+        if not isinstance(loss, Binomial):
+            return super().hessian_times(loss, vector, response, local)
+        product = np.empty((1, self.width))
+        kernels.gram_times(self.matrix, local.curvature, vector, product)
+        return product

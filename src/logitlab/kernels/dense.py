@@ -1,0 +1,127 @@
+"""Passes over a dense matrix, one tile at a time. Results go into the last arguments."""
+
+from logitlab.arrays import Array, Floats
+from logitlab.kernels import formulas
+from logitlab.kernels.compiler import helper, kernel
+from logitlab.kernels.lanes import WIDTH, load, prefetch, spread, store, total
+from logitlab.kernels.tiles import Matrix, add_product, copy, fill, new_tile, padded, square
+
+_binomial = helper(formulas.binomial)
+
+
+@helper
+def _clear(array: Floats) -> None:
+    for row in range(len(array)):
+        for at in range(0, array.shape[1], WIDTH):
+            store(array, (row, at), spread(0.0))
+
+
+@kernel
+def times(matrix: Matrix, coefs: Floats, squared: bool, out: Floats) -> None:
+    """out = coefs @ X.T, or the same for the squares of X."""
+    tile = new_tile(matrix)
+    factors, part = padded(len(coefs), tile.width), padded(len(coefs), tile.height)
+    copy(coefs, 0, factors, 0, coefs.shape[1])
+    for start in range(0, len(matrix.rows), tile.height):
+        count = fill(tile, matrix, start)
+        if squared:
+            square(tile)
+        _clear(part)
+        add_product(tile, False, factors, part)
+        copy(part, 0, out, start, count)
+
+
+@kernel
+def moments(matrix: Matrix, weights: Floats, out: Floats) -> None:
+    """out[0] = weights @ X, out[1] = weights @ X**2, out[2] = weights @ X**4, as far as out goes."""
+    tile = new_tile(matrix)
+    part = padded(len(weights), tile.height)
+    sums = padded(len(out) * len(part), tile.width).reshape((len(out), len(part), tile.width))
+    for start in range(0, len(matrix.rows), tile.height):
+        count = fill(tile, matrix, start)
+        _clear(part)
+        copy(weights, start, part, 0, count)
+        for power in range(len(out)):
+            if power:
+                square(tile)
+            add_product(tile, True, part, sums[power])
+    for power in range(len(out)):
+        copy(sums[power], 0, out[power], 0, out.shape[2])
+
+
+@kernel
+def binomial_pass(
+    matrix: Matrix,
+    coefs: Floats,
+    response: tuple[Array, Floats, Floats],
+    outputs: Floats,
+    gradient: Floats,
+) -> float:
+    """The binomial loss and its gradient, reading the matrix once.
+
+    `response` holds the signs, weights and offset, each as one row (no row for no offset).
+    `outputs` receives the margins and the curvatures.
+    """
+    tile = new_tile(matrix)
+    factors, sums = padded(1, tile.width), padded(1, tile.width)
+    signs, weights = padded(1, tile.height), padded(1, tile.height)
+    found, residuals = padded(2, tile.height), padded(1, tile.height)
+    copy(coefs, 0, factors, 0, coefs.shape[1])
+    value = 0.0
+    for start in range(0, len(matrix.rows), tile.height):
+        count = fill(tile, matrix, start)
+        if count < tile.height:
+            _clear(weights)
+        _clear(found)
+        copy(response[0], start, signs, 0, count)
+        copy(response[1], start, weights, 0, count)
+        copy(response[2], start, found, 0, count)
+        add_product(tile, False, factors, found)
+        losses = spread(0.0)
+        for at in range(0, tile.height, WIDTH):
+            loss, residual, curvature = _binomial(
+                load(found, (0, at)), load(signs, (0, at)), load(weights, (0, at))
+            )
+            losses += loss
+            store(residuals, (0, at), residual)
+            store(found, (1, at), curvature)
+        value += total(losses)
+        add_product(tile, True, residuals, sums)
+        copy(found, 0, outputs, start, count)
+    copy(sums, 0, gradient, 0, gradient.shape[1])
+    return value
+
+
+@kernel
+def gram_times(matrix: Matrix, weights: Floats, vector: Floats, out: Floats) -> None:
+    """out = vector @ X.T @ diag(weights) @ X, reading the matrix once."""
+    tile = new_tile(matrix)
+    factors, sums = padded(1, tile.width), padded(1, tile.width)
+    part = padded(1, tile.height)
+    copy(vector, 0, factors, 0, vector.shape[1])
+    for start in range(0, len(matrix.rows), tile.height):
+        count = fill(tile, matrix, start)
+        _clear(part)
+        add_product(tile, False, factors, part)
+        for row in range(tile.height):
+            part[0, row] *= weights[0, start + row] if row < count else 0.0
+        add_product(tile, True, part, sums)
+    copy(sums, 0, out, 0, out.shape[1])
+
+
+@kernel
+def scaled_rows(matrix: Matrix, factors: Floats, out: Array) -> None:
+    """out = diag(factors) @ X."""
+    values, rows, centre, scale, constant = matrix
+    columns = values.shape[1]
+    adjacent = values.strides[1] == values.itemsize
+    whole = columns - columns % WIDTH if adjacent else 0
+    for row in range(len(rows)):
+        source, ahead, factor = rows[row], rows[min(row + 2, len(rows) - 1)], factors[row]
+        for at in range(0, whole, WIDTH):
+            prefetch(values, (ahead, at))
+            centred = load(values, (source, at)) - load(centre, (at,))
+            store(out, (row, at), centred * load(scale, (at,)) * factor)
+        for at in range(whole, columns):
+            out[row, at] = (values[source, at] - centre[at]) * scale[at] * factor
+        out[row, columns] = constant * factor

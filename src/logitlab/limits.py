@@ -1,0 +1,37 @@
+"""What logitlab refuses for its size, in one place."""
+
+import os
+import sys
+from pathlib import Path
+
+from logitlab.errors import InputError
+
+MAX_CLASSES = 2_000
+MAX_DEGREE = 30
+
+
+def memory() -> float:
+    """Bytes that this process may use: the machine's, or its container's or own limit if lower."""
+    if sys.platform == "win32":
+        return float("inf")
+    import resource
+
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    for name in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        if os.access(name, os.R_OK) and (text := Path(name).read_text().strip()).isdecimal():
+            limits.append(int(text))
+    return min(limit for limit in limits if limit > 0)
+
+
+def fits_in_memory(size: float) -> bool:
+    """Half of the memory is left for the input and the rest of the work."""
+    return size < 1e8 or size < memory() / 2
+
+
+def require_memory(size: float, what: str, advice: str) -> None:
+    if not fits_in_memory(size):
+        raise InputError(
+            f"{what} would take {size / 1e9:,.1f} GB, more than half of the "
+            f"{memory() / 1e9:,.1f} GB of memory here. {advice}"
+        )

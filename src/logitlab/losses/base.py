@@ -1,0 +1,53 @@
+"""What every loss provides."""
+
+from typing import NamedTuple, Protocol
+
+from logitlab.arrays import Array, Floats, Indices
+
+
+class Response(NamedTuple):
+    """What is known of each row besides its columns."""
+
+    labels: Array  # (rows,), as `Loss.encode` gives them
+    weights: Floats  # (rows,)
+    offset: Floats | None  # (outputs, rows)
+
+    def take(self, rows: slice | Indices) -> "Response":
+        offset = None if self.offset is None else self.offset[:, rows]
+        return Response(self.labels[rows], self.weights[rows], offset)
+
+
+class Local(NamedTuple):
+    """Each row's state at one point, with shape (outputs, rows)."""
+
+    margins: Floats
+    curvature: Floats  # the diagonal of the row's weighted Hessian
+    probabilities: Floats | None = None  # kept by a loss whose `curve` needs them
+
+
+class Loss(Protocol):
+    outputs: int
+
+    def encode(self, codes: Indices) -> Array:
+        """The labels of rows whose classes are numbered from 0."""
+
+    def decode(self, labels: Array) -> Indices:
+        """The inverse of `encode`."""
+
+    def constant_fit(self, class_totals: Floats) -> Floats:
+        """The best margins that ignore the columns."""
+
+    def evaluate(self, margins: Floats, response: Response) -> tuple[float, Floats, Local]:
+        """The weighted sum of the losses, its derivative in each margin, and the rows' state."""
+
+    def curve(self, change: Floats, response: Response, local: Local) -> Floats:
+        """Each row's weighted Hessian times a change in its margins, which is overwritten."""
+
+    def probabilities(self, margins: Floats) -> Floats:
+        """Shape (classes, rows)."""
+
+    def class_scores(self, margins: Floats) -> Floats:
+        """Log probabilities up to a constant in each row, shape (classes, rows). It is linear."""
+
+    def canonical(self, coefs: Floats) -> Floats:
+        """The smallest coefficients that give the same probabilities."""

@@ -1,0 +1,29 @@
+"""Scores that depend only on the order of the rows."""
+
+import math
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats
+
+
+def curve(scores: Floats, positive: Array, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
+    """Each distinct score from the highest down, and the true and false positives at or above it."""
+    order = np.argsort(-scores)
+    ranked, hits = scores[order], positive[order]
+    # Equal rows can differ in their last bits, by where they fall in a matrix product.
+    drops = ranked[:-1] - ranked[1:] > 1e-12 * np.maximum(np.abs(ranked[1:]), 1.0)
+    ends = np.append(np.flatnonzero(drops), len(ranked) - 1)
+    sizes = 1.0 if weights is None else weights[order]
+    return ranked[ends], np.cumsum(hits * sizes)[ends], np.cumsum(~hits * sizes)[ends]
+
+
+def areas(scores: Floats, positive: Array, weights: Floats | None) -> tuple[float, float]:
+    """The area under the ROC curve, and the average precision. NaN is undefined."""
+    _, true, false = curve(scores, positive, weights)
+    if not true[-1]:
+        return math.nan, math.nan
+    new_true, new_false = np.diff(true, prepend=0.0), np.diff(false, prepend=0.0)
+    precision = np.divide(true, true + false, out=np.zeros_like(true), where=true > 0)
+    auc = new_false @ (true - new_true / 2) / (true[-1] * false[-1]) if false[-1] else math.nan
+    return float(auc), float(new_true @ precision / true[-1])

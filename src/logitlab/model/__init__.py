@@ -1,0 +1,1 @@
+"""Training a model, the record of it, prediction and the model file."""

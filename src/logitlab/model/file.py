@@ -1,0 +1,177 @@
+"""The model file: an uncompressed zip of `model.json` and .npy arrays. See docs/model-format.md."""
+
+import dataclasses
+import io
+import json
+import math
+import os
+import zipfile
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from logitlab import files
+from logitlab.arrays import Array
+from logitlab.data.inputs import Inputs
+from logitlab.data.polynomial import Polynomial
+from logitlab.errors import InputError
+from logitlab.metrics import Scores
+from logitlab.model.link import Kind, Link
+from logitlab.model.predictor import Predictor
+from logitlab.model.record import Record
+from logitlab.solvers import Status
+
+VERSION = 1
+_MANIFEST = "model.json"
+
+
+def save(record: Record, scores: dict[str, Scores], path: str | os.PathLike[str]) -> None:
+    for label in record.classes:
+        if not isinstance(label, str | int | float):
+            raise InputError(
+                f"A model file holds labels that are text, numbers or booleans, not {label!r}. "
+                "Convert the target to text."
+            )
+    arrays: dict[str, Array] = {}
+    manifest = {
+        "format": "logitlab",
+        "version": VERSION,
+        "model": _plain(record, "model", arrays),
+        "scores": {part: _plain(one, f"scores/{part}", arrays) for part, one in scores.items()},
+    }
+    with files.replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        # A bare ZipInfo has a fixed date, so the same model is the same bytes.
+        archive.writestr(
+            zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1, allow_nan=False)
+        )
+        for name, array in arrays.items():
+            with archive.open(
+                zipfile.ZipInfo(name), "w", force_zip64=array.nbytes > 2**30
+            ) as member:
+                np.lib.format.write_array(member, np.ascontiguousarray(array), allow_pickle=False)
+
+
+def _plain(value: Any, name: str, arrays: dict[str, Array]) -> Any:
+    """The value as JSON, with each array replaced by the name of its member."""
+    if isinstance(value, np.ndarray):
+        arrays[f"{name}.npy"] = value
+        return f"{name}.npy"
+    if dataclasses.is_dataclass(value):
+        keys = [field.name for field in dataclasses.fields(value)]
+    elif not (keys := getattr(value, "_fields", [])):
+        return value
+    return {key: _plain(getattr(value, key), f"{name}/{key}", arrays) for key in keys}
+
+
+def load(path: str | os.PathLike[str]) -> tuple[Record, dict[str, Scores]]:
+    try:
+        content = Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if content[30:40] != _MANIFEST.encode() and len(content) >= 40 and not _has_manifest(content):
+        raise InputError(f"{path} is not a logitlab model file.")
+    try:
+        reader = _Reader(zipfile.ZipFile(io.BytesIO(content)))
+        manifest = json.loads(reader.member(_MANIFEST))
+        if not isinstance(manifest, dict) or manifest.get("format") != "logitlab":
+            raise InputError(f"{path} is not a logitlab model file.")
+        if manifest["version"] > VERSION:
+            raise InputError(
+                f"{path} has format version {manifest['version']}, which is newer than this "
+                f"logitlab reads ({VERSION}). Upgrade logitlab."
+            )
+        record = reader.record(manifest["model"])
+        return record, {
+            part: reader.scores(one, record) for part, one in manifest["scores"].items()
+        }
+    except InputError:
+        raise
+    except Exception as error:  # zipfile, json and NumPy raise a dozen kinds between them
+        raise InputError(f"{path} is a truncated or damaged model file ({error}).") from None
+
+
+def _has_manifest(content: bytes) -> bool:
+    return content.startswith(b"PK") and _MANIFEST.encode() in content
+
+
+def _require(condition: object, what: str) -> None:
+    if not condition:
+        raise ValueError(f"bad {what}")
+
+
+def _list_of(values: Any, kinds: Any) -> list[Any]:
+    _require(isinstance(values, list) and all(isinstance(v, kinds) for v in values), "list")
+    return list(values)
+
+
+class _Reader:
+    """Builds each part with its shape checked, so that a model that loads also predicts."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+
+    def member(self, name: str) -> bytes:
+        # Without compression, nothing read is larger than the file.
+        _require(self._archive.getinfo(name).compress_type == zipfile.ZIP_STORED, "compression")
+        return self._archive.read(name)
+
+    def array(self, name: str, *shape: int | None, kinds: str = "f", finite: bool = True) -> Array:
+        array = np.lib.format.read_array(io.BytesIO(self.member(name)), allow_pickle=False)
+        fits = all(size in (None, actual) for size, actual in zip(shape, array.shape, strict=True))
+        _require(fits and array.dtype.kind in kinds, name)
+        _require(not finite or np.isfinite(array).all(), name)
+        return array
+
+    def factors(self, name: str, inputs: int) -> Array:
+        factors = self.array(name, None, None, kinds="i")
+        _require(factors.min() >= -1 and factors.max() < inputs, name)
+        return factors
+
+    def record(self, saved: dict[str, Any]) -> Record:
+        inputs = Inputs(**saved["inputs"])
+        count = len(_list_of(inputs.names, str))
+        _require(set(inputs.names) <= set(_list_of(inputs.layout, str)), "layout")
+        classes, link = _list_of(saved["classes"], str | int | float), Link(**saved["link"])
+        binary = len(classes) == 2
+        _require(len(classes) >= 2 and link.kind in get_args(Kind), "classes")
+        _require((link.kind == "binary") == binary == (link.positive in (0, 1)), "link")
+        _require(saved["status"] in get_args(Status), "status")
+        _require(isinstance(saved["target"], str | None), "target")
+        _require(math.isfinite(saved["lam"] + saved["gap"]), "lam")
+        outputs = 1 if binary else len(classes)
+        factors = None if saved["factors"] is None else self.factors(saved["factors"], count)
+        built = {
+            "inputs": inputs,
+            "link": link,
+            "predictor": self.predictor(saved["predictor"], count, outputs),
+            "factors": factors,
+            "coef": self.array(saved["coef"], outputs, count if factors is None else len(factors)),
+            "intercept": self.array(saved["intercept"], outputs),
+            "history": self.array(saved["history"], None),
+            "notes": _list_of(saved["notes"], str),
+        }
+        return Record(**saved | built)
+
+    def predictor(self, saved: dict[str, Any], inputs: int, outputs: int) -> Predictor:
+        basis, terms = saved["basis"], inputs
+        if basis is not None:
+            shift, spread = (self.array(basis[key], inputs) for key in ("shift", "spread"))
+            basis = Polynomial(self.factors(basis["factors"], inputs), shift, spread)
+            terms = len(basis.factors)
+        centre, bias = self.array(saved["centre"], terms), self.array(saved["bias"], outputs)
+        return Predictor(basis, centre, self.array(saved["weights"], outputs, terms), bias)
+
+    def scores(self, saved: dict[str, Any], record: Record) -> Scores:
+        count = len(record.classes)
+        confusion = self.array(saved["confusion"], count, count, kinds="if")
+        _require(confusion.sum() > 0, "confusion")
+        return Scores(
+            record.classes,
+            record.link.positive,
+            confusion,
+            float(saved["log_loss"]),
+            float(saved["brier"]),
+            self.array(saved["class_auc"], count, finite=False),
+            self.array(saved["class_average_precision"], count, finite=False),
+        )

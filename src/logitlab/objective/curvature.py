@@ -1,0 +1,69 @@
+"""The Hessian of the loss over one batch of rows.
+
+A row x adds W (x) x x' to it. W is the curvature h for two classes, and w (diag(p) - p p') for more.
+"""
+
+import numpy as np
+
+from logitlab import threads
+from logitlab.arrays import Array, Floats, Precision
+from logitlab.data.source import Batch
+from logitlab.design import Design, shared
+from logitlab.losses import Loss
+
+
+def rotated_gram(design: Design, weights: Floats, basis: Floats | None) -> Array:
+    """The Gram matrix of X @ basis. Rotating the rows, not the result, keeps every digit."""
+    if basis is None:
+        return shared.gram(design, weights, np.float64)
+
+    def part(rows: slice) -> Array:
+        scaled = design.take(rows).scaled_rows(np.sqrt(weights[rows]), np.float64) @ basis
+        return np.asarray(scaled.T @ scaled)
+
+    return threads.ordered_sum(part, shared.tile_rows(design.rows, design.width))
+
+
+def hessian(
+    batch: Batch, loss: Loss, outputs: list[int], precision: Precision, basis: Floats | None
+) -> Array:
+    """The Hessian in the coefficients of these outputs, one output after another."""
+    margins, curvature, _ = batch.local
+    if len(outputs) == 1:
+        return rotated_gram(batch.design, curvature[outputs[0]], basis)
+    width = batch.design.width if basis is None else basis.shape[1]
+
+    def part(rows: slice) -> Array:
+        weights = batch.response.weights[rows]
+        tile = batch.design.take(rows).scaled_rows(np.sqrt(weights), precision)
+        if basis is not None:
+            tile = tile @ basis
+        columns = np.ascontiguousarray(tile.T)
+
+        def by_output(factors: Floats) -> Array:
+            # Negligible factors become 0: their products would be subnormal, which is slow.
+            kept = np.where(factors < np.finfo(precision).tiny ** 0.4, 0.0, factors)
+            return (kept.astype(precision)[:, None] * columns).reshape(-1, len(weights))
+
+        spread = by_output(loss.probabilities(margins[:, rows])[outputs])
+        total = spread @ spread.T
+        np.negative(total, out=total)
+        # p - p^2 would cancel on confident rows, so the diagonal blocks come from the curvature.
+        blocks = by_output(curvature[outputs, rows] / np.where(weights > 0, weights, 1.0)) @ tile
+        for start in range(0, len(total), width):
+            block = slice(start, start + width)
+            total[block, block] = blocks[block]
+        return np.asarray(total)
+
+    return threads.ordered_sum(part, shared.tile_rows(batch.design.rows, width * len(outputs)))
+
+
+def intercept_hessian(batch: Batch, loss: Loss) -> Floats:
+    """The sum of the rows' W."""
+    margins, curvature, _ = batch.local
+    total = np.diag(curvature.sum(axis=1))
+    if loss.outputs > 1:
+        probabilities = loss.probabilities(margins)
+        coupling = (probabilities * batch.response.weights) @ probabilities.T
+        total -= coupling * (1 - np.eye(loss.outputs))
+    return total

@@ -1,0 +1,190 @@
+"""f(coefs) = sum_i weight_i * loss_i + penalty, for coefficients of shape (outputs, width).
+
+`at` leaves each row's state with its batch. The other methods describe the point evaluated last.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices, Precision
+from logitlab.data.source import Batch, MemorySource, Source
+from logitlab.losses import Loss
+from logitlab.objective import curvature
+from logitlab.penalty import Penalty
+
+
+class Point(NamedTuple):
+    coefs: Floats
+    value: float
+    gradient: Floats
+
+
+@dataclass
+class Objective:
+    source: Source
+    loss: Loss
+    penalty: Penalty
+    class_totals: Floats  # the weight of each class; the rows' weights average 1
+    level: Floats  # how far each column was shifted, in its own units: its rounding is eps * level
+    intercept: bool
+    reach: Floats  # if a few rows carry a column, how far out they lie; else 0
+    seed: int
+    passes: int = field(default=0, init=False)
+    draws: int = field(default=0, init=False)
+
+    @property
+    def has_outliers(self) -> bool:
+        return bool(self.reach.any())
+
+    def at(self, coefs: Floats) -> Point:
+        def sweep(batch: Batch) -> tuple[float, Floats]:
+            batch.earlier = batch.local.margins
+            value, gradient, batch.local = batch.design.sweep(self.loss, coefs, batch.response)
+            return value, gradient
+
+        self.passes += 1
+        value, gradient = self.source.sum(sweep)
+        penalty, slope = self.penalty.evaluate(coefs)
+        return Point(coefs, value + penalty, gradient + slope)
+
+    def line(self, start: Point, step: Floats) -> Callable[[float], float]:
+        """f's slope at start + length * step, once start and then start + step were evaluated."""
+
+        def slope_at(length: float) -> float:
+            def part(batch: Batch) -> float:
+                assert batch.earlier is not None
+                change = batch.local.margins - batch.earlier
+                _, slope, _ = self.loss.evaluate(batch.earlier + length * change, batch.response)
+                return float(np.vdot(slope, change))
+
+            _, penalty = self.penalty.evaluate(start.coefs + length * step)
+            return self.source.sum(part) + float(np.vdot(penalty, step))
+
+        return slope_at
+
+    def hessian_times(self, vector: Floats) -> Floats:
+        def product(batch: Batch) -> Floats:
+            return batch.design.hessian_times(self.loss, vector, batch.response, batch.local)
+
+        self.passes += 1
+        return self.source.sum(product) + self.penalty.ridge * vector
+
+    def output_curvature(self) -> Floats:
+        """The total curvature of each output."""
+        return self.source.sum(lambda batch: batch.local.curvature.sum(axis=1))
+
+    def column_moments(self) -> Floats:
+        """Sums of x and x^2 weighted by the curvature, with shape (2, outputs, width)."""
+        self.passes += 1
+        return self.source.sum(lambda batch: batch.design.moments(batch.local.curvature, 2))
+
+    def gram(self, basis: Floats | None) -> Floats:
+        """The Gram matrix of the columns, weighted by each row's mean curvature."""
+        self.passes += 1
+        return self.source.sum(
+            lambda batch: curvature.rotated_gram(
+                batch.design, batch.local.curvature.mean(axis=0), basis
+            )
+        )
+
+    def hessian(
+        self, sample: Batch | None, outputs: list[int], precision: Precision, basis: Floats | None
+    ) -> Array:
+        """The Hessian of the loss over a sample, or over all rows."""
+        if sample is not None:
+            return curvature.hessian(sample, self.loss, outputs, precision, basis)
+        self.passes += 1
+        return self.source.sum(
+            lambda batch: curvature.hessian(batch, self.loss, outputs, precision, basis)
+        )
+
+    def sample(self, count: float, output: int | None = None, *, unbiased: bool = True) -> Batch:
+        """At most about `count` rows, drawn in proportion to what they add to the Hessian.
+
+        Unbiased, their weights are raised to stand for all rows. Otherwise their Hessian is a
+        true lower bound on the whole one.
+        """
+
+        outputs = slice(None) if output is None else slice(output, output + 1)
+
+        def importance(batch: Batch) -> Floats:
+            share = batch.local.curvature[outputs]
+            if batch.leverage is not None:
+                share = share * batch.leverage[outputs]
+            return share[0] if len(share) == 1 else share.sum(axis=0)
+
+        def choose(batch: Batch) -> tuple[Indices, Floats]:
+            rows, factors = self._draw(batch, importance(batch) * rate)
+            return rows, factors if unbiased else np.ones(len(rows))
+
+        rate = count / (self.source.sum(lambda batch: float(importance(batch).sum())) or np.inf)
+        self.draws += 1
+        return self.source.sample(choose)
+
+    def refresh_leverage(self) -> None:
+        """Measure which rows carry much of some column, so that samples do not miss them."""
+        if not self.has_outliers:
+            return
+        inverse = 1.0 / (self.column_moments()[1] + self.penalty.ridge + 1e-200)
+
+        def measure(batch: Batch) -> int:
+            batch.leverage = batch.design.times(inverse, squared=True)
+            return batch.design.rows
+
+        self.passes += 1
+        self.source.sum(measure)
+
+    def all_rows(self) -> Batch:
+        """Every row, in this process. It is for data with few rows."""
+        return self.source.sample(
+            lambda batch: (np.arange(batch.design.rows), np.ones(batch.design.rows))
+        )
+
+    def thinned(self, count: float, least: float) -> "Objective":
+        """The same problem on about `count` rows, with about `least` or all of each class."""
+        rates = np.maximum(count / self.class_totals.sum(), least / self.class_totals)
+
+        def choose(batch: Batch) -> tuple[Indices, Floats]:
+            labels, weights, _ = batch.response
+            return self._draw(batch, rates[self.loss.decode(labels)] * weights)
+
+        self.draws += 1
+        rows = self.source.sample(choose)
+        source = MemorySource(rows.design, rows.response, self.loss.outputs)
+        return dataclasses.replace(self, source=source, seed=self.seed + 1)
+
+    def _draw(self, batch: Batch, chances: Floats) -> tuple[Indices, Floats]:
+        lots = np.random.default_rng([self.seed, self.draws, batch.start]).random(len(chances))
+        rows = np.flatnonzero(lots < chances)
+        return rows, np.maximum(1.0 / chances[rows], 1.0)
+
+    def intercept_hessian(self) -> Floats:
+        return self.source.sum(lambda batch: curvature.intercept_hessian(batch, self.loss))
+
+    def shrinkage(self, step: Floats, sample: Batch | None = None) -> float:
+        """The largest share of itself that any probability loses along `step`, to first order."""
+
+        def largest(batch: Batch) -> list[float]:
+            probabilities = self.loss.probabilities(batch.local.margins)
+            scores = self.loss.class_scores(batch.design.times(step))
+            loses = (probabilities * scores).sum(axis=0) - scores
+            return [float(loses.max(where=probabilities * batch.response.weights > 0, initial=0))]
+
+        return max(self.source.sum(largest) if sample is None else largest(sample))
+
+    def leads(self, direction: Floats) -> tuple[float, float]:
+        """The least and the most that a row's own class gains on another along `direction`."""
+
+        def extremes(batch: Batch) -> list[tuple[float, float]]:
+            labels, weights, _ = batch.response
+            scores = self.loss.class_scores(batch.design.times(direction))
+            own = scores[self.loss.decode(labels), np.arange(len(labels))]
+            gains = np.where(weights > 0, own - scores, 0.0)
+            return [(float(gains.min()), float(gains.max()))]
+
+        least, most = zip(*self.source.sum(extremes), strict=True)
+        return min(least), max(most)

@@ -1,0 +1,87 @@
+"""`Metrics`: scores that print themselves."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from logitlab.metrics import SCORES, Scores
+from logitlab.report import text
+
+_WIDEST_CONFUSION = 30
+TITLES = {name: name.replace("_", " ") for name in SCORES} | {
+    "f1": "F1",
+    "auc": "AUC",
+    "brier": "Brier score",
+}
+
+
+def _plain(value: float) -> float | None:
+    return None if math.isnan(value) else value
+
+
+class Metrics(Scores):
+    """Scores of a model on some rows. A score that is undefined is NaN."""
+
+    @classmethod
+    def of(cls, scores: Scores) -> "Metrics":
+        return cls(**vars(scores))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON, with None for what is undefined."""
+        positive = None if self.positive_index is None else self.classes[self.positive_index]
+        return {
+            "rows": self.rows,
+            **{name: _plain(getattr(self, name)) for name in SCORES},
+            "classes": self.classes,
+            "positive": positive,
+            "counts": self.counts.tolist(),
+            "confusion": self.confusion.tolist(),
+            "per_class": {
+                name: list(map(_plain, v.tolist())) for name, v in self.per_class.items()
+            },
+            "macro": {name: _plain(value) for name, value in self.macro.items()},
+        }
+
+    def __repr__(self) -> str:
+        right = text.amount(self.confusion.trace().item())
+        if self.positive_index is None:
+            scope = "the mean over the classes where it is defined"
+        else:
+            scope = f"for class {text.printable(self.classes[self.positive_index])}"
+        overall = [(TITLES[name], text.fraction(getattr(self, name))) for name in SCORES[1:]]
+        lines = text.table(overall).split("\n")
+        lines[1] += f"  (this and the next five: {scope})"
+        parts = [
+            f"Accuracy {self.accuracy:.2%}: {right} of {text.amount(self.rows)} rows are right",
+            "\n".join(lines),
+            self._class_table(),
+            self._confusion_table(),
+        ]
+        return "\n\n".join(parts)
+
+    def _class_table(self) -> str:
+        per_class = self.per_class
+        names = ["recall", "precision", "specificity", "f1", "auc"]
+        heading = ["class", "rows", "accuracy (recall)", *(TITLES[name] for name in names[1:])]
+        rows = [
+            [label, text.amount(count), *(text.fraction(per_class[name][code]) for name in names)]
+            for code, (label, count) in enumerate(
+                zip(self.classes, self.counts.tolist(), strict=True)
+            )
+        ]
+        return text.table([heading, *rows])
+
+    def _confusion_table(self) -> str:
+        if len(self.classes) <= _WIDEST_CONFUSION:
+            pairs = zip(self.classes, self.confusion.tolist(), strict=True)
+            rows = [[label, *map(text.amount, counts)] for label, counts in pairs]
+            return text.table([["true \\ predicted", *self.classes], *rows])
+        wrong = self.confusion * ~np.eye(len(self.classes), dtype=bool)
+        worst = zip(*np.unravel_index(np.argsort(-wrong, axis=None)[:10], wrong.shape), strict=True)
+        rows = [
+            [self.classes[true], self.classes[said], text.amount(wrong[true, said].item())]
+            for true, said in worst
+            if wrong[true, said]
+        ]
+        return "The commonest mistakes\n" + text.table([["true", "predicted", "rows"], *rows])

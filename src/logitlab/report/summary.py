@@ -1,0 +1,88 @@
+"""A model's description, and its table of coefficients."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from logitlab.arrays import Floats
+from logitlab.errors import counted
+from logitlab.model.record import Record
+from logitlab.report import text
+
+INTERCEPT = "intercept"
+_PENALISED = {
+    True: "standardised terms",
+    False: "the terms as given",
+    "shared": "columns divided by their one largest magnitude",
+}
+
+
+def description(record: Record) -> str:
+    """What kind of model it is and how its fit ended, in a few lines."""
+    classes, kind = [text.printable(label) for label in record.classes], record.link.kind
+    target = f"{text.printable(record.target)} = " if record.target else "class "
+    if (positive := record.link.positive) is not None:
+        model = f"Log-odds of {target}{classes[positive]} (against {classes[1 - positive]})"
+    elif kind == "ovr":
+        model = f"Log-odds of each of {len(classes)} classes against the rest"
+    else:
+        model = f"Multinomial model of {len(classes)} classes"
+        model += f", each against {target}{classes[0]}" * (record.lam == 0)
+    terms = counted(record.coef.shape[1], "term")
+    terms += "" if record.factors is None else f" up to degree {record.factors.shape[1]}"
+    penalty = f"ridge, lam {record.lam:.4g}, on {_PENALISED[record.standardize]}"
+    steps = counted(len(record.history), "step")
+    ending = {
+        "converged": f"converged in {steps}, within {record.gap:.1g} of the minimum",
+        "separated": "separated: there is no finite optimum",
+        "stopped": f"stopped after {steps}, about {record.gap:.1g} above the minimum",
+    }[record.status]
+    lines = [
+        f"{model}, {terms}",
+        f"Penalty: {penalty if record.lam else 'none'}",
+        f"Status: {ending}",
+    ]
+    return "\n".join([*lines, *map(text.printable, record.notes)])
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """Coefficients in the user's units. The intercept comes first."""
+
+    description: str
+    terms: list[str]
+    coef: Floats  # (terms,) for two classes, else (classes, terms)
+    classes: list[Any]
+
+    @classmethod
+    def of(cls, record: Record, terms: list[str]) -> "Summary":
+        coef = record.coef
+        if record.has_intercept:
+            coef, terms = np.column_stack([record.intercept, coef]), [INTERCEPT, *terms]
+        return cls(description(record), terms, coef[0] if len(coef) == 1 else coef, record.classes)
+
+    def to_dict(self) -> dict[str, list[Any]]:
+        """Columns with one entry for each coefficient."""
+        if self.coef.ndim == 1:
+            return {"term": self.terms, "coef": self.coef.tolist()}
+        return {
+            "class": [label for label in self.classes for _ in self.terms],
+            "term": self.terms * len(self.classes),
+            "coef": self.coef.ravel().tolist(),
+        }
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame."""
+        import pandas
+
+        return pandas.DataFrame(self.to_dict())
+
+    def __repr__(self) -> str:
+        heading = ["term", *(["coef"] if self.coef.ndim == 1 else self.classes)]
+        values = np.atleast_2d(self.coef).T.tolist()
+        rows = [
+            [term, *(f"{value:.6g}" for value in row)]
+            for term, row in zip(self.terms, values, strict=True)
+        ]
+        return f"{self.description}\n\n{text.table([heading, *rows])}"

@@ -1,0 +1,59 @@
+"""Proofs that a point is near the minimum, or that there is no minimum.
+
+Both bounds are duality gaps. Take any step u and any subset of the rows, with Hessian H. Move
+those rows' probabilities along u, to first order. If none turns negative, then
+
+    f - min f  <=  u' H u  +  sum_j (gradient - H u)_j^2 / (2 ridge_j),
+
+where a term without a penalty must have no remainder. A finite bound proves a finite optimum.
+Everything in it is float64 and exact; a poor subset makes it loose, never wrong.
+"""
+
+import math
+
+import numpy as np
+
+from logitlab.arrays import Floats
+from logitlab.objective import Objective, Point
+from logitlab.solvers.cholesky import Cholesky
+from logitlab.solvers.preconditioners import Coupled
+
+# On separated data a Newton step always takes the whole of some probability.
+SAFE_SHRINKAGE = 0.5
+
+
+def gradient_bound(objective: Objective, gradient: Floats) -> float:
+    """The second term, over the columns. It is free, and a close guess at `penalty_bound`."""
+    return 0.5 * float(np.sum(np.square(gradient[:, :-1]) / objective.penalty.ridge[:-1]))
+
+
+def penalty_bound(objective: Objective, point: Point) -> float:
+    """The bound when u moves only the intercepts. It needs a penalty on every term."""
+    if not objective.intercept:
+        return gradient_bound(objective, point.gradient)
+    hessian, slope = objective.intercept_hessian(), point.gradient[:, -1]
+    free = np.arange(len(slope)) != (hessian.diagonal().argmax() if len(slope) > 1 else -1)
+    factor = Cholesky(hessian[np.ix_(free, free)])
+    step = np.zeros_like(point.coefs)
+    step[free, -1] = factor.solve(-slope[free])
+    # No probability shrinks by more than the spread of the changes in the classes' scores.
+    if not (factor.weakest_pivot and np.ptp(objective.loss.class_scores(step)) <= SAFE_SHRINKAGE):
+        return math.inf
+    remainder = point.gradient + objective.hessian_times(step)
+    return abs(float(step[:, -1] @ slope)) + gradient_bound(objective, remainder)
+
+
+def subset_bound(objective: Objective, point: Point, rows: float) -> float:
+    """The bound when u is the Newton step for the Hessian of about this many rows."""
+    sample = objective.sample(rows, unbiased=False)
+    hessian = Coupled(objective, sample)
+    step = objective.loss.canonical(hessian.solve(-point.gradient))
+    if hessian.weakest_pivot < 1e-10 or objective.shrinkage(step, sample) > SAFE_SHRINKAGE:
+        return math.inf
+    return abs(float(np.vdot(step, point.gradient)))
+
+
+def separates(objective: Objective, direction: Floats, slack: float) -> bool:
+    """Whether some rows gain along `direction` and none loses more than `slack` times that."""
+    least, most = objective.leads(direction)
+    return most > 0 and least >= -slack * most

@@ -1,0 +1,44 @@
+"""What each kind of work costs, in rough nanoseconds.
+
+The figures are fixed, not measured at run time, so the same input always takes the same path.
+"""
+
+from logitlab import limits
+from logitlab.objective import Objective
+
+# Below this cost an exact Newton step is as good as free, and a fit goes on to rounding level.
+NEGLIGIBLE = 2e6
+
+
+class Costs:
+    def __init__(self, objective: Objective) -> None:
+        source = objective.source
+        self.rows, self.width, self.outputs = source.rows, source.width, objective.loss.outputs
+        self.coupled_width = self.width * max(1, self.outputs - 1)
+        if self.outputs == 1:
+            self.one_pass = 0.22 * source.entries + 4 * self.rows + 5 * self.width + 3e4
+        else:
+            self.one_pass = (0.4 + 0.03 * self.outputs) * source.entries
+            self.one_pass += 5 * self.rows * self.outputs + 6e4
+        self.exact = self.coupled(self.rows, 8)
+        wide = self.rows < self.width  # then the row form is the better way to the same step
+        self.newton_is_cheap = self.exact <= max(
+            NEGLIGIBLE / (10 if wide else 1), 1.5 * self.one_pass
+        )
+
+    def blocks(self, rows: float, itemsize: int) -> float:
+        return self.outputs * _factorised(min(rows, self.rows), self.width, itemsize, self.outputs)
+
+    def coupled(self, rows: float, itemsize: int) -> float:
+        return _factorised(min(rows, self.rows), self.coupled_width, itemsize, 1)
+
+    def row_form(self, first: bool) -> float:
+        kernel = _factorised(self.width, self.rows, 8, self.outputs) if first else 0.0
+        return kernel + self.outputs * _factorised(0, self.rows, 8, self.outputs)
+
+
+def _factorised(length: float, size: int, itemsize: int, kept: int) -> float:
+    """Building and factorising a size x size Gram matrix of `length` vectors."""
+    if not limits.fits_in_memory((kept + 7.0) * size * size * itemsize):
+        return float("inf")
+    return (length + size) * size * (size + 100.0) * itemsize / 720

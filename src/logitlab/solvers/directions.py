@@ -1,0 +1,69 @@
+"""Two ways to improve on a preconditioner with exact information."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from logitlab.arrays import Floats
+from logitlab.objective import Objective, Point
+from logitlab.solvers.preconditioners import Preconditioner
+
+
+class Secants:
+    """L-BFGS: recent steps and their changes of gradient correct the preconditioner."""
+
+    def __init__(self) -> None:
+        self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=20)
+        self._previous: Point | None = None
+
+    def remember(self, point: Point) -> None:
+        if self._previous is not None:
+            step = point.coefs - self._previous.coefs
+            change = point.gradient - self._previous.gradient
+            if (curvature := float(np.vdot(step, change))) > 0:
+                self._pairs.append((step, change, curvature))
+        self._previous = point
+
+    def forget(self) -> bool:
+        """False if there was nothing to forget."""
+        had_pairs = bool(self._pairs)
+        self._pairs.clear()
+        return had_pairs
+
+    def direction(self, objective: Objective, point: Point, inverse: Preconditioner) -> Floats:
+        vector = -point.gradient
+        amounts = []
+        for step, change, curvature in reversed(self._pairs):
+            amounts.append(np.vdot(step, vector) / curvature)
+            vector -= amounts[-1] * change
+        vector = objective.loss.canonical(inverse.solve(vector))
+        for step, change, curvature in self._pairs:
+            vector += (amounts.pop() - np.vdot(change, vector) / curvature) * step
+        return vector
+
+
+def conjugate_gradients(objective: Objective, point: Point, inverse: Preconditioner) -> Floats:
+    """Newton's step, solved as far as it pays: one pass for each iteration."""
+    step, residual = np.zeros_like(point.coefs), -point.gradient
+    search = objective.loss.canonical(inverse.solve(residual))
+    size = float(np.vdot(residual, search))
+    gain = 0.0  # the fall in the quadratic model so far
+    for iteration in range(1, 51):
+        product = objective.hessian_times(search)
+        curvature = float(np.vdot(search, product))
+        if not curvature > 0:
+            return step if gain else search
+        step += size / curvature * search
+        residual -= size / curvature * product
+        latest = 0.5 * size * size / curvature
+        gain += latest
+        # Nash's test: stop when an iteration adds little beside the average one. Far from the
+        # minimum the model is poor, so less is asked.
+        patience = min(0.5, max(math.sqrt(gain / point.value), 0.02))
+        if iteration > 1 and iteration * latest <= patience * gain:
+            break
+        scaled = objective.loss.canonical(inverse.solve(residual))
+        size, earlier = float(np.vdot(residual, scaled)), size
+        search = scaled + size / earlier * search
+    return step

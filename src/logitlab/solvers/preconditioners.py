@@ -1,0 +1,199 @@
+"""Four stand-ins for the inverse Hessian, from the cheapest to the exact one.
+
+Costs are for n rows, d terms, K outputs and a sample of m rows.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from logitlab.arrays import EPSILON, Floats, Precision
+from logitlab.data.source import Batch
+from logitlab.design import shared
+from logitlab.objective import Objective, Point
+from logitlab.solvers.cholesky import Cholesky, add_to_diagonal
+
+_TINY = 1e-280
+
+
+class Preconditioner(Protocol):
+    weakest_pivot: float
+
+    def solve(self, gradient: Floats) -> Floats: ...
+
+
+class Diagonal:
+    """The diagonal of the Hessian once each column is centred. It costs one pass."""
+
+    weakest_pivot = 1.0
+
+    def __init__(self, objective: Objective) -> None:
+        first, second = objective.column_moments()
+        self._means = first / (second[:, -1:] + _TINY) * objective.intercept
+        self._means[:, -1] = 0.0
+        centred = np.maximum(second - first * self._means, 1e-10 * second)
+        self._diagonal = centred + objective.penalty.ridge + _TINY
+
+    def solve(self, gradient: Floats) -> Floats:
+        step: Floats = (gradient - self._means * gradient[:, -1:]) / self._diagonal
+        step[:, -1] -= (self._means * step).sum(axis=1)
+        return step
+
+
+class Blocks:
+    """A sampled Hessian for each output, without the coupling between them: K d^2 (m + d / 3).
+
+    A column whose curvature is mostly the penalty's needs only its diagonal entry.
+    """
+
+    def __init__(
+        self, objective: Objective, rows: float, precision: Precision, damping: Floats
+    ) -> None:
+        objective.refresh_leverage()
+        ridge = objective.penalty.ridge + damping
+        self._diagonal = np.empty((objective.loss.outputs, len(ridge)))
+        self._factors = []
+        for output, diagonal in enumerate(self._diagonal):
+            sample = objective.sample(rows, output)
+            weights = sample.local.curvature[output]
+            squares = shared.moments(sample.design, weights[None], 2)[1, 0]
+            # A column that the sample missed must not look free to move.
+            diagonal[:] = ridge + np.where(squares > 0, squares, 1e-8 * squares.mean() + _TINY)
+            strong = np.flatnonzero(squares > 0.1 * ridge)
+            if len(strong):
+                columns = strong if len(strong) < len(ridge) else None
+                block = shared.gram(sample.design, weights, precision, columns)
+                factor = Cholesky(add_to_diagonal(block, ridge[strong]))
+                self._factors.append((output, strong, factor))
+        self.weakest_pivot = min((entry[2].weakest_pivot for entry in self._factors), default=1.0)
+
+    def solve(self, gradient: Floats) -> Floats:
+        step: Floats = gradient / self._diagonal
+        for output, strong, factor in self._factors:
+            step[output, strong] = factor.solve(gradient[output, strong])
+        return step
+
+
+class RowForm:
+    """Each output's Hessian, inverted through an n x n matrix: n^2 d once, then K n^3 / 3.
+
+    (D + X' H X)^-1 = D^-1 - D^-1 X' R (I + R X D^-1 X' R)^-1 R X D^-1, where R^2 = H.
+    """
+
+    weakest_pivot = 1.0
+
+    def __init__(self, objective: Objective, earlier: Preconditioner | None) -> None:
+        rows = objective.all_rows()
+        self._design, self._roots = rows.design, np.sqrt(rows.local.curvature)
+        # The subtraction above cancels unless D keeps a floor.
+        floor = 1e-10 * rows.local.curvature.sum(axis=1).max() + _TINY
+        self._inverse: Floats = 1.0 / np.maximum(objective.penalty.ridge, floor)
+        self._inverse[-1] = 0.0
+        if isinstance(earlier, RowForm) and np.array_equal(earlier._inverse, self._inverse):
+            self._kernel: Floats = earlier._kernel
+        else:
+            self._kernel = rows.design.row_gram(self._inverse)
+        self._factors = [
+            Cholesky(add_to_diagonal(self._kernel * np.outer(root, root), np.ones(len(root))))
+            for root in self._roots
+        ]
+        # The intercept has no entry in D, so it is eliminated by its Schur complement.
+        self._pull = self._inner(np.ones_like(self._roots)) * objective.intercept
+        self._schur = self._pull.sum(axis=1) + objective.penalty.ridge[-1] + _TINY
+
+    def _inner(self, margins: Floats) -> Floats:
+        pairs = zip(self._factors, self._roots * margins, strict=True)
+        return self._roots * np.stack([factor.solve(row) for factor, row in pairs])
+
+    def solve(self, gradient: Floats) -> Floats:
+        margins = shared.times(self._design, gradient * self._inverse)
+        intercept = (gradient[:, -1] - (self._pull * margins).sum(axis=1)) / self._schur
+        dual = self._inner(margins) + self._pull * intercept[:, None]
+        step: Floats = (gradient - shared.moments(self._design, dual, 1)[0]) * self._inverse
+        step[:, -1] = intercept
+        return step
+
+
+class Coupled:
+    """The whole Hessian, of a sample or of all rows: (K d)^2 (m + K d / 3).
+
+    Adding the same to every class changes nothing, so the class with the most curvature is held
+    still and the penalty is that of the centred coefficients.
+    """
+
+    def __init__(
+        self,
+        objective: Objective,
+        sample: Batch | None,
+        precision: Precision = np.float64,
+        basis: Floats | None = None,
+        damping: Floats | None = None,
+    ) -> None:
+        count, ridge = objective.loss.outputs, objective.penalty.ridge
+        if damping is not None:
+            ridge = ridge + damping
+        self._outputs, self._basis = list(range(count)), basis
+        if count > 1:
+            self._outputs.remove(int(objective.output_curvature().argmax()))
+        hessian = objective.hessian(sample, self._outputs, precision, basis)
+        if count == 1 and basis is None:
+            add_to_diagonal(hessian, ridge)
+        else:
+            penalty = np.diag(ridge) if basis is None else (basis.T * ridge) @ basis
+            shape = (len(self._outputs), len(penalty)) * 2
+            for output, blocks in enumerate(hessian.reshape(shape)):
+                blocks[:, output] += penalty
+                if count > 1:
+                    blocks -= penalty[:, None] / count
+        self._factor = Cholesky(hessian)
+        self.weakest_pivot = self._factor.weakest_pivot
+
+    @classmethod
+    def sampled(
+        cls, objective: Objective, rows: float, precision: Precision, damping: Floats
+    ) -> "Coupled":
+        objective.refresh_leverage()
+        return cls(objective, objective.sample(rows), precision, None, damping)
+
+    def solve(self, gradient: Floats) -> Floats:
+        if len(gradient) == 1 and self._basis is None:
+            return self._factor.solve(gradient[0])[None]
+        right = gradient[self._outputs]
+        if self._basis is not None:
+            right = right @ self._basis
+        solution = self._factor.solve(right.ravel()).reshape(right.shape)
+        step = np.zeros_like(gradient)
+        step[self._outputs] = solution if self._basis is None else solution @ self._basis.T
+        return step
+
+
+def outlier_damping(objective: Objective, point: Point) -> Floats:
+    """Extra curvature that keeps a step from throwing a column's outlying rows far.
+
+    Such a row can go from no curvature to a great deal within one step, which no Hessian foresees.
+    """
+    share = 0.2 if objective.loss.outputs == 1 else 1.0
+    loose = np.square(objective.reach) > 100 * objective.penalty.ridge
+    return np.asarray(share * np.abs(point.gradient).max(axis=0) * objective.reach * loose)
+
+
+def whitening_basis(objective: Objective) -> Floats:
+    """Directions in which the columns are about orthonormal, less those that are only rounding.
+
+    A Gram matrix resolves half of the digits. A second one, of the rotated rows, resolves the rest.
+    """
+    ridge = objective.penalty.ridge
+    gram = objective.gram(None)
+    weight = float(objective.output_curvature().mean())
+    size = np.sqrt(gram.diagonal() + ridge)
+    size[size == 0] = np.inf
+    values, vectors = np.linalg.eigh(add_to_diagonal(gram, ridge) / np.outer(size, size))
+    rough = vectors / np.sqrt(np.maximum(values, 1e-12 * values[-1] + _TINY))
+    basis = rough / size[:, None]
+
+    values, vectors = np.linalg.eigh(objective.gram(basis) + (basis.T * ridge) @ basis)
+    root = (vectors * np.sqrt(np.maximum(values, 0.0))).T @ np.linalg.inv(rough)
+    _, singular, directions = np.linalg.svd(root)
+    rounding = np.minimum(EPSILON * (1.0 + objective.level * np.sqrt(weight) / size), 1e-9)
+    real = singular > np.maximum(10 * np.linalg.norm(directions * rounding, axis=1), 2e-13)
+    return np.asarray(directions[real].T / singular[real] / size[:, None])

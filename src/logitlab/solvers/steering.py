@@ -1,0 +1,147 @@
+"""Search directions, from the best stand-in for the Hessian that is worth its cost.
+
+| Stand-in                    | Direction                                        |
+|-----------------------------|--------------------------------------------------|
+| the diagonal                | conjugate gradients on exact Hessian products    |
+| sampled rows, the row form  | L-BFGS around it, rebuilt when it has gone stale |
+| the exact Hessian           | Newton's, rebuilt at every step                  |
+
+The budget for a stand-in grows with the passes already spent, and slow progress buys a fresher,
+larger or finer one. So an easy problem stays cheap and a hard one ends up with Newton's method.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from logitlab.arrays import Floats, Precision
+from logitlab.objective import Objective, Point
+from logitlab.solvers import preconditioners
+from logitlab.solvers.costs import NEGLIGIBLE, Costs
+from logitlab.solvers.directions import Secants, conjugate_gradients
+from logitlab.solvers.preconditioners import Blocks, Coupled, Diagonal, Preconditioner, RowForm
+
+
+class _Plan(NamedTuple):
+    cost: float
+    build: Callable[[], Preconditioner]
+
+
+class Steering:
+    def __init__(self, objective: Objective, costs: Costs, credit: float = 20) -> None:
+        """`credit` is the budget at the start, in passes."""
+        self._objective, self._costs, self._credit = objective, costs, credit
+        self.exact = costs.newton_is_cheap
+        self._preconditioner: Preconditioner | None = None
+        self._basis: Floats | None = None
+        self._precision: Precision = np.float32
+        self._rows_per_term = 10.0
+        self._outlook = 0.0  # passes that conjugate gradients would still need
+        self._secants = Secants()
+        self._built_at: Point | None = None
+        self._passes_when_built = 0
+        self._estimates: list[float] = []  # of the distance to the minimum, since then
+
+    def direction(self, point: Point, tolerance: float) -> Floats:
+        """A descent direction at the point that was evaluated last."""
+        objective, costs = self._objective, self._costs
+        if objective.passes > 50 and objective.passes * costs.one_pass > 4 * costs.exact:
+            self.exact = True
+        if self.exact:
+            return objective.loss.canonical(self._exact_hessian().solve(-point.gradient))
+        self._secants.remember(point)
+        if plan := self._next_plan(point, tolerance):
+            self._rebuild(plan, point)
+        if self._preconditioner is None:
+            before = objective.passes
+            direction = conjugate_gradients(objective, point, Diagonal(objective))
+            self._outlook = 8 * (objective.passes - before)
+            return direction
+        direction = self._secants.direction(objective, point, self._preconditioner)
+        self._estimates.append(max(-0.5 * float(np.vdot(direction, point.gradient)), 1e-300))
+        return direction
+
+    def go_exact(self) -> bool:
+        """Use Newton's method from here on. False if it is in use or does not fit in memory."""
+        switched = not self.exact and math.isfinite(self._costs.exact)
+        self.exact |= switched
+        return switched
+
+    def restart(self) -> bool:
+        """Drop what earlier steps taught, after a failed one. False if there was nothing."""
+        learned = not self.exact and self._secants.forget()
+        self._preconditioner = None
+        return learned
+
+    def _exact_hessian(self) -> Preconditioner:
+        hessian = Coupled(self._objective, None, np.float64, self._basis)
+        if hessian.weakest_pivot < 1e-8:
+            self._basis = preconditioners.whitening_basis(self._objective)
+            hessian = Coupled(self._objective, None, np.float64, self._basis)
+        return hessian
+
+    def _next_plan(self, point: Point, tolerance: float) -> _Plan | None:
+        """What to build now, if anything is worth it."""
+        plan = self._plan(point, self._rows_per_term)
+        if self._preconditioner is None or self._built_at is None or plan is None:
+            return plan
+        price = plan.cost / self._costs.one_pass
+        spent = self._objective.passes - self._passes_when_built
+        fall = 1 - point.value / self._built_at.value
+        if spent >= 0.25 * price and fall > min(1 / 3, 0.1 * price):
+            return plan
+        if len(self._estimates) < 3 or spent < 0.5 * price:
+            return None
+        rate = math.log(self._estimates[-3] / self._estimates[-1]) / 2
+        to_go = math.log(max(self._estimates[-1] / (0.01 * tolerance), 10)) / max(rate, 0.05)
+        if rate > 1.5 or to_go < 2 * price:
+            return None
+        # Outlying rows change their curvature even when the loss hardly moves.
+        if fall > 0.01 or (self._objective.has_outliers and self._estimates[0] > 10 * tolerance):
+            return plan
+        if rate > 0.5 or spent < 2 * price + 4:
+            return None
+        if larger := self._plan(point, 3 * self._rows_per_term):
+            self._rows_per_term *= 3
+        return larger or plan
+
+    def _plan(self, point: Point, rows_per_term: float) -> _Plan | None:
+        """The best preconditioner within the budget, if there is one."""
+        objective, costs, precision = self._objective, self._costs, self._precision
+        itemsize = np.dtype(precision).itemsize
+        earned = min(2 * objective.passes, math.inf if self._preconditioner else self._outlook)
+        budget = max(NEGLIGIBLE, costs.one_pass * max(self._credit, earned))
+        damping = preconditioners.outlier_damping(objective, point)
+
+        def sample_size(terms: int, cost_of_all_rows: float) -> float:
+            # With few terms, many more rows still cost next to nothing beside a pass.
+            spare = 0.015 * costs.one_pass / cost_of_all_rows * costs.rows
+            return rows_per_term * min(max(terms, spare), 20 * terms)
+
+        if costs.rows < costs.width:
+            cost = costs.row_form(first=not isinstance(self._preconditioner, RowForm))
+            if cost <= budget:
+                return _Plan(cost, lambda: RowForm(objective, self._preconditioner))
+        if costs.outputs > 1:
+            rows = sample_size(costs.coupled_width, costs.coupled(costs.rows, itemsize))
+            if (cost := costs.coupled(rows, itemsize)) <= budget:
+                return _Plan(cost, lambda: Coupled.sampled(objective, rows, precision, damping))
+        rows = sample_size(costs.width, costs.blocks(costs.rows, itemsize))
+        if (cost := costs.blocks(rows, itemsize)) <= budget:
+            return _Plan(cost, lambda: Blocks(objective, rows, precision, damping))
+        return None
+
+    def _rebuild(self, plan: _Plan, point: Point) -> None:
+        self._preconditioner = plan.build()
+        if self._preconditioner.weakest_pivot < 1e-6:
+            self._precision = np.float64
+        if (
+            self._built_at is None
+            or point.value < 0.9 * self._built_at.value
+            or isinstance(self._preconditioner, RowForm)
+        ):
+            self._secants.forget()  # they describe curvature that is gone
+        self._built_at, self._passes_when_built = point, self._objective.passes
+        self._estimates = []
