@@ -82,14 +82,26 @@ class Objective:
         self.passes += 1
         return self.source.sum(lambda batch: batch.design.moments(batch.local.curvature, 2))
 
-    def gram(self, basis: Floats | None) -> Floats:
-        """The Gram matrix of the columns, weighted by each row's mean curvature."""
+    def class_moments(self) -> Floats:
+        """Each class's weighted sums of x and x^2, with shape (2, classes, width)."""
+
+        def sums(batch: Batch) -> Floats:
+            labels, weights, _ = batch.response
+            members = self.loss.decode(labels) == np.arange(len(self.class_totals))[:, None]
+            return batch.design.moments(members * weights, 2)
+
         self.passes += 1
-        return self.source.sum(
-            lambda batch: curvature.rotated_gram(
-                batch.design, batch.local.curvature.mean(axis=0), basis
-            )
-        )
+        return self.source.sum(sums)
+
+    def gram(self, basis: Floats | None, floor: float) -> Floats:
+        """The columns' Gram matrix, by each row's mean curvature plus `floor` times its weight."""
+
+        def part(batch: Batch) -> Floats:
+            weights = batch.local.curvature.mean(axis=0) + floor * batch.response.weights
+            return curvature.rotated_gram(batch.design, weights, basis)
+
+        self.passes += 1
+        return self.source.sum(part)
 
     def hessian(
         self, sample: Batch | None, outputs: list[int], precision: Precision, basis: Floats | None

@@ -57,3 +57,18 @@ def separates(objective: Objective, direction: Floats, slack: float) -> bool:
     """Whether some rows gain along `direction` and none loses more than `slack` times that."""
     least, most = objective.leads(direction)
     return most > 0 and least >= -slack * most
+
+
+def column_separates(objective: Objective) -> bool:
+    """Whether some column leaves its usual value, to one side, in no row of some class.
+
+    That is the commonest separation in large data: a rare level or pixel.
+    """
+    first, second = objective.class_moments()
+    unseen = np.argwhere((second == 0) & second.any(axis=0))
+    for code, column in unseen[:: max(1, len(unseen) // 4)]:
+        scores = np.zeros_like(first)
+        scores[code, column] = -np.sign(first[:, column].sum())
+        if separates(objective, scores if objective.loss.outputs > 1 else np.diff(scores, axis=0), 0):
+            return True
+    return False

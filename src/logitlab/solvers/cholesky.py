@@ -36,6 +36,11 @@ class Cholesky:
         return np.asarray(self._substitute(self._factor, half, lower=True, trans=1), np.float64)
 
 
+def steadied(matrix: Array) -> Array:
+    """A sampled Hessian that will not send a step along what is only rounding."""
+    return add_to_diagonal(matrix, 1e-10 * matrix.diagonal())
+
+
 def add_to_diagonal(matrix: Array, values: Floats) -> Array:
     diagonal = np.einsum("ii->i", matrix)
     diagonal += values

@@ -23,48 +23,60 @@ class Judge:
     ) -> None:
         self._objective, self._costs, self._steering = objective, costs, steering
         self._largest_gap = largest_gap
-        self._polish = costs.exact <= NEGLIGIBLE
-        self._previous = math.inf
+        self._bounded = objective.penalty.bounds_every_term
+        self._polish = min(costs.exact, costs.row_form(first=True)) <= NEGLIGIBLE
+        self._values: list[float] = []
+        self._estimate = math.inf
         self._waited = 0  # steps taken since the estimate was good enough
         self._caution = 4.0  # how much looser than expected the subset bound has been
+        self._column_separates: bool | None = None
 
     def tolerance(self, point: Point) -> float:
         return max(min(1e-7 * point.value, self._largest_gap), 1e-15 * point.value)
 
-    def verdict(
-        self, point: Point, direction: Floats, estimate: float, last: bool
-    ) -> Verdict | None:
+    def verdict(self, point: Point, step: Floats, estimate: float, last: bool) -> Verdict | None:
         """How the fit ends at this point, if it does. With `last`, there is no further step."""
-        previous, self._previous = self._previous, estimate
-        unbounded = not self._objective.penalty.bounds_every_term
-        if (
-            unbounded
-            and point.value < 1e-7
-            and certificates.separates(self._objective, point.coefs, 0)
-        ):
-            return Verdict("separated", point.value)
-        if estimate > self.tolerance(point) and not last:
-            return None
-        if self._steering.exact:
-            return self._with_newton_step(point, direction, estimate, previous, last)
+        previous, self._estimate = self._estimate, estimate
+        self._values.append(point.value)
+        if not self._bounded and self._plainly_separated(point, last):
+            return Verdict("separated", min(point.value, self._values[-10:][0] - point.value))
+        if not last:
+            if estimate > self.tolerance(point):
+                return None
+            falling = estimate < (0.7 if estimate > 1e-11 * point.value else 0.01) * previous
+            if self._polish and estimate > 1e-19 * point.value and falling:
+                return None
+        if self._steering.is_newton:
+            return self._with_newton_step(point, step, estimate, last)
         return self._with_bounds(point, estimate, last)
 
+    def _plainly_separated(self, point: Point, last: bool) -> bool:
+        """Separation that needs no Hessian, once the loss has about stopped falling."""
+        if (point.value < 1e-7 or last) and certificates.separates(self._objective, point.coefs, 0):
+            return True
+        if self._polish or len(self._values) < 10:
+            return False
+        settled = 1e-7 if self._objective.passes < 100 else 1e-3
+        if self._values[-4] - point.value > settled * point.value:
+            return False
+        if self._column_separates is None:
+            self._column_separates = certificates.column_separates(self._objective)
+        return self._column_separates
+
     def _with_newton_step(
-        self, point: Point, step: Floats, estimate: float, previous: float, last: bool
+        self, point: Point, step: Floats, estimate: float, last: bool
     ) -> Verdict | None:
-        objective = self._objective
-        stalled = last or (estimate > 0.7 * previous and previous <= self.tolerance(point))
-        if self._polish and estimate > 1e-19 * point.value and not stalled:
-            if estimate > 1e-11 * point.value or estimate < 0.01 * previous:
-                return None
-        if objective.shrinkage(step) <= certificates.SAFE_SHRINKAGE:
-            if 2 * estimate <= self.tolerance(point):
-                return Verdict("converged", estimate)
-        elif objective.penalty.bounds_every_term:
-            if (bound := certificates.penalty_bound(objective, point)) <= self.tolerance(point):
-                return Verdict("converged", bound)
-        elif (last or estimate <= 1e-11 * point.value) and certificates.separates(
-            objective, step, 1e-6
+        objective, tolerance = self._objective, self.tolerance(point)
+        singular = self._steering.is_singular
+        if not singular and objective.shrinkage(step) <= certificates.SAFE_SHRINKAGE:
+            return Verdict("converged", estimate) if 2 * estimate <= tolerance else None
+        if self._bounded:
+            return self._proven(certificates.penalty_bound(objective, point), point)
+        # The loss has settled, yet some probabilities are still on their way to 0. Either the
+        # step shows the separation, or they are followed until they vanish in the rounding.
+        vanished = estimate <= (tolerance if last or singular else 1e-25 * point.value)
+        if vanished or (
+            estimate <= 1e-11 * point.value and certificates.separates(objective, step, 1e-6)
         ):
             return Verdict("separated", 2 * estimate)
         return None
@@ -72,19 +84,19 @@ class Judge:
     def _with_bounds(self, point: Point, estimate: float, last: bool) -> Verdict | None:
         objective, costs, tolerance = self._objective, self._costs, self.tolerance(point)
         self._waited += 1
-        bounded = objective.penalty.bounds_every_term
-        if bounded and certificates.gradient_bound(objective, point.gradient) <= tolerance:
-            if (bound := certificates.penalty_bound(objective, point)) <= tolerance:
-                return Verdict("converged", bound)
+        close = self._bounded and certificates.gradient_bound(objective, point.gradient) <= tolerance
+        if close and (verdict := self._proven(certificates.penalty_bound(objective, point), point)):
+            return verdict
 
         # Each further step makes a proof cheaper, so one is bought when it costs less than the wait.
         budget = math.inf if last else self._waited * costs.one_pass
         rows = max(2 * estimate / tolerance * costs.rows, 5 * costs.coupled_width) * self._caution
-        if rows >= costs.rows / 2:
-            if costs.exact <= budget:
-                self._steering.go_exact()
-        elif costs.coupled(rows, 8) <= budget:
-            if (bound := certificates.subset_bound(objective, point, rows)) <= tolerance:
-                return Verdict("converged", bound)
+        if rows < costs.rows / 2 and costs.coupled(rows, 8) < budget:
             self._caution *= 4
+            return self._proven(certificates.subset_bound(objective, point, rows), point)
+        if costs.exact < budget:
+            self._steering.go_exact()
         return None
+
+    def _proven(self, bound: float, point: Point) -> Verdict | None:
+        return Verdict("converged", bound) if bound <= self.tolerance(point) else None

@@ -29,13 +29,12 @@ def search(objective: Objective, point: Point, direction: Floats, slope: float) 
     if trial.value <= ceiling and steep * slope <= end_slope:
         if end_slope <= 0.6 * -slope or trial.value <= point.value + 0.05 * slope:
             return trial
-    if -slope > 1e-16 * point.value:
-        length = _root(objective.line(point, direction), slope, end_slope)
-        if trial.value <= ceiling and 0.7 < length < 1.4:
-            return trial
-        trial = objective.at(point.coefs + length * direction)
-        if length and trial.value <= ceiling:
-            return trial
+    length = _root(objective.line(point, direction), slope, end_slope)
+    if trial.value <= ceiling and 0.7 < length < 1.4:
+        return trial
+    trial = objective.at(point.coefs + length * direction)
+    if length and trial.value <= ceiling:
+        return trial
     objective.at(point.coefs)  # the batches must describe the point that the solver is at
     return None
 

@@ -1,5 +1,6 @@
 """The outer loop: find a direction, ask whether the point is proven good enough, take a step."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from logitlab.solvers.start import first_point
 from logitlab.solvers.steering import Steering
 
 _MOST_STEPS = 2_000
+_MOST_IDLE_STEPS = 15  # with no fall in the value or in the estimate: only rounding is left
 
 
 class Solution(NamedTuple):
@@ -30,20 +32,26 @@ def minimise(objective: Objective, start: Floats, largest_gap: float) -> Solutio
     steering = Steering(objective, costs)
     judge = Judge(objective, costs, steering, largest_gap)
     history: list[float] = []
+    lowest_estimate, idle = math.inf, 0
     while True:
         direction = steering.direction(point, judge.tolerance(point))
         slope = float(np.vdot(direction, point.gradient))
         estimate = abs(slope) / 2
         if verdict := judge.verdict(point, direction, estimate, last=False):
             break
-        lower = line_search.search(objective, point, direction, slope) if slope < 0 else None
-        if lower is not None and len(history) < _MOST_STEPS:
+        lower = None
+        if slope < 0 and idle < _MOST_IDLE_STEPS and len(history) < _MOST_STEPS:
+            lower = line_search.search(objective, point, direction, slope)
+        if lower is not None:
+            gained = lower.value < point.value * (1 - 1e-13) or estimate < 0.7 * lowest_estimate
+            idle, lowest_estimate = 0 if gained else idle + 1, min(estimate, lowest_estimate)
             point = lower
             history.append(point.value)
             progress.report(f"step {len(history)}, {estimate / point.value:.0e} of the loss to go")
-        elif lower is not None or not (steering.restart() or steering.go_exact()):
-            point = objective.at(point.coefs)
+        elif steering.recover():
+            idle = 0
+        else:
             verdict = judge.verdict(point, direction, estimate, last=True)
-            verdict = verdict or Verdict("stopped", estimate)
+            verdict = verdict or Verdict("stopped", min(estimate, point.value))
             break
     return Solution(point.coefs, *verdict, history or [point.value])

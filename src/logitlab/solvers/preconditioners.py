@@ -11,7 +11,7 @@ from logitlab.arrays import EPSILON, Floats, Precision
 from logitlab.data.source import Batch
 from logitlab.design import shared
 from logitlab.objective import Objective, Point
-from logitlab.solvers.cholesky import Cholesky, add_to_diagonal
+from logitlab.solvers.cholesky import Cholesky, add_to_diagonal, steadied
 
 _TINY = 1e-280
 
@@ -63,7 +63,7 @@ class Blocks:
             if len(strong):
                 columns = strong if len(strong) < len(ridge) else None
                 block = shared.gram(sample.design, weights, precision, columns)
-                factor = Cholesky(add_to_diagonal(block, ridge[strong]))
+                factor = Cholesky(steadied(add_to_diagonal(block, ridge[strong])))
                 self._factors.append((output, strong, factor))
         self.weakest_pivot = min((entry[2].weakest_pivot for entry in self._factors), default=1.0)
 
@@ -145,7 +145,7 @@ class Coupled:
                 blocks[:, output] += penalty
                 if count > 1:
                     blocks -= penalty[:, None] / count
-        self._factor = Cholesky(hessian)
+        self._factor = Cholesky(hessian if sample is None or damping is None else steadied(hessian))
         self.weakest_pivot = self._factor.weakest_pivot
 
     @classmethod
@@ -183,17 +183,19 @@ def whitening_basis(objective: Objective) -> Floats:
     A Gram matrix resolves half of the digits. A second one, of the rotated rows, resolves the rest.
     """
     ridge = objective.penalty.ridge
-    gram = objective.gram(None)
     weight = float(objective.output_curvature().mean())
+    # Rows that have lost their curvature still count, or separation would pass for collinearity.
+    floor = 1e-13 * weight / objective.source.rows + _TINY
+    gram = objective.gram(None, floor)
     size = np.sqrt(gram.diagonal() + ridge)
     size[size == 0] = np.inf
     values, vectors = np.linalg.eigh(add_to_diagonal(gram, ridge) / np.outer(size, size))
-    rough = vectors / np.sqrt(np.maximum(values, 1e-12 * values[-1] + _TINY))
+    rough = vectors / np.sqrt(np.maximum(values, 1e-14 * values[-1] + _TINY))
     basis = rough / size[:, None]
 
-    values, vectors = np.linalg.eigh(objective.gram(basis) + (basis.T * ridge) @ basis)
+    values, vectors = np.linalg.eigh(objective.gram(basis, floor) + (basis.T * ridge) @ basis)
     root = (vectors * np.sqrt(np.maximum(values, 0.0))).T @ np.linalg.inv(rough)
     _, singular, directions = np.linalg.svd(root)
     rounding = np.minimum(EPSILON * (1.0 + objective.level * np.sqrt(weight) / size), 1e-9)
-    real = singular > np.maximum(10 * np.linalg.norm(directions * rounding, axis=1), 2e-13)
+    real = singular > np.maximum(10 * np.linalg.norm(directions * rounding, axis=1), 3e-14 * singular[0])
     return np.asarray(directions[real].T / singular[real] / size[:, None])

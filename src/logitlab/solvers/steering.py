@@ -21,6 +21,7 @@ from logitlab.objective import Objective, Point
 from logitlab.solvers import preconditioners
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.directions import Secants, conjugate_gradients
+from logitlab.solvers.newton import Newton
 from logitlab.solvers.preconditioners import Blocks, Coupled, Diagonal, Preconditioner, RowForm
 
 
@@ -33,24 +34,35 @@ class Steering:
     def __init__(self, objective: Objective, costs: Costs, credit: float = 20) -> None:
         """`credit` is the budget at the start, in passes."""
         self._objective, self._costs, self._credit = objective, costs, credit
-        self.exact = costs.newton_is_cheap
+        self._exact = costs.newton_is_cheap
         self._preconditioner: Preconditioner | None = None
-        self._basis: Floats | None = None
+        self._newton = Newton(objective)
         self._precision: Precision = np.float32
         self._rows_per_term = 10.0
         self._outlook = 0.0  # passes that conjugate gradients would still need
+        self._failures = 0
         self._secants = Secants()
         self._built_at: Point | None = None
         self._passes_when_built = 0
         self._estimates: list[float] = []  # of the distance to the minimum, since then
 
+    @property
+    def is_newton(self) -> bool:
+        """Whether the last direction was exactly Newton's."""
+        return self._exact and not self._newton.damped
+
+    @property
+    def is_singular(self) -> bool:
+        """Whether the rows have lost all curvature in a direction in which their columns vary."""
+        return self._newton.singular
+
     def direction(self, point: Point, tolerance: float) -> Floats:
         """A descent direction at the point that was evaluated last."""
         objective, costs = self._objective, self._costs
         if objective.passes > 50 and objective.passes * costs.one_pass > 4 * costs.exact:
-            self.exact = True
-        if self.exact:
-            return objective.loss.canonical(self._exact_hessian().solve(-point.gradient))
+            self._exact = True
+        if self._exact:
+            return self._newton.direction(point)
         self._secants.remember(point)
         if plan := self._next_plan(point, tolerance):
             self._rebuild(plan, point)
@@ -63,24 +75,19 @@ class Steering:
         self._estimates.append(max(-0.5 * float(np.vdot(direction, point.gradient)), 1e-300))
         return direction
 
-    def go_exact(self) -> bool:
-        """Use Newton's method from here on. False if it is in use or does not fit in memory."""
-        switched = not self.exact and math.isfinite(self._costs.exact)
-        self.exact |= switched
-        return switched
+    def go_exact(self) -> None:
+        """Use Newton's method from here on, if the Hessian fits in memory."""
+        self._exact |= math.isfinite(self._costs.exact)
 
-    def restart(self) -> bool:
-        """Drop what earlier steps taught, after a failed one. False if there was nothing."""
-        learned = not self.exact and self._secants.forget()
+    def recover(self) -> bool:
+        """Try something else after a failed step. False if there is nothing else."""
+        self._failures += 1
+        if self._exact:
+            return self._newton.damped or self._failures < 4  # it answers with damped steps
         self._preconditioner = None
-        return learned
-
-    def _exact_hessian(self) -> Preconditioner:
-        hessian = Coupled(self._objective, None, np.float64, self._basis)
-        if hessian.weakest_pivot < 1e-8:
-            self._basis = preconditioners.whitening_basis(self._objective)
-            hessian = Coupled(self._objective, None, np.float64, self._basis)
-        return hessian
+        if not self._secants.forget() or self._failures > 2:
+            self.go_exact()
+        return self._exact or self._failures < 4
 
     def _next_plan(self, point: Point, tolerance: float) -> _Plan | None:
         """What to build now, if anything is worth it."""
