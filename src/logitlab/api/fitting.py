@@ -116,6 +116,7 @@ def fit(
         status=trained.status,
         gap=trained.gap,
         history=trained.history / sum(totals),
+        passes=trained.passes + 1,
         notes=rows.notes,
     )
     if trained.status == "separated":

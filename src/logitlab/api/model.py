@@ -87,6 +87,11 @@ class Model:
         return self._record.history
 
     @property
+    def passes(self) -> int:
+        """How many times the fit read all of the rows."""
+        return self._record.passes
+
+    @property
     def notes(self) -> list[str]:
         """What was decided on the way."""
         return list(self._record.notes)

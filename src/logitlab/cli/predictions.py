@@ -49,7 +49,9 @@ def write(table: dict[str, Column], path: str | None) -> None:
         texts = "".join("".join(column.levels) for column in safe if isinstance(column, Coded))
         quoting = "needed" if set(texts) & set('",\r\n') else "none"
         body = pa.Table.from_arrays([arrow.array(column) for column in safe], names=list(table))
-        arrow_csv.write_csv(body, stream, arrow_csv.WriteOptions(include_header=False, quoting_style=quoting))
+        arrow_csv.write_csv(
+            body, stream, arrow_csv.WriteOptions(include_header=False, quoting_style=quoting)
+        )
         stream.flush()
 
 

@@ -28,4 +28,5 @@ class Record:
     status: Status
     gap: float
     history: Floats
+    passes: int  # over the rows
     notes: list[str]  # what was decided on the way

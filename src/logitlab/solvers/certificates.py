@@ -69,6 +69,8 @@ def column_separates(objective: Objective) -> bool:
     for code, column in unseen[:: max(1, len(unseen) // 4)]:
         scores = np.zeros_like(first)
         scores[code, column] = -np.sign(first[:, column].sum())
-        if separates(objective, scores if objective.loss.outputs > 1 else np.diff(scores, axis=0), 0):
+        if separates(
+            objective, scores if objective.loss.outputs > 1 else np.diff(scores, axis=0), 0
+        ):
             return True
     return False

@@ -84,7 +84,9 @@ class Judge:
     def _with_bounds(self, point: Point, estimate: float, last: bool) -> Verdict | None:
         objective, costs, tolerance = self._objective, self._costs, self.tolerance(point)
         self._waited += 1
-        close = self._bounded and certificates.gradient_bound(objective, point.gradient) <= tolerance
+        close = (
+            self._bounded and certificates.gradient_bound(objective, point.gradient) <= tolerance
+        )
         if close and (verdict := self._proven(certificates.penalty_bound(objective, point), point)):
             return verdict
 

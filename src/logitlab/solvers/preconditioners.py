@@ -197,5 +197,7 @@ def whitening_basis(objective: Objective) -> Floats:
     root = (vectors * np.sqrt(np.maximum(values, 0.0))).T @ np.linalg.inv(rough)
     _, singular, directions = np.linalg.svd(root)
     rounding = np.minimum(EPSILON * (1.0 + objective.level * np.sqrt(weight) / size), 1e-9)
-    real = singular > np.maximum(10 * np.linalg.norm(directions * rounding, axis=1), 3e-14 * singular[0])
+    real = singular > np.maximum(
+        10 * np.linalg.norm(directions * rounding, axis=1), 3e-14 * singular[0]
+    )
     return np.asarray(directions[real].T / singular[real] / size[:, None])

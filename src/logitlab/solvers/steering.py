@@ -124,8 +124,8 @@ class Steering:
 
         def sample_size(terms: int, cost_of_all_rows: float) -> float:
             # With few terms, many more rows still cost next to nothing beside a pass.
-            spare = 0.015 * costs.one_pass / cost_of_all_rows * costs.rows
-            return rows_per_term * min(max(terms, spare), 20 * terms)
+            spare = 0.05 * costs.one_pass / cost_of_all_rows * costs.rows
+            return rows_per_term * min(max(terms, spare), 60 * terms)
 
         if costs.rows < costs.width:
             cost = costs.row_form(first=not isinstance(self._preconditioner, RowForm))

@@ -1,0 +1,50 @@
+"""Time logitlab beside its fastest peer, and print a Markdown table."""
+
+import argparse
+import math
+
+from benchmarks.method import measure
+from benchmarks.rows import ROWS
+
+HEADING = """\
+| Row | logitlab | Fastest peer | Its time | Ratio | Target | Passes | Peak MB | Peer's MB | First call | Excess |
+|---|--:|---|--:|--:|--:|--:|--:|--:|--:|--:|"""  # noqa: E501
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{seconds * 1e3:.3g} ms"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"default: {', '.join(ROWS)}")
+    parser.add_argument("--runs", type=int, default=3, help="interleaved runs of each side")
+    parser.add_argument("--limit", type=float, default=900, help="seconds for one run of a peer")
+    parser.add_argument(
+        "--peer", action="append", default=[], metavar="NAME[@TOLERANCE]", help="try only these"
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - set(ROWS):
+        parser.error(f"no such row: {', '.join(sorted(unknown))}")
+    print(HEADING, flush=True)
+    for name in arguments.rows or ROWS:
+        found = measure(name, ROWS[name], arguments.runs, arguments.limit, arguments.peer)
+        ours, theirs = found["logitlab"], found["theirs"]
+        cells = [
+            f"`{name}`",
+            _time(ours["seconds"]),
+            found["peer"],
+            _time(theirs["seconds"]),
+            f"**{math.floor(found['ratio'] * 10) / 10}x**",
+            f"{found['target']:g}x",
+            f"{ours['passes']:g}" if ours["passes"] else "",
+            f"{ours['megabytes']:.0f}",
+            f"{theirs['megabytes']:.0f}",
+            _time(found["first_call"]),
+            f"{found['excess']:.0e}" if found["excess"] else "0",
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

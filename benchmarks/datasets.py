@@ -1,0 +1,65 @@
+"""The data, read without logitlab so that every contender starts from the same arrays."""
+
+import gzip
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+FOLDER = Path(os.environ.get("LOGITLAB_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def mnist() -> tuple[Any, Any]:
+    def read(name: str, header: int) -> Any:
+        content = gzip.decompress((FOLDER / "mnist" / name).read_bytes())
+        return np.frombuffer(content, np.uint8, offset=header)
+
+    images = read("train-images-idx3-ubyte.gz", 16).reshape(-1, 784)
+    return images, read("train-labels-idx1-ubyte.gz", 8)
+
+
+def digits() -> tuple[Any, Any]:
+    images, labels = mnist()
+    return images / 255, labels
+
+
+def digits_odd() -> tuple[Any, Any]:
+    images, labels = digits()
+    return images, labels % 2
+
+
+def digits_01() -> tuple[Any, Any]:
+    images, labels = mnist()
+    images, labels = images[labels < 2], labels[labels < 2]
+    deviation = images.std(axis=0)
+    return (images - images.mean(axis=0)) / np.where(deviation > 0, deviation, 1), labels
+
+
+def gaussian(
+    rows: int, columns: int, classes: int = 2, correlation: float = 0.9
+) -> tuple[Any, Any]:
+    """Columns with correlation ** distance, and labels drawn from a logistic model."""
+    generator = np.random.default_rng(0)
+    values = generator.standard_normal((columns, rows))
+    for column in range(1, columns):
+        values[column] *= np.sqrt(1 - correlation**2)
+        values[column] += correlation * values[column - 1]
+    scores = generator.standard_normal((classes, columns)) @ values
+    scores *= np.sqrt(2) / scores.std()
+    labels = (scores + generator.gumbel(size=scores.shape)).argmax(axis=0)
+    return np.ascontiguousarray(values.T), labels
+
+
+def chips() -> tuple[Any, Any]:
+    first, second, labels = np.loadtxt(FOLDER / "ex2data2.txt", delimiter=",").T
+    terms = [first ** (total - k) * second**k for total in range(1, 7) for k in range(total + 1)]
+    return np.column_stack(terms), labels.astype(int)
+
+
+def table(name: str, target: Any, **options: Any) -> tuple[Any, Any]:
+    import pandas
+
+    frame = pandas.read_csv(FOLDER / name, **options)
+    labels = np.unique(frame.pop(target), return_inverse=True)[1]
+    return np.ascontiguousarray(frame, float), labels

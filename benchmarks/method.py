@@ -1,0 +1,175 @@
+"""Time to the same answer. Each contender runs in a process of its own, under a time limit."""
+
+import ctypes
+import importlib.util
+import math
+import multiprocessing
+import re
+import statistics
+import sys
+import time
+import warnings
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+TOLERANCES = [10.0**-power for power in range(2, 13)]
+
+
+class Outcome(NamedTuple):
+    result: Any
+    passes: int | None = None
+
+
+class Contender(NamedTuple):
+    run: Callable[[Any, Any], Outcome]  # of the data and a tolerance
+    package: str
+    has_tolerance: bool = True
+
+
+class Row(NamedTuple):
+    load: Callable[[], Any]
+    contenders: dict[str, Contender]
+    badness: Callable[[Any, Outcome], float]  # the neutral evaluator; lower is better
+    target: float
+    slack: float = 1e-6  # how far above the lowest badness a peer may be, relatively
+
+
+class Run(NamedTuple):
+    seconds: float
+    badness: float
+    megabytes: float  # at the peak, beyond what the process held before
+    passes: int | None
+
+
+def _peak_megabytes(reset: bool) -> float:
+    if sys.platform != "linux":
+        return math.nan
+    if reset:
+        ctypes.CDLL(None).malloc_trim(0)  # or memory freed by an earlier run would be reused unseen
+        Path("/proc/self/clear_refs").write_text("5")
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
+
+
+def _serve(row_name: str, name: str, connection: Any) -> None:
+    from benchmarks.rows import ROWS
+
+    warnings.simplefilter("ignore")
+    row = ROWS[row_name]
+    data, run = row.load(), row.contenders[name].run
+    connection.send(None)
+    while True:
+        tolerance, repeats = connection.recv()
+        before = _peak_megabytes(reset=True)
+        times = []
+        for _ in range(repeats):
+            started = time.perf_counter()
+            outcome = run(data, tolerance)
+            times.append(time.perf_counter() - started)
+        megabytes = _peak_megabytes(reset=False) - before
+        connection.send(None)  # the evaluator is not on the clock
+        seconds = statistics.median(times)
+        connection.send(Run(seconds, row.badness(data, outcome), megabytes, outcome.passes))
+
+
+class Worker:
+    def __init__(self, row_name: str, name: str) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.name, self.tolerance = name, math.nan
+        self._connection, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(row_name, name, theirs))
+        self._process.start()
+        theirs.close()
+        self._connection.recv()
+
+    def run(self, tolerance: float, limit: float = 3_600, usual: float = 1.0) -> Run:
+        """A call that `usual`ly takes little time is repeated, and its median taken."""
+        time.sleep(0.2)  # lets the last contender's threads stop spinning
+        self._connection.send((tolerance, max(1, min(200, int(0.1 / usual)))))
+        if not self._connection.poll(limit):
+            raise TimeoutError
+        self._connection.recv()
+        return self._connection.recv()
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+
+def _qualify(worker: Worker, tolerances: list[float], goal: float, limit: float) -> Run | None:
+    """The run at the loosest tolerance that reaches the goal."""
+    for position, tolerance in enumerate(tolerances):
+        # The first call also pays for the imports.
+        run = worker.run(tolerance, limit + (0 if position else 5))
+        if run.badness <= goal:
+            if position and worker.run(3 * tolerance, limit + 5).badness <= goal:
+                tolerance *= 3
+            worker.tolerance = tolerance
+            return (
+                run
+                if run.seconds > 20 and not position
+                else worker.run(tolerance, usual=run.seconds / 10)
+            )
+    return None
+
+
+def measure(name: str, row: Row, runs: int, limit: float, only: Collection[str]) -> dict[str, Any]:
+    """`only` may hold peers' names, each with an optional "@tolerance" to start from."""
+    ours = Worker(name, "logitlab")
+    workers = [ours]
+    try:
+        first_call, warm = ours.run(math.nan), ours.run(math.nan)
+        lowest, best, fastest = warm.badness, math.inf, None
+        starts = dict(item.partition("@")[::2] for item in only)
+        for peer, contender in list(row.contenders.items())[1:]:
+            if (only and peer not in starts) or not importlib.util.find_spec(contender.package):
+                continue
+            start = float(starts.get(peer) or TOLERANCES[0])
+            tolerances = [start, *(t for t in TOLERANCES if t < start and contender.has_tolerance)]
+            workers.append(worker := Worker(name, peer))
+            try:
+                run = _qualify(
+                    worker, tolerances, lowest * (1 + row.slack), min(limit, 1.2 * best + 0.1)
+                )
+                verdict = (
+                    f"{run.seconds:.4g} s at {worker.tolerance:g}" if run else "not close enough"
+                )
+            except (TimeoutError, EOFError) as error:
+                run, verdict = (
+                    None,
+                    "over the limit" if isinstance(error, TimeoutError) else "failed",
+                )
+            print(f"  {name}, {peer}: {verdict}", file=sys.stderr, flush=True)
+            loser: Worker | None = worker
+            if run and run.seconds < best:
+                loser, fastest, best = fastest, worker, run.seconds
+            lowest = min(lowest, run.badness) if run else lowest
+            if loser:
+                loser.close()
+        if fastest is None:
+            raise SystemExit(f"No peer finished {name}. Install them: pip install '.[peers]'")
+        pairs = [
+            (ours.run(math.nan, usual=warm.seconds), fastest.run(fastest.tolerance, usual=best))
+            for _ in range(runs)
+        ]
+    finally:
+        for worker in workers:
+            worker.close()
+    mine, theirs = (
+        Run(*map(_median, zip(*side, strict=True))) for side in zip(*pairs, strict=True)
+    )
+    return {
+        "row": name,
+        "logitlab": mine._asdict(),
+        "first_call": first_call.seconds,
+        "peer": fastest.name
+        + (f"@{fastest.tolerance:.0e}" * row.contenders[fastest.name].has_tolerance),
+        "theirs": theirs._asdict(),
+        "ratio": theirs.seconds / mine.seconds,
+        "target": row.target,
+        "excess": mine.badness / lowest - 1,
+    }
+
+
+def _median(values: tuple[Any, ...]) -> Any:
+    return None if None in values else statistics.median(values)

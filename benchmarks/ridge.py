@@ -1,0 +1,125 @@
+"""Ridge fits at one lam: the contenders, and the neutral evaluator that scores them all."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+from scipy.special import logsumexp
+
+from benchmarks.method import Contender, Outcome, Row
+
+
+class Problem(NamedTuple):
+    values: Any
+    labels: Any
+    lam: float
+    ovr: bool = False
+
+    @property
+    def binary_parts(self) -> list[Any]:
+        """The labels of each fit that is needed."""
+        return [self.labels == k for k in np.unique(self.labels)] if self.ovr else [self.labels]
+
+
+def objective(problem: Problem, outcome: Outcome) -> float:
+    coef, intercept = np.atleast_2d(outcome.result[0]).astype(float), np.ravel(outcome.result[1])
+    margins = problem.values @ coef.T + intercept
+    if len(coef) == 1 or problem.ovr:
+        signs = np.where(np.column_stack(problem.binary_parts), 1, -1)
+        loss = np.logaddexp(0, -signs * margins).sum()
+    else:
+        loss = (logsumexp(margins, axis=1) - margins[np.arange(len(margins)), problem.labels]).sum()
+    return float(loss + problem.lam / 2 * np.square(coef).sum())
+
+
+def logitlab(problem: Problem, _: float | None) -> Outcome:
+    import logitlab as ll
+
+    multiclass = "ovr" if problem.ovr else "multinomial"
+    model = ll.fit(
+        problem.values, problem.labels, lam=problem.lam, standardize=False, multiclass=multiclass
+    )
+    assert model.status == "converged"
+    return Outcome((model.coef, model.intercept), model.passes)
+
+
+def _each_part(fit: Callable[..., Any]) -> Callable[..., Outcome]:
+    def run(problem: Problem, tolerance: float, **options: Any) -> Outcome:
+        fits = [fit(problem, labels, tolerance, **options) for labels in problem.binary_parts]
+        return Outcome((np.vstack([coef for coef, _ in fits]), np.hstack([one for _, one in fits])))
+
+    return run
+
+
+@_each_part
+def scikit_learn(problem: Problem, labels: Any, tolerance: float, solver: str, package: str) -> Any:
+    estimator = __import__(f"{package}.linear_model").linear_model.LogisticRegression
+    model = estimator(C=1 / problem.lam, solver=solver, tol=tolerance, max_iter=100_000)
+    model.fit(problem.values, labels)
+    return model.coef_, model.intercept_
+
+
+@_each_part
+def glum(problem: Problem, labels: Any, tolerance: float) -> Any:
+    from glum import GeneralizedLinearRegressor
+
+    model = GeneralizedLinearRegressor(
+        family="binomial", alpha=problem.lam / len(labels), l1_ratio=0, gradient_tol=tolerance
+    ).fit(problem.values, labels.astype(float))
+    return model.coef_, model.intercept_
+
+
+@_each_part
+def liblinear(problem: Problem, labels: Any, tolerance: float, dual: bool) -> Any:
+    from liblinear import liblinearutil
+
+    # Only the primal solver can leave the intercept unpenalised. The dual gets a large constant.
+    kind = "-s 7 -B 10" if dual else "-s 0 -B 1 -R"
+    settings = f"{kind} -c {1 / problem.lam} -e {tolerance * (100 if dual else 1)} -q"
+    model = liblinearutil.train(labels * 1.0, scipy.sparse.csr_matrix(problem.values), settings)
+    return model.get_decfun(model.get_labels().index(1))
+
+
+def _scikit_learn(solver: str, package: str = "sklearn") -> Contender:
+    return Contender(functools.partial(scikit_learn, solver=solver, package=package), package)
+
+
+_ANY_CLASSES = {
+    "newton-cholesky": _scikit_learn("newton-cholesky"),
+    "newton-cg": _scikit_learn("newton-cg"),
+    "intelex-lbfgs": _scikit_learn("lbfgs", "sklearnex"),
+    "intelex-newton-cg": _scikit_learn("newton-cg", "sklearnex"),
+    "lbfgs": _scikit_learn("lbfgs"),
+    "sag": _scikit_learn("sag"),
+}
+_TWO_CLASSES = {
+    "glum": Contender(glum, "glum"),
+    "liblinear": Contender(functools.partial(liblinear, dual=False), "liblinear"),
+    "liblinear-dual": Contender(functools.partial(liblinear, dual=True), "liblinear"),
+}
+
+
+def row(
+    data: Callable[[], tuple[Any, Any]],
+    lam: float,
+    target: float,
+    *,
+    kind: str = "binary",
+    first: str = "newton-cholesky",
+    square_fits: bool = True,
+) -> Row:
+    """`first` is the peer to try first: the sooner a fast one is found, the sooner others stop."""
+    peers = _ANY_CLASSES | ({} if kind == "multinomial" else _TWO_CLASSES)
+    if not square_fits:  # these two build a terms x terms matrix
+        peers = {
+            name: peer for name, peer in peers.items() if name not in ("newton-cholesky", "glum")
+        }
+    return Row(
+        load=lambda: Problem(*data(), lam, kind == "ovr"),
+        contenders={"logitlab": Contender(logitlab, "logitlab", False), first: peers[first]}
+        | peers,
+        badness=objective,
+        target=target,
+    )

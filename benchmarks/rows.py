@@ -1,0 +1,31 @@
+"""Every row of the benchmark. A target of 1 marks a row that only has to beat its peer."""
+
+from functools import partial
+
+from benchmarks import datasets, interfaces, ridge
+from benchmarks.datasets import FOLDER, gaussian, table
+
+_LETTERS = partial(table, "letter-recognition.data", 0, header=None)
+_BY_CG = {"first": "newton-cg", "square_fits": False}
+
+ROWS = {
+    "digits-01": ridge.row(datasets.digits_01, 15, 3, first="intelex-lbfgs"),
+    "digits-odd": ridge.row(datasets.digits_odd, 1, 10),
+    "digits-10": ridge.row(datasets.digits, 1, 10, kind="multinomial", **_BY_CG),
+    "digits-ovr": ridge.row(datasets.digits, 1, 10, kind="ovr", first="newton-cg"),
+    "tall": ridge.row(partial(gaussian, 1_000_000, 100), 1, 8),
+    "chips": ridge.row(datasets.chips, 1, 2),
+    "cold": interfaces.processes(
+        lambda: FOLDER / "ex2data1.txt",
+        ["--target", "last", "--lam", "1", "--standardize", "false"],
+        ["exams.py"],
+        2,
+    ),
+    "letters": ridge.row(_LETTERS, 1, 1, kind="multinomial"),
+    "genes": ridge.row(partial(table, "singh.csv.gz", "y"), 1, 1, **_BY_CG),
+    "narrow": ridge.row(partial(gaussian, 3_000_000, 8), 1, 1),
+    "square": ridge.row(partial(gaussian, 4_000, 3_000), 1, 1, first="newton-cg"),
+    "predict-one": interfaces.prediction(1, 30),
+    "predict-million": interfaces.prediction(1_000_000, 30),
+    "predict-million-10": interfaces.prediction(1_000_000, 30, 10),
+}
