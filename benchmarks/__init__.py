@@ -1,1 +1,1 @@
-"""logitlab beside its peers. Run `python -m benchmarks --help`; docs/benchmarks.md has the method."""
+"""logitlab beside its peers. docs/benchmarks.md has the method."""

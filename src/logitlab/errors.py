@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Iterable
 from types import FrameType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -30,6 +31,6 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return shown if len(everything) <= most else f"{shown} and {len(everything) - most:,} more"
 
 
-def counted(count: float, noun: str) -> str:
+def counted(count: Any, noun: str) -> str:
     """'1 row', '1,200 rows'."""
     return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"

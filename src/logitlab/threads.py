@@ -7,11 +7,10 @@ the cores. A pool lives only as long as its job, so a forked child never inherit
 import functools
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import Context, ContextVar
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -26,11 +25,11 @@ _LIMIT_VARIABLES = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 class _Pool(NamedTuple):
     executor: ThreadPoolExecutor | None
-    size: int
+    helpers: int
     over: threading.Event
 
 
-_NO_POOL = _Pool(None, 1, threading.Event())
+_NO_POOL = _Pool(None, 0, threading.Event())
 _pool = ContextVar("pool", default=_NO_POOL)
 
 
@@ -48,81 +47,65 @@ def allowed_threads() -> int:
     return min(limit for limit in limits if limit > 0)
 
 
-class _BlasHold:
-    """BLAS's limit is global, so jobs that overlap share one hold and the last one lifts it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._restore = ExitStack()
-        self._holders = 0
-        self._threads = 1
-
-    def __enter__(self) -> int:
-        with self._lock:
-            if not self._holders:
-                self._threads = allowed_threads()
-                self._restore.enter_context(_blas().limit(limits=1))
-            self._holders += 1
-            return self._threads
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if not self._holders:
-                self._restore.close()
-
-    def renew_lock(self) -> None:
-        self._lock = threading.Lock()
-
-
-_hold = _BlasHold()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_hold.renew_lock)
-
-
 @contextmanager
 def parallel(wanted: bool = True) -> Iterator[None]:
-    """Let `ordered_map` use threads inside this block."""
+    """Let `ordered_sum` use threads inside this block."""
     if not wanted or _pool.get() is not _NO_POOL:
         yield
         return
-    with _hold as count:
+    count = allowed_threads()
+    with _blas().limit(limits=1), ThreadPoolExecutor(count, "logitlab") as executor:
         over = threading.Event()
-        in_worker = _Pool(None, 1, over)
-        executor = ThreadPoolExecutor(count, "logitlab", _pool.set, (in_worker,))
-        token = _pool.set(_Pool(executor, count, over))
+        token = _pool.set(_Pool(executor, count - 1, over))
         try:
             yield
         finally:
             _pool.reset(token)
-            over.set()
-            executor.shutdown(cancel_futures=True)
-
-
-def ordered_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Yield `function` of each item in order, holding only a few results at a time."""
-    executor, count, over = _pool.get()
-    if executor is None or count == 1 or len(items) == 1:
-        for item in items:
-            if over.is_set():  # a worker's inner loop ends early after Ctrl-C
-                raise CancelledError
-            yield function(item)
-        return
-    pending: deque[Future[Result]] = deque()
-    for item in items:
-        # NumPy's error state is per thread; the workers take the caller's.
-        pending.append(executor.submit(np.errstate(**np.geterr())(function), item))
-        if len(pending) > 2 * count:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
+            over.set()  # after Ctrl-C or an error, the helpers take no more tasks
 
 
 def ordered_sum(function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
-    """The sum of `function` over the items. Tuples are added part by part."""
+    """The sum of `function` over the items, in their order. Tuples are added part by part."""
     if len(items) == 1:
         return function(items[0])
-    return functools.reduce(_add, ordered_map(function, items))
+    pool, errors = _pool.get(), np.geterr()
+    tasks, lock = iter(enumerate(items)), threading.Lock()
+    waiting: dict[int, Result] = {}
+    total: Any = None
+    added = 0
+
+    def work() -> None:
+        nonlocal total, added
+        _pool.set(pool._replace(helpers=0))  # a sum inside a task stays in its thread
+        with np.errstate(**errors):
+            while not pool.over.is_set():
+                with lock:
+                    index, item = next(tasks, (-1, items[0]))
+                if index < 0:
+                    return
+                result = function(item)
+                with lock:
+                    waiting[index] = result
+                    while added in waiting:
+                        total = _add(total, waiting.pop(added)) if added else waiting.pop(0)
+                        added += 1
+        raise CancelledError
+
+    def help_out() -> None:
+        with _blas().limit(limits=1):  # some libraries keep a limit for each thread
+            work()
+
+    # The caller works too, which saves waking it for every result.
+    helpers = range(min(pool.helpers, len(items) - 1))
+    futures = [pool.executor.submit(Context().run, help_out) for _ in helpers if pool.executor]
+    Context().run(work)
+    for future in futures:
+        future.result()
+    return total
+
+
+def ordered_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    return ordered_sum(lambda item: [function(item)], items)
 
 
 def _add(total: Any, part: Any) -> Any:

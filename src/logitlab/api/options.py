@@ -15,7 +15,7 @@ from logitlab.errors import InputError
 def lam(value: Any) -> float:
     if value is None:
         raise InputError("Give lam: a ridge penalty such as 1, or 0 for maximum likelihood.")
-    if not isinstance(value, float | int | numbers.Real) or not 0 <= value < math.inf:
+    if not isinstance(value, float | int | numbers.Real) or not 0 <= float(value) < math.inf:
         raise InputError(f"lam must be a finite number that is not negative, not {value!r}.")
     return float(value)
 

@@ -54,7 +54,7 @@ def _exactly(column: Array, typical: float, shares: Floats) -> tuple[float, floa
     shifted = np.where(shares > 0, column.astype(np.float64) - typical, 0.0)
     size = np.abs(shifted).max() or 1.0
     mean = shares @ (shifted / size)
-    return mean * size, np.sqrt(shares @ (shifted / size - mean) ** 2) * size
+    return float(mean * size), float(np.sqrt(shares @ (shifted / size - mean) ** 2) * size)
 
 
 def largest_magnitude(values: Array, weights: Floats) -> float:

@@ -70,11 +70,10 @@ def materialise(values: Array, expand: Callable[[Array], Floats], width: int) ->
     """`expand` of all rows, a few at a time so that only the result is large."""
     expanded = np.empty((len(values), width))
 
-    def fill(rows: slice) -> int:
+    def fill(rows: slice) -> None:
         expanded[rows] = expand(values[rows])
-        return 1
 
-    threads.ordered_sum(fill, slices(len(values), max(16, 100_000 // width)))
+    threads.ordered_map(fill, slices(len(values), max(16, 100_000 // width)))
     return expanded
 
 

@@ -107,10 +107,9 @@ def _label_file(path: str, rows: int) -> tuple[Any, Table]:
     table = as_table(File(path, header=False), Hints(verbatim=["first"]))
     if len(table.names) != 1:
         raise InputError(f"A file of labels has one column, but {path} has {len(table.names):,}.")
-    column = table.column(0)
-    if isinstance(column, Coded) and len(column) == rows + 1:
-        if np.count_nonzero(column.codes == column.codes[0]) == 1:  # a heading
-            table = as_table(File(path, header=True), Hints(verbatim=["first"]))
+    column = labels.as_coded(table.column(0))
+    if len(column) == rows + 1 and np.count_nonzero(column.codes == column.codes[0]) == 1:
+        table = as_table(File(path, header=True), Hints(verbatim=["first"]))  # it has a heading
     return table.column(0), table
 
 

@@ -35,7 +35,7 @@ class Source(Protocol):
     entries: int
 
     def sum(self, work: Callable[[Batch], Total]) -> Total:
-        """Apply `work` to each batch, and add the results (numbers, arrays, lists) in a fixed order."""
+        """Apply `work` to each batch, and add up the results in a fixed order."""
 
     def sample(self, choose: Choice) -> Batch:
         """Bring the chosen rows, with their state, into this process."""

@@ -68,7 +68,7 @@ class Table:
         return replace(self, cells=chosen, kept=rows if self.kept is None else self.kept[rows])
 
     def column(self, position: int) -> Column:
-        return self.cells[:, position] if self.is_matrix else self.cells[position]  # type: ignore[no-any-return]
+        return self.cells[:, position] if self.is_matrix else self.cells[position]
 
     def place(self, position: int | None = None, row: int | None = None) -> str:
         """Words that lead the user to a column, a row or a cell."""
@@ -135,10 +135,10 @@ class Table:
         if not self.is_matrix:
             return _side_by_side([self.numbers(position) for position in positions], self.rows)
         if len(positions) == len(self.names) and list(positions) == list(range(len(positions))):
-            return self.cells  # type: ignore[no-any-return]
+            return self.cells
         if positions and list(positions) == list(range(positions[0], positions[-1] + 1)):
-            return self.cells[:, positions[0] : positions[-1] + 1]  # type: ignore[no-any-return]
-        return self.cells[:, positions]  # type: ignore[no-any-return]
+            return self.cells[:, positions[0] : positions[-1] + 1]
+        return self.cells[:, positions]
 
 
 def _side_by_side(columns: list[Array], rows: int) -> Array:

@@ -33,7 +33,7 @@ def tile_rows(rows: int, width: int) -> list[slice]:
 
 def times(design: Design, coefs: Floats) -> Floats:
     parts = threads.ordered_map(lambda rows: design.take(rows).times(coefs), batch_rows(design))
-    return np.concatenate(list(parts), axis=1)
+    return np.concatenate(parts, axis=1)
 
 
 def moments(design: Design, weights: Floats, count: int) -> Floats:

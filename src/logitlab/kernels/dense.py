@@ -33,7 +33,7 @@ def times(matrix: Matrix, coefs: Floats, squared: bool, out: Floats) -> None:
 
 @kernel
 def moments(matrix: Matrix, weights: Floats, out: Floats) -> None:
-    """out[0] = weights @ X, out[1] = weights @ X**2, out[2] = weights @ X**4, as far as out goes."""
+    """out = weights @ X, weights @ X**2, weights @ X**4, as far as `out` goes."""
     tile = new_tile(matrix)
     part = padded(len(weights), tile.height)
     sums = padded(len(out) * len(part), tile.width).reshape((len(out), len(part), tile.width))

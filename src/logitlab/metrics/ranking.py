@@ -8,7 +8,7 @@ from logitlab.arrays import Array, Floats
 
 
 def curve(scores: Floats, positive: Array, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
-    """Each distinct score from the highest down, and the true and false positives at or above it."""
+    """Each distinct score from the highest down, with the true and false positives so far."""
     order = np.argsort(-scores)
     ranked, hits = scores[order], positive[order]
     # Equal rows can differ in their last bits, by where they fall in a matrix product.

@@ -43,7 +43,7 @@ class Scores:
 
     @property
     def rows(self) -> float:
-        return self.confusion.sum().item()  # type: ignore[no-any-return]
+        return self.confusion.sum().item()
 
     @property
     def accuracy(self) -> float:
@@ -129,7 +129,7 @@ def score(
         return (*ranking.areas(log_odds, is_class, weights), float(squared_error))
 
     with threads.parallel(log_probabilities.size > 50_000):
-        auc, precision, squared = np.array(list(threads.ordered_map(one_class, range(count)))).T
+        auc, precision, squared = np.array(threads.ordered_map(one_class, range(count))).T
     own = log_probabilities[actual, np.arange(len(actual))]
     log_loss = -float(np.average(own, weights=weights))
     brier = float(squared.sum() if positive is None else squared[positive])

@@ -69,7 +69,7 @@ def load(path: str | os.PathLike[str]) -> tuple[Record, dict[str, Scores]]:
         content = Path(path).expanduser().read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if content[30:40] != _MANIFEST.encode() and len(content) >= 40 and not _has_manifest(content):
+    if not _could_be_model(content):
         raise InputError(f"{path} is not a logitlab model file.")
     try:
         reader = _Reader(zipfile.ZipFile(io.BytesIO(content)))
@@ -91,8 +91,8 @@ def load(path: str | os.PathLike[str]) -> tuple[Record, dict[str, Scores]]:
         raise InputError(f"{path} is a truncated or damaged model file ({error}).") from None
 
 
-def _has_manifest(content: bytes) -> bool:
-    return content.startswith(b"PK") and _MANIFEST.encode() in content
+def _could_be_model(content: bytes) -> bool:
+    return b"PK".startswith(content[:2]) and (len(content) < 40 or _MANIFEST.encode() in content)
 
 
 def _require(condition: object, what: str) -> None:
@@ -141,7 +141,7 @@ class _Reader:
         _require(math.isfinite(saved["lam"] + saved["gap"]), "lam")
         outputs = 1 if binary else len(classes)
         factors = None if saved["factors"] is None else self.factors(saved["factors"], count)
-        built = {
+        built: dict[str, Any] = {
             "inputs": inputs,
             "link": link,
             "predictor": self.predictor(saved["predictor"], count, outputs),

@@ -17,9 +17,13 @@ from logitlab.model.record import Record
 
 def table_for(record: Record, data: Any, verbatim: Sequence[str] = ()) -> Table:
     """Read data as the model's columns call for."""
-    if isinstance(data, np.ndarray | list | tuple) and len(record.inputs.names) > 1:
-        if len(data) and np.ndim(data[0]) == 0 and not isinstance(data[0], dict):
-            data = [data]  # one row
+    flat = (
+        data.ndim == 1
+        if isinstance(data, np.ndarray)
+        else isinstance(data, list | tuple) and all(map(np.isscalar, data[:1]))
+    )
+    if flat and len(record.inputs.names) > 1:
+        data = [data]  # one row
     return as_table(data, Hints(record.inputs.layout * record.inputs.named, verbatim))
 
 
@@ -108,10 +112,9 @@ def _finished(
         first = part(slice(0, 1))
         result = np.empty((table.rows, *first.shape[1:]), first.dtype)
 
-        def fill(span: slice) -> int:
+        def fill(span: slice) -> None:
             result[span] = part(span)
-            return 1
 
         with threads.parallel():
-            threads.ordered_sum(fill, parts)
+            threads.ordered_map(fill, parts)
         return result

@@ -1,6 +1,7 @@
 """The Hessian of the loss over one batch of rows.
 
-A row x adds W (x) x x' to it. W is the curvature h for two classes, and w (diag(p) - p p') for more.
+A row x adds the Kronecker product of W and x x' to it. W is the row's curvature for two classes,
+and w (diag(p) - p p') for more.
 """
 
 import numpy as np

@@ -34,6 +34,7 @@ class Objective:
     reach: Floats  # if a few rows carry a column, how far out they lie; else 0
     seed: int
     passes: int = field(default=0, init=False)
+    leverage_good_until: float = field(default=0, init=False)
     draws: int = field(default=0, init=False)
 
     @property
@@ -139,7 +140,7 @@ class Objective:
 
     def refresh_leverage(self) -> None:
         """Measure which rows carry much of some column, so that samples do not miss them."""
-        if not self.has_outliers:
+        if not self.has_outliers or self.passes < self.leverage_good_until:
             return
         inverse = 1.0 / (self.column_moments()[1] + self.penalty.ridge + 1e-200)
 
@@ -149,6 +150,7 @@ class Objective:
 
         self.passes += 1
         self.source.sum(measure)
+        self.leverage_good_until = self.passes + 6
 
     def all_rows(self) -> Batch:
         """Every row, in this process. It is for data with few rows."""

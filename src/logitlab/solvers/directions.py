@@ -47,7 +47,7 @@ def conjugate_gradients(objective: Objective, point: Point, inverse: Preconditio
     """Newton's step, solved as far as it pays: one pass for each iteration."""
     step, residual = np.zeros_like(point.coefs), -point.gradient
     search = objective.loss.canonical(inverse.solve(residual))
-    size = float(np.vdot(residual, search))
+    size = first_size = float(np.vdot(residual, search))
     gain = 0.0  # the fall in the quadratic model so far
     for iteration in range(1, 51):
         product = objective.hessian_times(search)
@@ -61,9 +61,9 @@ def conjugate_gradients(objective: Objective, point: Point, inverse: Preconditio
         # Nash's test: stop when an iteration adds little beside the average one. Far from the
         # minimum the model is poor, so less is asked.
         patience = min(0.5, max(math.sqrt(gain / point.value), 0.02))
-        if iteration > 1 and iteration * latest <= patience * gain:
-            break
         scaled = objective.loss.canonical(inverse.solve(residual))
         size, earlier = float(np.vdot(residual, scaled)), size
+        if iteration > 1 and iteration * latest <= patience * gain and size < 0.25 * first_size:
+            break
         search = scaled + size / earlier * search
     return step

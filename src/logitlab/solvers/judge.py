@@ -15,6 +15,7 @@ Status = Literal["converged", "separated", "stopped"]
 class Verdict(NamedTuple):
     status: Status
     gap: float
+    last_step: Floats | None = None  # Newton's, which is safe to take without a search
 
 
 class Judge:
@@ -43,8 +44,9 @@ class Judge:
         if not last:
             if estimate > self.tolerance(point):
                 return None
-            falling = estimate < (0.7 if estimate > 1e-11 * point.value else 0.01) * previous
-            if self._polish and estimate > 1e-19 * point.value and falling:
+            # Newton's last step is taken after the verdict, and it doubles the digits.
+            enough = 1e-10 if self._steering.is_newton else 1e-19
+            if self._polish and enough * point.value < estimate < 0.7 * previous:
                 return None
         if self._steering.is_newton:
             return self._with_newton_step(point, step, estimate, last)
@@ -69,7 +71,7 @@ class Judge:
         objective, tolerance = self._objective, self.tolerance(point)
         singular = self._steering.is_singular
         if not singular and objective.shrinkage(step) <= certificates.SAFE_SHRINKAGE:
-            return Verdict("converged", estimate) if 2 * estimate <= tolerance else None
+            return Verdict("converged", estimate, step) if 2 * estimate <= tolerance else None
         if self._bounded:
             return self._proven(certificates.penalty_bound(objective, point), point)
         # The loss has settled, yet some probabilities are still on their way to 0. Either the
@@ -90,7 +92,7 @@ class Judge:
         if close and (verdict := self._proven(certificates.penalty_bound(objective, point), point)):
             return verdict
 
-        # Each further step makes a proof cheaper, so one is bought when it costs less than the wait.
+        # Each further step makes a proof cheaper, so buy one when it costs less than the wait.
         budget = math.inf if last else self._waited * costs.one_pass
         rows = max(2 * estimate / tolerance * costs.rows, 5 * costs.coupled_width) * self._caution
         if rows < costs.rows / 2 and costs.coupled(rows, 8) < budget:

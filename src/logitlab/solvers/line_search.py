@@ -26,9 +26,9 @@ def search(objective: Objective, point: Point, direction: Floats, slope: float) 
     ceiling = point.value * (1 + _ROUNDING)
     # Where the loss falls like exp(-length), as it does near separation, a longer step pays.
     steep = 0.3 if trial.value < 0.7 * point.value else 0.7
-    if trial.value <= ceiling and steep * slope <= end_slope:
-        if end_slope <= 0.6 * -slope or trial.value <= point.value + 0.05 * slope:
-            return trial
+    not_too_far = end_slope <= 0.6 * -slope or trial.value <= point.value + 0.05 * slope
+    if trial.value <= ceiling and steep * slope <= end_slope and not_too_far:
+        return trial
     length = _root(objective.line(point, direction), slope, end_slope)
     if trial.value <= ceiling and 0.7 < length < 1.4:
         return trial

@@ -9,7 +9,7 @@ from logitlab import progress
 from logitlab.arrays import Floats
 from logitlab.objective import Objective
 from logitlab.solvers import line_search
-from logitlab.solvers.costs import Costs
+from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.judge import Judge, Status, Verdict
 from logitlab.solvers.start import first_point
 from logitlab.solvers.steering import Steering
@@ -54,4 +54,7 @@ def minimise(objective: Objective, start: Floats, largest_gap: float) -> Solutio
             verdict = judge.verdict(point, direction, estimate, last=True)
             verdict = verdict or Verdict("stopped", min(estimate, point.value))
             break
-    return Solution(point.coefs, *verdict, history or [point.value])
+    if verdict.last_step is not None and costs.exact <= NEGLIGIBLE:
+        point = objective.at(point.coefs + verdict.last_step)
+        history.append(point.value)
+    return Solution(point.coefs, verdict.status, verdict.gap, history or [point.value])

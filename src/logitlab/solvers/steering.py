@@ -118,7 +118,8 @@ class Steering:
         """The best preconditioner within the budget, if there is one."""
         objective, costs, precision = self._objective, self._costs, self._precision
         itemsize = np.dtype(precision).itemsize
-        earned = min(2 * objective.passes, math.inf if self._preconditioner else self._outlook)
+        slow = self._preconditioner or self._outlook > objective.passes
+        earned = objective.passes * (2 if slow else 1)
         budget = max(NEGLIGIBLE, costs.one_pass * max(self._credit, earned))
         damping = preconditioners.outlier_damping(objective, point)
 

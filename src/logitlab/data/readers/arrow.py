@@ -1,4 +1,4 @@
-"""Between Arrow columns and NumPy ones. Arrow's own conversions import pandas, which takes 0.4 s."""
+"""Between Arrow and NumPy. Arrow's own conversions import pandas, which takes 0.4 s."""
 
 from typing import Any
 

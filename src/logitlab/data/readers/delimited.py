@@ -156,6 +156,7 @@ def _trimmed(table: Table, header: list[str] | None) -> Table:
         while len(table.names) > 1 and not headings.pop(position):
             if not blank(table.cells[position]).all() or (not header and table.rows < 20):
                 break
+            table.notes.append(f"Left out an empty column at the edge of {table.origin}.")
             del table.names[position], table.cells[position]
     if not header:
         table.names = position_names(len(table.names))

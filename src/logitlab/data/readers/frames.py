@@ -36,9 +36,9 @@ def _column(series: "nw.Series[Any]") -> Column:
     kind = series.dtype
     if kind.is_numeric() or kind == nw.Boolean:
         values = series.to_numpy()
-        if values.dtype.kind in "biu" or values.dtype in (np.float32, np.float64):
-            if kind.is_float() or values.dtype.kind != "f":
-                return values
+        floats = kind.is_float() and values.dtype in (np.float32, np.float64)
+        if floats or values.dtype.kind in "biu":
+            return values
         if not kind.is_integer() and kind != nw.Boolean:
             return series.cast(nw.Float64).to_numpy()
     if kind in (nw.String, nw.Categorical, nw.Enum):

@@ -5,6 +5,7 @@ No line that could be data is ever skipped: it is read as data, or the file is r
 
 import csv
 import io
+import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -141,8 +142,8 @@ def _is_header(line: list[str], below: list[list[str]], surely: bool = False) ->
     # pandas heads unnamed columns 0, 1, 2, and people head them with years.
     if not all(map(str.isdecimal, numbers)):
         return False
-    counting = all(int(b) - int(a) == 1 for a, b in zip(numbers, numbers[1:], strict=False))
-    fractions = all(not row[max(numeric, key=lambda at: -at)].strip().isdecimal() for row in below)
+    counting = all(int(b) - int(a) == 1 for a, b in itertools.pairwise(numbers))
+    fractions = all(not row[min(numeric)].strip().isdecimal() for row in below)
     enough = len(numbers) >= (2 if words else 3 if fractions else 6)
     return counting and enough and not repeats
 

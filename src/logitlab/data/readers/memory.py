@@ -67,7 +67,7 @@ def _is_foreign(data: Any) -> bool:
 def _as_array(data: Any, role: str) -> Array:
     """An array whose numbers, if it holds numbers, are of a type that the kernels read."""
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(float if data.dtype.kind in "biuf" else object).filled(np.nan)
+        data = np.ma.filled(data.astype(float if data.dtype.kind in "biuf" else object), np.nan)
     try:
         values = np.asarray(data)
     except ValueError:

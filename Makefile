@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+DATA ?= ../shared/data
+BIN := $(VENV)/bin
+MNIST := $(DATA)/mnist
+
+.PHONY: demo test lint benchmark
+
+# The main job where the MNIST files are at hand, and the built-in examples elsewhere.
+demo: $(VENV)/.base
+ifneq ($(wildcard $(MNIST)/train-images-idx3-ubyte.gz),)
+	mkdir -p build
+	$(BIN)/logitlab fit $(MNIST)/train-images-idx3-ubyte.gz --target $(MNIST)/train-labels-idx1-ubyte.gz --lam 1 --standardize shared -o build/digits.logit
+	$(BIN)/logitlab evaluate build/digits.logit $(MNIST)/t10k-images-idx3-ubyte.gz --target $(MNIST)/t10k-labels-idx1-ubyte.gz
+else
+	$(BIN)/logitlab demo
+endif
+
+test: $(VENV)/.dev
+	LOGITLAB_DATA=$(DATA) $(BIN)/python -m pytest
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(VENV)/.peers
+	LOGITLAB_DATA=$(DATA) $(BIN)/python -m benchmarks $(ROWS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev $(VENV)/.peers: $(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@

@@ -1,0 +1,42 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+DATA = Path(os.environ.get("LOGITLAB_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets, which is not part of the repository."""
+    if not DATA.is_dir():
+        pytest.skip(f"the public data sets are not in {DATA}; set LOGITLAB_DATA")
+    return DATA.resolve()
+
+
+@pytest.fixture
+def kernels(monkeypatch):
+    """Send even small data through the compiled kernels, in several batches."""
+    monkeypatch.setattr("logitlab.design.dense.KERNEL_ENTRIES", 0)
+    monkeypatch.setattr("logitlab.design.shared._SMALLEST_BATCH", 500)
+
+
+@pytest.fixture
+def run(tmp_path):
+    """The command line as a process, in a scratch folder."""
+
+    def command(*arguments, status=0, **options):
+        done = subprocess.run(
+            [sys.executable, "-m", "logitlab", *map(str, arguments)],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            **options,
+        )
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return command

@@ -1,0 +1,96 @@
+"""One conformance test holds every kind of design to its dense form."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy.special import expit
+
+from logitlab.design import dense_design
+from logitlab.design.tiled import TiledDesign
+from logitlab.losses import Binomial, Multinomial, Response
+
+ROWS = 157
+
+
+def dense(build, columns, dtype=float, order="C"):
+    def make(generator):
+        values = generator.integers(0, 200, (ROWS, columns)).astype(dtype, order=order)
+        centre, scale = generator.uniform(50, 150, columns), generator.uniform(0, 0.02, columns)
+        plain = np.column_stack([(values - centre) * scale, np.ones(ROWS)])
+        return build(values, centre, scale, True), plain
+
+    return make
+
+
+KINDS = {
+    "array": dense(dense_design, 11),
+    "tiled": dense(TiledDesign.over, 11),
+    "tiled narrow": dense(TiledDesign.over, 3),
+    "tiled whole lanes": dense(TiledDesign.over, 16),
+    "tiled wide": dense(TiledDesign.over, 300),
+    "tiled by column": dense(TiledDesign.over, 11, order="F"),
+    "tiled uint8": dense(TiledDesign.over, 11, np.uint8),
+    "tiled float32": dense(TiledDesign.over, 11, np.float32),
+}
+SUBSETS = {"all": slice(None), "run": slice(5, 140), "scattered": np.arange(1, ROWS, 3)}
+
+
+@pytest.fixture(params=[(kind, subset) for kind in KINDS for subset in SUBSETS], ids=" ".join)
+def pair(request):
+    design, plain = KINDS[request.param[0]](np.random.default_rng(0))
+    rows = SUBSETS[request.param[1]]
+    return design.take(rows), plain[rows]
+
+
+@pytest.mark.parametrize("outputs", [1, 2, 5])
+def test_products(pair, outputs):
+    design, plain = pair
+    generator = np.random.default_rng(1)
+    coefs = generator.normal(size=(outputs, design.width))
+    weights = generator.random((outputs, design.rows))
+    assert (design.rows, design.width) == plain.shape
+    assert design.times(coefs) == approx(coefs @ plain.T)
+    assert design.times(coefs, squared=True) == approx(coefs @ plain.T**2)
+    assert design.transpose_times(weights) == approx(weights @ plain)
+    assert design.moments(weights, 3) == approx(np.stack([weights @ plain**k for k in (1, 2, 4)]))
+
+
+def test_gram_matrices(pair):
+    design, plain = pair
+    generator = np.random.default_rng(2)
+    weights, columns = generator.random(design.rows), np.arange(0, design.width, 2)
+    gram = (plain.T * weights) @ plain
+    assert np.allclose(design.scaled_rows(weights, np.float64), plain * weights[:, None])
+    assert np.allclose(design.gram(weights, np.float64), gram)
+    assert np.allclose(design.gram(weights, np.float32, columns), gram[::2, ::2], atol=1e-3)
+    weights = generator.random(design.width)
+    assert np.allclose(design.row_gram(weights), (plain * weights) @ plain.T)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_derivatives_match_finite_differences(pair, classes):
+    design, _ = pair
+    generator = np.random.default_rng(3)
+    loss = Binomial() if classes == 2 else Multinomial(classes)
+    labels = loss.encode(generator.integers(classes, size=design.rows))
+    offset = generator.normal(size=(loss.outputs, design.rows))
+    response = Response(labels, generator.random(design.rows), offset)
+    coefs, step = generator.normal(0, 0.3, (2, loss.outputs, design.width))
+    _, gradient, local = design.sweep(loss, coefs, response)
+    above, below = (design.sweep(loss, coefs + size * step, response) for size in (1e-5, -1e-5))
+    assert np.vdot(gradient, step) == approx((above[0] - below[0]) / 2e-5)
+    product = design.hessian_times(loss, step, response, local)
+    assert product == approx((above[1] - below[1]) / 2e-5, abs=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["array", "tiled"])
+@pytest.mark.parametrize("margin", [-800, -700, -40, -1, -1e-9, 0, 0.3, 5, 40, 700, 1e300])
+def test_the_binomial_loss_is_accurate_in_both_tails(kind, margin):
+    design, _ = KINDS[kind](np.random.default_rng(0))
+    coefs = np.eye(design.width)[-1:] * margin
+    value, gradient, local = design.sweep(
+        Binomial(), coefs, Response(np.ones(ROWS), np.ones(ROWS), None)
+    )
+    found = [value / ROWS, gradient[0, -1] / ROWS, local.curvature[0, 0]]
+    exact = [np.logaddexp(0, -margin), -expit(-margin), expit(margin) * expit(-margin)]
+    assert found == approx(exact, rel=1e-13, abs=1e-307)
