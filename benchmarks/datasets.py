@@ -2,10 +2,13 @@
 
 import gzip
 import os
+import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 FOLDER = Path(os.environ.get("LOGITLAB_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -63,3 +66,50 @@ def table(name: str, target: Any, **options: Any) -> tuple[Any, Any]:
     frame = pandas.read_csv(FOLDER / name, **options)
     labels = np.unique(frame.pop(target), return_inverse=True)[1]
     return np.ascontiguousarray(frame, float), labels
+
+
+def _cached(name: str, write: Callable[[Path], object]) -> Path:
+    """A file that takes a while to make, kept in the system's folder for temporary files."""
+    path = Path(tempfile.gettempdir()) / f"logitlab-benchmark-{name}"
+    if not path.exists():
+        write(draft := path.with_name(f"draft-{path.name}"))
+        draft.rename(path)
+    return path
+
+
+def news(all_groups: bool = False) -> tuple[Any, Any]:
+    import pandas
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    posts = pandas.read_json(FOLDER / "20news-bydate.jsonl.gz", lines=True)
+
+    def vectorise(path: Path) -> None:
+        matrix = TfidfVectorizer(sublinear_tf=True).fit_transform(posts.text)
+        scipy.sparse.save_npz(path, matrix, compressed=False)
+
+    labels = posts.label if all_groups else posts.label.str.startswith("comp.")
+    matrix = scipy.sparse.load_npz(_cached("news.npz", vectorise))
+    return matrix, np.unique(labels, return_inverse=True)[1]
+
+
+def flights() -> tuple[Any, Any]:
+    import pandas
+
+    frame = pandas.read_csv(FOLDER / "flights.csv.gz").dropna(subset="arr_delay")
+    numbers = frame[["distance", "sched_dep_time"]]
+    categories = frame[["month", "hour", "carrier", "origin", "dest", "tailnum"]]
+    standardised = (numbers - numbers.mean()) / numbers.std(ddof=0)
+    return standardised.join(categories), (frame.arr_delay > 15).to_numpy(int)
+
+
+def mnist_csv() -> Path:
+    """42,000 images in Kaggle's layout."""
+
+    def write(path: Path) -> None:
+        images, labels = mnist()
+        header = ",".join(["label", *(f"pixel{at}" for at in range(784))])
+        np.savetxt(
+            path, np.column_stack([labels, images])[:42_000], "%d", ",", header=header, comments=""
+        )
+
+    return _cached("mnist.csv", write)

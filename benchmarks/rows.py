@@ -1,12 +1,28 @@
 """Every row of the benchmark. A target of 1 marks a row that only has to beat its peer."""
 
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
-from benchmarks import datasets, interfaces, ridge
+from benchmarks import datasets, interfaces, ridge, tables
 from benchmarks.datasets import FOLDER, gaussian, table
+from benchmarks.method import Row
 
 _LETTERS = partial(table, "letter-recognition.data", 0, header=None)
 _BY_CG = {"first": "newton-cg", "square_fits": False}
+
+
+def _file_rows(name: str, path: Callable[[], Path], target: str | None) -> dict[str, Row]:
+    """A file to a saved model: with lam 1 on both sides, and with both choosing it."""
+    ours, script = (
+        ["--target", target or "last"],
+        ["pipeline.py", *["--target", str(target)] * bool(target)],
+    )
+    return {
+        f"file-{name}": interfaces.processes(path, [*ours, "--lam", "1"], script, 2),
+        f"file-{name}-tuned": interfaces.processes(path, ours, [*script, "--tune"], 2),
+    }
+
 
 ROWS = {
     "digits-01": ridge.row(datasets.digits_01, 15, 3, first="intelex-lbfgs"),
@@ -21,6 +37,13 @@ ROWS = {
         ["exams.py"],
         2,
     ),
+    "flights": tables.flights(),
+    "news": ridge.row(datasets.news, 0.1, 2, **_BY_CG),
+    "news-20": ridge.row(partial(datasets.news, True), 0.1, 3, kind="multinomial", **_BY_CG),
+    "tune": tables.tune(),
+    **_file_rows("adult", lambda: FOLDER / "adult.data", None),
+    **_file_rows("flights", lambda: FOLDER / "flights.csv.gz", "origin"),
+    **_file_rows("mnist", datasets.mnist_csv, "label"),
     "letters": ridge.row(_LETTERS, 1, 1, kind="multinomial"),
     "genes": ridge.row(partial(table, "singh.csv.gz", "y"), 1, 1, **_BY_CG),
     "narrow": ridge.row(partial(gaussian, 3_000_000, 8), 1, 1),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 import logitlab as ll
 from oracles import simulate
@@ -60,6 +61,21 @@ def with_cell(value, array=X, at=(41, 2)):
         ({"class_weight": {3: 1}}, "class_weight names 3"),
         ({"class_weight": {1: -1}}, "above zero"),
         ({"intercept": "no"}, "True or False"),
+        ({"lam": []}, "at least one"),
+        ({"lam": "best"}, "lam must be"),
+        ({"split": (0.7, 0.7)}, "split must be"),
+        ({"split": (0.7, 0.15, 0.15), "cv": 3}, "not both"),
+        ({"split": (0.7, 0.15, 0.15), "test": X}, "not both"),
+        ({"split": (0.999, 0.001)}, "too few rows"),
+        ({"cv": 1}, "cv must be"),
+        ({"cv": 3, "group_by": np.ones(100)}, "too few rows or groups"),
+        ({"metric": "r2"}, "metric must be"),
+        ({"threshold": 1.5}, "between 0 and 1"),
+        ({"costs": (1, 0)}, "costs must be"),
+        ({"missing": "zero"}, "missing must be"),
+        ({"exclude": ["x7"]}, "no column 'x7' for exclude"),
+        ({"data": scipy.sparse.csr_array(with_cell(np.nan))}, r"'x3'.*row index 41.*NaN"),
+        ({"data": with_cell(np.nan), "lam": "auto"}, r"'x3'.*row index 41.*NaN"),
         ({"seed": -1}, "seed must be"),
     ],
 )

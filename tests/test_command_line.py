@@ -133,3 +133,51 @@ def test_demo(run):
 def test_help(run):
     assert all(command in run("--help").stdout for command in ("predict", "evaluate"))
     assert "--standardize" in run("fit", "--help").stdout
+
+
+def test_tuning_and_table_options_match_python(run, tmp_path):
+    frame = FRAME.assign(
+        label=LABELS > 0, shop=np.arange(120) % 17, w=np.where(FRAME.w > 3, -1, FRAME.w.round())
+    )
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    arguments = (
+        "--lam 0.1,1,10 --degree 1,2 --standardize true,shared --categorical w --na-values w=-1 "
+        "--exclude b --group-by shop --cv 3 --metric auc --one-se --costs 1,3 --seed 4 --test t.csv"
+    )
+    printed = json.loads(
+        run("fit", "t.csv", "--target", "label", "--json", *arguments.split()).stdout
+    )
+    with pytest.warns(ll.FitWarning, match="Blank"):
+        model = ll.fit(
+            frame,
+            "label",
+            lam=[0.1, 1, 10],
+            degree=[1, 2],
+            standardize=[True, "shared"],
+            categorical=["w"],
+            na_values={"w": -1},
+            exclude=["b"],
+            group_by="shop",
+            cv=3,
+            metric="auc",
+            one_se=True,
+            costs=(1, 3),
+            seed=4,
+            test=frame,
+        )
+    assert (printed["terms"], printed["coef"]) == (model.terms, approx(model.coef))
+    assert (printed["threshold"], len(printed["trials"])) == (0.25, 12)
+    assert list(printed["scores"]) == ["train", "validation", "test"]
+
+
+def test_each_score_is_labelled(run):
+    printed = run("fit", "d.csv", "--target", "label", "--split", "70/15/15").stdout
+    assert ["training", "validation", "test"] in [line.split() for line in printed.splitlines()]
+
+
+def test_every_row_gets_a_prediction_with_its_kept_columns(run, tmp_path):
+    (tmp_path / "new.csv").write_text("id,a,b,w,note\n007,1,2,3,NA\n,,,,\n010,1,,3,=1+1\n")
+    done = run("predict", "m.logit", "new.csv", "--keep", "id,note")
+    rows = list(csv.reader(io.StringIO(done.stdout)))
+    assert [row[:2] for row in rows] == [["id", "note"], ["007", "NA"], ["", ""], ["010", "'=1+1"]]
+    assert "Blank cells" in done.stderr

@@ -2,10 +2,14 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 from pytest import approx
 from scipy.special import expit
 
-from logitlab.design import dense_design
+from logitlab.design.compressed import CompressedDesign
+from logitlab.design.dense import dense_design
+from logitlab.design.joined import JoinedDesign
+from logitlab.design.sparse import Compressed, sparse_design
 from logitlab.design.tiled import TiledDesign
 from logitlab.losses import Binomial, Multinomial, Response
 
@@ -22,7 +26,46 @@ def dense(build, columns, dtype=float, order="C"):
     return make
 
 
+def compiled(matrix, intercept):
+    return CompressedDesign(matrix, np.arange(ROWS), float(intercept), slice(0, 0))
+
+
+def sparse(build):
+    def make(generator):
+        values = generator.normal(size=(ROWS, 40)) * (generator.random((ROWS, 40)) < 0.1)
+        scale = generator.random(40)
+        matrix = Compressed.of_csr(scipy.sparse.csr_array(values), np.zeros(40), scale)
+        return build(matrix, True), np.column_stack([values * scale, np.ones(ROWS)])
+
+    return make
+
+
+def coded(build):
+    def make(generator):
+        codes = generator.integers([-1, 4], [4, 10], (ROWS, 2), np.int32)
+        plain = np.eye(11)[codes].sum(axis=1)
+        plain[:, -1] = 1
+        return build(Compressed.of_codes(codes, 10), True), plain
+
+    return make
+
+
+def joined(left, right):
+    def make(generator):
+        numbers, plain = dense(lambda *given: left(*given[:3], False), 11)(generator)
+        indicators, more = coded(right)(generator)
+        return JoinedDesign(numbers, indicators), np.hstack([plain[:, :-1], more])
+
+    return make
+
+
 KINDS = {
+    "sparse": sparse(sparse_design),
+    "sparse compiled": sparse(compiled),
+    "coded": coded(sparse_design),
+    "coded compiled": coded(compiled),
+    "joined": joined(dense_design, sparse_design),
+    "joined compiled": joined(TiledDesign.over, compiled),
     "array": dense(dense_design, 11),
     "tiled": dense(TiledDesign.over, 11),
     "tiled narrow": dense(TiledDesign.over, 3),
@@ -42,7 +85,7 @@ def pair(request):
     return design.take(rows), plain[rows]
 
 
-@pytest.mark.parametrize("outputs", [1, 2, 5])
+@pytest.mark.parametrize("outputs", [1, 2, 5, 11])
 def test_products(pair, outputs):
     design, plain = pair
     generator = np.random.default_rng(1)
@@ -63,6 +106,7 @@ def test_gram_matrices(pair):
     assert np.allclose(design.scaled_rows(weights, np.float64), plain * weights[:, None])
     assert np.allclose(design.gram(weights, np.float64), gram)
     assert np.allclose(design.gram(weights, np.float32, columns), gram[::2, ::2], atol=1e-3)
+    assert np.allclose(design.cross_gram(weights, columns), gram[:, ::2])
     weights = generator.random(design.width)
     assert np.allclose(design.row_gram(weights), (plain * weights) @ plain.T)
 

@@ -55,6 +55,7 @@ FORMS = {
     "byte-order mark, no header": BODY.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "windows-1252": CLEAN.encode("cp1252"),
+    "currency": each_line(lambda row: "$" + row, BODY),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 

@@ -24,10 +24,10 @@ def warn(message: str) -> None:
     warnings.warn(message, FitWarning, stacklevel=level)
 
 
-def listing(items: Iterable[object], most: int = 8) -> str:
-    """Quote the first few items for a message."""
+def listing(items: Iterable[object], most: int = 8, *, quoted: bool = True) -> str:
+    """The first few items for a message."""
     everything = list(items)
-    shown = ", ".join(repr(item)[:60] for item in everything[:most])
+    shown = ", ".join(repr(item)[:60] if quoted else str(item) for item in everything[:most])
     return shown if len(everything) <= most else f"{shown} and {len(everything) - most:,} more"
 
 

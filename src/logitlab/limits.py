@@ -8,6 +8,7 @@ from logitlab.errors import InputError
 
 MAX_CLASSES = 2_000
 MAX_DEGREE = 30
+MAX_FOLDS = 100
 
 
 def memory() -> float:

@@ -1,24 +1,31 @@
-"""`fit`: file -> table -> features -> objective -> solver -> model."""
+"""`fit`: file -> table -> schema -> tuning -> training -> model."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
-from logitlab import progress, threads
-from logitlab.api import options
+from logitlab import threads
+from logitlab.api import options, preparation, validation
 from logitlab.api.model import Model
+from logitlab.api.preparation import Prepared
 from logitlab.arrays import Floats
-from logitlab.data import labels
-from logitlab.data.conditioning import column_statistics
-from logitlab.data.features import Expansion, Standardize, features
-from logitlab.data.inputs import Inputs, refuse_nonfinite
-from logitlab.data.readers import Hints
-from logitlab.data.rows import Rows, gather
-from logitlab.errors import InputError, listing, warn
-from logitlab.model.link import Link
+from logitlab.data.features import NotFiniteError, Recipe, Standardize, features
+from logitlab.data.inputs import refuse_nonfinite
+from logitlab.data.learning import Wishes
+from logitlab.data.readers import Hints, as_table
+from logitlab.data.rows import gather
+from logitlab.data.schema import Encoded, Schema
+from logitlab.errors import InputError, warn
+from logitlab.model import prediction
+from logitlab.model.prediction import Labelled
 from logitlab.model.record import Record
-from logitlab.model.training import Problem, train
+from logitlab.model.training import train
+from logitlab.report.metrics import TITLES
+from logitlab.tuning import search, suspicions
+from logitlab.tuning import threshold as thresholds
+from logitlab.tuning.splits import TEST, TRAIN, VALIDATION
 
 _THREADED_SIZE = 10_000  # entries; a smaller fit leaves BLAS alone, which then uses one thread
 
@@ -27,165 +34,222 @@ def fit(
     data: Any,
     target: Any = None,
     *,
-    lam: float | None = None,
-    degree: int = 1,
+    lam: float | Sequence[float] | Literal["auto"] = "auto",
+    degree: int | Sequence[int] = 1,
     orders: Sequence[int] | None = None,
     expand: Sequence[str | int] | None = None,
-    standardize: Standardize = True,
+    standardize: Standardize | Sequence[Standardize] = True,
+    intercept: bool = True,
     multiclass: Literal["multinomial", "ovr"] = "multinomial",
+    positive: Any = None,
+    classes: Sequence[Any] | None = None,
     weights: Any = None,
     offset: Any = None,
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
-    positive: Any = None,
-    classes: Sequence[Any] | None = None,
-    intercept: bool = True,
+    categorical: Sequence[str | int] = (),
+    include: Sequence[str | int] = (),
+    exclude: Sequence[str | int] = (),
+    missing: Literal["impute", "drop", "error"] | None = None,
+    na_values: Sequence[Any] | Mapping[str, Any] | None = None,
+    merge_levels: bool = True,
+    day_first: bool | None = None,
+    split: Sequence[float] | None = None,
+    cv: int | None = None,
+    group_by: Any = None,
+    ordered: bool = False,
+    metric: str = "log_loss",
+    one_se: bool = False,
+    test: Any = None,
+    test_target: Any = None,
+    threshold: float | str | None = None,
+    costs: tuple[float, float] | None = None,
     seed: int = 0,
 ) -> Model:
     """Minimise sum_i w_i logloss_i + lam |b|^2 / 2. The intercept is not penalised.
 
     Args:
-        data: A matrix, a data frame, or a path (or a `File`).
+        data: A dense or sparse matrix, a data frame, or a path (or a `File`).
         target: The labels, the name of their column (or "first" or "last"), or a file of them.
-        lam: The ridge penalty, which is scikit-learn's 1 / C. 0 is maximum likelihood.
-        degree: Use all polynomial terms up to this total degree.
+        lam: The ridge penalty, which is scikit-learn's 1 / C. 0 is maximum likelihood. A list, or
+            "auto" for a grid derived from the data, is chosen from by held-out rows.
+        degree: Use all polynomial terms up to this total degree. A list is chosen from.
         orders: Use only the terms of these total degrees, such as (1, 3).
-        expand: Expand only these columns, by name or index. The others stay linear.
+        expand: Expand only these columns. The others stay linear.
         standardize: Which coefficients the penalty sees. True: those of terms with unit standard
             deviation. "shared": those of columns divided by their one largest magnitude, which
-            suits pixels and counts. False: the raw ones. Results are always in the data's units.
+            suits pixels and counts. False: the raw ones. A list is chosen from.
+        intercept: Whether the model has one.
         multiclass: One multinomial model, or "ovr": each class against the rest.
+        positive: The class whose log-odds a binary model describes. By default it is the larger
+            number, true or yes, and otherwise the rarer class.
+        classes: Use only the rows of these classes.
         weights: An array or a column's name. A weight of 3 is three rows.
         offset: An array or a column's name, added to the log-odds. With K > 2 classes its shape
             is (rows, K).
         class_weight: "balanced", or a weight for some or all classes. It shifts the probabilities.
-        positive: The class whose log-odds a binary model describes. By default it is the larger
-            number, true or yes, and otherwise the rarer class.
-        classes: Use only the rows of these classes.
-        intercept: Whether the model has one.
-        seed: For the row samples that steer a large fit.
+        categorical: Columns to treat as categories, whatever they hold.
+        include: Use only these columns. Naming only ones that would be left out puts them back.
+        exclude: Columns to leave out.
+        missing: What to do with blanks in a table. By default "drop" with lam=0, else "impute".
+        na_values: More codes for a blank: a list, or one for each column.
+        merge_levels: Join levels, and classes, that differ only in spacing or letter case.
+        day_first: Whether 01/02/2024 is in February, if the column does not show it.
+        split: Shares of the rows to fit, to choose by and to test on, or to fit and to test on.
+        cv: The number of folds. By default 5, or one validation part on large data.
+        group_by: An array or a column's name. Rows of one group are held out together.
+        ordered: Hold out later rows, and fit only earlier ones.
+        metric: The score to choose by: any of those of `Metrics`.
+        one_se: Choose the simplest candidate within one standard error of the best.
+        test: More data, which the finished model is scored on.
+        test_target: Its labels, if they are not in the same column as those of `data`.
+        threshold: The least probability at which the positive class is predicted, or the score to
+            choose it by on held-out rows: "f1", "accuracy" or "balanced_accuracy".
+        costs: Those of a false positive and of a false negative, from which the threshold follows.
+        seed: For splits, folds and the row samples that steer a large fit.
 
     Raises:
         InputError: The data or an option cannot be used.
     """
-    lam, standardize = options.lam(lam), options.standardize(standardize)
-    degrees, intercept = options.orders(degree, orders), options.flag(intercept, "intercept")
-    options.choice(multiclass, "multiclass", ("multinomial", "ovr"))
-    options.class_weight(class_weight)
-    seed = options.whole_number(seed, "seed", 0)
-
-    rows = gather(data, target, weights, offset, Hints(), classes)
-    totals = _settle_classes(rows)
-    link = _link(rows, totals, multiclass, positive)
-    row_weights = _row_weights(rows, totals, class_weight)
-    table = rows.table
-    positions = [at for at in range(len(table.names)) if at not in rows.roles.values()]
-    if not positions and not intercept:
-        raise InputError("There is nothing to fit: no columns, and no intercept.")
-    inputs = Inputs([table.names[at] for at in positions], table.names, table.has_header)
-    expansion = _expansion(rows, positions, expand, degrees)
-    values = table.matrix(positions)
-
-    large = expansion is not None or values.size * len(totals) > _THREADED_SIZE
-    with threads.parallel(large), np.errstate(all="ignore"):
-        progress.report("measuring the columns")
-        statistics = column_statistics(values, row_weights)
-        if not np.isfinite(statistics.deviation).all():
-            refuse_nonfinite(
-                table, positions, values, np.flatnonzero(~np.isfinite(statistics.deviation))
-            )
-        terms = features(values, statistics, row_weights, expansion, standardize, intercept)
-        codes = rows.target.codes
-        problem = Problem(
-            terms, codes, len(totals), row_weights, rows.offset, link, intercept, seed
+    candidates = options.candidates(lam, degree, orders, standardize)
+    plan = options.validation(split, cv, ordered, seed, metric, one_se)
+    outcome = options.outcome(multiclass, positive, class_weight, threshold, costs)
+    wishes = options.wishes(
+        categorical, include, exclude, missing, na_values, merge_levels, day_first
+    )
+    intercept, unpenalised = options.flag(intercept, "intercept"), candidates.lams == [0]
+    only = None if classes is None else options.listed(classes)
+    if test is not None and plan.shares and plan.shares[TEST]:
+        raise InputError(
+            "Give test or a split with a test part, not both. Try split=(0.8, 0.2, 0)."
         )
-        trained = train(problem, lam, len(positions))
 
+    table = as_table(data, _hints(wishes, target, group_by, weights, offset))
+    rows = gather(table, target, weights, offset, only, group_by, wishes.na_values)
+    prepared = preparation.prepare(rows, wishes, plan, outcome, intercept, drop=unpenalised)
+    schema, encoded, notes = prepared.encode(wishes, with_references=unpenalised)
+    recipes = preparation.recipes(prepared, schema, candidates, expand)
+
+    validating = candidates.are_several or plan.folds or isinstance(outcome.threshold, str)
+    large = (
+        recipes[-1].expands
+        or table.rows * len(table.names) * prepared.task.classes > _THREADED_SIZE
+    )
+    with threads.parallel(large or encoded.codes is not None), np.errstate(all="ignore"):
+        try:
+            choice, recipe, lam = None, recipes[0], (candidates.lams or [0.0])[0]
+            if validating:
+                folds, how = validation.folds(prepared, plan)
+                choice = search.choose(
+                    encoded,
+                    prepared.task,
+                    recipes,
+                    candidates.lams,
+                    folds,
+                    plan.metric,
+                    plan.one_se,
+                )
+                recipe, lam = choice.recipe, choice.lam
+                if lam == 0 and not unpenalised:
+                    schema, encoded, notes = prepared.encode(wishes, with_references=True)
+                notes.append(validation.account(choice, plan, how))
+            record, margins = _trained(prepared, schema, encoded, recipe, lam, notes)
+        except NotFiniteError:
+            positions = [prepared.survey.positions[at] for at in schema.numeric]
+            refuse_nonfinite(prepared.rows.table, positions, encoded.numbers)
+            raise InputError(
+                f"The values in {table.place()} are so large that they overflow."
+            ) from None
+        parts = _parts(prepared, margins, choice)
+        if choice:
+            record = dataclasses.replace(record, metric=plan.metric, trials=choice.trials)
+        if isinstance(outcome.threshold, str):
+            record = _with_threshold(record, parts["validation"], outcome.threshold)
+        if len(parts) > 1 or test is not None or table.origin:
+            task = prepared.task._replace(weights=prepared.training_weights)
+            record.notes.extend(suspicions.dominant_column(record, encoded, task))
+        if len(parts) > 1 and not plan.splitter.ordered:
+            record.notes.extend(suspicions.drift(prepared.task.codes, prepared.task.classes))
+    if test is not None:
+        column = weights if isinstance(weights, str) else None
+        parts["test"], notes = prediction.labelled(record, test, test_target, column, None, only)
+        record.notes.extend(notes)
+    _warn_of_status(record)
+    return Model(record, unscored=parts)
+
+
+def _hints(wishes: Wishes, target: Any, group_by: Any, *others: Any) -> Hints:
+    verbatim = [name for name in (target, group_by, *wishes.categorical) if isinstance(name, str)]
+    return Hints([*verbatim, *(name for name in others if isinstance(name, str))], verbatim)
+
+
+def _trained(
+    prepared: Prepared,
+    schema: Schema,
+    encoded: Encoded,
+    recipe: Recipe,
+    lam: float,
+    notes: list[str],
+) -> tuple[Record, Floats]:
+    """The model of the training rows, and its margins on all rows."""
+    rows, parts, _, task = prepared
+    task = task._replace(weights=prepared.training_weights)
+    terms = features(encoded, task.weights, recipe)
+    trained = train(terms, task, lam)
+    counts = (
+        np.ones(len(task.codes)) if rows.weights is None and parts is not None else rows.weights
+    )
+    size = len(task.codes) if counts is None else counts.sum(where=parts is None or parts == TRAIN)
     record = Record(
-        inputs=inputs,
+        schema=schema,
         target=rows.name_of("target"),
         offset=rows.name_of("offset") or rows.offset is not None,
         classes=rows.target.levels,
-        link=link,
+        link=task.link,
         predictor=trained.predictor,
         factors=terms.factors,
         coef=trained.coef,
         intercept=trained.intercept,
-        has_intercept=intercept,
+        has_intercept=task.intercept,
         lam=lam,
-        standardize=standardize,
+        standardize=recipe.standardize,
         status=trained.status,
         gap=trained.gap,
-        history=trained.history / sum(totals),
+        history=trained.history / size,
         passes=trained.passes + 1,
-        notes=rows.notes,
+        metric="log_loss",
+        trials=[],
+        notes=rows.notes + notes,
     )
-    if trained.status == "separated":
+    return record, trained.margins
+
+
+def _parts(
+    prepared: Prepared, margins: Floats, choice: search.Choice | None
+) -> dict[str, Labelled]:
+    """The rows behind each score."""
+    everything = Labelled(margins, prepared.task.codes, prepared.rows.weights)
+    if prepared.parts is None:
+        parts = {"train": everything}
+    else:
+        codes = {"train": TRAIN, "validation": VALIDATION, "test": TEST}
+        found = {name: np.flatnonzero(prepared.parts == code) for name, code in codes.items()}
+        parts = {name: everything.take(rows) for name, rows in found.items() if len(rows)}
+    if choice and "validation" not in parts:
+        parts["validation"] = everything.take(choice.held)._replace(margins=choice.margins)
+    return {name: parts[name] for name in ("train", "validation", "test") if name in parts}
+
+
+def _with_threshold(record: Record, held_out: Labelled, metric: str) -> Record:
+    threshold = thresholds.choose(held_out, record.link.positive or 0, metric)
+    record.notes.append(f"Chose the threshold by {TITLES[metric]} on the validation rows.")
+    return dataclasses.replace(record, link=record.link._replace(threshold=threshold))
+
+
+def _warn_of_status(record: Record) -> None:
+    if record.status == "separated":
         warn(
             "The classes are separated, wholly or in part, so the likelihood has no maximum and "
             "some coefficients are only as large as the fit let them grow. Use lam > 0."
         )
-    elif trained.status == "stopped":
-        warn(f"The fit stopped without reaching the minimum, about {trained.gap:.2g} above it.")
-    return Model(record, unscored={"train": (trained.margins, codes, rows.weights)})
-
-
-def _settle_classes(rows: Rows) -> Floats:
-    """Sort the classes, drop those that have no weight, and return each one's total weight."""
-    target, weights = rows.target, rows.weights
-    counts = np.bincount(target.codes, minlength=len(target.levels))
-    totals = counts if weights is None else np.bincount(target.codes, weights, len(counts))
-    rows.target = labels.in_order(target, totals > 0)
-    if rows.target is not target:
-        if rows.target.codes.min() < 0:
-            vars(rows).update(vars(rows.take(np.flatnonzero(rows.target.codes >= 0))))
-        return _settle_classes(rows)
-    labels.check_classes(target.levels, totals, rows.target_place)
-    return totals.astype(np.float64)
-
-
-def _link(
-    rows: Rows, totals: Floats, multiclass: Literal["multinomial", "ovr"], positive: Any
-) -> Link:
-    classes = rows.target.levels
-    outputs = 1 if len(classes) == 2 else len(classes)
-    if rows.offset is not None and len(rows.offset) != outputs:
-        shape = "(rows,)" if outputs == 1 else f"(rows, {outputs})"
-        raise InputError(f"With {len(classes)} classes, the offset must have shape {shape}.")
-    if outputs > 1:
-        if positive is not None:
-            raise InputError(f"positive is for two classes, and there are {listing(classes)}.")
-        return Link(multiclass, None)
-    if positive is None:
-        return Link("binary", labels.default_positive(classes, totals))
-    return Link("binary", labels.find(positive, classes, "positive"))
-
-
-def _row_weights(rows: Rows, totals: Floats, class_weight: Any) -> Floats:
-    weights = np.ones(rows.table.rows) if rows.weights is None else rows.weights
-    if class_weight is None:
-        return weights
-    factors = totals.mean() / totals
-    if isinstance(class_weight, Mapping):
-        factors = np.ones(len(totals))
-        for label, weight in class_weight.items():
-            factors[labels.find(label, rows.target.levels, "class_weight")] = weight
-    rows.notes.append(
-        "class_weight shifts the probabilities: they no longer match how often each class occurs."
-    )
-    return np.asarray(weights * factors[rows.target.codes])
-
-
-def _expansion(
-    rows: Rows, positions: list[int], expand: Any, orders: Sequence[int]
-) -> Expansion | None:
-    columns: Sequence[int] = range(len(positions))
-    if expand is not None:
-        chosen = set()
-        for name in options.listed(expand):
-            by_index = isinstance(name, int | np.integer) and 0 <= name < len(rows.table.names)
-            position = name if by_index else rows.table.find(name, "expand")
-            if position not in positions:
-                raise InputError(f"expand names {name!r}, which is not one of the model's inputs.")
-            chosen.add(positions.index(position))
-        columns = sorted(chosen)
-    return Expansion(columns, orders) if columns and max(orders) > 1 else None
+    elif record.status == "stopped":
+        warn(f"The fit stopped without reaching the minimum, about {record.gap:.2g} above it.")

@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 
 from logitlab import metrics
-from logitlab.arrays import Array, Floats, Indices
-from logitlab.data import labels, polynomial
+from logitlab.arrays import Array, Floats
+from logitlab.data import labels
 from logitlab.model import prediction
-from logitlab.model.record import Record
+from logitlab.model.prediction import Labelled
+from logitlab.model.record import Record, Trial
 from logitlab.report.metrics import Metrics
 from logitlab.report.summary import Summary, description
 from logitlab.solvers import Status
-
-Unscored = tuple[Floats, Indices, Floats | None]  # margins, classes and weights of some rows
 
 
 class Model:
@@ -26,16 +25,23 @@ class Model:
         self,
         record: Record,
         scores: dict[str, metrics.Scores] | None = None,
-        unscored: dict[str, Unscored] | None = None,
+        unscored: dict[str, Labelled] | None = None,
     ) -> None:
         self._record = record
         self._scores = {part: Metrics.of(one) for part, one in (scores or {}).items()}
         self._unscored = unscored or {}
 
+    @functools.cached_property
+    def _terms(self) -> tuple[list[str], list[int]]:
+        return self._record.terms()
+
     @property
     def coef(self) -> Floats:
         """In the data's units: shape (terms,) for two classes, else (classes, terms)."""
-        coef = self._record.coef.copy()
+        record = self._record
+        coef = (
+            record.coef[:, self._terms[1]] if record.predictor.effects.size else record.coef.copy()
+        )
         return coef[0] if len(coef) == 1 else coef
 
     @property
@@ -46,8 +52,7 @@ class Model:
 
     @property
     def terms(self) -> list[str]:
-        names, factors = self._record.inputs.names, self._record.factors
-        return list(names) if factors is None else polynomial.term_names(factors, names)
+        return list(self._terms[0])
 
     @functools.cached_property
     def classes(self) -> Array:
@@ -71,6 +76,16 @@ class Model:
     @property
     def standardize(self) -> bool | str:
         return self._record.standardize
+
+    @property
+    def threshold(self) -> float | None:
+        """The least probability at which a binary model predicts its positive class."""
+        return None if self.positive is None else self._record.link.threshold
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Each candidate that tuning tried, with its held-out score."""
+        return list(self._record.trials)
 
     @property
     def status(self) -> Status:
@@ -101,7 +116,7 @@ class Model:
         """The scores of each part of the data that the fit used."""
         # Sorting for the AUC can take as long as the fit, so it waits until it is wanted.
         if unscored := self._unscored:
-            fresh = {part: self._score(*rows) for part, rows in unscored.items()}
+            fresh = {part: self._score(rows) for part, rows in unscored.items()}
             self._scores, self._unscored = fresh | self._scores, {}
         return self._scores
 
@@ -118,7 +133,7 @@ class Model:
         return self._apply(data, offset, self._record.link.log_probabilities)
 
     def predict(self, data: Any, *, offset: Any = None) -> Array:
-        """The likeliest class of each row."""
+        """Each row's class: the likeliest, or as the threshold says."""
         return self.classes.take(self._apply(data, offset, self._record.link.decide))
 
     def evaluate(
@@ -131,11 +146,12 @@ class Model:
         classes: Sequence[Any] | None = None,
     ) -> Metrics:
         """Score the model. Without `target`, it is the column that the fit used."""
-        rows = prediction.labelled(self._record, data, target, weights, offset, classes)
-        return self._score(*rows)
+        return self._score(
+            *prediction.labelled(self._record, data, target, weights, offset, classes)
+        )
 
     def summary(self) -> Summary:
-        return Summary.of(self._record, self.terms)
+        return Summary.of(self._record, self.terms, np.atleast_2d(self.coef))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, whole or not at all."""
@@ -152,14 +168,8 @@ class Model:
     def _apply(self, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:
         return prediction.apply(self._record, data, offset, finish)
 
-    def _score(self, margins: Floats, actual: Indices, weights: Floats | None) -> Metrics:
-        link, classes = self._record.link, self._record.classes
-        log_probabilities, predicted = link.log_probabilities(margins), link.decide(margins)
-        actual = np.asarray(actual, np.intp)
-        scores = metrics.score(
-            log_probabilities, predicted, actual, weights, classes, link.positive
-        )
-        return Metrics.of(scores)
+    def _score(self, rows: Labelled, notes: Sequence[str] = ()) -> Metrics:
+        return Metrics.of(rows.scores(self._record.link, self._record.classes), notes)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

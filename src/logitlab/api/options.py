@@ -1,23 +1,165 @@
-"""Checks of `fit`'s options, made before any data is read."""
+"""`fit`'s options, checked before any data is read."""
 
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from logitlab import limits
 from logitlab.data.features import Standardize
+from logitlab.data.learning import Wishes
 from logitlab.errors import InputError
+from logitlab.metrics import SCORES
+from logitlab.tuning import threshold as thresholds
+from logitlab.tuning.splits import Splitter
 
 
-def lam(value: Any) -> float:
-    if value is None:
-        raise InputError("Give lam: a ridge penalty such as 1, or 0 for maximum likelihood.")
-    if not isinstance(value, float | int | numbers.Real) or not 0 <= float(value) < math.inf:
-        raise InputError(f"lam must be a finite number that is not negative, not {value!r}.")
+class Candidates(NamedTuple):
+    lams: list[float] | None  # None: a grid derived from the data
+    orders: list[Sequence[int]]  # the total degrees of each candidate's terms
+    standardize: list[Standardize]
+
+    @property
+    def are_several(self) -> bool:
+        return self.lams is None or len(self.lams) * len(self.orders) * len(self.standardize) > 1
+
+
+class Validation(NamedTuple):
+    shares: Sequence[float] | None  # of the training, validation and test parts
+    folds: int | None
+    splitter: Splitter
+    metric: str
+    one_se: bool
+
+
+class Outcome(NamedTuple):
+    """How the classes are modelled, weighed and decided."""
+
+    multiclass: Literal["multinomial", "ovr"]
+    positive: Any
+    class_weight: Any
+    threshold: float | str | None
+
+
+def candidates(lam: Any, degree: Any, orders: Any, standardize: Any) -> Candidates:
+    lams = None if isinstance(lam, str) and lam == "auto" else _some(lam, "lam", _lam)
+    degrees = _some(degree, "degree", lambda one: whole_number(one, "degree", 1, limits.MAX_DEGREE))
+    kinds = _some(
+        standardize, "standardize", lambda one: choice(one, "standardize", (True, False, "shared"))
+    )
+    if orders is None:
+        return Candidates(lams, [range(1, highest + 1) for highest in sorted(degrees)], kinds)
+    if len(degrees) > 1:
+        raise InputError("Give orders or several degrees, not both.")
+    highest = limits.MAX_DEGREE if degrees == [1] else degrees[0]
+    chosen = _some(orders, "orders", lambda one: whole_number(one, "Each of orders", 1, highest))
+    return Candidates(lams, [sorted(chosen)], kinds)
+
+
+def _lam(value: Any) -> float:
+    if not _is_number(value) or not 0 <= value < math.inf:
+        raise InputError(f"lam must be 'auto', or finite and not negative, not {value!r}.")
     return float(value)
+
+
+def validation(
+    split: Any, cv: Any, ordered: Any, seed: Any, metric: Any, one_se: Any
+) -> Validation:
+    shares = None
+    if split is not None:
+        shares = listed(split)
+        total = sum(shares) if all(_is_number(share) and share >= 0 for share in shares) else 0
+        if (
+            len(shares) not in (2, 3)
+            or not any(abs(total / whole - 1) < 0.011 for whole in (1, 100))
+            or not shares[0]
+        ):
+            raise InputError(
+                "split must be the shares of the training, validation and test parts, such as "
+                f"(0.7, 0.15, 0.15), or of the training and test parts, not {split!r}."
+            )
+        shares = [
+            share / total for share in (shares if len(shares) == 3 else (shares[0], 0, shares[1]))
+        ]
+        if shares[1] and cv is not None:
+            raise InputError("Give cv or a split with a validation part, not both.")
+    folds = None if cv is None else whole_number(cv, "cv", 2, limits.MAX_FOLDS)
+    splitter = Splitter(whole_number(seed, "seed", 0), flag(ordered, "ordered"))
+    return Validation(
+        shares, folds, splitter, choice(metric, "metric", SCORES), flag(one_se, "one_se")
+    )
+
+
+def outcome(
+    multiclass: Any, positive: Any, class_weight: Any, threshold: Any, costs: Any
+) -> Outcome:
+    if not isinstance(class_weight, Mapping):
+        choice(class_weight, "class_weight, if it is not a mapping,", (None, "balanced"))
+    for label, weight in class_weight.items() if isinstance(class_weight, Mapping) else ():
+        if not _is_number(weight) or not 0 < weight < math.inf:
+            raise InputError(f"The class_weight of {label!r} must be above zero, not {weight!r}.")
+    if costs is not None:
+        pair = listed(costs)
+        if threshold is not None:
+            raise InputError("Give threshold or costs, not both.")
+        if len(pair) != 2 or not all(_is_number(cost) and 0 < cost < math.inf for cost in pair):
+            raise InputError(
+                "costs must be those of a false positive and of a false negative, both above "
+                f"zero, not {costs!r}."
+            )
+        threshold = pair[0] / (pair[0] + pair[1])
+    if not _is_number(threshold):
+        choice(threshold, "threshold, if it is not a probability,", (None, *thresholds.METRICS))
+    elif not 0 < (threshold := float(threshold)) < 1:
+        raise InputError(f"threshold must be between 0 and 1, not {threshold!r}.")
+    return Outcome(
+        choice(multiclass, "multiclass", ("multinomial", "ovr")), positive, class_weight, threshold
+    )
+
+
+def wishes(
+    categorical: Any,
+    include: Any,
+    exclude: Any,
+    missing: Any,
+    na_values: Any,
+    merge: Any,
+    day_first: Any,
+) -> Wishes:
+    by_column = na_values if isinstance(na_values, Mapping) else {None: na_values}
+    return Wishes(
+        listed(categorical),
+        listed(include),
+        listed(exclude),
+        choice(missing, "missing", (None, "impute", "drop", "error")),
+        {name: listed(codes) for name, codes in by_column.items() if codes is not None},
+        flag(merge, "merge_levels"),
+        choice(day_first, "day_first", (None, True, False)),
+    )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, float | int | numbers.Real)
+
+
+def _some(value: Any, name: str, checked: Any) -> list[Any]:
+    values = list(dict.fromkeys(map(checked, [None] if value is None else listed(value))))
+    if not values:
+        raise InputError(f"{name} must list at least one value.")
+    return values
+
+
+def listed(value: Any) -> list[Any]:
+    """None, one item or several, as a list."""
+    if value is None:
+        return []
+    return (
+        [value]
+        if isinstance(value, str | int | float) or not isinstance(value, Iterable)
+        else list(value)
+    )
 
 
 def whole_number(value: Any, name: str, least: int, most: float = math.inf) -> int:
@@ -31,23 +173,6 @@ def whole_number(value: Any, name: str, least: int, most: float = math.inf) -> i
     return int(value)
 
 
-def orders(degree: Any, given: Any) -> Sequence[int]:
-    """The total degrees of the terms."""
-    degree = whole_number(degree, "degree", 1, limits.MAX_DEGREE)
-    if given is None:
-        return range(1, degree + 1)
-    highest = limits.MAX_DEGREE if degree == 1 else degree
-    chosen = sorted({whole_number(order, "Each of orders", 1, highest) for order in listed(given)})
-    if not chosen:
-        raise InputError("orders must list at least one degree.")
-    return chosen
-
-
-def listed(value: Any) -> list[Any]:
-    """One item or several, as a list."""
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-
-
 def flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} must be True or False, not {value!r}.")
@@ -55,21 +180,6 @@ def flag(value: Any, name: str) -> bool:
 
 
 def choice(value: Any, name: str, allowed: Sequence[Any]) -> Any:
-    for option in allowed:
-        if isinstance(value, str | bool | np.bool_ | None) and value == option:
-            return option
-    raise InputError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
-
-
-def standardize(value: Any) -> Standardize:
-    chosen: Standardize = choice(value, "standardize", (True, False, "shared"))
-    return chosen
-
-
-def class_weight(value: Any) -> None:
-    if not isinstance(value, Mapping):
-        choice(value, "class_weight, if it is not a mapping,", (None, "balanced"))
-        return
-    for label, weight in value.items():
-        if not isinstance(weight, numbers.Real) or not 0 < float(weight) < math.inf:
-            raise InputError(f"The class_weight of {label!r} must be above zero, not {weight!r}.")
+    if not (value is None or isinstance(value, str | bool | np.bool_)) or value not in allowed:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
+    return allowed[allowed.index(value)]

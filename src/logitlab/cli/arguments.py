@@ -11,7 +11,13 @@ from logitlab.errors import InputError
 
 READING = "Reading the file"
 
-Data = Annotated[str, Argument(metavar="DATA", help="A CSV or IDX file, gzipped or not.")]
+Data = Annotated[
+    str,
+    Argument(
+        metavar="DATA",
+        help="CSV, TSV, Parquet, JSON Lines, xlsx, libsvm, npy, npz or IDX; gzipped or not.",
+    ),
+]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file saved by logitlab fit -o.")]
 Target = Annotated[
     str | None,
@@ -38,6 +44,9 @@ Decimal = Annotated[
     str | None,
     Option(metavar=".|,", help="The decimal mark, if that is not plain.", rich_help_panel=READING),
 ]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="A workbook's sheet.", rich_help_panel=READING)
+]
 
 
 def items(text: str | None) -> list[str] | None:
@@ -52,8 +61,10 @@ def numbers(text: str | None, option: str, kind: Any = float) -> Any:
         raise InputError(f"{option} takes {wanted}, not {text!r}.") from None
 
 
-def file(path: str, names: str | None, header: bool | None, decimal: str | None) -> File:
-    return File(path, items(names), header, decimal)
+def file(
+    path: str, names: str | None, header: bool | None, decimal: str | None, sheet: str | None
+) -> File:
+    return File(path, items(names), header, decimal, sheet)
 
 
 def check_output(output: str | None, *inputs: str | None) -> None:

@@ -22,9 +22,12 @@ def demo() -> None:
     """Fit and score two examples. Nothing is downloaded."""
     print("1. A blob inside a ring: 400 points to fit, and 400 new ones to score\n")
     training, new = ring(400, seed=0), ring(400, seed=1)
-    line, curve = (fit(*training, lam=1, degree=degree) for degree in (1, 2))
+    line, curve = (fit(*training, degree=degree) for degree in (1, [1, 2, 3, 4]))
     print(f"A straight line gets {line.evaluate(*new).accuracy:.1%} of the new points right.")
-    print(f"Degree 2 gets {curve.evaluate(*new).accuracy:.1%}:\n\n{curve.summary()}")
+    print(
+        f"With the degree chosen by validation, a curve gets {curve.evaluate(*new).accuracy:.1%}:"
+        f"\n\n{curve.summary()}"
+    )
 
     from sklearn.datasets import load_digits
 
@@ -35,7 +38,7 @@ def demo() -> None:
         f"and {np.sum(held_out):,} others to score\n"
     )
     started = time.perf_counter()
-    model = fit(images[~held_out], digits[~held_out], lam=0.1, standardize="shared")
+    model = fit(images[~held_out], digits[~held_out], standardize="shared")
     print(f"{model}\nThe fit took {time.perf_counter() - started:.2f} s.\n")
     print(model.evaluate(images[held_out], digits[held_out]))
-    print("\nNext, on your own file: logitlab fit DATA.csv --target COLUMN --lam 1 -o my.logit")
+    print("\nNext, on your own file: logitlab fit DATA.csv --target COLUMN -o my.logit")

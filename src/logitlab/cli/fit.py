@@ -1,5 +1,6 @@
 """`logitlab fit`."""
 
+from collections import defaultdict
 from typing import Annotated, Any
 
 from typer import Option
@@ -14,49 +15,118 @@ from logitlab.cli.arguments import (
     Json,
     Names,
     Offset,
+    Sheet,
     Target,
     Weights,
+    items,
+    numbers,
 )
 from logitlab.errors import InputError
 
 _SWITCHES = {"true": True, "yes": True, "false": False, "no": False, "none": False}
+Text = str | None
 
 
-def _model(metavar: str | None, text: str) -> Any:
-    return Option(metavar=metavar, help=text, rich_help_panel="The model")
+def _panel(title: str) -> Any:
+    return lambda metavar, text, *flags: Option(
+        *flags, metavar=metavar, help=text, rich_help_panel=title
+    )
+
+
+_model, _columns, _tuning = map(_panel, ("The model", "The columns", "Validation"))
 
 
 def fit(
     data: Data,
     target: Target = None,
     out: Annotated[
-        str | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
+        Text, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
     ] = None,
     lam: Annotated[
-        float | None, _model("NUMBER", "The ridge penalty, 1/C. 0 is maximum likelihood.")
-    ] = None,
+        str,
+        _model(
+            "N|N,N", "The ridge penalty, 1/C, or values to choose from. 0 is maximum likelihood."
+        ),
+    ] = "auto",
     standardize: Annotated[
         str,
         _model(
-            "true|shared|false",
-            "What the penalty sees: terms of unit deviation, columns over their one largest "
-            "magnitude (for pixels and counts), or raw terms.",
+            "KIND",
+            "What the penalty sees: true (terms of unit deviation), shared (for pixels and "
+            "counts) or false (raw terms). A list is chosen from.",
         ),
     ] = "true",
-    degree: Annotated[int, _model("N", "Use all polynomial terms up to this degree.")] = 1,
-    orders: Annotated[str | None, _model("1,3", "Use only terms of these degrees.")] = None,
-    expand: Annotated[str | None, _model("A,B", "Expand only these columns.")] = None,
+    degree: Annotated[
+        str, _model("N|N,N", "Use polynomial terms up to this degree, or choose one.")
+    ] = "1",
+    orders: Annotated[Text, _model("1,3", "Use only terms of these degrees.")] = None,
+    expand: Annotated[Text, _model("A,B", "Expand only these columns.")] = None,
     multiclass: Annotated[
-        str, _model("multinomial|ovr", "ovr is each class against the rest.")
+        str, _model("KIND", "multinomial, or ovr: each class against the rest.")
     ] = "multinomial",
-    positive: Annotated[
-        str | None, _model("CLASS", "The class whose log-odds are modelled.")
-    ] = None,
+    positive: Annotated[Text, _model("CLASS", "The class whose log-odds are modelled.")] = None,
     class_weight: Annotated[
-        str | None, _model("balanced|A=2,B=1", "Weights for classes. They shift probabilities.")
+        Text, _model("A=2,B=1", "Weights for classes, or balanced. They shift probabilities.")
     ] = None,
     intercept: Annotated[bool, _model(None, "Whether the model has an intercept.")] = True,
-    seed: Annotated[int, _model("N", "The seed of all sampling.")] = 0,
+    threshold: Annotated[
+        Text,
+        _model(
+            "P|SCORE",
+            "Predict the positive class from this probability, or choose it by "
+            "f1, accuracy or balanced_accuracy.",
+        ),
+    ] = None,
+    costs: Annotated[
+        Text, _model("FP,FN", "The two errors' costs, which set the threshold.")
+    ] = None,
+    categorical: Annotated[Text, _columns("A,B", "Treat these as categories.")] = None,
+    include: Annotated[
+        Text, _columns("A,B", "Use only these, or put back ones that were left out.")
+    ] = None,
+    exclude: Annotated[Text, _columns("A,B", "Leave these out.")] = None,
+    missing: Annotated[
+        Text, _columns("HOW", "impute, drop or error. By default drop with --lam 0, else impute.")
+    ] = None,
+    na_values: Annotated[
+        Text, _columns("X,COL=Y", "More codes for a blank, in all columns or in one.")
+    ] = None,
+    merge_levels: Annotated[
+        bool,
+        _columns(
+            None,
+            "Join levels that differ only in spacing or case.",
+            "--merge-levels/--no-merge-levels",
+        ),
+    ] = True,
+    day_first: Annotated[
+        bool | None,
+        _columns(
+            None, "How to read 01/02/2024, if that is not plain.", "--day-first/--month-first"
+        ),
+    ] = None,
+    test: Annotated[Text, _tuning("FILE", "Score the finished model on this file.")] = None,
+    test_target: Annotated[
+        Text, _tuning("COLUMN|FILE", "Its labels, if they are elsewhere.")
+    ] = None,
+    split: Annotated[
+        Text, _tuning("70/15/15", "Shares to fit, to choose by and to test on.")
+    ] = None,
+    cv: Annotated[
+        int | None, _tuning("N", "Folds. By default 5, or one part on large data.")
+    ] = None,
+    group_by: Annotated[Text, _tuning("COLUMN", "Hold out rows of one group together.")] = None,
+    ordered: Annotated[
+        bool, _tuning(None, "Hold out later rows, and fit earlier ones.", "--ordered")
+    ] = False,
+    metric: Annotated[
+        str, _tuning("SCORE", "The score to choose by, such as auc or f1.")
+    ] = "log_loss",
+    one_se: Annotated[
+        bool,
+        _tuning(None, "Take the simplest model within a standard error of the best.", "--one-se"),
+    ] = False,
+    seed: Annotated[int, _tuning("N", "The seed of splits, folds and samples.")] = 0,
     classes: Classes = None,
     weights: Weights = None,
     offset: Offset = None,
@@ -64,30 +134,50 @@ def fit(
     names: Names = None,
     header: Header = None,
     decimal: Decimal = None,
+    sheet: Sheet = None,
 ) -> None:
-    """Fit a model, and print it with its scores.
+    """Fit a model, and print what was decided and how well it scores.
 
-    Example: logitlab fit exams.csv --target admitted --lam 0 -o exams.logit
+    Example: logitlab fit churn.csv --target Churn -o churn.logit
     """
-    arguments.check_output(out, data, target)
+    arguments.check_output(out, data, target, test, test_target)
     options: dict[str, Any] = {
-        "standardize": _SWITCHES.get(standardize.lower(), standardize.lower()),
+        "lam": lam if lam == "auto" else numbers(lam, "--lam"),
+        "degree": numbers(degree, "--degree", int),
+        "orders": numbers(orders, "--orders", int),
+        "standardize": [_SWITCHES.get(kind, kind) for kind in items(standardize.lower()) or ()],
         "multiclass": multiclass,
         "class_weight": _class_weight(class_weight),
+        "threshold": threshold
+        if not threshold or threshold[0].isalpha()
+        else numbers(threshold, "--threshold")[0],
+        "costs": numbers(costs, "--costs"),
+        "categorical": items(categorical),
+        "include": items(include),
+        "exclude": items(exclude),
+        "missing": missing,
+        "na_values": _na_values(na_values),
+        "test": test and arguments.file(test, names, header, decimal, None),
+        "split": numbers(split and split.replace("/", ","), "--split"),
     }
     with output.showing_progress():
         model = fitting.fit(
-            arguments.file(data, names, header, decimal),
+            arguments.file(data, names, header, decimal, sheet),
             target,
-            lam=lam,
-            degree=degree,
-            orders=arguments.numbers(orders, "--orders", int),
-            expand=arguments.items(expand),
+            expand=items(expand),
+            intercept=intercept,
+            positive=positive,
+            classes=items(classes),
             weights=weights,
             offset=offset,
-            positive=positive,
-            classes=arguments.items(classes),
-            intercept=intercept,
+            merge_levels=merge_levels,
+            day_first=day_first,
+            cv=cv,
+            group_by=group_by,
+            ordered=ordered,
+            metric=metric,
+            one_se=one_se,
+            test_target=test_target,
             seed=seed,
             **options,
         )
@@ -100,13 +190,19 @@ def fit(
     print("\nNot saved: add -o MODEL to keep it." if out is None else f"\nSaved to {out}")
 
 
-def _class_weight(text: str | None) -> str | dict[str, float] | None:
+def _class_weight(text: Text) -> str | dict[str, float] | None:
     if text in (None, "balanced"):
         return text
     try:
-        pairs = (
-            item.replace(":", "=", "=" not in item).rsplit("=", 1) for item in str(text).split(",")
-        )
+        pairs = (item.rsplit("=", 1) for item in items(text) or ())
         return {label.strip(): float(weight) for label, weight in pairs}
     except ValueError:
         raise InputError(f"--class-weight takes balanced or A=2,B=1, not {text!r}.") from None
+
+
+def _na_values(text: Text) -> dict[Text, list[str]]:
+    codes = defaultdict(list)
+    for item in items(text) or ():
+        column, _, code = item.rpartition("=")
+        codes[column or None].append(code)
+    return codes

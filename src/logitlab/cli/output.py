@@ -8,10 +8,10 @@ from typing import Any
 
 from logitlab import progress
 from logitlab.api.model import Model
+from logitlab.report.metrics import PARTS, comparison
 from logitlab.report.text import printable
 
 _MOST_COEFFICIENTS = 60
-_PARTS = {"train": "Training", "validation": "Validation", "test": "Test"}
 
 
 @contextmanager
@@ -48,11 +48,14 @@ def model_as_json(model: Model) -> dict[str, Any]:
         "coef": model.coef.tolist(),
         "intercept": intercept if isinstance(intercept, float) else intercept.tolist(),
         "scores": {part: metrics.to_dict() for part, metrics in model.scores.items()},
+        "threshold": model.threshold,
+        "trials": [trial._asdict() for trial in model.trials],
         "notes": model.notes,
     }
 
 
 def print_fit(model: Model) -> None:
     print(model.summary() if model.coef.size <= _MOST_COEFFICIENTS else model)
-    for part, metrics in model.scores.items():
-        print(f"\n{_PARTS[part]} rows\n{metrics}")
+    print(f"\n{comparison(model.scores)}")
+    part, metrics = list(model.scores.items())[-1]
+    print(f"\nBy class, on the {PARTS[part]} rows\n{metrics.by_class()}")

@@ -8,22 +8,30 @@ from typing import Any
 
 from logitlab import files
 from logitlab.api.model import Model
-from logitlab.data import cells
+from logitlab.data import cells, dates
 from logitlab.data.readers import File, arrow
 from logitlab.data.table import Coded, Column
+from logitlab.errors import InputError, listing
 from logitlab.model import prediction
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def columns(model: Model, file: File, offset: str | None) -> dict[str, Column]:
+def columns(model: Model, file: File, offset: str | None, keep: list[str]) -> dict[str, Column]:
     record = model._record
-    margins = prediction.apply(record, file, offset, lambda margins: margins).T
-    probabilities = zip(record.classes, record.link.probabilities(margins), strict=True)
-    return {
-        "prediction": Coded(record.link.decide(margins), record.classes),
-        **{f"p_{label}": column for label, column in probabilities},
+    table = prediction.table_for(record, file, keep)
+    kept = {
+        table.names[at]: table.column(at) for at in (table.find(name, "--keep") for name in keep)
     }
+    for name in kept.keys() & table.dated:
+        kept[name] = dates.as_text(kept[name])
+    margins = prediction.apply(record, table, offset, lambda margins: margins).T
+    probabilities = zip(record.classes, record.link.probabilities(margins), strict=True)
+    results: dict[str, Column] = {"prediction": Coded(record.link.decide(margins), record.classes)}
+    results |= {f"p_{label}": column for label, column in probabilities}
+    if clash := kept.keys() & results.keys():
+        raise InputError(f"--keep names {listing(clash)}, which the output already has.")
+    return kept | results
 
 
 def write(table: dict[str, Column], path: str | None) -> None:

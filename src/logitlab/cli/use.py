@@ -15,6 +15,7 @@ from logitlab.cli.arguments import (
     ModelFile,
     Names,
     Offset,
+    Sheet,
     Target,
     Weights,
 )
@@ -27,10 +28,14 @@ def predict(
         str | None,
         Option("--output", "-o", metavar="FILE", help="Write a .csv or .parquet file, not stdout."),
     ] = None,
+    keep: Annotated[
+        str | None, Option(metavar="A,B", help="Copy these columns, such as an id, to the output.")
+    ] = None,
     offset: Offset = None,
     names: Names = None,
     header: Header = None,
     decimal: Decimal = None,
+    sheet: Sheet = None,
 ) -> None:
     """Write each row's predicted class and probabilities, in order."""
     from logitlab.cli import predictions
@@ -38,7 +43,12 @@ def predict(
     arguments.check_output(out, model_file, data)
     model = load(model_file)
     with output.showing_progress():
-        columns = predictions.columns(model, arguments.file(data, names, header, decimal), offset)
+        columns = predictions.columns(
+            model,
+            arguments.file(data, names, header, decimal, sheet),
+            offset,
+            arguments.items(keep) or [],
+        )
     predictions.write(columns, out)
 
 
@@ -53,9 +63,10 @@ def evaluate(
     names: Names = None,
     header: Header = None,
     decimal: Decimal = None,
+    sheet: Sheet = None,
 ) -> None:
     """Score a model on labelled rows. By default the target is the column that it was fitted to."""
-    model, file = load(model_file), arguments.file(data, names, header, decimal)
+    model, file = load(model_file), arguments.file(data, names, header, decimal, sheet)
     with output.showing_progress():
         only = arguments.items(classes)
         metrics = model.evaluate(file, target, weights=weights, offset=offset, classes=only)

@@ -5,88 +5,46 @@ from typing import NamedTuple
 import numpy as np
 
 from logitlab.arrays import Array, Floats
-from logitlab.design import dense_design, shared
-
-_PROBES = 9
-
-
-class Statistics(NamedTuple):
-    """Weighted facts about each column. Rows of weight zero have no part in them."""
-
-    typical: Floats  # a value from the column's middle; unlike the mean, no outlier drags it away
-    mean: Floats
-    deviation: Floats  # the population standard deviation: exactly 0 for a constant column
-    reach: Floats  # if a few rows carry the column, how far out they lie; else 0
-
-
-def column_statistics(values: Array, weights: Floats) -> Statistics:
-    """Read the matrix once. A column with NaN or infinity gets a deviation that is not finite."""
-    rows, columns = values.shape
-    probes = np.arange(_PROBES) * (rows - 1) // (_PROBES - 1)
-    if not weights[probes].all():
-        present = np.flatnonzero(weights)
-        probes = present[probes * (len(present) - 1) // (rows - 1)]
-    _, low, typical, high, _ = np.sort(values[probes], axis=0)[::2].astype(np.float64)
-
-    shares = (weights / np.add.reduce(weights))[None]
-    design = dense_design(values, typical, np.ones(columns), False)
-    shift, second, fourth = shared.moments(design, shares, 3)[:, 0, :-1]
-    variance = second - shift * shift
-    deviation = np.sqrt(variance)
-
-    # Squares may overflow, underflow or cancel. That is rare, so such columns are simply redone.
-    sound = (variance > 1e-4 * second + 1e-120) & (second < 1e120)
-    if not sound.all():
-        for column in np.flatnonzero(~sound & ((shift != 0) | (second != 0))):
-            shift[column], deviation[column] = _exactly(
-                values[:, column], typical[column], shares[0]
-            )
-            if not np.isfinite(deviation[column]):
-                break
-    reach = np.sqrt(fourth / second)
-    reach = np.where(sound & (reach > 6 * deviation) & (high - low < 0.1 * deviation), reach, 0.0)
-    return Statistics(typical, typical + shift, deviation, reach)
-
-
-def _exactly(column: Array, typical: float, shares: Floats) -> tuple[float, float]:
-    if not np.isfinite(column).all():
-        return np.nan, np.nan
-    shifted = np.where(shares > 0, column.astype(np.float64) - typical, 0.0)
-    size = np.abs(shifted).max() or 1.0
-    mean = shares @ (shifted / size)
-    return float(mean * size), float(np.sqrt(shares @ (shifted / size - mean) ** 2) * size)
-
-
-def largest_magnitude(values: Array, weights: Floats) -> float:
-    present = True if weights.all() else (weights > 0)[:, None]
-    extremes = values.min(initial=0, where=present), values.max(initial=0, where=present)
-    return max(-float(extremes[0]), float(extremes[1])) or 1.0
+from logitlab.data.features import Features
+from logitlab.design import Design, matrix_design
+from logitlab.design.joined import JoinedDesign
+from logitlab.design.sparse import sparse_design
 
 
 class Conditioning(NamedTuple):
-    """A fit sees (x - centre) * scale. `ridge` and `reach` are those of such columns."""
+    """A fit sees (x - centre) * scale, and the penalty sees its coefficient times `units`."""
 
     centre: Floats
     scale: Floats
-    ridge: Floats
-    reach: Floats
+    units: Floats
+    useful: Array  # false for a column that adds nothing to the intercept: its coefficient is 0
+    intercept: bool
+
+    def ridge(self, lam: float) -> Floats:
+        """The penalty on each coefficient of the design, whose last column is the intercept's."""
+        ridge = np.empty(len(self.scale) + 1)
+        stiffness = np.minimum(lam**0.5 * self.units, 1e15)
+        ridge[:-1], ridge[-1] = np.where(self.useful, stiffness**2, 1.0), not self.intercept
+        return ridge
 
 
-def condition(
-    statistics: Statistics, units: Floats, lam: float, weight: float, intercept: bool
-) -> Conditioning:
-    """Give every column about the same curvature, counting the penalty's, per unit of weight.
+def condition(features: Features, lam_per_weight: float, intercept: bool) -> Conditioning:
+    """Give every numeric column about the same curvature, counting the penalty's."""
+    typical, mean, deviation, _ = features.statistics
+    centre = typical if intercept else np.zeros(len(typical))
+    size = deviation if intercept else np.hypot(mean, deviation)
+    useful = size > 0
+    scale = 1.0 / np.where(useful, np.hypot(size, 3 * lam_per_weight**0.5 * features.units), np.inf)
+    scale[features.values.shape[1] :] = 1.0  # indicators stay as codes
+    return Conditioning(centre, scale, features.units * scale, useful, intercept)
 
-    The penalty sees each coefficient times its entry in `units`. `weight` is the rows' total.
-    """
-    if intercept:
-        centre, size = statistics.typical, statistics.deviation
-    else:
-        centre, size = np.zeros(len(units)), np.hypot(statistics.mean, statistics.deviation)
-    stiffness = (lam / weight) ** 0.5 * units
-    # A column that adds nothing to the intercept gets scale 0, and so coefficient 0.
-    scale = 1.0 / np.where(size > 0, np.hypot(size, 3 * stiffness), np.inf)
-    ridge = np.where(size > 0, np.square(stiffness * scale) * weight, 1.0)
-    reach = statistics.reach * scale
-    reach *= np.square(reach) > 0.1 * ridge  # a row that the penalty outweighs is no outlier
-    return Conditioning(centre, scale, ridge, reach)
+
+def design(features: Features, conditioning: Conditioning) -> Design:
+    count = features.values.shape[1]
+    centre, scale = conditioning.centre[:count], conditioning.scale[:count]
+    if features.indicators is None:
+        return matrix_design(features.values, centre, scale, conditioning.intercept)
+    indicators = sparse_design(features.indicators, conditioning.intercept, features.exclusive)
+    if not count:
+        return indicators
+    return JoinedDesign(matrix_design(features.values, centre, scale, False), indicators)

@@ -1,15 +1,22 @@
-"""The terms that a fit works in, and the way back from their coefficients to the user's units."""
+"""The terms that a fit works in: numbers or their polynomial, and then indicators."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.data import polynomial
-from logitlab.data.conditioning import Statistics, column_statistics, largest_magnitude
 from logitlab.data.polynomial import Polynomial, Rotation
+from logitlab.data.schema import Encoded
+from logitlab.data.statistics import (
+    Statistics,
+    column_statistics,
+    indicator_statistics,
+    largest_magnitude,
+)
+from logitlab.design.sparse import Compressed
 from logitlab.errors import InputError
 
 Standardize: TypeAlias = bool | Literal["shared"]
@@ -17,76 +24,114 @@ Standardize: TypeAlias = bool | Literal["shared"]
 _LOSS_OF_DIGITS = 1e4  # what raw powers may lose before a fit turns to centred ones
 
 
-class Expansion(NamedTuple):
-    columns: Sequence[int]
+class Recipe(NamedTuple):
+    """Which terms to make, and which of their coefficients the penalty sees."""
+
+    expanded: Sequence[int]  # the numeric columns that have polynomial terms
     orders: Sequence[int]
+    standardize: Standardize
+    intercept: bool
+
+    @property
+    def expands(self) -> bool:
+        return bool(self.expanded) and max(self.orders) > 1
 
 
 class Features(NamedTuple):
-    values: Array
-    statistics: Statistics
+    values: Any  # the numeric terms, dense or CSR
+    statistics: Statistics  # of all terms
     units: Floats  # the penalty sees each coefficient times this
     factors: Indices | None = None  # the user's polynomial terms
+    basis: Polynomial | None = None  # the polynomial that a model predicts with
     rotation: Rotation | None = None
+    indicators: Compressed | None = None
+    exclusive: slice = slice(0, 0)  # the indicators of the largest category
 
-    def basis(self, inputs: int) -> Polynomial | None:
-        """The polynomial that a model predicts with."""
-        if self.rotation is not None:
-            return self.rotation.basis
-        if self.factors is None:
-            return None
-        return Polynomial(self.factors, np.zeros(inputs), np.ones(inputs))
+
+class NotFiniteError(Exception):
+    """The numbers hold NaN or infinity. The caller knows where they came from."""
 
 
 def features(
-    values: Array,
+    encoded: Encoded, weights: Floats, recipe: Recipe, like: Features | None = None
+) -> Features:
+    """`like` was made from the same `encoded` with other weights, and lends its arrays."""
+    values = encoded.numbers
+    statistics = column_statistics(values, weights)
+    if not np.isfinite(statistics.deviation).all():
+        raise NotFiniteError
+    magnitude = largest_magnitude(values, weights) if recipe.standardize == "shared" else 1.0
+    if recipe.expands:
+        numeric = _expand(
+            values, statistics, weights, recipe, magnitude, None if encoded.gaps else like
+        )
+    else:
+        numeric = Features(
+            values, statistics, _units(recipe, statistics, np.full(values.shape[1], magnitude))
+        )
+    if encoded.codes is None:
+        return numeric
+
+    count, largest = sum(encoded.sizes), int(np.argmax(encoded.sizes))
+    indicators = (
+        like.indicators if like and like.indicators else Compressed.of_codes(encoded.codes, count)
+    )
+    both = zip(numeric.statistics, indicator_statistics(indicators, weights), strict=True)
+    return numeric._replace(
+        statistics=Statistics(*map(np.concatenate, both)),
+        units=np.append(numeric.units, np.ones(count)),
+        indicators=indicators,
+        exclusive=slice(sum(encoded.sizes[:largest]), sum(encoded.sizes[: largest + 1])),
+    )
+
+
+def _units(recipe: Recipe, statistics: Statistics, unstandardised: Array) -> Floats:
+    if recipe.standardize is True:
+        return np.where(statistics.deviation > 0, statistics.deviation, 1.0)
+    return unstandardised
+
+
+def _expand(
+    values: Any,
     statistics: Statistics,
     weights: Floats,
-    expansion: Expansion | None,
-    standardize: Standardize,
-    intercept: bool,
+    recipe: Recipe,
+    magnitude: float,
+    like: Features | None,
 ) -> Features:
-    """`statistics` are those of `values`."""
-    magnitude = largest_magnitude(values, weights) if standardize == "shared" else 1.0
-
-    def units(of: Statistics, degrees: Array) -> Floats:
-        if standardize is True:
-            return np.where(of.deviation > 0, of.deviation, 1.0)
-        return np.asarray(magnitude**degrees)
-
     rows, inputs = values.shape
-    if expansion is None:
-        return Features(values, statistics, units(statistics, np.ones(inputs)))
-
-    count = polynomial.term_count(inputs, len(expansion.columns), expansion.orders)
+    count = polynomial.term_count(inputs, len(recipe.expanded), recipe.orders)
     _require_memory(count, rows + 100)
-    factors = polynomial.terms(inputs, *expansion)
+    factors = polynomial.terms(inputs, recipe.expanded, recipe.orders)
     raw = Polynomial(factors, np.zeros(inputs), np.ones(inputs))
-    expanded = polynomial.materialise(values, raw.of, count)
+    lends = like is not None and like.rotation is None
+    expanded = like.values if like and lends else polynomial.materialise(values, raw.of, count)
     of_terms = column_statistics(expanded, weights)
     if not np.isfinite(of_terms.deviation).all():
         raise InputError(f"Terms of degree {factors.shape[1]} overflow. Use smaller units.")
-    term_units = units(of_terms, (factors >= 0).sum(axis=1))
+    units = _units(recipe, of_terms, magnitude ** (factors >= 0).sum(axis=1))
 
     # A constant column keeps a spread, so that no raw term is a multiple of another here.
     varies = statistics.deviation > 0
     spread = np.where(varies, statistics.deviation, np.abs(statistics.typical) + ~varies)
-    distance = (np.abs(statistics.typical) / spread)[list(expansion.columns)].max()
+    distance = (np.abs(statistics.typical) / spread)[list(recipe.expanded)].max()
     if (1 + distance) ** factors.shape[1] < _LOSS_OF_DIGITS:
-        return Features(expanded, of_terms, term_units, factors)
+        return Features(expanded, of_terms, units, factors, raw)
     del expanded
 
     every_order = range(1, factors.shape[1] + 1)
-    size = polynomial.term_count(inputs, len(expansion.columns), every_order)
+    size = polynomial.term_count(inputs, len(recipe.expanded), every_order)
     _require_memory(size, rows + 6 * count)
-    lower = polynomial.terms(inputs, expansion.columns, every_order)
+    lower = polynomial.terms(inputs, recipe.expanded, every_order)
     basis = Polynomial(np.vstack([np.full_like(lower[:1], -1), lower]), statistics.typical, spread)
-    useful = (of_terms.deviation > 0) | (not intercept)
-    rotation = polynomial.rotation(factors, basis, term_units, useful, intercept)
+    useful = (of_terms.deviation > 0) | (not recipe.intercept)
+    rotation = polynomial.rotation(factors, basis, units, useful, recipe.intercept)
     rotated = polynomial.materialise(
         values, lambda part: basis.of(part) @ rotation.mixing, len(rotation.units)
     )
-    return Features(rotated, column_statistics(rotated, weights), rotation.units, factors, rotation)
+    return Features(
+        rotated, column_statistics(rotated, weights), rotation.units, factors, basis, rotation
+    )
 
 
 def _require_memory(terms: int, length: int) -> None:

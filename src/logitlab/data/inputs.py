@@ -1,12 +1,12 @@
 """Which columns a model reads, and how it finds them in new data."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Array
-from logitlab.data.table import Table
+from logitlab.arrays import slices
+from logitlab.data.table import Table, first_nonfinite
 from logitlab.errors import InputError, counted, listing
 
 
@@ -38,9 +38,14 @@ class Inputs(NamedTuple):
         )
 
 
-def refuse_nonfinite(table: Table, positions: list[int], values: Array, columns: Array) -> None:
-    """Name the first NaN or infinity in these columns of `values`, if there is one."""
-    for column in columns:
-        if len(rows := np.flatnonzero(~np.isfinite(values[:, column]))):
-            what = "is missing (NaN)" if np.isnan(values[rows[0], column]) else "is infinite"
-            raise InputError(f"{table.place(positions[column], rows[0])}: the value {what}.")
+def refuse_nonfinite(table: Table, positions: list[int], values: Any) -> None:
+    """Name the first NaN or infinity in `values`, the table's columns at `positions`, if any."""
+    for rows in slices(values.shape[0], 10_000):
+        part: Any = values[rows] if isinstance(values, np.ndarray) else values[rows].tocoo()
+        cells = part if isinstance(part, np.ndarray) else part.data
+        if at := first_nonfinite(cells):
+            row, column = at if cells is part else (part.row[at], part.col[at])
+            what = "is missing (NaN)" if np.isnan(cells[at]) else "is infinite"
+            advice = " Set missing to impute or drop such rows." * bool(np.isnan(cells[at]))
+            place = table.place(positions[column], rows.start + row)
+            raise InputError(f"{place}: the value {what}.{advice}")

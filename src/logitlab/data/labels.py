@@ -40,12 +40,12 @@ def typed(column: Coded, decimal: str) -> Coded:
     if not all(isinstance(level, str) for level in column.levels):
         return column
     words = [level.strip() for level in column.levels]
-    values: list[Any] = words
+    values: list[Any] = column.levels
     if all(map(_PLAIN_INTEGER.fullmatch, words)):
         values = [int(word) for word in words]
     elif any(decimal in word for word in words):
         numbers = [cells.number(word, decimal) for word in words]
-        values = words if None in numbers else numbers
+        values = column.levels if None in numbers else numbers
     return merged(column, values)
 
 
@@ -122,11 +122,11 @@ def default_positive(classes: list[Any], totals: Floats) -> int:
     return int(totals[1] <= totals[0])
 
 
-def match(labels: Sequence[Any], classes: Sequence[Any]) -> list[int | None]:
+def match(labels: Sequence[Any], classes: Sequence[Any], loosely: bool = True) -> list[int | None]:
     """Each label's class: exactly, or else whatever its spelling, where that is unambiguous."""
     exact = {label: code for code, label in enumerate(classes)}
-    if all(label in exact for label in labels):
-        return [exact[label] for label in labels]
+    if not loosely or all(label in exact for label in labels):
+        return [exact.get(label) for label in labels]
     lookups: list[tuple[Callable[[Any], Any], dict[Any, int | None]]] = []
     for spelling in (lambda label: str(label).strip(), _loose):
         found: dict[Any, int | None] = {}

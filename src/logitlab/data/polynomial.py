@@ -10,7 +10,7 @@ terms' penalised ones, so the ridge penalty, and with it the answer, stays the s
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -56,7 +56,8 @@ class Polynomial(NamedTuple):
     shift: Floats
     spread: Floats
 
-    def of(self, values: Array) -> Floats:
+    def of(self, values: Any) -> Floats:
+        values = values if isinstance(values, np.ndarray) else values.toarray()
         columns = np.ones((values.shape[1] + 1, len(values)))  # the last is what -1 stands for
         columns[:-1] = ((values - self.shift) / self.spread).T
         products = columns[self.factors[:, 0]]
@@ -66,14 +67,14 @@ class Polynomial(NamedTuple):
         return products.T
 
 
-def materialise(values: Array, expand: Callable[[Array], Floats], width: int) -> Floats:
+def materialise(values: Any, expand: Callable[[Array], Floats], width: int) -> Floats:
     """`expand` of all rows, a few at a time so that only the result is large."""
-    expanded = np.empty((len(values), width))
+    expanded = np.empty((values.shape[0], width))
 
     def fill(rows: slice) -> None:
         expanded[rows] = expand(values[rows])
 
-    threads.ordered_map(fill, slices(len(values), max(16, 100_000 // width)))
+    threads.ordered_map(fill, slices(len(expanded), max(16, 100_000 // width)))
     return expanded
 
 
@@ -84,7 +85,6 @@ class Rotation(NamedTuple):
     penalised norm is |c * units|, and they add `c @ constants` to the intercept.
     """
 
-    basis: Polynomial
     mixing: Floats
     units: Floats
     to_raw: Floats
@@ -122,4 +122,4 @@ def rotation(
     turned[order] = turn / sizes
     to_raw = np.zeros((len(sizes), len(factors)))
     to_raw[:, varies] = turned.T / units[varies]
-    return Rotation(basis, mixing, 1.0 / sizes, to_raw, -(constant @ turned) * intercept)
+    return Rotation(mixing, 1.0 / sizes, to_raw, -(constant @ turned) * intercept)

@@ -1,16 +1,16 @@
 """A table with what is known about each row: its label, weight and offset."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from logitlab.arrays import Floats, Indices
-from logitlab.data import labels
+from logitlab.arrays import Array, Floats, Indices
+from logitlab.data import labels, levels
 from logitlab.data.readers import File, Hints, as_table, memory
-from logitlab.data.table import Coded, Table, first_nonfinite
+from logitlab.data.table import Coded, Column, Table, first_nonfinite
 from logitlab.errors import InputError, counted, listing
 
 _LIKELY_TARGETS = ("target", "label", "class", "outcome", "y")
@@ -21,46 +21,52 @@ class Rows:
     table: Table
     target: Coded
     target_place: str
-    weights: Floats | None
-    offset: Floats | None  # (outputs, rows)
-    roles: dict[str, int]  # the table's columns that serve as target, weights or offset
-    notes: list[str] = field(default_factory=list)
+    roles: dict[str, int]  # the table's columns that serve as target, weights, offset or groups
+    notes: list[str]
+    weights: Floats | None = None
+    offset: Floats | None = None  # (outputs, rows)
+    groups: Array | None = None  # codes of rows that must stay together
 
     def name_of(self, role: str) -> str | None:
         return self.table.names[self.roles[role]] if role in self.roles else None
 
     def take(self, rows: Indices) -> "Rows":
-        weights = None if self.weights is None else self.weights[rows]
-        offset = None if self.offset is None else self.offset[:, rows]
-        table, target = self.table.take(rows), self.target[rows]
-        return Rows(table, target, self.target_place, weights, offset, self.roles, self.notes)
+        arrays = {name: getattr(self, name) for name in ("weights", "offset", "groups")}
+        taken = {name: array[..., rows] for name, array in arrays.items() if array is not None}
+        return replace(self, table=self.table.take(rows), target=self.target[rows], **taken)
 
 
 def gather(
-    data: Any, target: Any, weights: Any, offset: Any, hints: Hints, only: Sequence[Any] | None
+    table: Table,
+    target: Any,
+    weights: Any,
+    offset: Any,
+    only: Sequence[Any] | None,
+    group_by: Any = None,
+    na_values: Mapping[Any, Sequence[Any]] | None = None,
 ) -> Rows:
     """The rows that have a label and, if `only` lists classes, one of those."""
-    if isinstance(target, str):
-        names = [target, *(name for name in (weights, offset) if isinstance(name, str))]
-        hints = Hints([*hints.expected, *names], [*hints.verbatim, target])
-    table = as_table(data, hints)
     if not table.rows:
         raise InputError(f"There are no rows in {table.place()}.")
     roles: dict[str, int] = {}
-    column, place = _target(table, target, roles)
-    rows = Rows(table, column, place, None, None, roles, list(table.notes))
+    column, place = _target(table, target, roles, na_values or {})
+    rows = Rows(table, column, place, roles, list(table.notes))
     rows.weights = per_row(table, weights, "weights", roles)
     rows.offset = per_row(table, offset, "offset", roles)
+    if group_by is not None:
+        rows.groups = _groups(table, group_by, roles)
 
     wanted = None
     if column.codes.min() < 0:
         wanted = column.codes >= 0
-        if "target" not in roles:
+        if table.is_array:
             raise InputError(f"The target is missing (NaN or None) at row index {wanted.argmin()}.")
         rows.notes.append(f"Left out {counted(np.count_nonzero(~wanted), 'row')} with no label.")
     if only is not None:
-        chosen = [labels.find(label, column.levels, "classes") for label in only]
-        wanted = np.isin(column.codes, chosen)
+        classes = levels.tidied(column, column.counts())[0] if "target" in roles else column
+        wanted = np.isin(
+            classes.codes, [labels.find(label, classes.levels, "classes") for label in only]
+        )
     if wanted is not None:
         if not wanted.any():
             raise InputError(f"The target ({place}) has no labels.")
@@ -72,19 +78,27 @@ def gather(
     return rows
 
 
-def _target(table: Table, target: Any, roles: dict[str, int]) -> tuple[Coded, str]:
-    if target is None:
+def _target(
+    table: Table, target: Any, roles: dict[str, int], na_values: Mapping[Any, Sequence[Any]]
+) -> tuple[Coded, str]:
+    holder: Table | None = None  # labels that are cells of a table may be spelled as missing
+    if table.own_target is not None and (
+        target is None or (isinstance(target, str) and target == "first")
+    ):
+        column: Column = table.own_target
+        place = table.origin
+    elif target is None:
         raise InputError(
             f"Name the target: a column, first, last or a file of labels. {_likely_targets(table)}"
         )
-    if isinstance(target, str) and (table.search([target]) != [None] or not _is_file(target)):
+    elif isinstance(target, str) and (table.search([target]) != [None] or not _is_file(target)):
         roles["target"] = position = table.find(target, "the target")
         column, place, holder = table.column(position), table.place(position), table
     elif isinstance(target, str | os.PathLike):
         column, holder = _label_file(os.fspath(target), table.rows)
         place = holder.origin
     else:
-        column, place, holder = memory.as_column(target, "the target"), "the labels given", None
+        column, place = memory.as_column(target, "the target"), "the labels given"
     if len(column) != table.rows:
         raise InputError(
             f"There are {counted(table.rows, 'row')} in {table.place()}, "
@@ -94,7 +108,34 @@ def _target(table: Table, target: Any, roles: dict[str, int]) -> tuple[Coded, st
     if infinite := [label for label in coded.levels if label in (np.inf, -np.inf)]:
         row = np.argmax(coded.codes == coded.levels.index(infinite[0]))
         raise InputError(f"The target is infinite at {table.place(row=int(row))}.")
-    return (labels.typed(coded, holder.decimal) if holder and holder.origin else coded), place
+    if holder is None:
+        return coded, place
+    own = (
+        key
+        for key in na_values
+        if key is None or table.find(key, "na_values") == roles.get("target")
+    )
+    coded = levels.without_blanks(coded, [value for key in own for value in na_values[key]])
+    return (labels.typed(coded, holder.decimal) if holder.line_of else coded), place
+
+
+def _groups(table: Table, given: Any, roles: dict[str, int]) -> Array:
+    if isinstance(given, str):
+        roles["group_by"] = table.find(given, "group_by")
+    column = (
+        table.column(roles["group_by"])
+        if isinstance(given, str)
+        else memory.as_column(given, "group_by")
+    )
+    if len(column) != table.rows:
+        raise InputError(
+            f"There are {counted(table.rows, 'row')}, but group_by has {len(column):,}."
+        )
+    coded = levels.without_blanks(labels.as_coded(column))
+    codes = levels.tidied(coded, coded.counts())[0].codes
+    return np.where(
+        codes >= 0, codes, len(coded.levels) + np.arange(len(codes))
+    )  # a blank is alone
 
 
 def _is_file(target: str) -> bool:

@@ -33,12 +33,17 @@ class Source(Protocol):
     rows: int
     width: int
     entries: int
+    gram_work: float
+    exclusive: slice
 
     def sum(self, work: Callable[[Batch], Total]) -> Total:
         """Apply `work` to each batch, and add up the results in a fixed order."""
 
     def sample(self, choose: Choice) -> Batch:
         """Bring the chosen rows, with their state, into this process."""
+
+    def margins(self) -> Floats:
+        """Every row's margins at the point that was evaluated last."""
 
 
 NO_STATE = Local(np.empty((0, 0)), np.empty((0, 0)))
@@ -50,6 +55,7 @@ class MemorySource:
     def __init__(self, design: Design, response: Response, outputs: int) -> None:
         self._design, self._response = design, response
         self.rows, self.width, self.entries = design.rows, design.width, design.entries
+        self.gram_work, self.exclusive = design.gram_work, design.exclusive
         self.batches = [
             Batch(design.take(rows), response.take(rows), rows.start, NO_STATE)
             for rows in shared.batch_rows(design, outputs)
@@ -74,5 +80,4 @@ class MemorySource:
         return Batch(design, response, 0, Local(margins, curvature))
 
     def margins(self) -> Floats:
-        """Every row's margins at the point that was evaluated last."""
         return np.concatenate([batch.local.margins for batch in self.batches], axis=1)

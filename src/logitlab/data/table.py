@@ -18,12 +18,13 @@ class Coded:
 
     codes: Array
     levels: list[Any]
+    declared: bool = False  # whether its type says that it is a category
 
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Indices) -> "Coded":
-        return Coded(self.codes[rows], self.levels)
+    def __getitem__(self, rows: Indices | slice) -> "Coded":
+        return Coded(self.codes[rows], self.levels, self.declared)
 
     def counts(self) -> Indices:
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
@@ -53,11 +54,21 @@ class Table:
     decimal: str = "."
     notes: list[str] = field(default_factory=list)
     line_of: Callable[[int], int] | None = None  # where a row is in the file
+    dated: set[str] = field(default_factory=set)  # columns that hold days since 1970
+    own_target: Array | None = None  # labels that are in the file but are no column
     kept: Indices | None = None  # the rows' first positions, if some were left out
 
     @property
     def is_matrix(self) -> bool:
         return not isinstance(self.cells, list)
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.is_matrix and not isinstance(self.cells, np.ndarray)
+
+    @property
+    def is_array(self) -> bool:
+        return self.is_matrix and not self.origin
 
     @property
     def rows(self) -> int:
@@ -68,13 +79,15 @@ class Table:
         return replace(self, cells=chosen, kept=rows if self.kept is None else self.kept[rows])
 
     def column(self, position: int) -> Column:
+        if self.is_sparse:
+            return self.cells[:, [position]].toarray().ravel()
         return self.cells[:, position] if self.is_matrix else self.cells[position]
 
     def place(self, position: int | None = None, row: int | None = None) -> str:
         """Words that lead the user to a column, a row or a cell."""
         parts = [self.origin] if self.origin else []
         if position is not None:
-            in_array = self.is_matrix and not self.origin and not self.has_header
+            in_array = self.is_array
             parts.append(f"column {self.names[position]!r}" + f" (index {position})" * in_array)
         if row is not None:
             row = int(row if self.kept is None else self.kept[row])
@@ -94,8 +107,10 @@ class Table:
         return [exact[name] if name in exact else loose.get(cells.folded(name)) for name in wanted]
 
     def find(self, name: object, role: str) -> int:
-        """The position of a column that the user named. `first` and `last` work too."""
+        """The position of a column that the user named. An index, `first` and `last` work too."""
         (position,) = self.search([str(name)])
+        if position is None and isinstance(name, int | np.integer) and 0 <= name < len(self.names):
+            position = int(name)
         if position is None:
             position = {"first": 0, "last": len(self.names) - 1}.get(str(name))
         if position is None:
@@ -118,13 +133,19 @@ class Table:
         column = self.column(position)
         if not isinstance(column, Coded):
             return column
-        values = self.parsed(column)
+        return self.converted(position, column, self.parsed(column), "number")
+
+    def converted(
+        self, position: int, column: Coded, values: list[float | None], kind: str
+    ) -> Array:
+        """Each row's entry in `values`, which has None for a level that is not of this kind."""
         stray = np.flatnonzero(column.mapped([value is None for value in values], False, bool))
         if len(stray):
             word = column.levels[column.codes[stray[0]]]
             others = f", nor are {len(stray) - 1:,} more of its cells" * (len(stray) > 1)
             raise InputError(
-                f"{self.place(position, stray[0])}: {listing([word])} is not a number{others}."
+                f"{self.place(position, stray[0])}: {listing([word])} is not a {kind}{others}. "
+                "Correct it, or list it in na_values."
             )
         return column.mapped(
             [np.nan if value is None else value for value in values], np.nan, float
@@ -133,7 +154,7 @@ class Table:
     def matrix(self, positions: Sequence[int]) -> Array:
         """These columns as one matrix, without a copy if they already are one."""
         if not self.is_matrix:
-            return _side_by_side([self.numbers(position) for position in positions], self.rows)
+            return side_by_side([self.numbers(position) for position in positions], self.rows)
         if len(positions) == len(self.names) and list(positions) == list(range(len(positions))):
             return self.cells
         if positions and list(positions) == list(range(positions[0], positions[-1] + 1)):
@@ -141,7 +162,7 @@ class Table:
         return self.cells[:, positions]
 
 
-def _side_by_side(columns: list[Array], rows: int) -> Array:
+def side_by_side(columns: list[Array], rows: int) -> Array:
     if not columns:
         return np.empty((rows, 0))
     first = columns[0]

@@ -1,6 +1,19 @@
 """How a block of columns is stored, and the products that a fit needs from it."""
 
+from typing import Any
+
+import numpy as np
+
+from logitlab.arrays import Floats
 from logitlab.design.base import Design
 from logitlab.design.dense import dense_design
+from logitlab.design.sparse import Compressed, sparse_design
 
-__all__ = ["Design", "dense_design"]
+__all__ = ["Design", "matrix_design"]
+
+
+def matrix_design(values: Any, centre: Floats, scale: Floats, intercept: bool) -> Design:
+    """(values - centre) * scale for a dense or CSR matrix, then the intercept's column."""
+    if isinstance(values, np.ndarray):
+        return dense_design(values, centre, scale, intercept)
+    return sparse_design(Compressed.of_csr(values, centre, scale), intercept)

@@ -13,11 +13,17 @@ class Design(ABC):
 
     rows: int
     width: int
+    exclusive = slice(0, 0)  # columns of which no row has two, such as a category's levels
 
     @property
     def entries(self) -> int:
         """How many numbers one product reads."""
         return self.rows * self.width
+
+    @property
+    def gram_work(self) -> float:
+        """What one row adds to the time of a float64 Gram matrix, in rough nanoseconds."""
+        return self.width * (self.width + 100) / 90
 
     @abstractmethod
     def times(self, coefs: Floats, squared: bool = False) -> Floats:
@@ -49,6 +55,10 @@ class Design(ABC):
         if columns is not None:
             scaled = scaled.take(columns, axis=1, mode="clip")
         return np.asarray(scaled.T @ scaled)
+
+    def cross_gram(self, weights: Floats, columns: Indices) -> Floats:
+        """These columns of the Gram matrix, which are in increasing order."""
+        return self.gram(weights, np.float64)[:, columns]
 
     def margins(self, coefs: Floats, response: Response) -> Floats:
         margins = self.times(coefs)

@@ -21,6 +21,8 @@ def batch_rows(design: Design, outputs: int = 1) -> list[slice]:
         count < _USUAL_BATCHES and work >= 2 * count * count**0.5 * _SMALLEST_BATCH
     ):
         count *= 2
+    # Each batch returns a gradient, so it must hold many more entries than that has.
+    count = min(count, 2 * max(1, design.entries // (100 * design.width)))
     return slices(design.rows, -(-design.rows // count))
 
 
@@ -42,12 +44,23 @@ def moments(design: Design, weights: Floats, count: int) -> Floats:
     )
 
 
+def _gram_rows(design: Design) -> list[slice]:
+    if design.entries < design.rows * design.width:  # sparse rows are never made into a tile
+        return batch_rows(design)
+    return tile_rows(design.rows, design.width)
+
+
 def gram(
     design: Design, weights: Floats, precision: Precision, columns: Indices | None = None
 ) -> Array:
     if design.rows <= _TILE_ROWS:
         return design.gram(weights, precision, columns)
     return threads.ordered_sum(
-        lambda rows: design.take(rows).gram(weights[rows], precision, columns),
-        tile_rows(design.rows, design.width),
+        lambda rows: design.take(rows).gram(weights[rows], precision, columns), _gram_rows(design)
+    )
+
+
+def cross_gram(design: Design, weights: Floats, columns: Indices) -> Floats:
+    return threads.ordered_sum(
+        lambda rows: design.take(rows).cross_gram(weights[rows], columns), _gram_rows(design)
     )

@@ -13,13 +13,15 @@ import numpy as np
 
 from logitlab import files
 from logitlab.arrays import Array
+from logitlab.data import fields
 from logitlab.data.inputs import Inputs
 from logitlab.data.polynomial import Polynomial
+from logitlab.data.schema import Schema
 from logitlab.errors import InputError
 from logitlab.metrics import Scores
 from logitlab.model.link import Kind, Link
 from logitlab.model.predictor import Predictor
-from logitlab.model.record import Record
+from logitlab.model.record import Record, Trial
 from logitlab.solvers import Status
 
 VERSION = 1
@@ -57,10 +59,16 @@ def _plain(value: Any, name: str, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.ndarray):
         arrays[f"{name}.npy"] = value
         return f"{name}.npy"
-    if dataclasses.is_dataclass(value):
+    if isinstance(value, Scores):
+        keys = [
+            field.name for field in dataclasses.fields(Scores)[2:]
+        ]  # the classes are the model's
+    elif dataclasses.is_dataclass(value):
         keys = [field.name for field in dataclasses.fields(value)]
     elif not (keys := getattr(value, "_fields", [])):
-        return value
+        if isinstance(value, list | tuple):
+            return [item if type(item) is str else _plain(item, name, arrays) for item in value]
+        return value.item() if isinstance(value, np.generic) else value
     return {key: _plain(getattr(value, key), f"{name}/{key}", arrays) for key in keys}
 
 
@@ -128,39 +136,61 @@ class _Reader:
         _require(factors.min() >= -1 and factors.max() < inputs, name)
         return factors
 
-    def record(self, saved: dict[str, Any]) -> Record:
+    def schema(self, saved: dict[str, Any]) -> Schema:
         inputs = Inputs(**saved["inputs"])
-        count = len(_list_of(inputs.names, str))
-        _require(set(inputs.names) <= set(_list_of(inputs.layout, str)), "layout")
+        _require(set(_list_of(inputs.names, str)) <= set(_list_of(inputs.layout, str)), "layout")
+        known = (
+            None if saved["fields"] is None else [fields.Field(**one) for one in saved["fields"]]
+        )
+        _require(known is None or len(known) == len(inputs.names), "fields")
+        for field in known or ():
+            _require(field.kind in get_args(fields.Kind) and math.isfinite(field.fill), "field")
+            _require(field.reference <= len(_list_of(field.levels or [], str)), "levels")
+        return Schema(inputs, known, bool(saved["strict"]), bool(saved["merge_levels"]))
+
+    def record(self, saved: dict[str, Any]) -> Record:
+        schema = self.schema(saved["schema"])
+        count = len(schema.numeric)
+        indicators = sum(len(names) for _, names in schema.indicators())
         classes, link = _list_of(saved["classes"], str | int | float), Link(**saved["link"])
         binary = len(classes) == 2
         _require(len(classes) >= 2 and link.kind in get_args(Kind), "classes")
         _require((link.kind == "binary") == binary == (link.positive in (0, 1)), "link")
+        _require(0 < link.threshold < 1, "threshold")
         _require(saved["status"] in get_args(Status), "status")
-        _require(isinstance(saved["target"], str | None), "target")
+        _require(saved["target"] in (None, *schema.inputs.layout), "target")
         _require(math.isfinite(saved["lam"] + saved["gap"]), "lam")
         outputs = 1 if binary else len(classes)
         factors = None if saved["factors"] is None else self.factors(saved["factors"], count)
         built: dict[str, Any] = {
-            "inputs": inputs,
+            "schema": schema,
+            "trials": [Trial(**trial) for trial in saved["trials"]],
             "link": link,
-            "predictor": self.predictor(saved["predictor"], count, outputs),
+            "predictor": self.predictor(saved["predictor"], count, indicators, outputs),
             "factors": factors,
-            "coef": self.array(saved["coef"], outputs, count if factors is None else len(factors)),
+            "coef": self.array(
+                saved["coef"], outputs, indicators + (count if factors is None else len(factors))
+            ),
             "intercept": self.array(saved["intercept"], outputs),
             "history": self.array(saved["history"], None),
             "notes": _list_of(saved["notes"], str),
         }
         return Record(**saved | built)
 
-    def predictor(self, saved: dict[str, Any], inputs: int, outputs: int) -> Predictor:
+    def predictor(
+        self, saved: dict[str, Any], inputs: int, indicators: int, outputs: int
+    ) -> Predictor:
         basis, terms = saved["basis"], inputs
         if basis is not None:
             shift, spread = (self.array(basis[key], inputs) for key in ("shift", "spread"))
             basis = Polynomial(self.factors(basis["factors"], inputs), shift, spread)
             terms = len(basis.factors)
         centre, bias = self.array(saved["centre"], terms), self.array(saved["bias"], outputs)
-        return Predictor(basis, centre, self.array(saved["weights"], outputs, terms), bias)
+        weights, effects = (
+            self.array(saved["weights"], outputs, terms),
+            self.array(saved["effects"], outputs, indicators),
+        )
+        return Predictor(basis, centre, weights, effects, bias)
 
     def scores(self, saved: dict[str, Any], record: Record) -> Scores:
         count = len(record.classes)

@@ -1,5 +1,6 @@
 """From margins, of shape (outputs, rows), to probabilities and classes. Stable in both tails."""
 
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ Kind = Literal["binary", "multinomial", "ovr"]
 class Link(NamedTuple):
     kind: Kind
     positive: int | None  # the class whose log-odds a binary model's margin is
+    threshold: float = 0.5  # the least probability at which that class is predicted
 
     def probabilities(self, margins: Floats) -> Floats:
         """Shape (classes, rows)."""
@@ -33,7 +35,8 @@ class Link(NamedTuple):
     def decide(self, margins: Floats) -> Indices:
         if self.positive is None:
             return np.asarray(margins.argmax(axis=0))
-        return np.where(margins[0] >= 0, self.positive, 1 - self.positive)
+        cut = math.log(self.threshold / (1 - self.threshold))
+        return np.where(margins[0] >= cut, self.positive, 1 - self.positive)
 
     def _class_scores(self, margins: Floats) -> Floats:
         return _log_sigmoid(margins) if self.kind == "ovr" else margins

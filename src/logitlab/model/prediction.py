@@ -1,7 +1,7 @@
 """A model's margins on new data."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,19 +12,45 @@ from logitlab.data.inputs import refuse_nonfinite
 from logitlab.data.readers import Hints, as_table
 from logitlab.data.table import Table
 from logitlab.errors import InputError, listing, warn
+from logitlab.metrics import Scores, score
+from logitlab.model.link import Link
 from logitlab.model.record import Record
+
+
+class Labelled(NamedTuple):
+    """Rows that are ready to be scored."""
+
+    margins: Floats
+    codes: Indices
+    weights: Floats | None
+
+    def take(self, rows: Indices) -> "Labelled":
+        weights = None if self.weights is None else self.weights[rows]
+        return Labelled(self.margins[:, rows], self.codes[rows], weights)
+
+    def scores(self, link: Link, classes: list[Any]) -> Scores:
+        log_probabilities, predicted = (
+            link.log_probabilities(self.margins),
+            link.decide(self.margins),
+        )
+        codes = self.codes.astype(np.intp, copy=False)
+        return score(log_probabilities, predicted, codes, self.weights, classes, link.positive)
+
+    def losses(self, link: Link) -> Floats:
+        return -link.log_probabilities(self.margins)[self.codes, np.arange(len(self.codes))]
 
 
 def table_for(record: Record, data: Any, verbatim: Sequence[str] = ()) -> Table:
     """Read data as the model's columns call for."""
-    flat = (
-        data.ndim == 1
-        if isinstance(data, np.ndarray)
-        else isinstance(data, list | tuple) and all(map(np.isscalar, data[:1]))
-    )
-    if flat and len(record.inputs.names) > 1:
+    inputs = record.schema.inputs
+    if isinstance(data, list | tuple):
+        flat = all(np.ndim(cell) == 0 for cell in data[:1])
+    else:
+        flat = isinstance(data, np.ndarray) and data.ndim == 1 and not data.dtype.names
+    if flat and len(inputs.names) > 1:
         data = [data]  # one row
-    return as_table(data, Hints(record.inputs.layout * record.inputs.named, verbatim))
+    hints = Hints(inputs.layout * inputs.named, [*verbatim, *record.schema.verbatim], inputs)
+    return as_table(data, hints)
 
 
 def apply(record: Record, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:
@@ -38,19 +64,14 @@ def apply(record: Record, data: Any, offset: Any, finish: Callable[[Floats], Arr
 
 
 def labelled(
-    record: Record,
-    data: Any,
-    target: Any,
-    weights: Any,
-    offset: Any,
-    only: Sequence[Any] | None,
-) -> tuple[Floats, Indices, Floats | None]:
-    """The margins, classes and weights of rows that have labels."""
+    record: Record, data: Any, target: Any, weights: Any, offset: Any, only: Sequence[Any] | None
+) -> tuple[Labelled, list[str]]:
+    """The rows that have labels, and notes on how they were read."""
     target = record.target if target is None else target
     table = table_for(record, data, [target] if isinstance(target, str) else [])
     if isinstance(target, str) and target == record.target:
         target = _target_by_position(record, table)
-    given = rows.gather(table, target, weights, _offset(record, offset), Hints(), only)
+    given = rows.gather(table, target, weights, _offset(record, offset), only)
     used = labels.in_order(given.target, given.target.counts() > 0)
     codes = labels.match(used.levels, record.classes)
     if None in codes:
@@ -59,18 +80,24 @@ def labelled(
             f"The target ({given.target_place}) has {listing(unknown)}, but the model's classes "
             f"are {listing(record.classes)}. Use classes to score only some rows."
         )
+    pairs = (
+        (label, record.classes[code or 0]) for label, code in zip(used.levels, codes, strict=True)
+    )
+    if respelled := [f"{a!r} as {b!r}" for a, b in pairs if a != b and str(a).strip() != str(b)]:
+        given.notes.append(
+            f"Read the labels of {table.place()}: {listing(respelled, quoted=False)}."
+        )
     margins = _finished(record, given.table, given.roles, given.offset, lambda margins: margins).T
-    return margins, used.mapped(codes, -1, np.intp), given.weights
+    return Labelled(margins, used.mapped(codes, -1, np.intp), given.weights), given.notes
 
 
 def _target_by_position(record: Record, table: Table) -> str | None:
     """Where either file has no header, the target is the column in the same place."""
-    layout = record.inputs.layout
-    if record.inputs.named and table.has_header:
-        return record.target
-    return (
-        table.names[layout.index(str(record.target))] if len(table.names) == len(layout) else None
-    )
+    _, layout, named = record.schema.inputs
+    if (named and table.has_header) or table.own_target is not None:
+        return record.target if table.has_header else None
+    same_layout = len(table.names) == len(layout)
+    return table.names[layout.index(str(record.target))] if same_layout else None
 
 
 def _offset(record: Record, given: Any) -> Any:
@@ -92,20 +119,23 @@ def _finished(
     predictor = record.predictor
     if offset is not None and len(offset) != len(predictor.bias) and offset.any():
         raise InputError(f"The offset must have shape (rows, {len(predictor.bias)}).")
-    positions = record.inputs.locate(table, roles.values())
-    values = table.matrix(positions)
+    encoded, positions, cautions = record.schema.read(table, roles.values())
+    for caution in cautions:
+        warn(caution)
 
     def part(span: slice) -> Array:
-        margins = predictor.margins(values[span])
+        margins = predictor.margins(encoded.take(span))
         if offset is not None:
             margins += offset[:, span]
         if not np.isfinite(margins).all():
-            refuse_nonfinite(table, positions, values, np.arange(len(positions)))
-            row = (span.start or 0) + int(np.isfinite(margins).all(axis=0).argmin())
+            refuse_nonfinite(
+                table, [positions[at] for at in record.schema.numeric], encoded.numbers
+            )
+            row = span.start + int(np.isfinite(margins).all(axis=0).argmin())
             raise InputError(f"{table.place(row=row)}: the values are so large that they overflow.")
         return finish(margins).T
 
-    parts = predictor.parts(table.rows)
+    parts = predictor.parts(encoded)
     with np.errstate(all="ignore"):
         if len(parts) == 1:
             return np.ascontiguousarray(part(parts[0]))

@@ -1,12 +1,16 @@
-"""margins = (basis(x) - centre) @ weights.T + bias: a model in its conditioned basis."""
+"""A model in its conditioned basis.
+
+margins = (basis(numbers) - centre) @ weights.T + the row's level effects + bias
+"""
 
 import functools
 from dataclasses import dataclass
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats, slices
+from logitlab.arrays import Floats, slices
 from logitlab.data.polynomial import Polynomial
+from logitlab.data.schema import Encoded
 
 
 @dataclass(frozen=True)
@@ -14,24 +18,42 @@ class Predictor:
     basis: Polynomial | None
     centre: Floats
     weights: Floats  # (outputs, terms of the basis)
+    effects: Floats  # (outputs, indicators)
     bias: Floats  # (outputs,)
 
     @functools.cached_property
-    def _folded_bias(self) -> Floats | None:
-        """The bias with the centre folded in, which saves a copy, unless that would lose digits."""
-        loses = (np.abs(self.weights) @ np.abs(self.centre)).max() > 1e3
-        return None if loses else self.bias - self.weights @ self.centre
+    def _folded(self) -> tuple[Floats, bool]:
+        """The bias with the centre folded in, which saves a copy, and whether that is accurate."""
+        accurate = (np.abs(self.weights) @ np.abs(self.centre)).max() <= 1e3
+        return self.bias - self.weights @ self.centre, bool(accurate)
 
-    def parts(self, rows: int) -> list[slice]:
+    @functools.cached_property
+    def _by_term(self) -> Floats:
+        return np.ascontiguousarray(self.weights.T)
+
+    @functools.cached_property
+    def _by_level(self) -> Floats:
+        return np.vstack([self.effects.T, np.zeros(len(self.bias))])  # the last is for code -1
+
+    def parts(self, encoded: Encoded) -> list[slice]:
         """Runs of rows whose terms and margins fit in cache."""
-        outputs, terms = self.weights.shape
+        (outputs, terms), rows = self.weights.shape, encoded.numbers.shape[0]
+        if self.basis is None:
+            terms = encoded.numbers.size // max(1, rows)  # a sparse matrix counts what it stores
         return slices(rows, max(16, min(2_000_000 // (terms + 1), 50_000 // outputs)))
 
-    def margins(self, values: Array) -> Floats:
+    def margins(self, encoded: Encoded) -> Floats:
         """Shape (outputs, rows). A row with NaN or infinity gets margins that are not finite."""
-        terms = values if self.basis is None else self.basis.of(values)
-        if self._folded_bias is None:
-            return np.asarray(self.weights @ (terms - self.centre).T + self.bias[:, None])
-        margins: Floats = self.weights @ terms.astype(np.float64, copy=False).T
-        margins += self._folded_bias[:, None]
+        terms = encoded.numbers if self.basis is None else self.basis.of(encoded.numbers)
+        bias, accurate = self._folded
+        margins: Floats
+        if not isinstance(terms, np.ndarray):
+            margins = np.ascontiguousarray((terms @ self._by_term).T)
+        elif accurate:
+            margins = self.weights @ terms.astype(np.float64, copy=False).T
+        else:
+            margins, bias = self.weights @ (terms - self.centre).T, self.bias
+        margins += bias[:, None]
+        for codes in () if encoded.codes is None else encoded.codes.T:
+            margins += self._by_level[codes].T
         return margins

@@ -1,26 +1,37 @@
 """Everything that a fitted model knows. It holds no training rows."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from logitlab.arrays import Floats, Indices
+from logitlab.data import polynomial
 from logitlab.data.features import Standardize
-from logitlab.data.inputs import Inputs
+from logitlab.data.schema import Schema
 from logitlab.model.link import Link
 from logitlab.model.predictor import Predictor
 from logitlab.solvers import Status
 
 
+class Trial(NamedTuple):
+    """One candidate of a tuning run, with its held-out score."""
+
+    lam: float
+    degree: int
+    standardize: Standardize
+    score: float
+    error: float  # the score's standard error
+
+
 @dataclass(frozen=True)
 class Record:
-    inputs: Inputs
+    schema: Schema
     target: str | None  # the name of its column
     offset: str | bool  # the name of its column, or whether the fit had one
     classes: list[Any]
     link: Link
     predictor: Predictor
     factors: Indices | None  # the polynomial terms that `coef` describes
-    coef: Floats  # (outputs, terms), in the user's units
+    coef: Floats  # (outputs, terms) in the user's units: numeric terms, then indicators
     intercept: Floats  # (outputs,)
     has_intercept: bool
     lam: float
@@ -29,4 +40,24 @@ class Record:
     gap: float
     history: Floats
     passes: int  # over the rows
+    metric: str  # what `trials` are scored by
+    trials: list[Trial]
     notes: list[str]  # what was decided on the way
+
+    def terms(self) -> tuple[list[str], list[int]]:
+        """The names in the user's order, and the column of `coef` for each.
+
+        Linear terms follow the table's columns. Terms of higher degree come after them.
+        """
+        numeric, inputs = self.schema.numeric, self.schema.inputs.names
+        names, places = [inputs[at] for at in numeric], list(numeric)
+        if self.factors is not None:
+            names = polynomial.term_names(self.factors, names)
+            places = [
+                numeric[term[0]] if term[1] < 0 else len(inputs) for term in self.factors.tolist()
+            ]
+        for at, levels in self.schema.indicators():
+            names += levels
+            places += [at] * len(levels)
+        order = sorted(range(len(names)), key=places.__getitem__)
+        return [names[at] for at in order], order

@@ -1,28 +1,29 @@
 """From features and labels to coefficients: condition the columns, and minimise the objective."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from logitlab import progress
 from logitlab.arrays import Floats, Indices
-from logitlab.data.conditioning import Conditioning, condition
+from logitlab.data import conditioning
 from logitlab.data.features import Features
 from logitlab.data.source import MemorySource
-from logitlab.design import Design, dense_design
 from logitlab.losses import Binomial, Loss, Multinomial, Response
 from logitlab.model.link import Link
 from logitlab.model.predictor import Predictor
 from logitlab.objective import Objective
 from logitlab.penalty import Penalty
-from logitlab.solvers import Solution, Status, minimise
+from logitlab.solvers import Status, minimise
 
 _LARGEST_GAP = 1e-3
 _WORST_FIRST: tuple[Status, ...] = ("stopped", "separated", "converged")
 
 
-class Problem(NamedTuple):
-    features: Features
+class Task(NamedTuple):
+    """What is to be predicted. A row of weight zero is held out: it gets margins, and no say."""
+
     codes: Indices  # each row's class
     classes: int
     weights: Floats
@@ -39,95 +40,98 @@ class Trained(NamedTuple):
     status: Status
     gap: float
     history: Floats
-    margins: Floats  # of the training rows
+    margins: Floats  # of every row
     passes: int
 
 
-def train(problem: Problem, lam: float, inputs: int) -> Trained:
-    features, rows = problem.features, len(problem.codes)
-    unit = float(np.add.reduce(problem.weights)) / rows  # the solver's weights average 1
-    weights = problem.weights if unit == 1 else problem.weights / unit
-    conditioning = condition(
-        features.statistics, features.units, lam / unit, rows, problem.intercept
-    )
-    design = dense_design(
-        features.values, conditioning.centre, conditioning.scale, problem.intercept
-    )
+class Problem:
+    """A task in the solver's terms: conditioned columns, and weights that average 1."""
 
-    def solve(loss: Loss, codes: Indices, offset: Floats | None) -> tuple[Solution, Floats, int]:
-        response = Response(loss.encode(codes), weights, offset)
-        totals = np.bincount(codes, weights).astype(np.float64)
-        source = MemorySource(design, response, loss.outputs)
-        objective = _objective(problem, conditioning, source, loss, totals)
-        solution = minimise(
-            objective, _start(design, loss, response, totals, problem), _LARGEST_GAP / unit
+    def __init__(self, features: Features, task: Task, lam: float) -> None:
+        """`lam` guides the conditioning; the problem can be solved for any."""
+        self._features, self._task = features, task
+        self.unit = float(np.add.reduce(task.weights)) / len(task.codes)
+        self._weights = task.weights if self.unit == 1 else task.weights / self.unit
+        self._conditioning = conditioning.condition(
+            features, lam / self.unit / len(task.codes), task.intercept
         )
-        return solution, source.margins(), objective.passes
+        self.design = conditioning.design(features, self._conditioning)
 
-    if problem.link.kind == "multinomial":
-        results = [solve(Multinomial(problem.classes), problem.codes, problem.offset)]
-    elif problem.link.kind == "binary":
-        codes = problem.codes if problem.link.positive else 1 - problem.codes
-        results = [solve(Binomial(), codes, problem.offset)]
-    else:
-        results = []
-        for code in range(problem.classes):
-            offset = None if problem.offset is None else problem.offset[code : code + 1]
-            with progress.stage(f"class {code + 1} of {problem.classes}"):
-                results.append(solve(Binomial(), (problem.codes == code).astype(np.intp), offset))
+    def penalty(self, lam: float) -> Penalty:
+        return Penalty(self._conditioning.ridge(lam / self.unit))
 
-    solutions, margins, passes = zip(*results, strict=True)
+    def objectives(self, lam: float) -> Iterator[tuple[Objective, Floats]]:
+        """Each objective to minimise, with a start. One against the rest has one for each class."""
+        codes, classes, _, offset, link, *_ = self._task
+        if link.kind == "multinomial":
+            yield self._objective(Multinomial(classes), codes, offset, lam)
+        elif link.kind == "binary":
+            yield self._objective(Binomial(), codes if link.positive else 1 - codes, offset, lam)
+        for code in range(classes if link.kind == "ovr" else 0):
+            own = None if offset is None else offset[code : code + 1]
+            with progress.stage(f"class {code + 1} of {classes}"):
+                yield self._objective(Binomial(), (codes == code).astype(np.intp), own, lam)
+
+    def _objective(
+        self, loss: Loss, codes: Indices, offset: Floats | None, lam: float
+    ) -> tuple[Objective, Floats]:
+        (centre, scale, _, useful, _), task, weights = self._conditioning, self._task, self._weights
+        totals, penalty = np.bincount(codes, weights).astype(np.float64), self.penalty(lam)
+        level, reach = np.zeros((2, self.design.width))
+        level[:-1], reach[:-1] = np.abs(centre * scale), self._features.statistics.reach * scale
+        reach *= (
+            reach * reach > 0.1 * penalty.ridge
+        )  # a row that the penalty outweighs is no outlier
+        source = MemorySource(
+            self.design, Response(loss.encode(codes), weights, offset), loss.outputs
+        )
+        start = np.zeros((loss.outputs, self.design.width))
+        if task.intercept:
+            start[:, -1] = loss.constant_fit(totals)
+            if offset is not None:
+                start[:, -1] -= loss.canonical(offset @ weights / len(weights))
+        return Objective(
+            source, loss, penalty, totals, level, useful, task.intercept, reach, task.seed
+        ), start
+
+    def restore(self, coefs: Floats) -> tuple[Predictor, Floats, Floats]:
+        """The predictor, and the coefficients and intercepts in the user's units."""
+        (centre, scale, _, useful, _), features = self._conditioning, self._features
+        slopes, bias = np.where(useful, coefs[:, :-1] * scale, 0.0), coefs[:, -1].copy()
+        intercept = bias - slopes @ centre
+        count, rotation = features.values.shape[1], features.rotation
+        numeric, levels = slopes[:, :count], slopes[:, count:]
+        if rotation is None:
+            return (
+                Predictor(features.basis, centre[:count], numeric, levels, bias),
+                slopes,
+                intercept,
+            )
+        weights = numeric @ rotation.mixing.T
+        predictor = Predictor(
+            features.basis, np.zeros(weights.shape[1]), weights, levels, intercept
+        )
+        coef = np.hstack([numeric @ rotation.to_raw, levels])
+        return predictor, coef, intercept + numeric @ rotation.constants
+
+
+def train(features: Features, task: Task, lam: float) -> Trained:
+    problem = Problem(features, task, lam)
+    solutions, margins, passes = [], [], 0
+    for objective, start in problem.objectives(lam):
+        solutions.append(minimise(objective, start, _LARGEST_GAP / problem.unit))
+        margins.append(objective.source.margins())
+        passes += objective.passes
     coefs = np.concatenate([solution.coefs for solution in solutions])
-    if problem.link.kind == "multinomial" and lam == 0:
+    if task.link.kind == "multinomial" and lam == 0:
         coefs -= coefs[0]  # the first class is the reference
     steps = max(len(solution.history) for solution in solutions)
     histories = [one.history + one.history[-1:] * (steps - len(one.history)) for one in solutions]
     return Trained(
-        *_restore(coefs, conditioning, features, inputs),
+        *problem.restore(coefs),
         min((solution.status for solution in solutions), key=_WORST_FIRST.index),
-        unit * sum(solution.gap for solution in solutions),
-        np.add.reduce(histories) * unit,
+        problem.unit * sum(solution.gap for solution in solutions),
+        np.add.reduce(histories) * problem.unit,
         margins[0] if len(margins) == 1 else np.concatenate(margins),
-        sum(passes),
+        passes,
     )
-
-
-def _objective(
-    problem: Problem, conditioning: Conditioning, source: MemorySource, loss: Loss, totals: Floats
-) -> Objective:
-    ridge, level, reach = columns = np.zeros((3, source.width))
-    columns[:, :-1] = (
-        conditioning.ridge,
-        np.abs(conditioning.centre * conditioning.scale),
-        conditioning.reach,
-    )
-    ridge[-1] = not problem.intercept  # it holds the coefficient of a column of zeros at 0
-    return Objective(
-        source, loss, Penalty(ridge), totals, level, problem.intercept, reach, problem.seed
-    )
-
-
-def _start(
-    design: Design, loss: Loss, response: Response, totals: Floats, problem: Problem
-) -> Floats:
-    start = np.zeros((loss.outputs, design.width))
-    if problem.intercept:
-        start[:, -1] = loss.constant_fit(totals)
-        if response.offset is not None:
-            start[:, -1] -= loss.canonical(response.offset @ response.weights / design.rows)
-    return start
-
-
-def _restore(
-    coefs: Floats, conditioning: Conditioning, features: Features, inputs: int
-) -> tuple[Predictor, Floats, Floats]:
-    """The predictor, and the coefficients and intercepts in the user's units."""
-    slopes, bias = coefs[:, :-1] * conditioning.scale + 0.0, coefs[:, -1].copy()
-    intercept = bias - slopes @ conditioning.centre
-    basis, rotation = features.basis(inputs), features.rotation
-    if rotation is None:
-        return Predictor(basis, conditioning.centre, slopes, bias), slopes, intercept
-    predictor = Predictor(
-        basis, np.zeros(len(rotation.mixing)), slopes @ rotation.mixing.T, intercept
-    )
-    return predictor, slopes @ rotation.to_raw, intercept + slopes @ rotation.constants

@@ -30,6 +30,7 @@ class Objective:
     penalty: Penalty
     class_totals: Floats  # the weight of each class; the rows' weights average 1
     level: Floats  # how far each column was shifted, in its own units: its rounding is eps * level
+    useful: Array  # which columns vary, the intercept's aside
     intercept: bool
     reach: Floats  # if a few rows carry a column, how far out they lie; else 0
     seed: int

@@ -1,6 +1,8 @@
 """`Metrics`: scores that print themselves."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,16 +18,23 @@ TITLES = {name: name.replace("_", " ") for name in SCORES} | {
 }
 
 
+PARTS = {"train": "training", "validation": "validation", "test": "test"}
+
+
 def _plain(value: float) -> float | None:
     return None if math.isnan(value) else value
 
 
+@dataclass(frozen=True, repr=False)
 class Metrics(Scores):
     """Scores of a model on some rows. A score that is undefined is NaN."""
 
+    notes: Sequence[str] = ()  # on how the rows were read
+
     @classmethod
-    def of(cls, scores: Scores) -> "Metrics":
-        return cls(**vars(scores))
+    def of(cls, scores: Scores, notes: Sequence[str] = ()) -> "Metrics":
+        known: dict[str, Any] = vars(scores) | {"notes": notes}
+        return cls(**known)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, with None for what is undefined."""
@@ -33,6 +42,7 @@ class Metrics(Scores):
         return {
             "rows": self.rows,
             **{name: _plain(getattr(self, name)) for name in SCORES},
+            "notes": list(self.notes),
             "classes": self.classes,
             "positive": positive,
             "counts": self.counts.tolist(),
@@ -55,10 +65,12 @@ class Metrics(Scores):
         parts = [
             f"Accuracy {self.accuracy:.2%}: {right} of {text.amount(self.rows)} rows are right",
             "\n".join(lines),
-            self._class_table(),
-            self._confusion_table(),
+            self.by_class(),
         ]
-        return "\n\n".join(parts)
+        return "\n\n".join([*parts, *map(text.printable, self.notes)])
+
+    def by_class(self) -> str:
+        return f"{self._class_table()}\n\n{self._confusion_table()}"
 
     def _class_table(self) -> str:
         per_class = self.per_class
@@ -85,3 +97,13 @@ class Metrics(Scores):
             if wrong[true, said]
         ]
         return "The commonest mistakes\n" + text.table([["true", "predicted", "rows"], *rows])
+
+
+def comparison(parts: dict[str, Metrics]) -> str:
+    """The parts' scores side by side."""
+    rows = [["rows", *(text.amount(metrics.rows) for metrics in parts.values())]]
+    rows += [
+        [TITLES[name], *(text.fraction(getattr(metrics, name)) for metrics in parts.values())]
+        for name in SCORES
+    ]
+    return text.table([["", *(PARTS[part] for part in parts)], *rows])

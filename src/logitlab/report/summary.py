@@ -43,6 +43,8 @@ def description(record: Record) -> str:
         f"Penalty: {penalty if record.lam else 'none'}",
         f"Status: {ending}",
     ]
+    if record.link.threshold != 0.5:
+        lines.insert(2, f"Threshold: {record.link.threshold:.4g}")
     return "\n".join([*lines, *map(text.printable, record.notes)])
 
 
@@ -56,8 +58,7 @@ class Summary:
     classes: list[Any]
 
     @classmethod
-    def of(cls, record: Record, terms: list[str]) -> "Summary":
-        coef = record.coef
+    def of(cls, record: Record, terms: list[str], coef: Floats) -> "Summary":
         if record.has_intercept:
             coef, terms = np.column_stack([record.intercept, coef]), [INTERCEPT, *terms]
         return cls(description(record), terms, coef[0] if len(coef) == 1 else coef, record.classes)

@@ -2,5 +2,6 @@
 
 from logitlab.solvers.judge import Status
 from logitlab.solvers.loop import Solution, minimise
+from logitlab.solvers.rough import Path
 
-__all__ = ["Solution", "Status", "minimise"]
+__all__ = ["Path", "Solution", "Status", "minimise"]

@@ -20,6 +20,8 @@ class Costs:
         else:
             self.one_pass = (0.4 + 0.03 * self.outputs) * source.entries
             self.one_pass += 5 * self.rows * self.outputs + 6e4
+        self.dense = source.entries == self.rows * self.width
+        self._source = source
         self.exact = self.coupled(self.rows, 8)
         wide = self.rows < self.width  # then the row form is the better way to the same step
         self.newton_is_cheap = self.exact <= max(
@@ -27,14 +29,25 @@ class Costs:
         )
 
     def blocks(self, rows: float, itemsize: int) -> float:
-        return self.outputs * _factorised(min(rows, self.rows), self.width, itemsize, self.outputs)
+        eliminated = self._source.exclusive.stop - self._source.exclusive.start
+        size, rows = self.width - eliminated, min(rows, self.rows)
+        if self.dense:
+            return self.outputs * _factorised(rows, size, itemsize, self.outputs)
+        factorising = _factorised(eliminated, size, 8, self.outputs) + 10.0 * self.width * size
+        return self.outputs * (rows * self._source.gram_work + factorising)
 
     def coupled(self, rows: float, itemsize: int) -> float:
+        if self.outputs == 1 and not self.dense:
+            return min(rows, self.rows) * self._source.gram_work + _factorised(0, self.width, 8, 1)
         return _factorised(min(rows, self.rows), self.coupled_width, itemsize, 1)
 
     def row_form(self, first: bool) -> float:
-        kernel = _factorised(self.width, self.rows, 8, self.outputs) if first else 0.0
-        return kernel + self.outputs * _factorised(0, self.rows, 8, self.outputs)
+        kernel = _factorised(self.width, self.rows, 8, self.outputs)
+        if not self.dense:
+            kernel = 0.05 * self._source.entries * self.rows + 2e5
+        return (kernel if first else 0.0) + self.outputs * _factorised(
+            0, self.rows, 8, self.outputs
+        )
 
 
 def _factorised(length: float, size: int, itemsize: int, kept: int) -> float:

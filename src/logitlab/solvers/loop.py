@@ -11,7 +11,7 @@ from logitlab.objective import Objective
 from logitlab.solvers import line_search
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.judge import Judge, Status, Verdict
-from logitlab.solvers.start import first_point
+from logitlab.solvers.rough import first_point
 from logitlab.solvers.steering import Steering
 
 _MOST_STEPS = 2_000

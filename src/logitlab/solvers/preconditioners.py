@@ -43,34 +43,49 @@ class Diagonal:
 class Blocks:
     """A sampled Hessian for each output, without the coupling between them: K d^2 (m + d / 3).
 
-    A column whose curvature is mostly the penalty's needs only its diagonal entry.
+    A column whose curvature is mostly the penalty's needs only its diagonal entry. The levels
+    of the largest category form a diagonal block, which is eliminated by its Schur complement.
     """
 
     def __init__(
         self, objective: Objective, rows: float, precision: Precision, damping: Floats
     ) -> None:
-        objective.refresh_leverage()
-        ridge = objective.penalty.ridge + damping
+        ridge, everything = objective.penalty.ridge + damping, rows == np.inf
+        if not everything:
+            objective.refresh_leverage()
+        whole = objective.all_rows() if everything else None
         self._diagonal = np.empty((objective.loss.outputs, len(ridge)))
         self._factors = []
         for output, diagonal in enumerate(self._diagonal):
-            sample = objective.sample(rows, output)
-            weights = sample.local.curvature[output]
-            squares = shared.moments(sample.design, weights[None], 2)[1, 0]
+            sample = whole or objective.sample(rows, output)
+            design, weights = sample.design, sample.local.curvature[output]
+            squares = shared.moments(design, weights[None], 2)[1, 0]
             # A column that the sample missed must not look free to move.
             diagonal[:] = ridge + np.where(squares > 0, squares, 1e-8 * squares.mean() + _TINY)
-            strong = np.flatnonzero(squares > 0.1 * ridge)
-            if len(strong):
-                columns = strong if len(strong) < len(ridge) else None
-                block = shared.gram(sample.design, weights, precision, columns)
-                factor = Cholesky(steadied(add_to_diagonal(block, ridge[strong])))
-                self._factors.append((output, strong, factor))
+            levels, chosen = design.exclusive, squares > 0.1 * ridge
+            chosen[levels] = False
+            if not len(strong := np.flatnonzero(chosen)):
+                continue
+            if levels.stop:
+                cross = shared.cross_gram(design, weights, strong)
+                coupling = cross[levels] / diagonal[levels, None]
+                block = cross[strong] - cross[levels].T @ coupling
+            else:
+                coupling = np.empty((0, len(strong)))
+                block = shared.gram(design, weights, precision, None if chosen.all() else strong)
+            add_to_diagonal(block, ridge[strong] + 1e-10 * squares[strong])
+            self._factors.append((output, strong, Cholesky(block), coupling))
+        self._levels = objective.source.exclusive
         self.weakest_pivot = min((entry[2].weakest_pivot for entry in self._factors), default=1.0)
 
     def solve(self, gradient: Floats) -> Floats:
         step: Floats = gradient / self._diagonal
-        for output, strong, factor in self._factors:
-            step[output, strong] = factor.solve(gradient[output, strong])
+        for output, strong, factor, coupling in self._factors:
+            solved = factor.solve(
+                gradient[output, strong] - gradient[output, self._levels] @ coupling
+            )
+            step[output, strong] = solved
+            step[output, self._levels] -= coupling @ solved
         return step
 
 
@@ -89,8 +104,10 @@ class RowForm:
         floor = 1e-10 * rows.local.curvature.sum(axis=1).max() + _TINY
         self._inverse: Floats = 1.0 / np.maximum(objective.penalty.ridge, floor)
         self._inverse[-1] = 0.0
-        if isinstance(earlier, RowForm) and np.array_equal(earlier._inverse, self._inverse):
-            self._kernel: Floats = earlier._kernel
+        self._varies = np.flatnonzero(objective.useful)
+        kept = earlier._kernel_for(self._inverse) if isinstance(earlier, RowForm) else None
+        if kept is not None:
+            self._kernel: Floats = kept
         else:
             self._kernel = rows.design.row_gram(self._inverse)
         self._factors = [
@@ -100,6 +117,15 @@ class RowForm:
         # The intercept has no entry in D, so it is eliminated by its Schur complement.
         self._pull = self._inner(np.ones_like(self._roots)) * objective.intercept
         self._schur = self._pull.sum(axis=1) + objective.penalty.ridge[-1] + _TINY
+
+    def _kernel_for(self, inverse: Floats) -> Floats | None:
+        """X D^-1 X' for another D, if that is a multiple of this one, as along a path."""
+        ratios = inverse[self._varies] / self._inverse[self._varies]
+        return (
+            self._kernel * ratios[0]
+            if len(ratios) and np.ptp(ratios) <= 1e-12 * ratios[0]
+            else None
+        )
 
     def _inner(self, margins: Floats) -> Floats:
         pairs = zip(self._factors, self._roots * margins, strict=True)
@@ -152,6 +178,8 @@ class Coupled:
     def sampled(
         cls, objective: Objective, rows: float, precision: Precision, damping: Floats
     ) -> "Coupled":
+        if rows == np.inf:
+            return cls(objective, objective.all_rows(), precision, None, damping)
         objective.refresh_leverage()
         return cls(objective, objective.sample(rows), precision, None, damping)
 

@@ -75,6 +75,13 @@ class Steering:
         self._estimates.append(max(-0.5 * float(np.vdot(direction, point.gradient)), 1e-300))
         return direction
 
+    def retarget(self) -> None:
+        """Carry the preconditioner over to a new penalty. It is rebuilt if it turns out stale."""
+        self._secants, self._newton = Secants(), Newton(self._objective)
+        self._passes_when_built -= self._objective.passes
+        self._objective.passes = self._objective.leverage_good_until = self._failures = 0
+        self._estimates = []
+
     def go_exact(self) -> None:
         """Use Newton's method from here on, if the Hessian fits in memory."""
         self._exact |= math.isfinite(self._costs.exact)
@@ -124,6 +131,8 @@ class Steering:
         damping = preconditioners.outlier_damping(objective, point)
 
         def sample_size(terms: int, cost_of_all_rows: float) -> float:
+            if cost_of_all_rows < 6 * costs.one_pass and not costs.dense:
+                return math.inf
             # With few terms, many more rows still cost next to nothing beside a pass.
             spare = 0.05 * costs.one_pass / cost_of_all_rows * costs.rows
             return rows_per_term * min(max(terms, spare), 60 * terms)

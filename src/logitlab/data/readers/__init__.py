@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from logitlab.data.inputs import Inputs
 from logitlab.data.readers import memory
 from logitlab.data.table import Table
 from logitlab.errors import InputError, listing
@@ -19,12 +20,14 @@ class File:
         names: The names of all columns, in order.
         header: Whether a text file has a header.
         decimal: A text file's decimal mark, "." or ",".
+        sheet: A workbook's sheet. By default it is the first that is not empty.
     """
 
     path: str | os.PathLike[str]
     names: Sequence[str] | None = None
     header: bool | None = None
     decimal: str | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -36,6 +39,7 @@ class Hints(NamedTuple):
 
     expected: Collection[str] = ()  # names that mark a line as the header
     verbatim: Collection[str] = ()  # columns whose text is kept as it is written
+    inputs: Inputs | None = None  # of the model that will read it
 
 
 def as_table(data: Any, hints: Hints) -> Table:

@@ -15,11 +15,16 @@ def column(values: Any) -> Column:
         return np.full(len(values), np.nan)
     if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and not values.null_count):
         return _numbers(values, np.nan)
-    if not pa.types.is_dictionary(kind):
+    return coded(values)
+
+
+def coded(values: Any, declared: bool = False) -> Coded:
+    if not pa.types.is_dictionary(values.type):
         values = values.dictionary_encode()
     if isinstance(values, pa.ChunkedArray):
         values = values.combine_chunks()
-    return Coded(_numbers(values.indices, -1).astype(np.int32), values.dictionary.to_pylist())
+    codes = _numbers(values.indices, -1).astype(np.int32, copy=False)
+    return Coded(codes, values.dictionary.to_pylist(), declared)
 
 
 def _numbers(values: Any, missing: float) -> Array:
@@ -57,3 +62,11 @@ def _from_numbers(values: Array, missing: Array) -> Any:
     buffers = np.packbits(~missing, bitorder="little"), np.ascontiguousarray(data)
     kind = pa.from_numpy_dtype(values.dtype)
     return pa.Array.from_buffers(kind, len(values), list(map(pa.py_buffer, buffers)))
+
+
+def buffer(*parts: bytes) -> Any:
+    """A copy in Arrow's own memory. Its threads abort the process if they outlive Python's."""
+    owned = pa.allocate_buffer(sum(map(len, parts)))
+    with pa.FixedSizeBufferWriter(owned) as writer:
+        writer.writelines(parts)
+    return owned

@@ -82,7 +82,11 @@ def _head(content: bytes) -> str:
 
 def _verbatim_columns(table: Table, file: File, hints: Hints, sample: list[list[str]]) -> set[int]:
     """Columns to read as text: those asked for, and those whose first cells are no numbers."""
-    named = Table(list(file.names or table.names), [], True)
+    names = list(file.names or table.names)
+    if hints.inputs and not (table.has_header or file.names):  # its columns go by position
+        known = (hints.inputs.names, hints.inputs.layout)
+        names = next((other for other in known if len(other) == len(names)), names)
+    named = Table(names, [], True)
     chosen = {position for position in named.search(hints.verbatim) if position is not None}
     ends = {"first": 0, "last": len(table.names) - 1}
     chosen |= {position for word, position in ends.items() if word in hints.verbatim}
@@ -100,14 +104,13 @@ def _parse(
     keys = position_names(width)
     try:
         parsed = csv.read_csv(
-            pa.py_buffer(content + b"\n" if not content.endswith(b"\n") else content),
+            arrow.buffer(content, b"\n"),
             csv.ReadOptions(
                 column_names=keys, skip_rows=skipped, block_size=max(1 << 20, 8192 * width)
             ),
             csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=b'"' in content,
-                invalid_row_handler=_skip_if_blank,
             ),
             csv.ConvertOptions(
                 column_types={keys[position]: _TEXT for position in verbatim},
@@ -118,6 +121,9 @@ def _parse(
             ),
         )
     except pa.ArrowInvalid as error:
+        emptied, count = re.subn(rb"(?<=[\r\n])[ \t\x1a]+(?=[\r\n]|\Z)", b"", content)
+        if count:  # lines of nothing but spaces are rare, and slow to look for
+            return _parse(emptied, table, separator, skipped, verbatim)
         for start, row in layout.records(content.decode(), separator):
             if start >= skipped and len(row) != width:
                 raise InputError(
@@ -125,31 +131,23 @@ def _parse(
                     f"where the other lines have {width}."
                 ) from None
         raise InputError(f"{table.origin} cannot be read as a table: {error}") from None
-    return [_tidy(arrow.column(column)) for column in parsed.columns]
+    return [_narrowed(arrow.column(column)) for column in parsed.columns]
 
 
-def _skip_if_blank(row: Any) -> str:
-    return "error" if row.text.strip(" \t\x1a") else "skip"
-
-
-def _tidy(column: Column) -> Column:
-    """Mark the spellings of missing in text, and keep small counts such as pixels small."""
-    if isinstance(column, Coded):
-        absent = [isinstance(level, str) and cells.is_missing(level) for level in column.levels]
-        if not any(absent):
-            return column
-        codes = np.where(absent, -1, np.cumsum(np.logical_not(absent)) - 1)
-        levels = [level for level, gone in zip(column.levels, absent, strict=True) if not gone]
-        return Coded(column.mapped(codes, -1, np.int32), levels)
-    small = column.dtype.kind == "i" and len(column) and 0 <= np.bitwise_or.reduce(column) < 256
-    return column.astype(np.uint8) if small else column
+def _narrowed(column: Column) -> Column:
+    """Small counts, such as pixels, take an eighth of the memory as bytes."""
+    if isinstance(column, Coded) or column.dtype.kind != "i":
+        return column
+    return column.astype(np.uint8) if 0 <= np.bitwise_or.reduce(column) < 256 else column
 
 
 def _trimmed(table: Table, header: list[str] | None) -> Table:
     """Without the empty columns and last rows that a spreadsheet leaves around its data."""
 
     def blank(column: Column) -> Any:
-        return column.codes < 0 if isinstance(column, Coded) else np.isnan(column)
+        if not isinstance(column, Coded):
+            return np.isnan(column)
+        return column.mapped([not str(level).strip() for level in column.levels], True, bool)
 
     for position in (-1, 0):
         headings = list(header or [""] * len(table.names))

@@ -1,14 +1,16 @@
 """A file's bytes, and the reader that they call for. Contents decide, not the name's ending."""
 
+import codecs
 import gzip
 import io
 import os
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from logitlab import limits, progress
-from logitlab.data.readers import File, Hints, idx
+from logitlab.data.readers import File, Hints, formats, idx
 from logitlab.data.table import Table
 from logitlab.errors import InputError, counted
 
@@ -35,9 +37,34 @@ def _table(file: File, hints: Hints) -> Table:
         raise InputError(f"{path} is empty.")
     if idx.recognises(content):
         return idx.read(content, path)
-    from logitlab.data.readers import delimited
+    if not (other := _other_format(content)):
+        from logitlab.data.readers import delimited
 
-    return delimited.read(content, file, hints)
+        return delimited.read(content, file, hints)
+    name, reader = other
+    try:
+        table = reader(content.removeprefix(codecs.BOM_UTF8), file, hints)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each library has its own
+        raise InputError(f"{path} cannot be read as {name}: {error}") from None
+    table.origin = path
+    return table
+
+
+def _other_format(content: bytes) -> tuple[str, Callable[[bytes, File, Hints], Table]] | None:
+    start = content[:100_000].removeprefix(codecs.BOM_UTF8)
+    if start.startswith(b"PAR1") and not start[4:5].isalnum():
+        return "Parquet", formats.parquet
+    if start.startswith(b"\x93NUMPY"):
+        return "a NumPy array", formats.npy
+    if start.startswith(b"PK\x03\x04") and b".npy" in start[:300]:
+        return "NumPy arrays", formats.npz
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return "a workbook", formats.excel
+    if start.lstrip().startswith(b"{"):
+        return "JSON Lines", formats.json_lines
+    return ("libsvm", formats.libsvm) if formats.LIBSVM.match(start) else None
 
 
 def _content(path: str) -> bytes:

@@ -7,7 +7,7 @@ import numpy as np
 
 from logitlab.data.readers.memory import coded
 from logitlab.data.table import Coded, Column, Table
-from logitlab.errors import InputError
+from logitlab.errors import InputError, listing
 
 
 def read(data: Any) -> Table | None:
@@ -15,15 +15,29 @@ def read(data: Any) -> Table | None:
     try:
         frame = nw.from_native(data, pass_through=True)
     except nw.exceptions.DuplicateError as error:
-        raise InputError(str(error)) from None
+        raise InputError(" ".join(str(error).split())) from None
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
     if not isinstance(frame, nw.DataFrame):
         return None
-    if not frame.columns:
-        raise InputError("The data has no columns.")
-    columns = [_column(series) for series in frame.iter_columns()]
-    return Table([str(name) for name in frame.columns], columns, has_header=True)
+    table, nested = Table([], [], has_header=True), []
+    for series in frame.iter_columns():
+        name, kind = str(series.name), series.dtype
+        if kind.is_nested():
+            nested.append(name)
+            continue
+        table.names.append(name)
+        if kind in (nw.Datetime, nw.Date):
+            table.dated.add(name)
+            table.cells.append(_column(series.dt.timestamp("ms").cast(nw.Float64) / 86_400_000))
+        elif kind == nw.Duration:
+            table.cells.append(_column(series.dt.total_milliseconds().cast(nw.Float64) / 1_000))
+        else:
+            table.cells.append(_column(series))
+    if not table.names:
+        raise InputError("The data has no columns of single values.")
+    table.notes += [f"Left out {listing(nested)} (lists or records)."] * bool(nested)
+    return table
 
 
 def read_column(data: Any) -> Column | None:
@@ -44,7 +58,10 @@ def _column(series: "nw.Series[Any]") -> Column:
     if kind in (nw.String, nw.Categorical, nw.Enum):
         from logitlab.data.readers import arrow
 
-        return arrow.column(series.to_arrow())
+        try:
+            return arrow.coded(series.to_arrow(), declared=kind != nw.String)
+        except (TypeError, ValueError):
+            pass  # pandas lets a column of text hold other things further down
     # Integers and booleans with gaps come here too, so that as labels they keep their type.
     column = coded(series.drop_nulls().to_list(), f"column {series.name!r}")
     codes = np.full(len(series), -1, np.int32)

@@ -7,6 +7,7 @@ import numpy as np
 
 from logitlab.arrays import Array
 from logitlab.data.table import Coded, Column, Table, position_names
+from logitlab.design import sparse
 from logitlab.errors import InputError
 
 
@@ -16,6 +17,11 @@ def read(data: Any) -> Table:
         if len({len(column) for column in columns}) != 1:
             raise InputError("The data needs at least one column, and columns of one length.")
         return Table([str(name) for name in data], columns, has_header=True)
+    if hasattr(data, "tocsr"):
+        matrix = _as_csr(data)
+        return Table(position_names(matrix.shape[1]), matrix, has_header=False)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return read({name: data[name] for name in data.dtype.names})
     if _is_foreign(data):
         from logitlab.data.readers import frames
 
@@ -47,6 +53,8 @@ def as_column(data: Any, role: str) -> Column:
         values = values[:, 0]
     if values.ndim != 1:
         raise InputError(f"Expected one value for each row in {role}, not shape {values.shape}.")
+    if values.dtype.kind == "M":
+        values = values.astype("M8[us]")  # finer units would become integers
     return values if values.dtype.kind in "biuf" else coded(values.tolist(), role)
 
 
@@ -60,6 +68,29 @@ def coded(values: list[Any], role: str) -> Coded:
     return Coded(np.fromiter(map(codes.__getitem__, values), np.int32, len(values)), levels)
 
 
+def _as_csr(data: Any) -> Any:
+    """CSR in which no cell is stored twice. The caller's matrix is never changed."""
+    import scipy.sparse
+
+    if data.ndim != 2 or data.dtype.kind not in "biuf":
+        raise InputError("A sparse matrix must have two dimensions, and hold real numbers.")
+    matrix = scipy.sparse.csr_array(data)
+    try:
+        matrix.check_format()  # the kernels trust the indices
+    except ValueError as error:
+        raise InputError(f"The sparse matrix is malformed: {error}.") from None
+    if matrix.has_canonical_format:
+        return matrix
+    if matrix.nnz >= sparse.KERNEL_ENTRIES:  # vectorisers leave rows unsorted, and sorting is slow
+        from logitlab.kernels.sparse import has_repeats
+
+        if not has_repeats(matrix.indptr.astype(np.intp), matrix.indices, matrix.shape[1]):
+            return matrix
+    matrix = matrix.copy()
+    matrix.sum_duplicates()
+    return matrix
+
+
 def _is_foreign(data: Any) -> bool:
     return not isinstance(data, np.ndarray | list | tuple)
 
@@ -69,12 +100,14 @@ def _as_array(data: Any, role: str) -> Array:
     if isinstance(data, np.ma.MaskedArray):
         data = np.ma.filled(data.astype(float if data.dtype.kind in "biuf" else object), np.nan)
     try:
-        values = np.asarray(data)
+        # As text, NumPy would pad every cell to the longest, and turn numbers into text too.
+        wordy = isinstance(data, list | tuple) and str in map(type, data)
+        values = np.asarray(data, object if wordy else None)
+        if values.dtype.kind in "US" and not isinstance(data, np.ndarray):
+            values = np.array(data, object)
     except ValueError:
         raise InputError(f"The rows of {role} differ in length.") from None
     kind, size = values.dtype.kind, values.dtype.itemsize
-    if kind in "US" and not isinstance(data, np.ndarray):
-        return np.array(data, object)  # NumPy would turn the numbers among text into text
     if kind == "c":
         raise InputError(f"There are complex numbers in {role}.")
     if kind == "f" and size not in (4, 8):

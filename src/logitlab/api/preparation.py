@@ -1,0 +1,154 @@
+"""From the rows as they were read to a task: parts, columns, classes and weights."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitlab.api.options import Candidates, Outcome, Validation, listed
+from logitlab.arrays import Floats, Indices
+from logitlab.data import labels, learning, levels
+from logitlab.data.features import Recipe
+from logitlab.data.learning import Survey, Wishes
+from logitlab.data.rows import Rows
+from logitlab.data.schema import Encoded, Schema
+from logitlab.errors import InputError, listing
+from logitlab.model.link import Link
+from logitlab.model.training import Task
+from logitlab.tuning import splits
+from logitlab.tuning.splits import TRAIN
+
+
+class Prepared(NamedTuple):
+    rows: Rows
+    parts: Indices | None  # TRAIN, VALIDATION or TEST for each row, if there is a split
+    survey: Survey
+    task: Task  # its weights cover every part
+
+    @property
+    def training_weights(self) -> Floats:
+        return (
+            self.task.weights if self.parts is None else self.task.weights * (self.parts == TRAIN)
+        )
+
+    def encode(self, wishes: Wishes, with_references: bool) -> tuple[Schema, Encoded, list[str]]:
+        """The schema that the training rows teach, every row in its terms, and notes on it."""
+        notes: list[str] = []
+        references = learning.References(with_references, with_references and self.task.intercept)
+        learned = learning.learn(
+            self.rows.table, self.survey, self.training_weights, wishes, references, notes
+        )
+        return *learned, notes
+
+
+def prepare(
+    rows: Rows,
+    wishes: Wishes,
+    validation: Validation,
+    outcome: Outcome,
+    intercept: bool,
+    drop: bool,
+) -> Prepared:
+    """With `drop`, rows with blanks are left out unless the user says otherwise."""
+    if "target" in rows.roles and wishes.merge_levels:
+        rows.target, joins = levels.tidied(rows.target, rows.target.counts())
+        rows.notes += [f"Merged classes: {listing(joins, quoted=False)}."] * bool(joins)
+    rows, totals, _ = _settle_classes(rows)
+    parts = None
+    if validation.shares:
+        parts = validation.splitter.parts(rows.target.codes, rows.groups, validation.shares)
+    training = slice(None) if parts is None else np.flatnonzero(parts == TRAIN)
+    survey = learning.survey(rows.table, set(rows.roles.values()), training, wishes, rows.notes)
+    if not survey.positions and not intercept:
+        raise InputError("There is nothing to fit: no columns, and no intercept.")
+
+    dropping = wishes.missing == "drop" or (drop and not wishes.missing)
+    if dropping and (incomplete := survey.incomplete_rows()) is not None:
+        where = survey.blank_columns(rows.table)
+        if incomplete.all():
+            raise InputError(f"Every row has a blank, in {where}. Impute them, or exclude columns.")
+        rows.notes.append(
+            f"Left out {incomplete.sum():,} of {len(incomplete):,} rows for blanks in {where}."
+        )
+        kept = np.flatnonzero(~incomplete)
+        rows, totals, still = _settle_classes(rows.take(kept))
+        survey, parts = survey.take(kept[still]), None if parts is None else parts[kept[still]]
+
+    codes = rows.target.codes
+    weights = np.ones(len(codes)) if rows.weights is None else rows.weights
+    if parts is not None and validation.shares:
+        parts[splits.rescue(parts == TRAIN, codes, weights)] = TRAIN
+        if ((np.bincount(parts, weights, 3) == 0) & (np.array(validation.shares) > 0)).any():
+            raise InputError("There are too few rows or groups to fill every part of the split.")
+        totals = np.bincount(codes, weights * (parts == TRAIN)).astype(np.float64)
+    link = _link(rows, totals, outcome)
+    if outcome.class_weight is not None:
+        weights = weights * _class_factors(rows, totals, outcome.class_weight)[codes]
+    task = Task(codes, len(totals), weights, rows.offset, link, intercept, validation.splitter.seed)
+    return Prepared(rows, parts, survey, task)
+
+
+def _settle_classes(rows: Rows) -> tuple[Rows, Floats, Indices | slice]:
+    """Sort the classes and drop those without weight. Also gives their totals and the rows kept."""
+    kept: Indices | slice = slice(None)
+    totals = np.bincount(rows.target.codes, rows.weights, len(rows.target.levels))
+    target = labels.in_order(rows.target, totals > 0)
+    if target is not rows.target:
+        rows.target = target
+        if target.codes.min() < 0:
+            rows = rows.take(kept := np.flatnonzero(target.codes >= 0))
+        totals = np.bincount(rows.target.codes, rows.weights)
+    labels.check_classes(target.levels, totals, rows.target_place)
+    return rows, totals.astype(np.float64), kept
+
+
+def _link(rows: Rows, totals: Floats, outcome: Outcome) -> Link:
+    classes = rows.target.levels
+    outputs = 1 if len(classes) == 2 else len(classes)
+    if rows.offset is not None and len(rows.offset) != outputs:
+        shape = "(rows,)" if outputs == 1 else f"(rows, {outputs})"
+        raise InputError(f"With {len(classes)} classes, the offset must have shape {shape}.")
+    if outputs > 1:
+        if outcome.positive is not None or outcome.threshold is not None:
+            raise InputError(
+                f"positive, threshold and costs are for two classes, not {listing(classes)}."
+            )
+        return Link(outcome.multiclass, None)
+    if outcome.positive is None:
+        positive = labels.default_positive(classes, totals)
+    else:
+        positive = labels.find(outcome.positive, classes, "positive")
+    return Link(
+        "binary", positive, outcome.threshold if isinstance(outcome.threshold, float) else 0.5
+    )
+
+
+def _class_factors(rows: Rows, totals: Floats, class_weight: Any) -> Floats:
+    rows.notes.append(
+        "class_weight shifts the probabilities: they no longer match how often each class occurs."
+    )
+    if not isinstance(class_weight, Mapping):
+        return totals.mean() / totals
+    factors = np.ones(len(totals))
+    for label, weight in class_weight.items():
+        factors[labels.find(label, rows.target.levels, "class_weight")] = weight
+    return factors
+
+
+def recipes(
+    prepared: Prepared, schema: Schema, candidates: Candidates, expand: Any
+) -> list[Recipe]:
+    """Every combination of degree and standardize that makes a different model."""
+    numeric = schema.numeric
+    columns: Sequence[int] = range(len(numeric))
+    if expand is not None:
+        column_of = {prepared.survey.positions[at]: column for column, at in enumerate(numeric)}
+        found = {name: prepared.rows.table.find(name, "expand") for name in listed(expand)}
+        if others := [name for name, position in found.items() if position not in column_of]:
+            raise InputError(f"expand names {listing(others)}, which is not a numeric input.")
+        columns = sorted({column_of[position] for position in found.values()})
+    return [
+        Recipe(columns, orders, standardize, prepared.task.intercept)
+        for orders in (candidates.orders if columns else candidates.orders[:1])
+        for standardize in candidates.standardize
+    ]

@@ -1,0 +1,130 @@
+"""One input column of a table: what kind it is, and how it is read as that kind."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from logitlab.arrays import Array, Indices
+from logitlab.data import cells, dates, labels, levels
+from logitlab.data.table import Coded, Column, Table
+from logitlab.errors import InputError, listing
+
+Kind = Literal["number", "boolean", "date", "category"]
+
+_BOOLEANS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}
+_PADDED_CODE = re.compile(r"\s*0\d+\s*")
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|index|idx|key|uuid|row)|unnamed: 0|row.?(num.*|no)|no\.?|#)|.*[a-z]I[dD]"
+)
+
+
+class Field(NamedTuple):
+    kind: Kind
+    fill: float = 0.0  # the training mean, for a blank number
+    had_blanks: bool = False  # then a blank has a term of its own
+    levels: Sequence[str] = ()  # sorted
+    reference: bool = False  # whether the first level has no term
+    date_order: str = dates.ISO
+    na_values: Sequence[Any] = ()
+
+
+def read(field: Field, table: Table, position: int) -> Column:
+    """The column as numbers with NaN for blanks or, for a category, as codes."""
+    column = table.column(position)
+    if field.kind == "category":
+        return levels.without_blanks(labels.as_coded(column), field.na_values)
+    if isinstance(column, Coded):
+        column = levels.without_blanks(column, field.na_values)
+        if field.kind == "number":
+            values = table.parsed(column)
+        elif field.kind == "date":
+            # A model that learned no order of day and month takes one that the cells make plain.
+            plain = dates.orders(column.levels, None) if field.date_order == dates.ISO else []
+            order = plain[0] if len(plain) == 1 else field.date_order
+            values = [dates.days(level, order) for level in column.levels]
+        else:
+            values = [_BOOLEANS.get(cells.folded(levels.as_text(level))) for level in column.levels]
+        column = table.converted(position, column, values, field.kind)
+    codes = [cells.number(str(value)) for value in field.na_values]
+    if any(code is not None for code in codes):
+        return np.where(np.isin(column, [c for c in codes if c is not None]), np.nan, column)
+    return column
+
+
+def blanks(column: Column) -> Array | None:
+    """Which rows are blank, or None if none is."""
+    if not isinstance(column, Coded) and column.dtype.kind != "f":
+        return None
+    blank = column.codes < 0 if isinstance(column, Coded) else np.isnan(column)
+    return blank if blank.any() else None
+
+
+def detect(
+    table: Table,
+    position: int,
+    rows: Indices | slice,
+    na_values: Sequence[Any],
+    day_first: bool | None,
+) -> Field:
+    """The kind of a column, judged by these rows."""
+    column, field = table.column(position), Field("number", na_values=na_values)
+    if not isinstance(column, Coded):
+        kind: Kind = "boolean" if column.dtype == bool else "number"
+        return field._replace(kind="date" if table.names[position] in table.dated else kind)
+    if column.declared:
+        return field._replace(kind="category")
+    column = levels.without_blanks(column[rows], na_values)
+    counts = column.counts()
+    column = Coded(column.codes, [column.levels[code] for code in np.flatnonzero(counts)])
+    seen, counts = column.levels, counts[counts > 0]
+    if (
+        seen
+        and len(seen) < 20
+        and {cells.folded(str(level)) for level in seen} <= {"true", "false"}
+    ):
+        return field._replace(kind="boolean")
+    # A few levels settle most text columns, so that a million names are not all parsed.
+    some = Coded(column.codes, seen[:: max(1, len(seen) // 200)])
+    if not seen or any(value is not None and value == value for value in table.parsed(some)):
+        values = table.parsed(column)
+        numbers = counts[[value is not None and value == value for value in values]].sum()
+        words = counts[[value is None for value in values]].sum()
+        padded = any(isinstance(level, str) and _PADDED_CODE.fullmatch(level) for level in seen)
+        if numbers >= 0.95 * (numbers + words) and not padded:
+            return field
+    if orders := dates.orders(seen, day_first):
+        if len(orders) > 1:
+            raise InputError(
+                f"{table.place(position)}: dates such as {listing(seen[:1])} could have the day "
+                "or the month first. Set day_first."
+            )
+        return field._replace(kind="date", date_order=orders[0])
+    return field._replace(kind="category")
+
+
+def uselessness(field: Field, column: Column, name: str, positions: Indices) -> str | None:
+    """Why a model should not see this column of the training rows, which are at `positions`."""
+    if isinstance(column, Coded):
+        counts = column.counts()
+        distinct, filled = np.count_nonzero(counts), counts.sum()
+        if not filled:
+            return "it is empty"
+        some = [str(column.levels[code]) for code in np.flatnonzero(counts)[:200]]
+        wordy = np.mean([len(level.split()) for level in some])
+        if distinct >= 10 and 2 * np.count_nonzero(counts == 1) > filled:
+            return "free text" if wordy > 2 else "an id: most of its values occur once"
+        return "free text" if distinct > 100 and wordy > 8 else None
+    first, last = column[[0, -1]].tolist()
+    if first != first and np.isnan(column).all():
+        return "it is empty"
+    if field.kind != "number" or len(column) < 5 or first == last:
+        return None
+    named = _ID_NAME.fullmatch(name) is not None
+    counts_rows = last - first == positions[-1] - positions[0] and np.ptp(column - positions) == 0
+    if counts_rows and (named or (first - positions[0] in (0, 1) and len(column) >= 50)):
+        return "a row counter"
+    if named and (column % 1 == 0).all() and len(np.unique(column)) == len(column):
+        return "an id: all of its values differ"
+    return None

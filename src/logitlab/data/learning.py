@@ -1,0 +1,191 @@
+"""Learning a schema from the training rows alone, and saying what was decided."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices
+from logitlab.data import fields, labels, levels
+from logitlab.data.fields import Field
+from logitlab.data.inputs import Inputs
+from logitlab.data.schema import Encoded, Schema, mean_of_known
+from logitlab.data.table import Coded, Column, Table
+from logitlab.errors import InputError, listing
+
+Missing = Literal["impute", "drop", "error"]
+
+
+class Wishes(NamedTuple):
+    """What the user says about the columns."""
+
+    categorical: Sequence[Any] = ()
+    include: Sequence[Any] = ()
+    exclude: Sequence[Any] = ()
+    missing: Missing | None = None
+    na_values: Mapping[Any, Sequence[Any]] = {}  # by column; those under None are for all
+    merge_levels: bool = True
+    day_first: bool | None = None
+
+
+class References(NamedTuple):
+    """Which categories leave their first level without a term."""
+
+    in_later: bool
+    in_first: bool
+
+
+class Survey(NamedTuple):
+    """The columns that a model will use, each read as its kind."""
+
+    positions: list[int]
+    fields: list[Field] | None  # None for a plain matrix
+    columns: list[Column]
+
+    def incomplete_rows(self) -> Array | None:
+        masks = [blank for blank in map(fields.blanks, self.columns) if blank is not None]
+        return np.any(masks, axis=0) if masks else None
+
+    def blank_columns(self, table: Table) -> str:
+        pairs = zip(self.positions, self.columns, strict=True)
+        return listing(table.names[at] for at, column in pairs if fields.blanks(column) is not None)
+
+    def take(self, rows: Indices) -> "Survey":
+        return self._replace(columns=[column[rows] for column in self.columns])
+
+
+def survey(
+    table: Table, taken: set[int], training: Indices | slice, wishes: Wishes, notes: list[str]
+) -> Survey:
+    def found(role: str) -> set[int]:
+        chosen = {table.find(name, role) for name in getattr(wishes, role)}
+        if role != "exclude" and (clash := chosen & taken):
+            raise InputError(f"{role} names {table.names[clash.pop()]!r}, which has another role.")
+        return chosen
+
+    categorical, included, out = found("categorical"), found("include"), taken | found("exclude")
+    positions = [at for at in range(len(table.names)) if at not in out]
+    if table.is_matrix and not (categorical or wishes.missing or wishes.na_values):
+        return Survey([at for at in positions if at in included or not included], None, [])
+    if table.is_sparse:
+        raise InputError("categorical, missing and na_values do not apply to a sparse matrix.")
+
+    na_values = {
+        table.find(k, "na_values"): v for k, v in wishes.na_values.items() if k is not None
+    }
+    places = np.arange(table.rows) if table.kept is None else table.kept
+    surveyed: dict[int, tuple[Field, Column]] = {}
+    reasons: dict[int, str | None] = {}
+
+    def look_at(position: int) -> None:
+        codes = [*wishes.na_values.get(None, ()), *na_values.get(position, ())]
+        field = Field("category", na_values=codes)
+        if position not in categorical:
+            field = fields.detect(table, position, training, codes, wishes.day_first)
+        column = fields.read(field, table, position)
+        surveyed[position] = field, column
+        if position not in categorical and not table.is_matrix:
+            name = table.names[position]
+            reasons[position] = fields.uselessness(field, column[training], name, places[training])
+
+    # Naming only columns that would be left out puts them back. Naming others picks the inputs.
+    for position in included - out:
+        look_at(position)
+    if included and not all(reasons.get(position) for position in included):
+        positions = [position for position in positions if position in included]
+    for position in positions:
+        if position not in surveyed:
+            look_at(position)
+    unused = [at for at in positions if reasons.get(at) and at not in included]
+    if len(positions) == 1 and unused and reasons[unused[0]] == "a row counter":
+        unused = []  # a lone column of 1, 2, 3 is a dose or a time
+    by_reason = defaultdict(list)
+    for position in unused:
+        by_reason[reasons[position]].append(table.names[position])
+    notes += [f"Left out {listing(names)} ({reason})." for reason, names in by_reason.items()]
+    positions = (
+        [position for position in positions if position not in set(unused)] if unused else positions
+    )
+    if unused and not positions:
+        raise InputError(
+            f"No column of {table.place()} is left to fit. {' '.join(notes)} Use include."
+        )
+    return Survey(
+        positions, [surveyed[at][0] for at in positions], [surveyed[at][1] for at in positions]
+    )
+
+
+def learn(
+    table: Table,
+    found: Survey,
+    weights: Floats,
+    wishes: Wishes,
+    references: References,
+    notes: list[str],
+) -> tuple[Schema, Encoded]:
+    """Fills and levels come from the rows that have weight. Every row is encoded."""
+    inputs = Inputs([table.names[at] for at in found.positions], table.names, table.has_header)
+    if found.fields is None:
+        return Schema(inputs), Encoded(table.matrix(found.positions))
+    training = slice(None) if weights.all() else np.flatnonzero(weights)
+    learned, columns, filled = [], [], []
+    kinds: dict[str, list[str]] = defaultdict(list)
+    for position, field, column in zip(found.positions, found.fields, found.columns, strict=True):
+        name, blank = table.names[position], fields.blanks(column)
+        if blank is not None and wishes.missing == "error":
+            raise InputError(
+                f"{table.place(position, int(blank.argmax()))}: the value is missing (NaN)."
+            )
+        if blank is not None and (count := np.count_nonzero(blank[training])):
+            field = field._replace(had_blanks=True)
+            filled.append(f"{count:,} in {name!r}")
+        if isinstance(column, Coded):
+            column = _named_levels(column, training, name, wishes.merge_levels, notes)
+            seen = [column.levels[code] for code in np.flatnonzero(column[training].counts())]
+            reference = references.in_later if kinds["category"] else references.in_first
+            field = field._replace(
+                levels=sorted(seen, key=labels.sort_key(seen)), reference=reference and bool(seen)
+            )
+            kinds["category"].append(f"{name!r} ({len(seen):,})")
+        else:
+            if not np.isfinite(fill := mean_of_known(column, blank, weights)):
+                row = int(np.isinf(column).argmax())
+                raise InputError(f"{table.place(position, row)}: the value is infinite.")
+            field = field._replace(fill=fill)
+            kinds[field.kind].append(repr(name))
+        learned.append(field)
+        columns.append(column)
+    titles = {
+        "category": "Categories (levels)",
+        "date": "Dates, as days since 1970",
+        "boolean": "Booleans, as 0 and 1",
+    }
+    notes += [
+        f"{title}: {listing(kinds[kind], 12, quoted=False)}."
+        for kind, title in titles.items()
+        if kinds[kind]
+    ]
+    if filled:
+        notes.append(
+            "Blank cells have a term of their own, and blank numbers take the training mean: "
+            f"{listing(filled, 12, quoted=False)}."
+        )
+    schema = Schema(inputs, learned, wishes.missing == "error", wishes.merge_levels)
+    return schema, schema.encode(columns, table.rows, [])
+
+
+def _named_levels(
+    column: Coded, training: Indices | slice, name: str, merge: bool, notes: list[str]
+) -> Coded:
+    texts = [levels.as_text(level) for level in column.levels]
+    column = (
+        Coded(column.codes, texts)
+        if len(set(texts)) == len(texts)
+        else labels.merged(column, texts)
+    )
+    if merge:
+        column, joins = levels.tidied(column, column[training].counts())
+        if joins:
+            notes.append(f"Merged levels of {name!r}: {listing(joins, quoted=False)}.")
+    return column

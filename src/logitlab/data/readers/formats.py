@@ -1,0 +1,122 @@
+"""Parquet, JSON Lines, Excel, NumPy and libsvm files, each through its own library."""
+
+import csv
+import io
+import json
+import re
+from typing import Any
+
+import numpy as np
+
+from logitlab import limits
+from logitlab.data.readers import File, Hints, memory
+from logitlab.data.table import Table, position_names
+from logitlab.errors import InputError, listing
+
+LIBSVM = re.compile(
+    rb"\s*(?:#.*\n\s*)*(?:[-+.\de]+[ \t\r]*\n\s*)*"  # comments, and rows without features
+    rb"[-+.\de]+[ \t]+(?:qid:\d+ )?\d+:[-+.\de]+(?:[ \t]+\d+:|[ \t\r]*(?:#|\n|\Z))"
+)
+
+
+def parquet(content: bytes, file: File, hints: Hints) -> Table:
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetFile
+
+    from logitlab.data.readers import arrow
+
+    source = ParquetFile(pa.BufferReader(arrow.buffer(content)))
+    _require_memory(8.0 * source.metadata.num_rows * source.metadata.num_columns, file)
+    table = source.read()
+    return memory.read(
+        table.select([name for name in table.column_names if not name.startswith("__index_level_")])
+    )
+
+
+def json_lines(content: bytes, file: File, hints: Hints) -> Table:
+    """Arrow's reader is faster, but it refuses a column of numbers that has a "?" in it."""
+    records = []
+    for number, line in enumerate(content.splitlines(), 1):
+        try:
+            records += [dict(json.loads(line))] if line.strip() else []
+        except (ValueError, TypeError):
+            raise ValueError(f"line {number} is not one whole object") from None
+    names = dict.fromkeys(name for record in records for name in record)
+    columns = {name: [record.get(name) for record in records] for name in names}
+    nested = [name for name in names if {list, dict} & set(map(type, columns[name]))]
+    table = memory.read({name: columns[name] for name in names if name not in nested})
+    table.notes += [f"Left out {listing(nested)} (lists or records)."] * bool(nested)
+    return table
+
+
+def excel(content: bytes, file: File, hints: Hints) -> Table:
+    """A sheet has the same titles, headers and gaps as its CSV, so it is read as that."""
+    from python_calamine import CalamineWorkbook
+
+    from logitlab.data.readers import delimited
+
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    if file.sheet is not None and file.sheet not in book.sheet_names:
+        raise InputError(
+            f"{file.path} has no sheet {file.sheet!r}. It has {listing(book.sheet_names)}."
+        )
+    names = [file.sheet] if file.sheet else book.sheet_names
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    sheet = next((sheet for sheet in sheets if sheet.height), None)
+    if sheet is None:
+        raise InputError(f"{file.path} is empty.")
+
+    def cell(value: Any) -> Any:
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t").writerows(map(cell, row) for row in sheet.to_python())
+    table = delimited.read(text.getvalue().encode(), file, hints)
+    if len(book.sheet_names) > 1:
+        table.notes.append(f"Read the sheet {sheet.name!r} of {listing(book.sheet_names)}.")
+    return table
+
+
+def npy(content: bytes, file: File, hints: Hints) -> Table:
+    return memory.read(np.load(io.BytesIO(content), allow_pickle=False))
+
+
+def npz(content: bytes, file: File, hints: Hints) -> Table:
+    """SciPy's sparse matrix, or arrays: one matrix, whose columns are x1, x2, ..., and vectors."""
+    archive = np.load(io.BytesIO(content), allow_pickle=False)
+    _require_memory(sum(member.file_size for member in archive.zip.infolist()), file)
+    if {"format", "shape", "data"} <= set(archive):
+        import scipy.sparse
+
+        return memory.read(scipy.sparse.load_npz(io.BytesIO(content)))
+    arrays = dict(archive)
+    matrices = [name for name, array in arrays.items() if array.ndim > 1]
+    if len(matrices) > 1:
+        raise InputError(f"{file.path} holds more than one matrix: {listing(matrices)}.")
+    if not matrices:
+        return memory.read(arrays)
+    matrix = arrays.pop(matrices[0])
+    if not arrays:
+        return memory.read(matrix)
+    matrix = matrix.reshape(len(matrix), -1)
+    return memory.read(dict(zip(position_names(matrix.shape[1]), matrix.T, strict=True)) | arrays)
+
+
+def libsvm(content: bytes, file: File, hints: Hints) -> Table:
+    """Feature j is column xj. A file does not say how many there are, so a model's count holds."""
+    from sklearn.datasets import load_svmlight_file
+
+    matrix, labels = load_svmlight_file(io.BytesIO(content), zero_based=True)
+    known = hints.inputs.layout if hints.inputs else []
+    first = 0 if (matrix.indices == 0).any() or "x0" in known[:1] else 1
+    width = len(known) or matrix.shape[1] - first
+    _require_memory(200.0 * width, file)
+    matrix.resize(matrix.shape[0], first + width)
+    table = memory.read(matrix[:, first:])
+    table.names = [f"x{index}" for index in range(first, first + width)]
+    table.own_target = labels.astype(np.int64) if (labels % 1 == 0).all() else labels
+    return table
+
+
+def _require_memory(size: float, file: File) -> None:
+    limits.require_memory(size, f"Reading {file.path}", "Use fewer rows or columns.")

@@ -1,0 +1,145 @@
+"""How a model turns a table into numbers and indicators. It is saved with the model."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices
+from logitlab.data import fields, labels, levels
+from logitlab.data.fields import Field
+from logitlab.data.inputs import Inputs
+from logitlab.data.table import Coded, Column, Table, side_by_side
+from logitlab.errors import InputError, counted, listing
+
+MISSING = "(missing)"
+_LARGE_BATCH = 50
+
+
+class Encoded(NamedTuple):
+    numbers: Any  # a dense or CSR matrix
+    codes: Array | None = None  # each row's indicator terms, or -1
+    sizes: Sequence[int] = ()  # how many terms each column of `codes` has
+    gaps: Sequence[tuple[int, Array]] = ()  # a column of `numbers`, and which rows were filled in
+
+    def take(self, rows: slice | Indices) -> "Encoded":
+        codes = None if self.codes is None else self.codes[rows]
+        return Encoded(self.numbers[rows], codes, self.sizes)
+
+    def refilled(self, weights: Floats) -> "Encoded":
+        """With the gaps filled from the rows that have weight, as for one fold."""
+        if not self.gaps:
+            return self
+        numbers = self.numbers.copy()
+        for column, blank in self.gaps:
+            numbers[blank, column] = mean_of_known(numbers[:, column], blank, weights)
+        return self._replace(numbers=numbers)
+
+
+def mean_of_known(values: Array, blank: Array | None, weights: Floats) -> float:
+    if blank is not None:
+        values, weights = values[~blank], weights[~blank]
+    total = weights.sum()
+    if not total:
+        return 0.0
+    # Measured from one of its values, a constant column's mean is exact.
+    origin = float(values[weights.argmax()])
+    return origin + float(weights @ np.subtract(values, origin, dtype=np.float64) / total)
+
+
+class Schema(NamedTuple):
+    inputs: Inputs
+    fields: list[Field] | None = None  # None: a plain matrix of numbers, without blanks
+    strict: bool = False  # whether a blank is an error
+    merge_levels: bool = True
+
+    @property
+    def numeric(self) -> list[int]:
+        """The inputs that `Encoded.numbers` holds."""
+        if self.fields is None:
+            return list(range(len(self.inputs.names)))
+        return [at for at, field in enumerate(self.fields) if field.kind != "category"]
+
+    @property
+    def verbatim(self) -> list[str]:
+        pairs = zip(self.inputs.names, self.fields or (), strict=False)
+        return [name for name, field in pairs if field.kind == "category"]
+
+    def indicators(self) -> Iterator[tuple[int, list[str]]]:
+        """Each input that has indicator terms, with their names."""
+        for at, field in enumerate(self.fields or ()):
+            names = [*field.levels, *[MISSING] * field.had_blanks][field.reference :]
+            if names:
+                yield at, [f"{self.inputs.names[at]}={level}" for level in names]
+
+    def read(self, table: Table, taken: Collection[int]) -> tuple[Encoded, list[int], list[str]]:
+        """New data encoded, where its inputs are, and what to warn of."""
+        positions = self.inputs.locate(table, taken)
+        if self.fields is None or (table.is_sparse and not any(self.indicators())):
+            return Encoded(table.matrix(positions)), positions, []
+        columns = [
+            fields.read(field, table, at) for field, at in zip(self.fields, positions, strict=True)
+        ]
+        blank_counts, cautions = [], []
+        for field, column, position in zip(self.fields, columns, positions, strict=True):
+            if (blank := fields.blanks(column)) is None:
+                continue
+            if self.strict or (table.is_array and not field.had_blanks):
+                raise InputError(
+                    f"{table.place(position, int(blank.argmax()))}: the value is missing (NaN)."
+                )
+            if table.rows >= _LARGE_BATCH and blank.all() and not field.had_blanks:
+                raise InputError(
+                    f"{table.place(position)} is blank in all {table.rows:,} rows, "
+                    "though it never was in training."
+                )
+            blank_counts.append(f"{blank.sum():,} in {table.names[position]!r}")
+        if blank_counts:
+            cautions.append(f"Blank cells were filled in: {listing(blank_counts, quoted=False)}.")
+        return self.encode(columns, table.rows, cautions), positions, cautions
+
+    def encode(self, columns: list[Column], rows: int, cautions: list[str]) -> Encoded:
+        """`columns` are as `fields.read` gives them."""
+        assert self.fields is not None
+        numbers: list[Array] = []
+        sizes: list[int] = []
+        gaps, codes = [], []
+        for name, field, column in zip(self.inputs.names, self.fields, columns, strict=True):
+            size, first = len(field.levels) + field.had_blanks - field.reference, sum(sizes)
+            of_blank = first + size - 1 if field.had_blanks else -1
+            if isinstance(column, Coded):
+                found = self._known_levels(name, field, column, cautions)
+                terms = [
+                    -1 if at is None or at < field.reference else first + at - field.reference
+                    for at in found
+                ]
+                coded = column.mapped(terms, of_blank, np.int32)
+            else:
+                if (blank := fields.blanks(column)) is not None:
+                    gaps.append((len(numbers), blank))
+                    column = np.where(blank, np.float64(field.fill), column)
+                numbers.append(column)
+                if not size:
+                    continue
+                coded = np.where(np.zeros(rows, bool) if blank is None else blank, of_blank, -1)
+            if size:
+                codes.append(coded)
+                sizes.append(size)
+        stacked = np.stack(codes, axis=1, dtype=np.int32) if codes else None
+        return Encoded(side_by_side(numbers, rows), stacked, sizes, gaps)
+
+    def _known_levels(
+        self, name: str, field: Field, column: Coded, cautions: list[str]
+    ) -> list[int | None]:
+        texts = [levels.as_text(level) for level in column.levels]
+        found = labels.match(texts, field.levels, loosely=self.merge_levels)
+        if None in found:
+            counts = column.counts()
+            new = [at for at, code in enumerate(found) if code is None and counts[at]]
+            if new:
+                rule = "the reference level" if field.reference else "an average level"
+                cautions.append(
+                    f"{name!r} has levels not seen in training, which count as {rule}: "
+                    f"{listing(texts[at] for at in new)} ({counted(counts[new].sum(), 'row')})."
+                )
+        return found

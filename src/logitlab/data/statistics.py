@@ -1,0 +1,89 @@
+"""Weighted facts about each column, from one read. Rows of weight zero have no part in them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats
+from logitlab.design import matrix_design, shared
+from logitlab.design.sparse import Compressed, sparse_design
+
+_PROBES = 9
+
+
+class Statistics(NamedTuple):
+    typical: Floats  # a value from the column's middle; unlike the mean, no outlier drags it away
+    mean: Floats
+    deviation: Floats  # the population standard deviation: exactly 0 for a constant column
+    reach: Floats  # if a few rows carry the column, how far out they lie; else 0
+
+
+def column_statistics(values: Any, weights: Floats) -> Statistics:
+    """A column with NaN or infinity gets a deviation that is not finite."""
+    rows, columns = values.shape
+    probes = np.arange(_PROBES) * (rows - 1) // (_PROBES - 1)
+    if not weights[probes].all():
+        present = np.flatnonzero(weights)
+        probes = present[probes * (len(present) - 1) // (rows - 1)]
+    if isinstance(values, np.ndarray):
+        _, low, typical, high, _ = np.sort(values[probes], axis=0)[::2].astype(np.float64)
+    else:
+        low, typical, high = _sparse_middles(values, probes)
+
+    shares = (weights / np.add.reduce(weights))[None]
+    design = matrix_design(values, typical, np.ones(columns), False)
+    shift, second, fourth = shared.moments(design, shares, 3)[:, 0, :-1]
+    variance = second - shift * shift
+    deviation = np.sqrt(variance)
+
+    # Squares may overflow, underflow or cancel. That is rare, so such columns are simply redone.
+    sound = (variance > 1e-4 * second + 1e-120) & (second < 1e120)
+    if not sound.all():
+        for at in np.flatnonzero(~sound & ((shift != 0) | (second != 0))):
+            dense = isinstance(values, np.ndarray)
+            column = values[:, at] if dense else values[:, [at]].toarray().ravel()
+            shift[at], deviation[at] = _exactly(column, typical[at], shares[0])
+            if not np.isfinite(deviation[at]):
+                break
+    reach = np.sqrt(fourth / second)
+    reach = np.where(sound & (reach > 6 * deviation) & (high - low < 0.1 * deviation), reach, 0.0)
+    return Statistics(typical, typical + shift, deviation, reach)
+
+
+def _sparse_middles(matrix: Any, probes: Array) -> Floats:
+    """Only a column without empty cells can be centred, and only such a one can need it."""
+    middles, sample = np.zeros((3, matrix.shape[1])), matrix[probes]
+    full = np.flatnonzero(np.bincount(sample.indices, minlength=1) == len(probes))
+    if len(full):
+        full = full[np.bincount(matrix.indices)[full] == matrix.shape[0]]
+        middles[:, full] = np.sort(sample[:, full].toarray(), axis=0)[2:-2:2]
+    return middles
+
+
+def _exactly(column: Array, typical: float, shares: Floats) -> tuple[float, float]:
+    if not np.isfinite(column).all():
+        return np.nan, np.nan
+    origin = float(column[shares.argmax()])
+    shifted = np.where(shares > 0, column.astype(np.float64) - origin, 0.0)
+    size = np.abs(shifted).max() or 1.0
+    mean = shares @ (shifted / size)
+    deviation = np.sqrt(shares @ (shifted / size - mean) ** 2) * size
+    return float(mean * size + (origin - typical)), float(deviation)
+
+
+def indicator_statistics(indicators: Compressed, weights: Floats) -> Statistics:
+    design = sparse_design(indicators, False)
+    share = shared.moments(design, weights[None] / weights.sum(), 1)[0, 0, :-1]
+    deviation = np.sqrt(share * np.where(share < 1 - 1e-12, 1 - share, 0.0))
+    return Statistics(
+        np.zeros(len(share)), share, deviation, (6 * deviation < 1).astype(np.float64)
+    )
+
+
+def largest_magnitude(values: Any, weights: Floats) -> float:
+    if isinstance(values, np.ndarray):
+        present = True if weights.all() else (weights > 0)[:, None]
+    else:
+        values, present = values.data, np.repeat(weights > 0, np.diff(values.indptr))
+    extremes = values.min(initial=0, where=present), values.max(initial=0, where=present)
+    return max(-float(extremes[0]), float(extremes[1])) or 1.0

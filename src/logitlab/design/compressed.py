@@ -1,0 +1,98 @@
+"""A large sparse matrix or table of codes, on the compiled kernels."""
+
+from typing import Any
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices
+from logitlab.design.base import Design
+from logitlab.design.sparse import Compressed, SparseDesign
+from logitlab.kernels import sparse as kernels
+from logitlab.kernels.lanes import WIDTH
+from logitlab.losses import Binomial, Local, Loss, Response
+
+_FEW = 2  # up to this many outputs, a pass for each is faster than padding them to whole lanes
+
+
+class CompressedDesign(SparseDesign):
+    def __init__(
+        self, matrix: Compressed, rows: Indices, constant: float, exclusive: slice
+    ) -> None:
+        self._matrix, self._rows = matrix, rows
+        self.rows, self.width = len(rows), matrix.width + 1
+        self.stored = len(matrix.columns) * len(rows) // (len(matrix.starts) - 1)
+        self.constant, self.exclusive = constant, exclusive
+
+    def _parts(self, power: int = 1) -> tuple[Indices, Array, Floats | None, Indices]:
+        starts, columns, values, _ = self._matrix
+        if power == 1 or values is None:
+            return starts, columns, values, self._rows
+        first, last = starts[self._rows[0]], starts[self._rows[-1] + 1]
+        powers = np.empty_like(values)  # only the span of these rows is ever touched
+        span = np.square(values[first:last], out=powers[first:last])
+        if power == 4:
+            np.square(span, out=span)
+        return starts, columns, powers, self._rows
+
+    def csr(self) -> Any:
+        return self._matrix.as_scipy()[self._rows]
+
+    def take(self, rows: slice | Indices) -> Design:
+        return CompressedDesign(self._matrix, self._rows[rows], self.constant, self.exclusive)
+
+    def times(self, coefs: Floats, squared: bool = False) -> Floats:
+        parts, coefs = self._parts(1 + squared), np.ascontiguousarray(coefs)
+        margins = np.zeros((len(coefs), self.rows))
+        if len(coefs) <= _FEW:
+            for vector, out in zip(coefs, margins, strict=True):
+                kernels.times(*parts, vector, out)
+        else:
+            by_row = _lanes(self.rows, len(coefs))
+            kernels.product_of_many(*parts, False, _transposed(coefs), by_row)
+            kernels.transpose(by_row, margins)
+        margins += self.constant * coefs[:, -1:]
+        return margins
+
+    def moments(self, weights: Floats, count: int) -> Floats:
+        weights = np.ascontiguousarray(weights)
+        sums = np.zeros((count, len(weights), self.width))
+        for index in range(count if self.rows else 0):
+            if index and self._matrix.values is None:
+                sums[index] = sums[0]
+                continue
+            parts = self._parts(2**index)
+            if len(weights) <= _FEW:
+                for vector, out in zip(weights, sums[index], strict=True):
+                    kernels.transpose_times(*parts, vector, out)
+            else:
+                by_column = _lanes(self.width, len(weights))
+                kernels.product_of_many(*parts, True, by_column, _transposed(weights))
+                kernels.transpose(by_column, sums[index])
+        sums[:, :, -1] = self.constant * weights.sum(axis=1)
+        return sums
+
+    def stored_cross_gram(self, weights: Floats, columns: Indices, out: Floats) -> None:
+        places = np.full(self.width, -1)
+        places[columns] = np.arange(len(columns))
+        kernels.cross_gram(*self._parts(), np.ascontiguousarray(weights), places, out)
+
+    def hessian_times(self, loss: Loss, vector: Floats, response: Response, local: Local) -> Floats:
+        if not isinstance(loss, Binomial):
+            return super().hessian_times(loss, vector, response, local)
+        product = np.zeros((1, self.width))
+        kernels.gram_times(*self._parts(), self.constant, local.curvature[0], vector[0], product[0])
+        return product
+
+
+def _lanes(length: int, outputs: int) -> Floats:
+    """Zeros with the outputs along each row, which is whole cache lines."""
+    outputs += -outputs % WIDTH
+    flat = np.zeros(length * outputs + WIDTH)
+    skip = -flat.ctypes.data // flat.itemsize % WIDTH
+    return flat[skip : skip + length * outputs].reshape(length, outputs)
+
+
+def _transposed(array: Floats) -> Floats:
+    out = _lanes(array.shape[1], len(array))
+    kernels.transpose(array, out)
+    return out

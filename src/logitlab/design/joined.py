@@ -1,0 +1,68 @@
+"""A table's design: its dense numbers, then its indicators and the intercept."""
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices, Precision
+from logitlab.design.base import Design
+
+
+class JoinedDesign(Design):
+    """`left`'s last column, which would be an intercept's, is left out. It must be zero."""
+
+    def __init__(self, left: Design, right: Design) -> None:
+        self._left, self._right, self._split = left, right, left.width - 1
+        self.rows, self.width = left.rows, self._split + right.width
+        start, stop = right.exclusive.start, right.exclusive.stop
+        self.exclusive = slice(self._split + start, self._split + stop)
+
+    @property
+    def entries(self) -> int:
+        return self._left.entries + self._right.entries
+
+    @property
+    def gram_work(self) -> float:
+        cross = 0.05 * (self._split + 8) * self._right.entries / max(1, self.rows)
+        return self._left.gram_work + cross + self._right.gram_work
+
+    def _halves(self, array: Floats) -> tuple[Floats, Floats]:
+        left = array[..., : self._split + 1].copy()
+        left[..., -1] = 0.0
+        return left, array[..., self._split :]
+
+    def times(self, coefs: Floats, squared: bool = False) -> Floats:
+        left, right = self._halves(coefs)
+        margins = self._right.times(right, squared)
+        margins += self._left.times(left, squared)
+        return margins
+
+    def moments(self, weights: Floats, count: int) -> Floats:
+        left, right = self._left.moments(weights, count), self._right.moments(weights, count)
+        return np.concatenate([left[..., :-1], right], axis=-1)
+
+    def take(self, rows: slice | Indices) -> Design:
+        return JoinedDesign(self._left.take(rows), self._right.take(rows))
+
+    def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
+        left, right = (part.scaled_rows(factors, precision) for part in (self._left, self._right))
+        return np.hstack([left[:, :-1], right])
+
+    def gram(self, weights: Floats, precision: Precision, columns: Indices | None = None) -> Array:
+        if columns is None:
+            return self.cross_gram(weights, np.arange(self.width))
+        return self.cross_gram(weights, columns)[columns]
+
+    def cross_gram(self, weights: Floats, columns: Indices) -> Floats:
+        split = self._split
+        left, right = columns[columns < split], columns[columns >= split] - split
+        weighted = self._left.scaled_rows(weights, np.float64)[:, :-1].T
+        between = self._right.transpose_times(weighted)
+        return np.block(
+            [
+                [self._left.transpose_times(weighted)[:, left], between[:, right]],
+                [between[left].T, self._right.cross_gram(weights, right)],
+            ]
+        )
+
+    def row_gram(self, weights: Floats) -> Floats:
+        left, right = self._halves(weights)
+        return self._left.row_gram(left) + self._right.row_gram(right)

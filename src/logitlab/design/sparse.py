@@ -1,0 +1,136 @@
+"""Sparse matrices and category codes, as compressed rows. A small one needs only SciPy."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices, Precision
+from logitlab.design.base import Design
+
+# Below this many entries, importing Numba takes longer than its kernels save.
+KERNEL_ENTRIES = 600_000
+
+
+class Compressed(NamedTuple):
+    """CSR. Without `values` every entry is 1, and `columns` are simply the categories' codes."""
+
+    starts: Indices
+    columns: Array  # unsigned, which spares the kernels a test for negative indices
+    values: Floats | None
+    width: int
+
+    @classmethod
+    def of_codes(cls, codes: Array, width: int) -> "Compressed":
+        """One entry for each code that is not -1."""
+        rows, count = codes.shape
+        if codes.min() >= 0:
+            return cls(np.arange(rows + 1) * count, codes.ravel().view(np.uint32), None, width)
+        present = codes >= 0
+        starts = np.append(0, np.cumsum(present.ravel())[count - 1 :: count])
+        return cls(starts, codes[present].view(np.uint32), None, width)
+
+    @classmethod
+    def of_csr(cls, matrix: Any, centre: Floats, scale: Floats) -> "Compressed":
+        """(matrix - centre) * scale. Only a column without empty cells may have a centre."""
+        values = matrix.data.astype(np.float64, copy=False)
+        if centre.any():
+            values = values - centre.take(matrix.indices)
+        if (scale != 1).any():
+            factors = scale.take(matrix.indices)
+            values = np.multiply(values, factors, out=factors)
+        columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+        return cls(matrix.indptr.astype(np.intp), columns, values, matrix.shape[1])
+
+    def as_scipy(self) -> Any:
+        import scipy.sparse
+
+        values = np.ones(len(self.columns)) if self.values is None else self.values
+        shape = len(self.starts) - 1, self.width
+        return scipy.sparse.csr_array((values, self.columns.view(np.int32), self.starts), shape)
+
+
+def sparse_design(matrix: Compressed, intercept: bool, exclusive: slice = slice(0, 0)) -> Design:
+    if len(matrix.columns) < KERNEL_ENTRIES:
+        return ScipyDesign(matrix.as_scipy(), float(intercept), exclusive)
+    from logitlab.design.compressed import CompressedDesign
+
+    return CompressedDesign(matrix, np.arange(len(matrix.starts) - 1), float(intercept), exclusive)
+
+
+class SparseDesign(Design):
+    """What follows from the stored columns' products. The last column holds `constant`."""
+
+    constant: float
+    stored: int  # entries
+
+    def csr(self) -> Any:
+        """The stored columns for SciPy."""
+        raise NotImplementedError
+
+    def stored_cross_gram(self, weights: Floats, columns: Indices, out: Floats) -> None:
+        """Fill the top left of `out` with `cross_gram` of the stored columns."""
+        raise NotImplementedError
+
+    @property
+    def entries(self) -> int:
+        return 4 * (self.stored + self.rows)  # a scattered read costs about four in a run
+
+    @property
+    def gram_work(self) -> float:
+        return 0.6 * (self.stored / max(1, self.rows) + 3) ** 2
+
+    def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
+        cells = np.column_stack([self.csr().toarray(), np.full(self.rows, self.constant)])
+        return (cells * factors[:, None]).astype(precision, copy=False)
+
+    def gram(self, weights: Floats, precision: Precision, columns: Indices | None = None) -> Array:
+        if columns is None:
+            return self.cross_gram(weights, np.arange(self.width))
+        return self.cross_gram(weights, columns)[columns]
+
+    def cross_gram(self, weights: Floats, columns: Indices) -> Floats:
+        cross = np.zeros((self.width, len(columns)))
+        stored = columns[columns < self.width - 1]
+        self.stored_cross_gram(weights, stored, cross)
+        sums = self.transpose_times(weights[None])[0] * self.constant
+        cross[-1] = sums[columns]
+        cross[:, len(stored) :] = sums[:, None]
+        return cross
+
+    def row_gram(self, weights: Floats) -> Floats:
+        matrix = self.csr()
+        return ((matrix * weights[:-1]).tocsr() @ matrix.T).toarray() + self.constant * weights[-1]
+
+
+class ScipyDesign(SparseDesign):
+    def __init__(self, matrix: Any, constant: float, exclusive: slice) -> None:
+        self._matrix, self._transposed = matrix, matrix.T
+        self.rows, self.width, self.stored = matrix.shape[0], matrix.shape[1] + 1, matrix.nnz
+        self.constant, self.exclusive = constant, exclusive
+
+    def csr(self) -> Any:
+        return self._matrix
+
+    def times(self, coefs: Floats, squared: bool = False) -> Floats:
+        matrix = self._matrix.power(2) if squared else self._matrix
+        return np.add((matrix @ coefs[:, :-1].T).T, self.constant * coefs[:, -1:], order="C")
+
+    def moments(self, weights: Floats, count: int) -> Floats:
+        sums = np.empty((count, len(weights), self.width))
+        sums[:, :, -1] = self.constant * weights.sum(axis=1)
+        for index in range(count):
+            matrix = self._transposed.power(2 * index) if index else self._transposed
+            sums[index, :, :-1] = (matrix @ weights.T).T
+        return sums
+
+    def take(self, rows: slice | Indices) -> Design:
+        if isinstance(rows, slice) and rows.indices(self.rows) == (0, self.rows, 1):
+            return self
+        return ScipyDesign(self._matrix[rows], self.constant, self.exclusive)
+
+    def stored_cross_gram(self, weights: Floats, columns: Indices, out: Floats) -> None:
+        weighted = self._matrix.copy()
+        weighted.data *= np.repeat(weights, np.diff(weighted.indptr))
+        if len(columns) < self.width - 1:
+            weighted = weighted[:, columns]
+        out[:-1, : len(columns)] = (self._transposed @ weighted).toarray()

@@ -1,0 +1,1 @@
+"""Holding rows out, and choosing by them."""
