@@ -19,3 +19,8 @@ class Penalty:
     def evaluate(self, coefs: Floats) -> tuple[float, Floats]:
         gradient = coefs * self.ridge
         return 0.5 * float(np.vdot(gradient, coefs)), gradient
+
+    def along(self, coefs: Floats, step: Floats) -> tuple[float, float]:
+        """The penalty's slope along `step`, and how fast that grows."""
+        pulled = step * self.ridge
+        return float(np.vdot(pulled, coefs)), float(np.vdot(pulled, step))

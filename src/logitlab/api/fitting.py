@@ -152,7 +152,7 @@ def fit(
                 if lam == 0 and not unpenalised:
                     schema, encoded, notes = prepared.encode(wishes, with_references=True)
                 notes.append(validation.account(choice, plan, how))
-            record, margins = _trained(prepared, schema, encoded, recipe, lam, notes)
+            record, margins = _trained(prepared, schema, encoded, recipe, lam, choice, notes)
         except NotFiniteError:
             positions = [prepared.survey.positions[at] for at in schema.numeric]
             refuse_nonfinite(prepared.rows.table, positions, encoded.numbers)
@@ -160,8 +160,6 @@ def fit(
                 f"The values in {table.place()} are so large that they overflow."
             ) from None
         parts = _parts(prepared, margins, choice)
-        if choice:
-            record = dataclasses.replace(record, metric=plan.metric, trials=choice.trials)
         if isinstance(outcome.threshold, str):
             record = _with_threshold(record, parts["validation"], outcome.threshold)
         if len(parts) > 1 or test is not None or table.origin:
@@ -188,13 +186,14 @@ def _trained(
     encoded: Encoded,
     recipe: Recipe,
     lam: float,
+    choice: search.Choice | None,
     notes: list[str],
 ) -> tuple[Record, Floats]:
     """The model of the training rows, and its margins on all rows."""
     rows, parts, _, task = prepared
     task = task._replace(weights=prepared.training_weights)
     terms = features(encoded, task.weights, recipe)
-    trained = train(terms, task, lam)
+    trained = train(terms, task, lam, choice.near if choice and terms.rotation is None else None)
     counts = (
         np.ones(len(task.codes)) if rows.weights is None and parts is not None else rows.weights
     )
@@ -216,8 +215,8 @@ def _trained(
         gap=trained.gap,
         history=trained.history / size,
         passes=trained.passes + 1,
-        metric="log_loss",
-        trials=[],
+        metric=choice.metric if choice else "log_loss",
+        trials=choice.trials if choice else [],
         notes=rows.notes + notes,
     )
     return record, trained.margins

@@ -16,7 +16,7 @@ from logitlab.data.statistics import (
     indicator_statistics,
     largest_magnitude,
 )
-from logitlab.design.sparse import Compressed
+from logitlab.design.sparse import Compressed, by_first_use
 from logitlab.errors import InputError
 
 Standardize: TypeAlias = bool | Literal["shared"]
@@ -46,6 +46,7 @@ class Features(NamedTuple):
     rotation: Rotation | None = None
     indicators: Compressed | None = None
     exclusive: slice = slice(0, 0)  # the indicators of the largest category
+    places: Array | None = None  # where each input is in `values`, if they were reordered
 
 
 class NotFiniteError(Exception):
@@ -56,7 +57,11 @@ def features(
     encoded: Encoded, weights: Floats, recipe: Recipe, like: Features | None = None
 ) -> Features:
     """`like` was made from the same `encoded` with other weights, and lends its arrays."""
-    values = encoded.numbers
+    values, places = encoded.numbers, None
+    if like and like.places is not None:
+        values, places = like.values, like.places
+    elif not recipe.expands:
+        values, places = by_first_use(values)
     statistics = column_statistics(values, weights)
     if not np.isfinite(statistics.deviation).all():
         raise NotFiniteError
@@ -70,7 +75,7 @@ def features(
             values, statistics, _units(recipe, statistics, np.full(values.shape[1], magnitude))
         )
     if encoded.codes is None:
-        return numeric
+        return numeric._replace(places=places)
 
     count, largest = sum(encoded.sizes), int(np.argmax(encoded.sizes))
     indicators = (

@@ -1,6 +1,6 @@
 """Which columns a model reads, and how it finds them in new data."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +15,11 @@ class Inputs(NamedTuple):
     layout: list[str]  # every column of the training data, in order
     named: bool  # whether the names are the user's, not positions
 
-    def locate(self, table: Table, taken: Collection[int] = ()) -> list[int]:
+    def locate(self, table: Table, taken: Collection[int] = ()) -> Sequence[int]:
         """The inputs' positions, leaving aside the columns that are `taken` for something else."""
         width, needed = len(table.names), len(self.names)
         if width == needed and not taken and not (table.has_header and table.names != self.names):
-            return list(range(width))
+            return range(width)
         free = [position for position in range(width) if position not in taken]
         if table.has_header:
             found = table.search(self.names)
@@ -38,7 +38,7 @@ class Inputs(NamedTuple):
         )
 
 
-def refuse_nonfinite(table: Table, positions: list[int], values: Any) -> None:
+def refuse_nonfinite(table: Table, positions: Sequence[int], values: Any) -> None:
     """Name the first NaN or infinity in `values`, the table's columns at `positions`, if any."""
     for rows in slices(values.shape[0], 10_000):
         part: Any = values[rows] if isinstance(values, np.ndarray) else values[rows].tocoo()

@@ -39,7 +39,7 @@ class References(NamedTuple):
 class Survey(NamedTuple):
     """The columns that a model will use, each read as its kind."""
 
-    positions: list[int]
+    positions: Sequence[int]
     fields: list[Field] | None  # None for a plain matrix
     columns: list[Column]
 
@@ -65,8 +65,11 @@ def survey(
         return chosen
 
     categorical, included, out = found("categorical"), found("include"), taken | found("exclude")
+    plain = table.is_matrix and not (categorical or wishes.missing or wishes.na_values)
+    if plain and not (out or included):
+        return Survey(range(len(table.names)), None, [])
     positions = [at for at in range(len(table.names)) if at not in out]
-    if table.is_matrix and not (categorical or wishes.missing or wishes.na_values):
+    if plain:
         return Survey([at for at in positions if at in included or not included], None, [])
     if table.is_sparse:
         raise InputError("categorical, missing and na_values do not apply to a sparse matrix.")
@@ -125,7 +128,12 @@ def learn(
     notes: list[str],
 ) -> tuple[Schema, Encoded]:
     """Fills and levels come from the rows that have weight. Every row is encoded."""
-    inputs = Inputs([table.names[at] for at in found.positions], table.names, table.has_header)
+    everything = len(found.positions) == len(table.names)
+    inputs = Inputs(
+        table.names if everything else [table.names[at] for at in found.positions],
+        table.names,
+        table.has_header,
+    )
     if found.fields is None:
         return Schema(inputs), Encoded(table.matrix(found.positions))
     training = slice(None) if weights.all() else np.flatnonzero(weights)

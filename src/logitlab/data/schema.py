@@ -54,10 +54,10 @@ class Schema(NamedTuple):
     merge_levels: bool = True
 
     @property
-    def numeric(self) -> list[int]:
+    def numeric(self) -> Sequence[int]:
         """The inputs that `Encoded.numbers` holds."""
         if self.fields is None:
-            return list(range(len(self.inputs.names)))
+            return range(len(self.inputs.names))
         return [at for at, field in enumerate(self.fields) if field.kind != "category"]
 
     @property
@@ -72,7 +72,9 @@ class Schema(NamedTuple):
             if names:
                 yield at, [f"{self.inputs.names[at]}={level}" for level in names]
 
-    def read(self, table: Table, taken: Collection[int]) -> tuple[Encoded, list[int], list[str]]:
+    def read(
+        self, table: Table, taken: Collection[int]
+    ) -> tuple[Encoded, Sequence[int], list[str]]:
         """New data encoded, where its inputs are, and what to warn of."""
         positions = self.inputs.locate(table, taken)
         if self.fields is None or (table.is_sparse and not any(self.indicators())):

@@ -51,12 +51,14 @@ def column_statistics(values: Any, weights: Floats) -> Statistics:
 
 
 def _sparse_middles(matrix: Any, probes: Array) -> Floats:
-    """Only a column without empty cells can be centred, and only such a one can need it."""
+    """Only a column without empty cells can be centred, and only one far from zero needs it."""
     middles, sample = np.zeros((3, matrix.shape[1])), matrix[probes]
     full = np.flatnonzero(np.bincount(sample.indices, minlength=1) == len(probes))
-    if len(full):
-        full = full[np.bincount(matrix.indices)[full] == matrix.shape[0]]
-        middles[:, full] = np.sort(sample[:, full].toarray(), axis=0)[2:-2:2]
+    low, typical, high = found = np.sort(sample[:, full].toarray().astype(float), axis=0)[2:-2:2]
+    far = np.abs(typical) > 30 * (high - low)
+    if far.any():
+        far &= np.bincount(matrix.indices)[full] == matrix.shape[0]
+        middles[:, full[far]] = found[:, far]
     return middles
 
 

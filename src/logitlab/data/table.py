@@ -1,6 +1,7 @@
 """Rows with named columns, whatever they were read from."""
 
 import difflib
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -40,7 +41,12 @@ Column: TypeAlias = Array | Coded
 
 
 def position_names(count: int) -> list[str]:
-    return [f"x{position}" for position in range(1, count + 1)]
+    return list(_position_names(count))
+
+
+@functools.lru_cache(2)  # 200,000 names take as long as several passes over a sparse matrix
+def _position_names(count: int) -> tuple[str, ...]:
+    return tuple(f"x{position}" for position in range(1, count + 1))
 
 
 @dataclass
@@ -155,7 +161,7 @@ class Table:
         """These columns as one matrix, without a copy if they already are one."""
         if not self.is_matrix:
             return side_by_side([self.numbers(position) for position in positions], self.rows)
-        if len(positions) == len(self.names) and list(positions) == list(range(len(positions))):
+        if positions == range(len(self.names)):
             return self.cells
         if positions and list(positions) == list(range(positions[0], positions[-1] + 1)):
             return self.cells[:, positions[0] : positions[-1] + 1]

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats, Indices
+from logitlab import threads
+from logitlab.arrays import Array, Floats, Indices, slices
 from logitlab.design.base import Design
 from logitlab.design.sparse import Compressed, SparseDesign
 from logitlab.kernels import sparse as kernels
 from logitlab.kernels.lanes import WIDTH
 from logitlab.losses import Binomial, Local, Loss, Response
-
-_FEW = 2  # up to this many outputs, a pass for each is faster than padding them to whole lanes
 
 
 class CompressedDesign(SparseDesign):
@@ -41,33 +40,18 @@ class CompressedDesign(SparseDesign):
         return CompressedDesign(self._matrix, self._rows[rows], self.constant, self.exclusive)
 
     def times(self, coefs: Floats, squared: bool = False) -> Floats:
-        parts, coefs = self._parts(1 + squared), np.ascontiguousarray(coefs)
-        margins = np.zeros((len(coefs), self.rows))
-        if len(coefs) <= _FEW:
-            for vector, out in zip(coefs, margins, strict=True):
-                kernels.times(*parts, vector, out)
-        else:
-            by_row = _lanes(self.rows, len(coefs))
-            kernels.product_of_many(*parts, False, _transposed(coefs), by_row)
-            kernels.transpose(by_row, margins)
-        margins += self.constant * coefs[:, -1:]
+        margins = np.repeat(self.constant * coefs[:, -1:], self.rows, axis=1)
+        _apply(kernels.times, kernels.times_eight, self._parts(1 + squared), coefs, margins)
         return margins
 
     def moments(self, weights: Floats, count: int) -> Floats:
-        weights = np.ascontiguousarray(weights)
         sums = np.zeros((count, len(weights), self.width))
         for index in range(count if self.rows else 0):
             if index and self._matrix.values is None:
                 sums[index] = sums[0]
-                continue
-            parts = self._parts(2**index)
-            if len(weights) <= _FEW:
-                for vector, out in zip(weights, sums[index], strict=True):
-                    kernels.transpose_times(*parts, vector, out)
             else:
-                by_column = _lanes(self.width, len(weights))
-                kernels.product_of_many(*parts, True, by_column, _transposed(weights))
-                kernels.transpose(by_column, sums[index])
+                both = kernels.transpose_times, kernels.transpose_times_eight
+                _apply(*both, self._parts(2**index), weights, sums[index])
         sums[:, :, -1] = self.constant * weights.sum(axis=1)
         return sums
 
@@ -84,15 +68,12 @@ class CompressedDesign(SparseDesign):
         return product
 
 
-def _lanes(length: int, outputs: int) -> Floats:
-    """Zeros with the outputs along each row, which is whole cache lines."""
-    outputs += -outputs % WIDTH
-    flat = np.zeros(length * outputs + WIDTH)
-    skip = -flat.ctypes.data // flat.itemsize % WIDTH
-    return flat[skip : skip + length * outputs].reshape(length, outputs)
-
-
-def _transposed(array: Floats) -> Floats:
-    out = _lanes(array.shape[1], len(array))
-    kernels.transpose(array, out)
-    return out
+def _apply(
+    to_one: Any, to_eight: Any, parts: tuple[Any, ...], factors: Floats, out: Floats
+) -> None:
+    factors = np.ascontiguousarray(factors)
+    if len(factors) == 1:
+        to_one(*parts, factors[0], out[0])
+    else:
+        groups = slices(len(factors), WIDTH)
+        threads.ordered_map(lambda group: to_eight(*parts, factors[group], out[group]), groups)

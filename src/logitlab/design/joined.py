@@ -56,12 +56,11 @@ class JoinedDesign(Design):
         left, right = columns[columns < split], columns[columns >= split] - split
         weighted = self._left.scaled_rows(weights, np.float64)[:, :-1].T
         between = self._right.transpose_times(weighted)
-        return np.block(
-            [
-                [self._left.transpose_times(weighted)[:, left], between[:, right]],
-                [between[left].T, self._right.cross_gram(weights, right)],
-            ]
-        )
+        cross = np.empty((self.width, len(columns)))
+        cross[:split, : len(left)] = self._left.transpose_times(weighted)[:, left]
+        cross[:split, len(left) :], cross[split:, : len(left)] = between[:, right], between[left].T
+        cross[split:, len(left) :] = self._right.cross_gram(weights, right)
+        return cross
 
     def row_gram(self, weights: Floats) -> Floats:
         left, right = self._halves(weights)

@@ -22,7 +22,9 @@ def batch_rows(design: Design, outputs: int = 1) -> list[slice]:
     ):
         count *= 2
     # Each batch returns a gradient, so it must hold many more entries than that has.
-    count = min(count, 2 * max(1, design.entries // (100 * design.width)))
+    # If it does not, a wide design shares out its many outputs among the threads instead.
+    count = min(count, max(1 if outputs > 8 else 2, 2 * (design.entries // (100 * design.width))))
+    count = max(count, work // (4 * _LARGEST_BATCH))
     return slices(design.rows, -(-design.rows // count))
 
 
@@ -34,19 +36,23 @@ def tile_rows(rows: int, width: int) -> list[slice]:
 
 
 def times(design: Design, coefs: Floats) -> Floats:
-    parts = threads.ordered_map(lambda rows: design.take(rows).times(coefs), batch_rows(design))
+    parts = threads.ordered_map(
+        lambda rows: design.take(rows).times(coefs), batch_rows(design, len(coefs))
+    )
     return np.concatenate(parts, axis=1)
 
 
 def moments(design: Design, weights: Floats, count: int) -> Floats:
     return threads.ordered_sum(
-        lambda rows: design.take(rows).moments(weights[:, rows], count), batch_rows(design)
+        lambda rows: design.take(rows).moments(weights[:, rows], count),
+        batch_rows(design, len(weights)),
     )
 
 
 def _gram_rows(design: Design) -> list[slice]:
     if design.entries < design.rows * design.width:  # sparse rows are never made into a tile
-        return batch_rows(design)
+        count = min(_USUAL_BATCHES, 2 * max(1, design.rows // (200 * design.width)))
+        return slices(design.rows, max(20_000, -(-design.rows // count)))
     return tile_rows(design.rows, design.width)
 
 

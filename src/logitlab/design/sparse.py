@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats, Indices, Precision
+from logitlab import threads
+from logitlab.arrays import Array, Floats, Indices, Precision, slices
 from logitlab.design.base import Design
 
 # Below this many entries, importing Numba takes longer than its kernels save.
@@ -36,8 +37,7 @@ class Compressed(NamedTuple):
         if centre.any():
             values = values - centre.take(matrix.indices)
         if (scale != 1).any():
-            factors = scale.take(matrix.indices)
-            values = np.multiply(values, factors, out=factors)
+            values = _scaled(values, matrix.indices, scale)
         columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
         return cls(matrix.indptr.astype(np.intp), columns, values, matrix.shape[1])
 
@@ -47,6 +47,30 @@ class Compressed(NamedTuple):
         values = np.ones(len(self.columns)) if self.values is None else self.values
         shape = len(self.starts) - 1, self.width
         return scipy.sparse.csr_array((values, self.columns.view(np.int32), self.starts), shape)
+
+
+def _scaled(values: Floats, columns: Array, scale: Floats) -> Floats:
+    scaled = np.empty(len(values))
+
+    def part(span: slice) -> None:
+        np.multiply(values[span], scale[columns[span].astype(np.intp)], out=scaled[span])
+
+    threads.ordered_map(part, slices(len(values), 100_000))
+    return scaled
+
+
+def by_first_use(matrix: Any) -> tuple[Any, Array | None]:
+    """A wide CSR matrix with its columns reordered, and where each went. Others are left alone.
+
+    Common words then share the cache, and the rare words of one text lie side by side.
+    """
+    if isinstance(matrix, np.ndarray) or matrix.nnz < KERNEL_ENTRIES or matrix.shape[1] < 20_000:
+        return matrix, None
+    from logitlab.kernels.sparse import renumber
+
+    places, columns = np.full(matrix.shape[1], -1, np.int32), np.empty(matrix.nnz, np.int32)
+    renumber(matrix.indices, places, columns)
+    return type(matrix)((matrix.data, columns, matrix.indptr), matrix.shape), places
 
 
 def sparse_design(matrix: Compressed, intercept: bool, exclusive: slice = slice(0, 0)) -> Design:

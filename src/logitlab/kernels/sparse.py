@@ -8,27 +8,15 @@ import numpy as np
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.kernels.compiler import helper, kernel
 from logitlab.kernels.lanes import WIDTH, load, prefetch, spread, store
-
-_AHEAD = 12  # entries; a row of many coefficients comes from far away in memory
-
-
-@helper
-def _value(values: Floats | None, at: int | np.uintp) -> float:
-    if values is None:
-        return 1.0
-    return values[at]
+from logitlab.kernels.tiles import padded
 
 
 @helper
 def _dot(first: int, last: int, columns: Array, values: Floats | None, vector: Floats) -> float:
-    even = odd = 0.0  # two sums, so that each addition need not wait for the one before
-    for pair in range((last - first) >> 1):
-        at = np.uintp(first + 2 * pair)
-        even += _value(values, at) * vector[columns[at]]
-        odd += _value(values, at + np.uintp(1)) * vector[columns[at + np.uintp(1)]]
-    if (last - first) & 1:
-        even += _value(values, last - 1) * vector[columns[last - 1]]
-    return even + odd
+    total = 0.0
+    for at in range(np.uintp(first), np.uintp(last)):
+        total += vector[columns[at]] * (1.0 if values is None else values[at])
+    return total
 
 
 @helper
@@ -36,7 +24,7 @@ def _scatter(
     first: int, last: int, columns: Array, values: Floats | None, weight: float, out: Floats
 ) -> None:
     for at in range(np.uintp(first), np.uintp(last)):
-        out[columns[at]] += weight * _value(values, at)
+        out[columns[at]] += weight * (1.0 if values is None else values[at])
 
 
 @kernel
@@ -89,39 +77,67 @@ def gram_times(
 
 
 @kernel
-def product_of_many(
+def times_eight(
     starts: Indices,
     columns: Array,
     values: Floats | None,
     rows: Indices,
-    transposed: bool,
-    by_column: Floats,
-    by_row: Floats,
+    coefs: Floats,
+    out: Floats,
 ) -> None:
-    """by_row += X @ by_column, or by_column += X.T @ by_row. Both are whole lanes wide."""
+    """`times` for up to eight outputs, which lie side by side in one cache line for each column."""
+    by_column, by_row = _side_by_side(coefs), padded(len(rows), WIDTH)
     for position, row in enumerate(rows):
-        for lane in range(0, by_row.shape[1], WIDTH):
-            own = load(by_row, (position, lane))
-            for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-                later = columns[min(at + np.uintp(_AHEAD), np.uintp(len(columns) - 1))]
-                prefetch(by_column, (later, lane))
-                other, value = load(by_column, (columns[at], lane)), spread(_value(values, at))
-                if transposed:
-                    store(by_column, (columns[at], lane), other + value * own)
-                else:
-                    own += value * other
-            store(by_row, (position, lane), own)
+        total = spread(0.0)
+        for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            _look_ahead(by_column, columns, at)
+            total += load(by_column, (columns[at], 0)) * (1.0 if values is None else values[at])
+        store(by_row, (position, 0), total)
+    _add_apart(by_row, out)
 
 
 @kernel
-def transpose(source: Floats, out: Floats) -> None:
-    """out = source.T where they overlap, in blocks that stay in cache."""
-    height, width = min(len(source), out.shape[1]), min(source.shape[1], len(out))
-    for top in range(0, height, 32):
-        for left in range(0, width, 32):
-            for column in range(np.uintp(left), np.uintp(min(left + 32, width))):
-                for row in range(np.uintp(top), np.uintp(min(top + 32, height))):
-                    out[column, row] = source[row, column]
+def transpose_times_eight(
+    starts: Indices,
+    columns: Array,
+    values: Floats | None,
+    rows: Indices,
+    weights: Floats,
+    out: Floats,
+) -> None:
+    by_row, by_column = _side_by_side(weights), padded(out.shape[1], WIDTH)
+    for position, row in enumerate(rows):
+        weight = load(by_row, (position, 0))
+        for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            _look_ahead(by_column, columns, at)
+            index = (columns[at], 0)
+            store(
+                by_column,
+                index,
+                load(by_column, index) + weight * (1.0 if values is None else values[at]),
+            )
+    _add_apart(by_column, out)
+
+
+@helper
+def _look_ahead(by_column: Floats, columns: Array, at: int) -> None:
+    prefetch(by_column, (columns[min(np.uintp(at + 32), np.uintp(len(columns) - 1))], 0))
+
+
+@helper
+def _side_by_side(array: Floats) -> Floats:
+    lanes = padded(array.shape[1], WIDTH)
+    for at in range(array.shape[1]):
+        for lane in range(len(array)):
+            lanes[at, lane] = array[lane, at]
+    return lanes
+
+
+@helper
+def _add_apart(lanes: Floats, out: Floats) -> None:
+    for at in range(out.shape[1]):
+        for lane in range(len(out)):
+            out[lane, at] += lanes[at, lane]
 
 
 @kernel
@@ -140,9 +156,10 @@ def cross_gram(
         for right in range(first, last):
             place = places[columns[right]]
             if place >= 0:
-                weight = weights[position] * _value(values, right)
+                weight = weights[position] * (1.0 if values is None else values[right])
                 for left in range(first, last):
-                    out[columns[left], np.uintp(place)] += weight * _value(values, left)
+                    value = 1.0 if values is None else values[left]
+                    out[columns[left], np.uintp(place)] += weight * value
 
 
 @kernel
@@ -155,3 +172,18 @@ def has_repeats(starts: Indices, columns: Array, width: int) -> bool:
                 return True
             seen_in[columns[at]] = row
     return False
+
+
+@kernel
+def renumber(columns: Array, places: Array, out: Array) -> None:
+    """Number the columns as they first appear. `places` starts at -1 and receives the numbers."""
+    count = 0
+    for at, column in enumerate(columns):
+        if places[column] < 0:
+            places[column] = count
+            count += 1
+        out[at] = places[column]
+    for column in range(len(places)):
+        if places[column] < 0:
+            places[column] = count
+            count += 1

@@ -44,6 +44,13 @@ class Trained(NamedTuple):
     passes: int
 
 
+class Slopes(NamedTuple):
+    """Coefficients in terms that do not depend on the conditioning."""
+
+    slopes: Floats
+    intercept: Floats
+
+
 class Problem:
     """A task in the solver's terms: conditioned columns, and weights that average 1."""
 
@@ -94,11 +101,22 @@ class Problem:
             source, loss, penalty, totals, level, useful, task.intercept, reach, task.seed
         ), start
 
+    def plain(self, coefs: Floats) -> Slopes:
+        centre, scale, _, useful, _ = self._conditioning
+        slopes = np.where(useful, coefs[:, :-1] * scale, 0.0)
+        return Slopes(slopes, coefs[:, -1] - slopes @ centre)
+
+    def conditioned(self, plain: Slopes) -> Floats:
+        centre, scale, _, useful, _ = self._conditioning
+        coefs = np.divide(plain.slopes, scale, out=np.zeros_like(plain.slopes), where=useful)
+        return np.column_stack([coefs, plain.intercept + plain.slopes @ centre])
+
     def restore(self, coefs: Floats) -> tuple[Predictor, Floats, Floats]:
         """The predictor, and the coefficients and intercepts in the user's units."""
-        (centre, scale, _, useful, _), features = self._conditioning, self._features
-        slopes, bias = np.where(useful, coefs[:, :-1] * scale, 0.0), coefs[:, -1].copy()
-        intercept = bias - slopes @ centre
+        centre, features = self._conditioning.centre, self._features
+        (slopes, intercept), bias = self.plain(coefs), coefs[:, -1].copy()
+        if features.places is not None:
+            centre, slopes = centre[features.places], slopes[:, features.places]
         count, rotation = features.values.shape[1], features.rotation
         numeric, levels = slopes[:, :count], slopes[:, count:]
         if rotation is None:
@@ -115,11 +133,14 @@ class Problem:
         return predictor, coef, intercept + numeric @ rotation.constants
 
 
-def train(features: Features, task: Task, lam: float) -> Trained:
+def train(features: Features, task: Task, lam: float, near: Slopes | None = None) -> Trained:
+    """`near` is a fit of the same terms to start from."""
     problem = Problem(features, task, lam)
     solutions, margins, passes = [], [], 0
-    for objective, start in problem.objectives(lam):
-        solutions.append(minimise(objective, start, _LARGEST_GAP / problem.unit))
+    guess = near and problem.conditioned(near)
+    for index, (objective, cold) in enumerate(problem.objectives(lam)):
+        start = cold if guess is None else guess[index : index + len(cold)]
+        solutions.append(minimise(objective, start, _LARGEST_GAP / problem.unit, guess is not None))
         margins.append(objective.source.margins())
         passes += objective.passes
     coefs = np.concatenate([solution.coefs for solution in solutions])

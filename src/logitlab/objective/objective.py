@@ -56,6 +56,8 @@ class Objective:
     def line(self, start: Point, step: Floats) -> Callable[[float], float]:
         """f's slope at start + length * step, once start and then start + step were evaluated."""
 
+        pull, stiffness = self.penalty.along(start.coefs, step)
+
         def slope_at(length: float) -> float:
             def part(batch: Batch) -> float:
                 assert batch.earlier is not None
@@ -63,8 +65,7 @@ class Objective:
                 _, slope, _ = self.loss.evaluate(batch.earlier + length * change, batch.response)
                 return float(np.vdot(slope, change))
 
-            _, penalty = self.penalty.evaluate(start.coefs + length * step)
-            return self.source.sum(part) + float(np.vdot(penalty, step))
+            return self.source.sum(part) + pull + length * stiffness
 
         return slope_at
 
@@ -73,7 +74,9 @@ class Objective:
             return batch.design.hessian_times(self.loss, vector, batch.response, batch.local)
 
         self.passes += 1
-        return self.source.sum(product) + self.penalty.ridge * vector
+        total = self.source.sum(product)
+        total += self.penalty.ridge * vector
+        return total
 
     def output_curvature(self) -> Floats:
         """The total curvature of each output."""

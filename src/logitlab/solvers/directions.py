@@ -4,6 +4,7 @@ import math
 from collections import deque
 
 import numpy as np
+from scipy.linalg import blas
 
 from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
@@ -43,9 +44,11 @@ class Secants:
         return vector
 
 
-def conjugate_gradients(objective: Objective, point: Point, inverse: Preconditioner) -> Floats:
+def conjugate_gradients(
+    objective: Objective, point: Point, inverse: Preconditioner, tolerance: float
+) -> Floats:
     """Newton's step, solved as far as it pays: one pass for each iteration."""
-    step, residual = np.zeros_like(point.coefs), -point.gradient
+    step, residual = np.zeros(point.coefs.shape), np.negative(point.gradient, order="C")
     search = objective.loss.canonical(inverse.solve(residual))
     size = first_size = float(np.vdot(residual, search))
     gain = 0.0  # the fall in the quadratic model so far
@@ -54,16 +57,24 @@ def conjugate_gradients(objective: Objective, point: Point, inverse: Preconditio
         curvature = float(np.vdot(search, product))
         if not curvature > 0:
             return step if gain else search
-        step += size / curvature * search
-        residual -= size / curvature * product
+        _add_multiple(step, size / curvature, search)
+        _add_multiple(residual, -size / curvature, product)
         latest = 0.5 * size * size / curvature
         gain += latest
         # Nash's test: stop when an iteration adds little beside the average one. Far from the
         # minimum the model is poor, so less is asked.
         patience = min(0.5, max(math.sqrt(gain / point.value), 0.02))
+        if gain < 0.01 * tolerance and iteration > 2:
+            break  # the point is as good as done, and the step is wanted only as an estimate
         scaled = objective.loss.canonical(inverse.solve(residual))
         size, earlier = float(np.vdot(residual, scaled)), size
         if iteration > 1 and iteration * latest <= patience * gain and size < 0.25 * first_size:
             break
-        search = scaled + size / earlier * search
+        search *= size / earlier
+        search += scaled
     return step
+
+
+def _add_multiple(total: Floats, factor: float, vector: Floats) -> None:
+    """In place: with millions of coefficients, a temporary costs as much as a pass."""
+    blas.daxpy(vector.ravel(), total.reshape(-1), a=factor)

@@ -25,11 +25,16 @@ class Solution(NamedTuple):
     history: list[float]
 
 
-def minimise(objective: Objective, start: Floats, largest_gap: float) -> Solution:
-    """Bring f within min(1e-7 f, `largest_gap`) of its minimum, or say why not."""
+def minimise(
+    objective: Objective, start: Floats, largest_gap: float, warm: bool = False
+) -> Solution:
+    """Bring f within min(1e-7 f, `largest_gap`) of its minimum, or say why not.
+
+    A `warm` start is already close to it.
+    """
     costs = Costs(objective)
-    point = first_point(objective, costs, start)
     steering = Steering(objective, costs)
+    point = objective.at(start) if warm else first_point(objective, costs, start)
     judge = Judge(objective, costs, steering, largest_gap)
     history: list[float] = []
     lowest_estimate, idle = math.inf, 0

@@ -32,11 +32,13 @@ class Diagonal:
         self._means = first / (second[:, -1:] + _TINY) * objective.intercept
         self._means[:, -1] = 0.0
         centred = np.maximum(second - first * self._means, 1e-10 * second)
-        self._diagonal = centred + objective.penalty.ridge + _TINY
+        self._inverse = 1.0 / (centred + objective.penalty.ridge + _TINY)
 
     def solve(self, gradient: Floats) -> Floats:
-        step: Floats = (gradient - self._means * gradient[:, -1:]) / self._diagonal
-        step[:, -1] -= (self._means * step).sum(axis=1)
+        step: Floats = self._means * -gradient[:, -1:]
+        step += gradient
+        step *= self._inverse
+        step[:, -1] -= np.vecdot(self._means, step)
         return step
 
 

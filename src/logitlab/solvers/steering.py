@@ -10,6 +10,7 @@ The budget for a stand-in grows with the passes already spent, and slow progress
 larger or finer one. So an easy problem stays cheap and a hard one ends up with Newton's method.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -36,11 +37,13 @@ class Steering:
         self._objective, self._costs, self._credit = objective, costs, credit
         self._exact = costs.newton_is_cheap
         self._preconditioner: Preconditioner | None = None
+        self._diagonal: tuple[Diagonal, float] | None = None  # and f when it was built
         self._newton = Newton(objective)
         self._precision: Precision = np.float32
         self._rows_per_term = 10.0
         self._outlook = 0.0  # passes that conjugate gradients would still need
         self._failures = 0
+        self._passes_before = 0  # those spent on earlier penalties
         self._secants = Secants()
         self._built_at: Point | None = None
         self._passes_when_built = 0
@@ -59,16 +62,20 @@ class Steering:
     def direction(self, point: Point, tolerance: float) -> Floats:
         """A descent direction at the point that was evaluated last."""
         objective, costs = self._objective, self._costs
-        if objective.passes > 50 and objective.passes * costs.one_pass > 4 * costs.exact:
+        spent = objective.passes - self._passes_before
+        if spent > 50 and spent * costs.one_pass > 4 * costs.exact:
             self._exact = True
         if self._exact:
             return self._newton.direction(point)
-        self._secants.remember(point)
+        if self._preconditioner is not None:
+            self._secants.remember(point)
         if plan := self._next_plan(point, tolerance):
             self._rebuild(plan, point)
         if self._preconditioner is None:
             before = objective.passes
-            direction = conjugate_gradients(objective, point, Diagonal(objective))
+            if self._diagonal is None or point.value < 0.7 * self._diagonal[1]:
+                self._diagonal = Diagonal(objective), point.value
+            direction = conjugate_gradients(objective, point, self._diagonal[0], tolerance)
             self._outlook = 8 * (objective.passes - before)
             return direction
         direction = self._secants.direction(objective, point, self._preconditioner)
@@ -78,8 +85,7 @@ class Steering:
     def retarget(self) -> None:
         """Carry the preconditioner over to a new penalty. It is rebuilt if it turns out stale."""
         self._secants, self._newton = Secants(), Newton(self._objective)
-        self._passes_when_built -= self._objective.passes
-        self._objective.passes = self._objective.leverage_good_until = self._failures = 0
+        self._passes_before, self._failures, self._diagonal = self._objective.passes, 0, None
         self._estimates = []
 
     def go_exact(self) -> None:
@@ -125,10 +131,10 @@ class Steering:
         """The best preconditioner within the budget, if there is one."""
         objective, costs, precision = self._objective, self._costs, self._precision
         itemsize = np.dtype(precision).itemsize
-        slow = self._preconditioner or self._outlook > objective.passes
+        slow = self._preconditioner or self._outlook > objective.passes - self._passes_before
         earned = objective.passes * (2 if slow else 1)
         budget = max(NEGLIGIBLE, costs.one_pass * max(self._credit, earned))
-        damping = preconditioners.outlier_damping(objective, point)
+        damping = functools.partial(preconditioners.outlier_damping, objective, point)
 
         def sample_size(terms: int, cost_of_all_rows: float) -> float:
             if cost_of_all_rows < 6 * costs.one_pass and not costs.dense:
@@ -144,14 +150,15 @@ class Steering:
         if costs.outputs > 1:
             rows = sample_size(costs.coupled_width, costs.coupled(costs.rows, itemsize))
             if (cost := costs.coupled(rows, itemsize)) <= budget:
-                return _Plan(cost, lambda: Coupled.sampled(objective, rows, precision, damping))
+                return _Plan(cost, lambda: Coupled.sampled(objective, rows, precision, damping()))
         rows = sample_size(costs.width, costs.blocks(costs.rows, itemsize))
         if (cost := costs.blocks(rows, itemsize)) <= budget:
-            return _Plan(cost, lambda: Blocks(objective, rows, precision, damping))
+            return _Plan(cost, lambda: Blocks(objective, rows, precision, damping()))
         return None
 
     def _rebuild(self, plan: _Plan, point: Point) -> None:
         self._preconditioner = plan.build()
+        self._secants.remember(point)
         if self._preconditioner.weakest_pivot < 1e-6:
             self._precision = np.float64
         if (

@@ -18,7 +18,7 @@ from logitlab.design import shared
 from logitlab.errors import InputError
 from logitlab.model.prediction import Labelled
 from logitlab.model.record import Trial
-from logitlab.model.training import Problem, Task
+from logitlab.model.training import Problem, Slopes, Task
 from logitlab.solvers import Path
 from logitlab.tuning import grid
 
@@ -33,9 +33,11 @@ class Fold(NamedTuple):
 class Choice(NamedTuple):
     recipe: Recipe
     lam: float
+    metric: str
     trials: list[Trial]
     held: Indices  # every held-out row,
     margins: Floats  # and its margins under the choice
+    near: Slopes | None  # one fold's fit, for the final one to start from
 
 
 class _Runner:
@@ -46,11 +48,14 @@ class _Runner:
         self._held = self._problem.design.take(held)
         self._offset = 0.0 if task.offset is None else task.offset[:, held]
         self._paths: list[Path] = []
+        self._rotated = terms.rotation is not None  # then its terms are this fold's own
+        self.last: Slopes | None = None
 
     def margins(self, lam: float) -> Floats:
         self._paths = self._paths or [Path(*pair) for pair in self._problem.objectives(lam / 10)]
         penalty = self._problem.penalty(lam)
         coefs = np.concatenate([path.fit(lam, penalty) for path in self._paths])
+        self.last = None if self._rotated or not lam else self._problem.plain(coefs)
         return shared.times(self._held, coefs) + self._offset
 
 
@@ -61,7 +66,7 @@ class _Search:
         self.sign = 1 if metric in LOWER_IS_BETTER else -1
         self.trials: list[Trial] = []
         self.ranks: list[tuple[float, float]] = []
-        self.outcomes: dict[int, tuple[Recipe, Floats]] = {}
+        self.outcomes: dict[int, tuple[Recipe, Floats, Slopes | None]] = {}
 
     def run(self, encoded: Encoded, recipe: Recipe, lams: Sequence[float] | None) -> None:
         runners, first = [], None
@@ -79,7 +84,7 @@ class _Search:
                     f"fold {number} of {len(runners)}"
                 )
                 margins.append(runner.margins(lam))
-            return self._record(recipe, lam, np.concatenate(margins, axis=1))
+            return self._record(recipe, lam, np.concatenate(margins, axis=1), runners[-1].last)
 
         if lams is None and first:
             totals = np.bincount(task.codes, task.weights)
@@ -87,7 +92,9 @@ class _Search:
         for lam in sorted(lams or (), reverse=True):
             attempt(lam)
 
-    def _record(self, recipe: Recipe, lam: float, margins: Floats) -> tuple[float, float]:
+    def _record(
+        self, recipe: Recipe, lam: float, margins: Floats, near: Slopes | None
+    ) -> tuple[float, float]:
         weights, link = self.task.weights[self.held], self.task.link
         rows = Labelled(margins, self.task.codes[self.held], weights)
         losses = rows.losses(link)
@@ -110,7 +117,7 @@ class _Search:
         value = score(everything)
         if math.isnan(value):
             return loss, math.inf
-        self.outcomes[len(self.trials)] = recipe, margins
+        self.outcomes[len(self.trials)] = recipe, margins, near
         self.ranks.append((self.sign * value, loss))
         degree = max(recipe.orders) if recipe.expands else 1
         self.trials.append(Trial(lam, degree, recipe.standardize, value, error))
@@ -150,5 +157,7 @@ def choose(
     if not search.trials:
         raise InputError(f"{metric} is undefined on the held-out rows. Choose another metric.")
     chosen = search.simplest_within_an_error() if one_se else search.best
-    recipe, margins = search.outcomes[chosen]
-    return Choice(recipe, search.trials[chosen].lam, search.trials, search.held, margins)
+    recipe, margins, near = search.outcomes[chosen]
+    return Choice(
+        recipe, search.trials[chosen].lam, metric, search.trials, search.held, margins, near
+    )
