@@ -100,6 +100,7 @@ def test_a_warning_goes_to_standard_error(run, tmp_path):
         ("fit d.csv --target label --lam 1 -o no/m.logit", "folder does not exist"),
         ("fit d.csv --target label --lam 1 --orders x", "whole numbers"),
         ("predict d.csv d.csv", "not a logitlab model"),
+        ("predict m.logit d.csv -o p.xlsx", ".csv or .parquet"),
         ("predict m.logit none.csv -o d.csv", "Cannot read none.csv"),
         ("predict m.logit d.csv -o m.logit", "also an input"),
     ],

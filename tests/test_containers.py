@@ -31,6 +31,7 @@ MIXED = NUMBERS.assign(
 
 def with_titled_sheet(frame, path):
     with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"about": ["A cover sheet"]}).to_excel(book, sheet_name="Cover")
         frame.to_excel(book, index=False, startrow=2)
         book.sheets["Sheet1"]["A1"] = "Results"
 
@@ -45,6 +46,9 @@ TABLE_FILES = {
     "d.parquet": lambda frame, path: frame.set_axis(frame.index.to_numpy() ** 2).to_parquet(path),
     "d.jsonl": lambda frame, path: frame.to_json(
         path, orient="records", lines=True, date_format="iso", double_precision=15
+    ),
+    "d.json": lambda frame, path: frame.to_json(
+        path, orient="records", date_format="iso", double_precision=15
     ),
     "d.xlsx": with_titled_sheet,
 }

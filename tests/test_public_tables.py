@@ -98,7 +98,14 @@ def read(data, name):
 )
 def test_as_good_as_a_tuned_pipeline(data, name):
     frame, labels = read(data, name)
-    train, test, train_labels, test_labels = train_test_split(frame, labels, random_state=0)
+    # One split of Titanic's 891 rows moves either side by more than 1%, so several are averaged.
+    seeds = range(8 if len(frame) < 1_000 else 1)
+    ours, theirs = np.mean([held_out_losses(frame, labels, seed) for seed in seeds], axis=0)
+    assert ours <= 1.01 * theirs
+
+
+def held_out_losses(frame, labels, seed):
+    train, test, train_labels, test_labels = train_test_split(frame, labels, random_state=seed)
     columns = make_column_transformer(
         (
             make_pipeline(SimpleImputer(add_indicator=True), StandardScaler()),
@@ -109,16 +116,17 @@ def test_as_good_as_a_tuned_pipeline(data, name):
             make_column_selector(dtype_exclude="number"),
         ),
     )
-    useless = ["PassengerId", "Name", "Ticket"]
-    values = columns.fit_transform(train.drop(columns=useless, errors="ignore"))
-    grid = {"C": [1, 10] if name.startswith("letter") else np.logspace(-2, 1, 4)}
+    values = columns.fit_transform(
+        train.drop(columns=["PassengerId", "Name", "Ticket"], errors="ignore")
+    )
+    grid = {"C": [1, 10] if len(set(labels)) > 2 else np.logspace(-2, 1, 4)}
     peer = GridSearchCV(
         LogisticRegression(solver="newton-cholesky"), grid, scoring="neg_log_loss", cv=2
     )
     theirs = log_loss(
         test_labels, peer.fit(values, train_labels).predict_proba(columns.transform(test))
     )
-    assert ll.fit(train, train_labels).evaluate(test, test_labels).log_loss <= 1.01 * theirs
+    return ll.fit(train, train_labels).evaluate(test, test_labels).log_loss, theirs
 
 
 def test_the_a9a_test_file_lacks_the_last_feature(data):

@@ -131,6 +131,8 @@ DATES = pd.to_datetime(DAYS, unit="D")
     [
         DATES,
         DATES.tz_localize("UTC"),
+        DATES.to_period("D"),
+        DATES.strftime("%Y-%m-%d %H:%M:%S UTC"),
         [moment.date() for moment in DATES],
         *(
             DATES.strftime(form)
@@ -146,6 +148,19 @@ def test_dates_are_numbers(column):
     assert model.predict_proba(frame[:3]) == approx(
         model.predict_proba(FRAME.assign(when=DATES)[:3])
     )
+
+
+def test_a_bare_number_is_no_date():
+    with pytest.raises(ll.InputError, match=r"'when', row index 0.*is not a date"):
+        fit(FRAME.assign(when=DATES)).predict(FRAME.assign(when=20200201))
+
+
+def test_binned_columns_and_numbered_names(tmp_path):
+    frame = FRAME.assign(b=pd.cut(FRAME.b, [-9, 0, 9]), y=pd.cut(FRAME.y, [-1, 0, 1]))
+    model = ll.fit(frame.set_axis([3, 2, 1, 0], axis=1), 0, lam=1)
+    assert (model.terms[-1], model.classes.tolist()) == ("1=(0, 9]", ["(-1, 0]", "(0, 1]"])
+    FRAME.assign(b=pd.Categorical(FRAME.index % 3)).to_parquet(tmp_path / "d.parquet")
+    assert fit(tmp_path / "d.parquet").terms[-1] == "b=2"
 
 
 def test_ambiguous_dates_are_not_guessed():

@@ -51,6 +51,8 @@ FORMS = {
     "pandas header": "0,1,2\n" + BODY,
     "empty rows": "\n" + CLEAN.replace(ROWS[9], f"\n  \n,,\n{ROWS[9]}") + "\n,,\n\n",
     "last separator": each_line(lambda row: row + ","),
+    "last separator, not in the header": "größe,b,y\n" + each_line(lambda row: row + ",", BODY),
+    "R's row names": "größe,b,y\n" + "".join(f'"{n}",{row}\n' for n, row in enumerate(ROWS, 1)),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "byte-order mark, no header": BODY.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
@@ -104,6 +106,13 @@ def test_what_the_file_cannot_say(write):
     model = ll.fit(ll.File(path, names=["a", "y"], header=True, decimal=","), "y", lam=0)
     assert model.terms == ["a"]
     assert model.coef == approx(ll.fit([1.234, 2.345, 1.999, 2], [0, 1, 1, 0], lam=0).coef)
+
+
+def test_the_training_file_settles_the_decimal_mark(write):
+    model = ll.fit(write(german(CLEAN)), "y", lam=1)
+    assert model.predict_proba(write("größe;b\n1,250;4.500\n")) == approx(
+        model.predict_proba([1.25, 4500])
+    )
 
 
 def test_a_type_holds_for_the_whole_file(write):

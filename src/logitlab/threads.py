@@ -31,6 +31,7 @@ class _Pool(NamedTuple):
 
 _NO_POOL = _Pool(None, 0, threading.Event())
 _pool = ContextVar("pool", default=_NO_POOL)
+_turn = threading.Lock()
 
 
 @functools.cache
@@ -50,18 +51,21 @@ def allowed_threads() -> int:
 @contextmanager
 def parallel(wanted: bool = True) -> Iterator[None]:
     """Let `ordered_sum` use threads inside this block."""
-    if not wanted or _pool.get() is not _NO_POOL:
+    # BLAS's limit is shared, so one job at a time may set it. Others stay in their own thread.
+    if not wanted or not (turn := _turn).acquire(blocking=False):
         yield
         return
-    count = allowed_threads()
-    with _blas().limit(limits=1), ThreadPoolExecutor(count, "logitlab") as executor:
-        over = threading.Event()
-        token = _pool.set(_Pool(executor, count - 1, over))
-        try:
-            yield
-        finally:
-            _pool.reset(token)
-            over.set()  # after Ctrl-C or an error, the helpers take no more tasks
+    try:
+        count, over = allowed_threads(), threading.Event()
+        with _blas().limit(limits=1), ThreadPoolExecutor(count, "logitlab") as executor:
+            token = _pool.set(_Pool(executor, count - 1, over))
+            try:
+                yield
+            finally:
+                _pool.reset(token)
+                over.set()  # after Ctrl-C or an error, the helpers take no more tasks
+    finally:
+        turn.release()
 
 
 def ordered_sum(function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
@@ -92,7 +96,7 @@ def ordered_sum(function: Callable[[Item], Result], items: Sequence[Item]) -> Re
         raise CancelledError
 
     def help_out() -> None:
-        with _blas().limit(limits=1):  # some libraries keep a limit for each thread
+        with _blas().select(internal_api="mkl").limit(limits=1):  # its limit is for each thread
             work()
 
     # The caller works too, which saves waking it for every result.

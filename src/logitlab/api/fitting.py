@@ -168,9 +168,7 @@ def fit(
         if len(parts) > 1 and not plan.splitter.ordered:
             record.notes.extend(suspicions.drift(prepared.task.codes, prepared.task.classes))
     if test is not None:
-        column = weights if isinstance(weights, str) else None
-        parts["test"], notes = prediction.labelled(record, test, test_target, column, None, only)
-        record.notes.extend(notes)
+        parts["test"] = _tested(record, test, test_target, weights, only)
     _warn_of_status(record)
     return Model(record, unscored=parts)
 
@@ -236,6 +234,20 @@ def _parts(
     if choice and "validation" not in parts:
         parts["validation"] = everything.take(choice.held)._replace(margins=choice.margins)
     return {name: parts[name] for name in ("train", "validation", "test") if name in parts}
+
+
+def _tested(
+    record: Record, test: Any, target: Any, weights: Any, only: Sequence[Any] | None
+) -> Labelled:
+    """The test rows, weighted if they have the column of weights too."""
+    name = record.target if target is None else target
+    table = prediction.table_for(record, test, [name] if isinstance(name, str) else [])
+    weighted = isinstance(weights, str) and table.search([weights]) != [None]
+    rows, notes = prediction.labelled(
+        record, table, target, weights if weighted else None, None, only
+    )
+    record.notes.extend(notes)
+    return rows
 
 
 def _with_threshold(record: Record, held_out: Labelled, metric: str) -> Record:

@@ -1,5 +1,6 @@
 """`logitlab fit`."""
 
+import os
 from collections import defaultdict
 from typing import Annotated, Any
 
@@ -141,6 +142,8 @@ def fit(
     Example: logitlab fit churn.csv --target Churn -o churn.logit
     """
     arguments.check_output(out, data, target, test, test_target)
+    if test is not None and not os.path.exists(os.path.expanduser(test)):  # before the long work
+        raise InputError(f"Cannot read {test}: No such file or directory.")
     options: dict[str, Any] = {
         "lam": lam if lam == "auto" else numbers(lam, "--lam"),
         "degree": numbers(degree, "--degree", int),

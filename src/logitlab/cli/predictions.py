@@ -17,6 +17,12 @@ from logitlab.model import prediction
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+def check_kind(path: str | None) -> None:
+    other = (".xlsx", ".xls", ".json", ".jsonl", ".tsv", ".gz", ".npy", ".npz")
+    if path is not None and path.lower().endswith(other):
+        raise InputError(f"Predictions are written as .csv or .parquet, not as {path}.")
+
+
 def columns(model: Model, file: File, offset: str | None, keep: list[str]) -> dict[str, Column]:
     record = model._record
     table = prediction.table_for(record, file, keep)

@@ -41,6 +41,7 @@ def predict(
     from logitlab.cli import predictions
 
     arguments.check_output(out, model_file, data)
+    predictions.check_kind(out)
     model = load(model_file)
     with output.showing_progress():
         columns = predictions.columns(

@@ -2,12 +2,10 @@
 
 import math
 import re
+import unicodedata
 
 _MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
 _MISSING_NUMBER = _MISSING | {"none", "missing", ".", "-", "--", "n.a."}  # levels, elsewhere
-MISSING_SPELLINGS = sorted(
-    {form for word in _MISSING for form in (word, word.upper(), word.title())} | {"NaN"}
-)
 
 TRUE_WORDS = frozenset({"true", "yes", "t", "y"})
 FALSE_WORDS = frozenset({"false", "no", "f", "n"})
@@ -54,5 +52,5 @@ def is_number(cell: str) -> bool:
 
 
 def folded(text: str) -> str:
-    """The text without the spacing and letter case that a typist varies."""
-    return " ".join(text.split()).casefold()
+    """The text without the spacing, letter case and Unicode form that a typist varies."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()

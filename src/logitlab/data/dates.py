@@ -27,8 +27,10 @@ _LOOKS_LIKE_ONE = re.compile(
 
 def days(value: Any, order: str) -> float | None:
     """None if it is no date. `order` is ISO or one such as "%d %m %Y"; ISO text always works."""
-    moment = _parse(value.strip(), order) if isinstance(value, str) else value
-    if not isinstance(moment, datetime.date):
+    moment = value
+    if not isinstance(value, datetime.date):
+        moment = _parse(str(value).strip().removesuffix(" UTC"), order)
+    if moment is None:
         return None
     if not isinstance(moment, datetime.datetime):
         moment = datetime.datetime.combine(moment, datetime.time())

@@ -47,6 +47,9 @@ def read(field: Field, table: Table, position: int) -> Column:
         else:
             values = [_BOOLEANS.get(cells.folded(levels.as_text(level))) for level in column.levels]
         column = table.converted(position, column, values, field.kind)
+    elif field.kind == "date" and table.names[position] not in table.dated:
+        coded = labels.as_coded(column)  # a bare number could count days, seconds or anything
+        table.converted(position, coded, [None] * len(coded.levels), "date")
     codes = [cells.number(str(value)) for value in field.na_values]
     if any(code is not None for code in codes):
         return np.where(np.isin(column, [c for c in codes if c is not None]), np.nan, column)
@@ -113,9 +116,12 @@ def uselessness(field: Field, column: Column, name: str, positions: Indices) -> 
             return "it is empty"
         some = [str(column.levels[code]) for code in np.flatnonzero(counts)[:200]]
         wordy = np.mean([len(level.split()) for level in some])
-        if distinct >= 10 and 2 * np.count_nonzero(counts == 1) > filled:
-            return "free text" if wordy > 2 else "an id: most of its values occur once"
-        return "free text" if distinct > 100 and wordy > 8 else None
+        once = np.count_nonzero(counts == 1) * (distinct >= 10)
+        if (wordy > 2 and 2 * once > filled) or (wordy > 8 and distinct > 100):
+            return "free text"
+        # Where most cells are blank, as with a cabin number, having a value at all can tell.
+        is_id = 2 * once > len(column) or once > 0.9 * filled
+        return "an id: most of its values occur once" if is_id else None
     first, last = column[[0, -1]].tolist()
     if first != first and np.isnan(column).all():
         return "it is empty"

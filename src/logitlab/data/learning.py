@@ -133,6 +133,7 @@ def learn(
         table.names if everything else [table.names[at] for at in found.positions],
         table.names,
         table.has_header,
+        table.decimal,
     )
     if found.fields is None:
         return Schema(inputs), Encoded(table.matrix(found.positions))
@@ -157,10 +158,10 @@ def learn(
             )
             kinds["category"].append(f"{name!r} ({len(seen):,})")
         else:
-            if not np.isfinite(fill := mean_of_known(column, blank, weights)):
+            if column.dtype.kind == "f" and np.isinf(column).any():
                 row = int(np.isinf(column).argmax())
                 raise InputError(f"{table.place(position, row)}: the value is infinite.")
-            field = field._replace(fill=fill)
+            field = field._replace(fill=mean_of_known(column, blank, weights))
             kinds[field.kind].append(repr(name))
         learned.append(field)
         columns.append(column)

@@ -9,13 +9,13 @@ from logitlab.arrays import Array
 from logitlab.data import cells, labels
 from logitlab.data.table import Coded
 
-_WHOLE_FLOAT = re.compile(r"-?(?:0|[1-9]\d{0,14})\.0")
+_WHOLE_FLOAT = re.compile(r"-?(?:0|[1-9]\d{0,14})[.,]0")
 
 
 def as_text(level: Any) -> str:
     """The name of a level. 2 and 2.0 are one, since a gap turns a column of integers to floats."""
     if isinstance(level, str):
-        return str(int(float(level))) if _WHOLE_FLOAT.fullmatch(level) else level
+        return str(int(level[:-2])) if _WHOLE_FLOAT.fullmatch(level) else level
     return str(int(level) if isinstance(level, float) and level.is_integer() else level)
 
 
@@ -43,7 +43,7 @@ def tidied(column: Coded, counts: Array) -> tuple[Coded, list[str]]:
     trimmed = [
         " ".join(level.split()) if isinstance(level, str) else level for level in column.levels
     ]
-    keys = [level.casefold() if isinstance(level, str) else level for level in trimmed]
+    keys = [cells.folded(level) if isinstance(level, str) else level for level in trimmed]
     if len(set(keys)) == len(keys):
         return Coded(column.codes, trimmed), []
     for key, level, count in zip(keys, trimmed, counts.tolist(), strict=True):

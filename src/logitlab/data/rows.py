@@ -91,7 +91,9 @@ def _target(
         raise InputError(
             f"Name the target: a column, first, last or a file of labels. {_likely_targets(table)}"
         )
-    elif isinstance(target, str) and (table.search([target]) != [None] or not _is_file(target)):
+    elif isinstance(target, int | np.integer) or (
+        isinstance(target, str) and (table.search([target]) != [None] or not _is_file(target))
+    ):
         roles["target"] = position = table.find(target, "the target")
         column, place, holder = table.column(position), table.place(position), table
     elif isinstance(target, str | os.PathLike):

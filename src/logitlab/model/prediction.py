@@ -93,7 +93,7 @@ def labelled(
 
 def _target_by_position(record: Record, table: Table) -> str | None:
     """Where either file has no header, the target is the column in the same place."""
-    _, layout, named = record.schema.inputs
+    _, layout, named, _ = record.schema.inputs
     if (named and table.has_header) or table.own_target is not None:
         return record.target if table.has_header else None
     same_layout = len(table.names) == len(layout)

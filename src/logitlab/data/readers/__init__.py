@@ -20,7 +20,7 @@ class File:
         names: The names of all columns, in order.
         header: Whether a text file has a header.
         decimal: A text file's decimal mark, "." or ",".
-        sheet: A workbook's sheet. By default it is the first that is not empty.
+        sheet: A workbook's sheet. By default it is the first that has the target's name.
     """
 
     path: str | os.PathLike[str]

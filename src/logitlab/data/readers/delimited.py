@@ -17,6 +17,7 @@ from logitlab.errors import InputError, counted
 
 _HEAD_LINES = 200
 _HEAD_BYTES = 200_000
+_USUAL_BLANKS = ["", "NA", "?", "NULL"]  # each slows every column; `cells` knows the others
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -47,6 +48,8 @@ def read(content: bytes, file: File, hints: Hints) -> Table:
         raise InputError(f"{origin} has no rows of data.")
     width = len(found.header) if found.header else layout.usual_width(found.body)[0]
     defaults = position_names(width)
+    if found.header and "row" not in found.header:
+        defaults[0] = "row"  # what pandas and R leave without a heading
     names = [
         name or default for name, default in zip(found.header or defaults, defaults, strict=True)
     ]
@@ -57,7 +60,8 @@ def read(content: bytes, file: File, hints: Hints) -> Table:
 
     sample = [row.cells for row in found.body if len(row.cells) == width]
     some_cells = itertools.islice(itertools.chain.from_iterable(sample), 5_000)
-    table.decimal = file.decimal or layout.decimal_mark(some_cells, separator, origin)
+    usual = hints.inputs.decimal if hints.inputs else None
+    table.decimal = file.decimal or layout.decimal_mark(some_cells, separator, origin, usual)
     verbatim = _verbatim_columns(table, file, hints, sample)
     skipped = found.body[0].start
 
@@ -114,7 +118,7 @@ def _parse(
             ),
             csv.ConvertOptions(
                 column_types={keys[position]: _TEXT for position in verbatim},
-                null_values=cells.MISSING_SPELLINGS,
+                null_values=_USUAL_BLANKS,
                 true_values=[],
                 false_values=[],
                 decimal_point=table.decimal,
@@ -142,7 +146,7 @@ def _narrowed(column: Column) -> Column:
 
 
 def _trimmed(table: Table, header: list[str] | None) -> Table:
-    """Without the empty columns and last rows that a spreadsheet leaves around its data."""
+    """Without the empty columns that a spreadsheet leaves around its data."""
 
     def blank(column: Column) -> Any:
         if not isinstance(column, Coded):
@@ -158,7 +162,4 @@ def _trimmed(table: Table, header: list[str] | None) -> Table:
             del table.names[position], table.cells[position]
     if not header:
         table.names = position_names(len(table.names))
-    if table.rows and all(blank(column)[-1] for column in table.cells):
-        filled = np.flatnonzero(~np.all([blank(column) for column in table.cells], axis=0))
-        return table.take(np.arange(filled[-1] + 1 if len(filled) else 0))
     return table

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import os
+import re
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
@@ -62,7 +63,7 @@ def _other_format(content: bytes) -> tuple[str, Callable[[bytes, File, Hints], T
         return "NumPy arrays", formats.npz
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return "a workbook", formats.excel
-    if start.lstrip().startswith(b"{"):
+    if re.match(rb"\s*\[?\s*{", start):
         return "JSON Lines", formats.json_lines
     return ("libsvm", formats.libsvm) if formats.LIBSVM.match(start) else None
 

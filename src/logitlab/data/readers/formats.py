@@ -4,11 +4,13 @@ import csv
 import io
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from logitlab import limits
+from logitlab.data import cells, labels
 from logitlab.data.readers import File, Hints, memory
 from logitlab.data.table import Table, position_names
 from logitlab.errors import InputError, listing
@@ -27,16 +29,23 @@ def parquet(content: bytes, file: File, hints: Hints) -> Table:
 
     source = ParquetFile(pa.BufferReader(arrow.buffer(content)))
     _require_memory(8.0 * source.metadata.num_rows * source.metadata.num_columns, file)
-    table = source.read()
-    return memory.read(
-        table.select([name for name in table.column_names if not name.startswith("__index_level_")])
-    )
+    stored = source.read()
+    names = [name for name in stored.column_names if not name.startswith("__index_level_")]
+    table = memory.read(stored.select(names))
+    # Parquet keeps only categories of text as such. pandas notes the others beside the data.
+    noted = (stored.schema.pandas_metadata or {}).get("columns", [])
+    categories = {entry["field_name"] for entry in noted if entry["pandas_type"] == "categorical"}
+    for position, name in enumerate(table.names):
+        if name in categories:
+            table.cells[position] = replace(labels.as_coded(table.cells[position]), declared=True)
+    return table
 
 
 def json_lines(content: bytes, file: File, hints: Hints) -> Table:
     """Arrow's reader is faster, but it refuses a column of numbers that has a "?" in it."""
-    records = []
-    for number, line in enumerate(content.splitlines(), 1):
+    whole = content.lstrip().startswith(b"[")  # one array of objects is as good
+    records = [dict(record) for record in json.loads(content)] if whole else []
+    for number, line in enumerate(() if whole else content.splitlines(), 1):
         try:
             records += [dict(json.loads(line))] if line.strip() else []
         except (ValueError, TypeError):
@@ -61,10 +70,16 @@ def excel(content: bytes, file: File, hints: Hints) -> Table:
             f"{file.path} has no sheet {file.sheet!r}. It has {listing(book.sheet_names)}."
         )
     names = [file.sheet] if file.sheet else book.sheet_names
-    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
-    sheet = next((sheet for sheet in sheets if sheet.height), None)
-    if sheet is None:
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+    if not (sheets := [sheet for sheet in sheets if sheet.height]):
         raise InputError(f"{file.path} is empty.")
+    expected = {cells.folded(name) for name in hints.expected}
+
+    def names_found(sheet: Any) -> int:
+        top = (cell for row in sheet.to_python(nrows=20) for cell in row)
+        return len(expected & {cells.folded(str(cell)) for cell in top})
+
+    sheet = max(sheets, key=names_found)
 
     def cell(value: Any) -> Any:
         return int(value) if isinstance(value, float) and value.is_integer() else value
@@ -106,7 +121,7 @@ def libsvm(content: bytes, file: File, hints: Hints) -> Table:
     """Feature j is column xj. A file does not say how many there are, so a model's count holds."""
     from sklearn.datasets import load_svmlight_file
 
-    matrix, labels = load_svmlight_file(io.BytesIO(content), zero_based=True)
+    matrix, target = load_svmlight_file(io.BytesIO(content.replace(b"\r", b"\n")), zero_based=True)
     known = hints.inputs.layout if hints.inputs else []
     first = 0 if (matrix.indices == 0).any() or "x0" in known[:1] else 1
     width = len(known) or matrix.shape[1] - first
@@ -114,7 +129,7 @@ def libsvm(content: bytes, file: File, hints: Hints) -> Table:
     matrix.resize(matrix.shape[0], first + width)
     table = memory.read(matrix[:, first:])
     table.names = [f"x{index}" for index in range(first, first + width)]
-    table.own_target = labels.astype(np.int64) if (labels % 1 == 0).all() else labels
+    table.own_target = target.astype(np.int64) if (target % 1 == 0).all() else target
     return table
 
 

@@ -1,5 +1,6 @@
 """pandas, Polars and Arrow tables, through Narwhals."""
 
+import contextlib
 from typing import Any
 
 import narwhals as nw
@@ -55,15 +56,17 @@ def _column(series: "nw.Series[Any]") -> Column:
             return values
         if not kind.is_integer() and kind != nw.Boolean:
             return series.cast(nw.Float64).to_numpy()
-    if kind in (nw.String, nw.Categorical, nw.Enum):
+    declared = kind in (nw.Categorical, nw.Enum)
+    if declared or kind == nw.String:
         from logitlab.data.readers import arrow
 
-        try:
-            return arrow.coded(series.to_arrow(), declared=kind != nw.String)
-        except (TypeError, ValueError):
-            pass  # pandas lets a column of text hold other things further down
+        # pandas lets a column of text hold other things further down.
+        with contextlib.suppress(TypeError, ValueError):
+            column = arrow.coded(series.to_arrow(), declared)
+            if all(isinstance(level, str | int | float) for level in column.levels):
+                return column
     # Integers and booleans with gaps come here too, so that as labels they keep their type.
     column = coded(series.drop_nulls().to_list(), f"column {series.name!r}")
     codes = np.full(len(series), -1, np.int32)
     codes[~series.is_null().to_numpy()] = column.codes
-    return Coded(codes, column.levels)
+    return Coded(codes, list(map(str, column.levels)) if declared else column.levels, declared)

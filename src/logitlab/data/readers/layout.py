@@ -90,7 +90,8 @@ def find(rows: list[Record], expected: Collection[str], header: bool | None) -> 
     names = [cell.strip() for cell in top.cells]
     names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes it
     if len(names) == width - 1 and not any(map(cells.is_number, names)):
-        names.insert(0, "")  # R gives its row names no heading
+        # Either each row ends in a separator, or these are R's row names, which have no heading.
+        names.insert(0 if any(row[-1].strip() for row in below) else width, "")
     if header is None:
         named = any(cells.folded(name) in wanted for name in names if not cells.is_number(name))
         header = len(names) == width and (named or _is_header(names, below))
@@ -154,12 +155,17 @@ _ONLY = {
 }
 
 
-def decimal_mark(sample: Iterator[str], separator: str, origin: str) -> str:
-    """Which mark the numbers use. 1,234 alone could be either, and is not guessed."""
+def decimal_mark(sample: Iterator[str], separator: str, origin: str, usual: str | None) -> str:
+    """Which mark the numbers use. 1,234 alone could be either, and is not guessed.
+
+    `usual` is the mark of the file that a model was trained on.
+    """
     marked = [cell for cell in sample if ("," in cell or "." in cell) and cells.is_number(cell)]
     votes = {mark: sum(bool(only.search(cell)) for cell in marked) for mark, only in _ONLY.items()}
     if any(votes.values()):
         return "," if votes[","] > votes["."] else "."
+    if usual == "," and separator != ",":
+        return usual
     if (with_comma := next((cell for cell in marked if "," in cell), None)) and separator != ",":
         raise InputError(
             f"{origin}: the comma in {with_comma.strip()!r} could be a decimal mark or separate "

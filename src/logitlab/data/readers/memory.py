@@ -64,8 +64,9 @@ def coded(values: list[Any], role: str) -> Coded:
     except TypeError as error:
         raise InputError(f"Each cell of {role} must be a single value ({error}).") from None
     levels = [value for value in distinct if value is not None and (value == value) is not False]
+    plain = [level.item() if isinstance(level, np.generic) else level for level in levels]
     codes = dict.fromkeys(distinct, -1) | {level: code for code, level in enumerate(levels)}
-    return Coded(np.fromiter(map(codes.__getitem__, values), np.int32, len(values)), levels)
+    return Coded(np.fromiter(map(codes.__getitem__, values), np.int32, len(values)), plain)
 
 
 def _as_csr(data: Any) -> Any:
