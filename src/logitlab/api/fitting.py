@@ -1,7 +1,8 @@
 """`fit`: file -> table -> schema -> tuning -> training -> model."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import numpy as np
@@ -9,14 +10,13 @@ import numpy as np
 from logitlab import threads
 from logitlab.api import options, preparation, validation
 from logitlab.api.model import Model
-from logitlab.api.preparation import Prepared
+from logitlab.api.preparation import Encoding, Prepared
 from logitlab.arrays import Floats
-from logitlab.data.features import NotFiniteError, Recipe, Standardize, features
+from logitlab.data.features import NotFiniteError, Standardize, features
 from logitlab.data.inputs import refuse_nonfinite
 from logitlab.data.learning import Wishes
 from logitlab.data.readers import Hints, as_table
 from logitlab.data.rows import gather
-from logitlab.data.schema import Encoded, Schema
 from logitlab.errors import InputError, warn
 from logitlab.model import prediction
 from logitlab.model.prediction import Labelled
@@ -26,8 +26,6 @@ from logitlab.report.metrics import TITLES
 from logitlab.tuning import search, suspicions
 from logitlab.tuning import threshold as thresholds
 from logitlab.tuning.splits import TEST, TRAIN, VALIDATION
-
-_THREADED_SIZE = 10_000  # entries; a smaller fit leaves BLAS alone, which then uses one thread
 
 
 def fit(
@@ -126,45 +124,25 @@ def fit(
     table = as_table(data, _hints(wishes, target, group_by, weights, offset))
     rows = gather(table, target, weights, offset, only, group_by, wishes.na_values)
     prepared = preparation.prepare(rows, wishes, plan, outcome, intercept, drop=unpenalised)
-    schema, encoded, notes = prepared.encode(wishes, with_references=unpenalised)
-    recipes = preparation.recipes(prepared, schema, candidates, expand)
-
-    validating = candidates.are_several or plan.folds or isinstance(outcome.threshold, str)
-    large = (
-        recipes[-1].expands
-        or table.rows * len(table.names) * prepared.task.classes > _THREADED_SIZE
-    )
-    with threads.parallel(large or encoded.codes is not None), np.errstate(all="ignore"):
-        try:
-            choice, recipe, lam = None, recipes[0], (candidates.lams or [0.0])[0]
-            if validating:
-                folds, how = validation.folds(prepared, plan)
-                choice = search.choose(
-                    encoded,
-                    prepared.task,
-                    recipes,
-                    candidates.lams,
-                    folds,
-                    plan.metric,
-                    plan.one_se,
+    with threads.parallel(_is_large(prepared, candidates)), np.errstate(all="ignore"):
+        encoding = prepared.encode(wishes, with_references=unpenalised)
+        recipes = preparation.recipes(prepared, encoding.schema, candidates, expand)
+        with _naming_bad_values(prepared, encoding):
+            choice = search.Choice(recipes[0], (candidates.lams or [0.0])[0], plan.metric)
+            if candidates.are_several or plan.folds or isinstance(outcome.threshold, str):
+                choice = validation.choose(
+                    prepared, encoding.encoded, recipes, candidates.lams, plan
                 )
-                recipe, lam = choice.recipe, choice.lam
-                if lam == 0 and not unpenalised:
-                    schema, encoded, notes = prepared.encode(wishes, with_references=True)
-                notes.append(validation.account(choice, plan, how))
-            record, margins = _trained(prepared, schema, encoded, recipe, lam, choice, notes)
-        except NotFiniteError:
-            positions = [prepared.survey.positions[at] for at in schema.numeric]
-            refuse_nonfinite(prepared.rows.table, positions, encoded.numbers)
-            raise InputError(
-                f"The values in {table.place()} are so large that they overflow."
-            ) from None
+                if choice.lam == 0 and not unpenalised:
+                    encoding = prepared.encode(wishes, with_references=True)
+            record, margins = _trained(prepared, encoding, choice)
         parts = _parts(prepared, margins, choice)
         if isinstance(outcome.threshold, str):
             record = _with_threshold(record, parts["validation"], outcome.threshold)
         if len(parts) > 1 or test is not None or table.origin:
-            task = prepared.task._replace(weights=prepared.training_weights)
-            record.notes.extend(suspicions.dominant_column(record, encoded, task))
+            record.notes.extend(
+                suspicions.dominant_column(record, encoding.encoded, prepared.training)
+            )
         if len(parts) > 1 and not plan.splitter.ordered:
             record.notes.extend(suspicions.drift(prepared.task.codes, prepared.task.classes))
     if test is not None:
@@ -173,31 +151,46 @@ def fit(
     return Model(record, unscored=parts)
 
 
+def _is_large(prepared: Prepared, candidates: options.Candidates) -> bool:
+    """A small fit leaves BLAS's threads alone, since it is too small for BLAS to use them."""
+    table = prepared.rows.table
+    if not table.is_matrix or max(candidates.orders[-1]) > 1:
+        return True
+    return table.rows * len(table.names) * prepared.task.classes > 10_000
+
+
+@contextmanager
+def _naming_bad_values(prepared: Prepared, encoding: Encoding) -> Iterator[None]:
+    """A matrix is not scanned for NaN beforehand: its first statistics show it for free."""
+    try:
+        yield
+    except NotFiniteError:
+        table = prepared.rows.table
+        positions = [prepared.survey.positions[at] for at in encoding.schema.numeric]
+        refuse_nonfinite(table, positions, encoding.encoded.numbers)
+        raise InputError(
+            f"The values in {table.place()} are so large that they overflow."
+        ) from None
+
+
 def _hints(wishes: Wishes, target: Any, group_by: Any, *others: Any) -> Hints:
     verbatim = [name for name in (target, group_by, *wishes.categorical) if isinstance(name, str)]
     return Hints([*verbatim, *(name for name in others if isinstance(name, str))], verbatim)
 
 
 def _trained(
-    prepared: Prepared,
-    schema: Schema,
-    encoded: Encoded,
-    recipe: Recipe,
-    lam: float,
-    choice: search.Choice | None,
-    notes: list[str],
+    prepared: Prepared, encoding: Encoding, choice: search.Choice
 ) -> tuple[Record, Floats]:
     """The model of the training rows, and its margins on all rows."""
-    rows, parts, _, task = prepared
-    task = task._replace(weights=prepared.training_weights)
-    terms = features(encoded, task.weights, recipe)
-    trained = train(terms, task, lam, choice.near if choice and terms.rotation is None else None)
+    rows, parts, task = prepared.rows, prepared.parts, prepared.training
+    terms = features(encoding.encoded, task.weights, choice.recipe)
+    trained = train(terms, task, choice.lam, None if terms.rotation else choice.near)
     counts = (
         np.ones(len(task.codes)) if rows.weights is None and parts is not None else rows.weights
     )
     size = len(task.codes) if counts is None else counts.sum(where=parts is None or parts == TRAIN)
     record = Record(
-        schema=schema,
+        schema=encoding.schema,
         target=rows.name_of("target"),
         offset=rows.name_of("offset") or rows.offset is not None,
         classes=rows.target.levels,
@@ -207,22 +200,20 @@ def _trained(
         coef=trained.coef,
         intercept=trained.intercept,
         has_intercept=task.intercept,
-        lam=lam,
-        standardize=recipe.standardize,
+        lam=choice.lam,
+        standardize=choice.recipe.standardize,
         status=trained.status,
         gap=trained.gap,
         history=trained.history / size,
         passes=trained.passes + 1,
-        metric=choice.metric if choice else "log_loss",
-        trials=choice.trials if choice else [],
-        notes=rows.notes + notes,
+        metric=choice.metric,
+        trials=list(choice.trials),
+        notes=[*rows.notes, *encoding.notes, *choice.notes],
     )
     return record, trained.margins
 
 
-def _parts(
-    prepared: Prepared, margins: Floats, choice: search.Choice | None
-) -> dict[str, Labelled]:
+def _parts(prepared: Prepared, margins: Floats, choice: search.Choice) -> dict[str, Labelled]:
     """The rows behind each score."""
     everything = Labelled(margins, prepared.task.codes, prepared.rows.weights)
     if prepared.parts is None:
@@ -231,8 +222,9 @@ def _parts(
         codes = {"train": TRAIN, "validation": VALIDATION, "test": TEST}
         found = {name: np.flatnonzero(prepared.parts == code) for name, code in codes.items()}
         parts = {name: everything.take(rows) for name, rows in found.items() if len(rows)}
-    if choice and "validation" not in parts:
-        parts["validation"] = everything.take(choice.held)._replace(margins=choice.margins)
+    if choice.held_out and "validation" not in parts:
+        held, margins = choice.held_out
+        parts["validation"] = everything.take(held)._replace(margins=margins)
     return {name: parts[name] for name in ("train", "validation", "test") if name in parts}
 
 

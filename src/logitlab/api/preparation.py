@@ -19,6 +19,12 @@ from logitlab.tuning import splits
 from logitlab.tuning.splits import TRAIN
 
 
+class Encoding(NamedTuple):
+    schema: Schema  # as the training rows teach it
+    encoded: Encoded  # every row
+    notes: list[str]
+
+
 class Prepared(NamedTuple):
     rows: Rows
     parts: Indices | None  # TRAIN, VALIDATION or TEST for each row, if there is a split
@@ -26,19 +32,19 @@ class Prepared(NamedTuple):
     task: Task  # its weights cover every part
 
     @property
-    def training_weights(self) -> Floats:
-        return (
-            self.task.weights if self.parts is None else self.task.weights * (self.parts == TRAIN)
-        )
+    def training(self) -> Task:
+        """The task with only the training part weighted."""
+        if self.parts is None:
+            return self.task
+        return self.task._replace(weights=self.task.weights * (self.parts == TRAIN))
 
-    def encode(self, wishes: Wishes, with_references: bool) -> tuple[Schema, Encoded, list[str]]:
-        """The schema that the training rows teach, every row in its terms, and notes on it."""
+    def encode(self, wishes: Wishes, with_references: bool) -> Encoding:
         notes: list[str] = []
         references = learning.References(with_references, with_references and self.task.intercept)
-        learned = learning.learn(
-            self.rows.table, self.survey, self.training_weights, wishes, references, notes
+        weights = self.training.weights
+        return Encoding(
+            *learning.learn(self.rows.table, self.survey, weights, wishes, references, notes), notes
         )
-        return *learned, notes
 
 
 def prepare(

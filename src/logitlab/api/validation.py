@@ -4,18 +4,33 @@ import numpy as np
 
 from logitlab.api.options import Validation
 from logitlab.api.preparation import Prepared
+from logitlab.data.features import Recipe
+from logitlab.data.schema import Encoded
 from logitlab.errors import InputError, counted, listing, warn
 from logitlab.report.metrics import TITLES
-from logitlab.tuning import splits
+from logitlab.tuning import search, splits
 from logitlab.tuning.search import Choice, Fold
 from logitlab.tuning.splits import TRAIN, VALIDATION
 
 _USUAL_FOLDS = 5
 # With this many rows, and this many outside the commonest class, one part chooses as well as folds.
 _LARGE, _LARGE_MINORITY = 30_000, 2_500
+_MANY_COEFFICIENTS = 100_000
 
 
-def folds(prepared: Prepared, validation: Validation) -> tuple[list[Fold], str]:
+def choose(
+    prepared: Prepared,
+    encoded: Encoded,
+    recipes: list[Recipe],
+    lams: list[float] | None,
+    plan: Validation,
+) -> Choice:
+    folds, how = _folds(prepared, plan, encoded.numbers.shape[1])
+    choice = search.choose(encoded, prepared.task, recipes, lams, folds, plan.metric, plan.one_se)
+    return choice._replace(notes=[_account(choice, plan, how)])
+
+
+def _folds(prepared: Prepared, validation: Validation, columns: int) -> tuple[list[Fold], str]:
     """The folds, and a few words for them."""
     rows, parts, _, task = prepared
     usable = task.weights > 0
@@ -27,8 +42,9 @@ def folds(prepared: Prepared, validation: Validation) -> tuple[list[Fold], str]:
     codes, splitter = task.codes[pool], validation.splitter
     groups = None if rows.groups is None else rows.groups[pool]
     counts = np.bincount(codes)
+    large = len(pool) >= (_LARGE if columns * task.classes < _MANY_COEFFICIENTS else _LARGE / 3)
     count = validation.folds or _USUAL_FOLDS
-    if not validation.folds and len(pool) >= _LARGE and len(pool) - counts.max() >= _LARGE_MINORITY:
+    if not validation.folds and large and len(pool) - counts.max() >= _LARGE_MINORITY:
         held = splitter.parts(codes, groups, (0.8, 0.2)) == 1
         masks, how = [(~held, held)], f"{counted(held.sum(), 'held-out row')}"
     else:
@@ -54,7 +70,7 @@ def folds(prepared: Prepared, validation: Validation) -> tuple[list[Fold], str]:
     return found, how
 
 
-def account(choice: Choice, validation: Validation, how: str) -> str:
+def _account(choice: Choice, validation: Validation, how: str) -> str:
     trials, recipe = choice.trials, choice.recipe
     if len(trials) == 1:
         return f"Validated on {how}."

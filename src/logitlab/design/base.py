@@ -54,7 +54,7 @@ class Design(ABC):
         scaled = self.scaled_rows(np.sqrt(weights), precision)
         if columns is not None:
             scaled = scaled.take(columns, axis=1, mode="clip")
-        return np.asarray(scaled.T @ scaled)
+        return scaled.T.dot(scaled)
 
     def cross_gram(self, weights: Floats, columns: Indices) -> Floats:
         """These columns of the Gram matrix, which are in increasing order."""

@@ -31,10 +31,10 @@ class ArrayDesign(Design):
         self.rows, self.width = cells.shape
 
     def times(self, coefs: Floats, squared: bool = False) -> Floats:
-        return coefs @ (np.square(self.cells) if squared else self.cells).T
+        return coefs.dot((np.square(self.cells) if squared else self.cells).T)
 
     def transpose_times(self, weights: Floats) -> Floats:
-        return weights @ self.cells
+        return weights.dot(self.cells)
 
     def moments(self, weights: Floats, count: int) -> Floats:
         sums = np.empty((count, len(weights), self.width))

@@ -187,8 +187,11 @@ class Objective:
         """The largest share of itself that any probability loses along `step`, to first order."""
 
         def largest(batch: Batch) -> list[float]:
+            change = batch.design.times(step)
+            if (most := 2 * float(np.abs(change).max(initial=0))) < 0.01:
+                return [most]  # an upper bound that is small enough for any purpose
             probabilities = self.loss.probabilities(batch.local.margins)
-            scores = self.loss.class_scores(batch.design.times(step))
+            scores = self.loss.class_scores(change)
             loses = (probabilities * scores).sum(axis=0) - scores
             return [float(loses.max(where=probabilities * batch.response.weights > 0, initial=0))]
 

@@ -20,7 +20,9 @@ class Cholesky:
         self._factor, failed = factorise(matrix.T, lower=True, clean=False)
         diagonal = matrix.diagonal()
         if not failed:
-            self.weakest_pivot = float((self._factor.diagonal() ** 2 / diagonal).min())
+            self.weakest_pivot = float(
+                np.minimum.reduce(np.square(self._factor.diagonal()) / diagonal)
+            )
             return
         self.weakest_pivot = 0.0
         damping = 10 * float(np.finfo(matrix.dtype).eps)
@@ -42,6 +44,5 @@ def steadied(matrix: Array) -> Array:
 
 
 def add_to_diagonal(matrix: Array, values: Floats) -> Array:
-    diagonal = np.einsum("ii->i", matrix)
-    diagonal += values
+    matrix.flat[:: len(matrix) + 1] += values
     return matrix

@@ -32,6 +32,8 @@ class Diagonal:
         self._means = first / (second[:, -1:] + _TINY) * objective.intercept
         self._means[:, -1] = 0.0
         centred = np.maximum(second - first * self._means, 1e-10 * second)
+        if objective.source.rows < objective.source.width:
+            centred *= 0.1  # most directions then have only the penalty's curvature
         self._inverse = 1.0 / (centred + objective.penalty.ridge + _TINY)
 
     def solve(self, gradient: Floats) -> Floats:

@@ -67,7 +67,7 @@ class Path:
         self._fits: dict[float, Floats] = {}
 
     def fit(self, lam: float, penalty: Penalty) -> Floats:
-        """Coefficients within about a millionth of the least objective."""
+        """Coefficients within about 1e-5 (relative) of the least objective."""
         objective = self._objective
         objective.penalty = penalty
         if self._fits:
@@ -75,7 +75,7 @@ class Path:
             point = objective.at(self._guess(lam))
         else:
             point = first_point(objective, self._costs, self._start)
-        coefs = _descend(objective, self._steering, point, lambda f: 1e-6 * f + 1e-10, 300)
+        coefs = _descend(objective, self._steering, point, lambda f: 1e-5 * f + 1e-10, 300)
         # Only the two ends of the run are ever extended or refined.
         lams = sorted([*self._fits, lam])
         self._fits = {at: self._fits.get(at, coefs) for at in {*lams[:3], lams[-1]}}

@@ -34,10 +34,10 @@ class Choice(NamedTuple):
     recipe: Recipe
     lam: float
     metric: str
-    trials: list[Trial]
-    held: Indices  # every held-out row,
-    margins: Floats  # and its margins under the choice
-    near: Slopes | None  # one fold's fit, for the final one to start from
+    trials: Sequence[Trial] = ()
+    held_out: tuple[Indices, Floats] | None = None  # every held-out row, and its margins
+    near: Slopes | None = None  # one fold's fit, for the final one to start from
+    notes: Sequence[str] = ()
 
 
 class _Runner:
@@ -159,5 +159,5 @@ def choose(
     chosen = search.simplest_within_an_error() if one_se else search.best
     recipe, margins, near = search.outcomes[chosen]
     return Choice(
-        recipe, search.trials[chosen].lam, metric, search.trials, search.held, margins, near
+        recipe, search.trials[chosen].lam, metric, search.trials, (search.held, margins), near
     )
