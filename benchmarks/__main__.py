@@ -38,8 +38,10 @@ def main() -> None:
             f"**{math.floor(found['ratio'] * 10) / 10}x**",
             f"{found['target']:g}x",
             f"{ours['passes']:g}" if ours["passes"] else "",
-            f"{ours['megabytes']:.0f}",
-            f"{theirs['megabytes']:.0f}",
+            *(
+                f"{side['megabytes']:.0f}" if side["megabytes"] >= 0.5 else ""
+                for side in (ours, theirs)
+            ),
             _time(found["first_call"]),
             f"{found['excess']:.0e}" if found["excess"] else "0",
         ]

@@ -4,7 +4,9 @@ import ctypes
 import importlib.util
 import math
 import multiprocessing
+import os
 import re
+import signal
 import statistics
 import sys
 import time
@@ -54,6 +56,7 @@ def _peak_megabytes(reset: bool) -> float:
 def _serve(row_name: str, name: str, connection: Any) -> None:
     from benchmarks.rows import ROWS
 
+    os.setpgid(0, 0)
     warnings.simplefilter("ignore")
     row = ROWS[row_name]
     data, run = row.load(), row.contenders[name].run
@@ -92,7 +95,8 @@ class Worker:
         return self._connection.recv()
 
     def close(self) -> None:
-        self._process.kill()
+        if self._process.pid and self._process.is_alive():
+            os.killpg(self._process.pid, signal.SIGKILL)  # with any command that it is running
         self._process.join()
 
 
@@ -120,6 +124,7 @@ def measure(name: str, row: Row, runs: int, limit: float, only: Collection[str])
     try:
         first_call, warm = ours.run(math.nan), ours.run(math.nan)
         lowest, best, fastest = warm.badness, math.inf, None
+        timed_out = False
         starts = dict(item.partition("@")[::2] for item in only)
         for peer, contender in list(row.contenders.items())[1:]:
             if (only and peer not in starts) or not importlib.util.find_spec(contender.package):
@@ -135,6 +140,7 @@ def measure(name: str, row: Row, runs: int, limit: float, only: Collection[str])
                     f"{run.seconds:.4g} s at {worker.tolerance:g}" if run else "not close enough"
                 )
             except (TimeoutError, EOFError) as error:
+                timed_out |= isinstance(error, TimeoutError)
                 run, verdict = (
                     None,
                     "over the limit" if isinstance(error, TimeoutError) else "failed",
@@ -146,10 +152,14 @@ def measure(name: str, row: Row, runs: int, limit: float, only: Collection[str])
             lowest = min(lowest, run.badness) if run else lowest
             if loser:
                 loser.close()
-        if fastest is None:
+        if not best < math.inf and not timed_out:
             raise SystemExit(f"No peer finished {name}. Install them: pip install '.[peers]'")
+        too_slow = Run(limit, math.nan, math.nan, None)  # then the ratio is a lower bound
         pairs = [
-            (ours.run(math.nan, usual=warm.seconds), fastest.run(fastest.tolerance, usual=best))
+            (
+                ours.run(math.nan, usual=warm.seconds),
+                fastest.run(fastest.tolerance, usual=best) if fastest else too_slow,
+            )
             for _ in range(runs)
         ]
     finally:
@@ -162,13 +172,16 @@ def measure(name: str, row: Row, runs: int, limit: float, only: Collection[str])
         "row": name,
         "logitlab": mine._asdict(),
         "first_call": first_call.seconds,
-        "peer": fastest.name
-        + (f"@{fastest.tolerance:.0e}" * row.contenders[fastest.name].has_tolerance),
+        "peer": _title(fastest, row) if fastest else "none within the limit",
         "theirs": theirs._asdict(),
         "ratio": theirs.seconds / mine.seconds,
         "target": row.target,
         "excess": mine.badness / lowest - 1,
     }
+
+
+def _title(worker: Worker, row: Row) -> str:
+    return worker.name + f"@{worker.tolerance:.0e}" * row.contenders[worker.name].has_tolerance
 
 
 def _median(values: tuple[Any, ...]) -> Any:

@@ -64,6 +64,8 @@ def conjugate_gradients(
         # Nash's test: stop when an iteration adds little beside the average one. Far from the
         # minimum the model is poor, so less is asked.
         patience = min(0.5, max(math.sqrt(gain / point.value), 0.02))
+        if gain > point.value:
+            break  # f >= 0, so the model has left the region where it holds
         if gain < 0.01 * tolerance and iteration > 2:
             break  # the point is as good as done, and the step is wanted only as an estimate
         scaled = objective.loss.canonical(inverse.solve(residual))

@@ -11,7 +11,7 @@ from logitlab.objective import Objective
 from logitlab.solvers import line_search
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.judge import Judge, Status, Verdict
-from logitlab.solvers.rough import first_point
+from logitlab.solvers.rough import first_point, tempered_point
 from logitlab.solvers.steering import Steering
 
 _MOST_STEPS = 2_000
@@ -34,7 +34,7 @@ def minimise(
     """
     costs = Costs(objective)
     steering = Steering(objective, costs)
-    point = objective.at(start) if warm else first_point(objective, costs, start)
+    point = tempered_point(objective, start) if warm else first_point(objective, costs, start)
     judge = Judge(objective, costs, steering, largest_gap)
     history: list[float] = []
     lowest_estimate, idle = math.inf, 0

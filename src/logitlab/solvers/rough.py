@@ -38,6 +38,15 @@ def first_point(objective: Objective, costs: Costs, start: Floats) -> Point:
     )
 
 
+def tempered_point(objective: Objective, start: Floats) -> Point:
+    """A fit of other rows, scaled down if it is confidently wrong about many of these."""
+    point = objective.at(start)
+    slope = -float(np.vdot(start, point.gradient))
+    if slope > -0.1 * point.value:
+        return point
+    return line_search.search(objective, point, -start, slope) or point
+
+
 def _descend(
     objective: Objective,
     steering: Steering,
