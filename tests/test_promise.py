@@ -87,7 +87,7 @@ def test_large_problems(shape, rows, columns, classes, lam, standardize):
 def test_conjugate_gradients_alone(monkeypatch, classes):
     """As when no matrix of terms x terms is affordable."""
     monkeypatch.setattr(steering.Steering, "_plan", lambda *_: None)
-    monkeypatch.setattr("logitlab.limits.fits_in_memory", lambda _: False)
+    monkeypatch.setattr("logitlab.solvers.costs._factorised", lambda *_: np.inf)
     check(*simulate(3, 3_000, 120, classes), lam=1)
 
 

@@ -92,6 +92,7 @@ def test_forms(write, form):
         (CLEAN.replace(ROWS[30], "\n1,oops,0"), r"column 'b', row 31 \(line 33\): 'oops'"),
         ("oops,2.5,1\n" + BODY, r"row 1 \(line 1\): 'oops'"),
         ("a;y\n1,234;0\n2,345;1\n", "'1,234' could be a decimal mark"),
+        ("a;b;y\n" + "1,5;2.5;0\n2,5;3.5;1\n1,5;4;1\n" * 9, "'b', row 1.*'2.5' is not a number"),
         (gzip.compress(CLEAN.encode())[:-20], "incomplete gzip"),
         (bytes(range(256)) * 9, "neither text nor"),
     ],
@@ -113,6 +114,18 @@ def test_the_training_file_settles_the_decimal_mark(write):
     assert model.predict_proba(write("größe;b\n1,250;4.500\n")) == approx(
         model.predict_proba([1.25, 4500])
     )
+
+
+def test_decimal_commas_that_start_late(write):
+    values = [*range(300), *(np.arange(300) + 0.25)]
+    text = "".join(f"{value};{at % 3 // 2}\n" for at, value in enumerate(values)).replace(".", ",")
+    expected = ll.fit(values, np.arange(600) % 3 // 2, lam=1)
+    assert line(ll.fit(write(text), "last", lam=1)) == approx(line(expected))
+
+
+def test_a_first_row_that_says_first_is_no_header(write):
+    text = "".join(f"{y},{a},First\n" for a, y in zip(VALUES[:, 0], LABELS, strict=True))
+    assert ll.fit(write(text), "first", lam=1).scores["train"].rows == 60
 
 
 def test_a_type_holds_for_the_whole_file(write):

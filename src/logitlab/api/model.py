@@ -83,6 +83,11 @@ class Model:
         return None if self.positive is None else self._record.link.threshold
 
     @property
+    def metric(self) -> str:
+        """The score that tuning chose by."""
+        return self._record.metric
+
+    @property
     def trials(self) -> list[Trial]:
         """Each candidate that tuning tried, with its held-out score."""
         return list(self._record.trials)

@@ -49,6 +49,7 @@ def model_as_json(model: Model) -> dict[str, Any]:
         "intercept": intercept if isinstance(intercept, float) else intercept.tolist(),
         "scores": {part: metrics.to_dict() for part, metrics in model.scores.items()},
         "threshold": model.threshold,
+        "metric": model.metric,
         "trials": [trial._asdict() for trial in model.trials],
         "notes": model.notes,
     }

@@ -80,22 +80,20 @@ def detect(
         return field._replace(kind="category")
     column = levels.without_blanks(column[rows], na_values)
     counts = column.counts()
-    column = Coded(column.codes, [column.levels[code] for code in np.flatnonzero(counts)])
-    seen, counts = column.levels, counts[counts > 0]
-    if (
-        seen
-        and len(seen) < 20
-        and {cells.folded(str(level)) for level in seen} <= {"true", "false"}
-    ):
+    seen, counts = [column.levels[code] for code in np.flatnonzero(counts)], counts[counts > 0]
+    if 0 < len(seen) < 20 and {cells.folded(str(level)) for level in seen} <= {"true", "false"}:
         return field._replace(kind="boolean")
     # A few levels settle most text columns, so that a million names are not all parsed.
-    some = Coded(column.codes, seen[:: max(1, len(seen) // 200)])
-    if not seen or any(value is not None and value == value for value in table.parsed(some)):
-        values = table.parsed(column)
-        numbers = counts[[value is not None and value == value for value in values]].sum()
-        words = counts[[value is None for value in values]].sum()
+    if not seen or any(map(_is_number, seen[:: max(1, len(seen) // 200)])):
+        values = table.parsed(Coded(column.codes, seen))
+        # A number with the wrong decimal mark counts too, so that it is refused, not a level.
+        numeric = [
+            _is_number(level) if value is None else value == value
+            for level, value in zip(seen, values, strict=True)
+        ]
+        numbers, filled = counts[numeric].sum(), counts[[value == value for value in values]].sum()
         padded = any(isinstance(level, str) and _PADDED_CODE.fullmatch(level) for level in seen)
-        if numbers >= 0.95 * (numbers + words) and not padded:
+        if numbers >= 0.95 * filled and not padded:
             return field
     if orders := dates.orders(seen, day_first):
         if len(orders) > 1:
@@ -105,6 +103,10 @@ def detect(
             )
         return field._replace(kind="date", date_order=orders[0])
     return field._replace(kind="category")
+
+
+def _is_number(level: Any) -> bool:
+    return cells.is_number(level) if isinstance(level, str) else hasattr(level, "__float__")
 
 
 def uselessness(field: Field, column: Column, name: str, positions: Indices) -> str | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitlab import progress
+from logitlab import limits, progress
 from logitlab.arrays import Floats, Indices
 from logitlab.data import conditioning
 from logitlab.data.features import Features
@@ -57,6 +57,11 @@ class Problem:
     def __init__(self, features: Features, task: Task, lam: float) -> None:
         """`lam` guides the conditioning; the problem can be solved for any."""
         self._features, self._task = features, task
+        limits.require_memory(
+            8.0 * task.classes * (5 * len(task.codes) + 15 * len(features.units)),
+            f"A model of {task.classes:,} classes on these rows and terms",
+            "Use fewer classes, rows or terms.",
+        )
         self.unit = float(np.add.reduce(task.weights)) / len(task.codes)
         self._weights = task.weights if self.unit == 1 else task.weights / self.unit
         self._conditioning = conditioning.condition(

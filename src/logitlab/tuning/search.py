@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitlab import progress
+from logitlab import limits, progress
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.data.features import Features, Recipe, features
 from logitlab.data.schema import Encoded
@@ -73,6 +73,9 @@ class _Search:
         for fitted, held in self.folds:
             task = self.task._replace(weights=self.task.weights * fitted)
             terms = features(encoded.refilled(task.weights), task.weights, recipe, first)
+            if first and terms.values is not first.values:  # then each fold has its own
+                size = 8.0 * terms.values.size * len(self.folds)
+                limits.require_memory(size, "The folds' terms", "Use fewer folds, or a split.")
             first = first or terms
             runners.append(_Runner(terms, task, held))
 

@@ -59,7 +59,7 @@ def read(content: bytes, file: File, hints: Hints) -> Table:
     ]
 
     sample = [row.cells for row in found.body if len(row.cells) == width]
-    some_cells = itertools.islice(itertools.chain.from_iterable(sample), 5_000)
+    some_cells = _marked_numbers(content, sample, separator)
     usual = hints.inputs.decimal if hints.inputs else None
     table.decimal = file.decimal or layout.decimal_mark(some_cells, separator, origin, usual)
     verbatim = _verbatim_columns(table, file, hints, sample)
@@ -82,6 +82,17 @@ def _head(content: bytes) -> str:
         if count >= _HEAD_LINES or (count >= 12 and end > _HEAD_BYTES):
             break
     return content[:end].decode()
+
+
+def _marked_numbers(content: bytes, sample: list[list[str]], separator: str) -> list[str]:
+    """Numbers with a point or a comma: from the first lines or, if those have none, later ones."""
+    some = itertools.islice(itertools.chain.from_iterable(sample), 5_000)
+    marked = [cell for cell in some if ("," in cell or "." in cell) and cells.is_number(cell)]
+    if marked or separator == "," or b"," not in content:
+        return marked
+    edge = re.escape(separator.encode()) + rb'\r\n"'
+    later = re.finditer(rb"(?<=[%b]) *-?[\d.]+,[\d,.]+ *(?=[%b]|\Z)" % (edge, edge), content)
+    return [match[0].decode() for match in itertools.islice(later, 1_000)]
 
 
 def _verbatim_columns(table: Table, file: File, hints: Hints, sample: list[list[str]]) -> set[int]:

@@ -77,16 +77,14 @@ class Layout(NamedTuple):
 def find(rows: list[Record], expected: Collection[str], header: bool | None) -> Layout:
     filled = [row for row in rows if any(map(str.strip, row.cells))]
     width, _ = usual_width(filled)
-    wanted = {cells.folded(name) for name in expected}
+    wanted = {cells.folded(name) for name in expected} - {"first", "last"}  # those are places
     first = 0
     while first < len(filled) - 1 and _is_title(filled[first].cells, filled[first + 1 :], width):
         first += 1
     if not filled:
         return Layout([], None, [])
-    top, below = (
-        filled[first],
-        [row.cells for row in filled[first + 1 :] if len(row.cells) == width],
-    )
+    top = filled[first]
+    below = [row.cells for row in filled[first + 1 :] if len(row.cells) == width]
     names = [cell.strip() for cell in top.cells]
     names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes it
     if len(names) == width - 1 and not any(map(cells.is_number, names)):
@@ -155,12 +153,11 @@ _ONLY = {
 }
 
 
-def decimal_mark(sample: Iterator[str], separator: str, origin: str, usual: str | None) -> str:
+def decimal_mark(marked: list[str], separator: str, origin: str, usual: str | None) -> str:
     """Which mark the numbers use. 1,234 alone could be either, and is not guessed.
 
     `usual` is the mark of the file that a model was trained on.
     """
-    marked = [cell for cell in sample if ("," in cell or "." in cell) and cells.is_number(cell)]
     votes = {mark: sum(bool(only.search(cell)) for cell in marked) for mark, only in _ONLY.items()}
     if any(votes.values()):
         return "," if votes[","] > votes["."] else "."
