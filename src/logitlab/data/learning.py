@@ -107,9 +107,7 @@ def survey(
     for position in unused:
         by_reason[reasons[position]].append(table.names[position])
     notes += [f"Left out {listing(names)} ({reason})." for reason, names in by_reason.items()]
-    positions = (
-        [position for position in positions if position not in set(unused)] if unused else positions
-    )
+    positions = sorted(set(positions) - set(unused))
     if unused and not positions:
         raise InputError(
             f"No column of {table.place()} is left to fit. {' '.join(notes)} Use include."

@@ -13,6 +13,7 @@ class Design(ABC):
 
     rows: int
     width: int
+    takes_in_place = False  # whether `take` of scattered rows copies nothing
     exclusive = slice(0, 0)  # columns of which no row has two, such as a category's levels
 
     @property

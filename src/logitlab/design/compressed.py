@@ -14,6 +14,8 @@ from logitlab.losses import Binomial, Local, Loss, Response
 
 
 class CompressedDesign(SparseDesign):
+    takes_in_place = True
+
     def __init__(
         self, matrix: Compressed, rows: Indices, constant: float, exclusive: slice
     ) -> None:

@@ -22,7 +22,7 @@ def _read_only(values: Array) -> Array:
 
 class TiledDesign(Design):
     def __init__(self, matrix: Matrix) -> None:
-        self.matrix = matrix
+        self.matrix, self.takes_in_place = matrix, not matrix.values.flags.f_contiguous
         self.rows, self.width = len(matrix.rows), matrix.values.shape[1] + 1
 
     @classmethod
@@ -42,7 +42,7 @@ class TiledDesign(Design):
 
     def take(self, rows: slice | Indices) -> Design:
         values, chosen = self.matrix.values, self.matrix.rows[rows]
-        if not isinstance(rows, slice) and values.flags.f_contiguous:
+        if not isinstance(rows, slice) and not self.takes_in_place:
             # Scattered rows of a column-major matrix cost a cache line for each number read.
             values, chosen = _read_only(values.T.take(chosen, axis=1).T), np.arange(len(chosen))
         return TiledDesign(self.matrix._replace(values=values, rows=chosen))

@@ -67,7 +67,13 @@ class Problem:
         self._conditioning = conditioning.condition(
             features, lam / self.unit / len(task.codes), task.intercept
         )
+        self._rows: Indices | None = None
         self.design = conditioning.design(features, self._conditioning)
+
+    def skip_held_out_rows(self) -> None:
+        """Objectives then cover only the rows with weight, if that takes no copy."""
+        if self.design.takes_in_place:
+            self._rows = np.flatnonzero(self._weights)
 
     def penalty(self, lam: float) -> Penalty:
         return Penalty(self._conditioning.ridge(lam / self.unit))
@@ -94,9 +100,10 @@ class Problem:
         reach *= (
             reach * reach > 0.1 * penalty.ridge
         )  # a row that the penalty outweighs is no outlier
-        source = MemorySource(
-            self.design, Response(loss.encode(codes), weights, offset), loss.outputs
-        )
+        design, response = self.design, Response(loss.encode(codes), weights, offset)
+        if self._rows is not None:
+            design, response = design.take(self._rows), response.take(self._rows)
+        source = MemorySource(design, response, loss.outputs)
         start = np.zeros((loss.outputs, self.design.width))
         if task.intercept:
             start[:, -1] = loss.constant_fit(totals)

@@ -45,6 +45,7 @@ class _Runner:
 
     def __init__(self, terms: Features, task: Task, held: Indices) -> None:
         self._problem = Problem(terms, task, 0.0)
+        self._problem.skip_held_out_rows()
         self._held = self._problem.design.take(held)
         self._offset = 0.0 if task.offset is None else task.offset[:, held]
         self._paths: list[Path] = []
