@@ -176,6 +176,7 @@ def test_spacing_and_case_do_not_split_levels_or_classes():
     typed = clean.copy()
     typed.loc[::7, ["colour", "y"]] = clean.loc[::7, ["colour", "y"]].map(str.upper)
     typed.loc[::11, ["colour", "y"]] += " "
+    typed.loc[1::77, "colour"] += "."
     model = fit(typed)
     assert (model.terms, line(model)) == (fit(clean).terms, approx(line(fit(clean))))
     assert "Merged levels of 'colour'" in str(model)

@@ -35,7 +35,7 @@ def without_blanks(column: Coded, na_values: Collection[Any] = ()) -> Coded:
 
 
 def tidied(column: Coded, counts: Array) -> tuple[Coded, list[str]]:
-    """Join the levels that differ only in spacing or case, under the commonest spelling.
+    """Join the levels that differ only in spacing, case or a final dot, as the commonest one.
 
     `counts` are the training rows of each level. Also returns a description of each join.
     """
@@ -43,7 +43,10 @@ def tidied(column: Coded, counts: Array) -> tuple[Coded, list[str]]:
     trimmed = [
         " ".join(level.split()) if isinstance(level, str) else level for level in column.levels
     ]
-    keys = [cells.folded(level) if isinstance(level, str) else level for level in trimmed]
+    keys = [
+        cells.folded(level).removesuffix(".") if isinstance(level, str) else level
+        for level in trimmed
+    ]
     if len(set(keys)) == len(keys):
         return Coded(column.codes, trimmed), []
     for key, level, count in zip(keys, trimmed, counts.tolist(), strict=True):
