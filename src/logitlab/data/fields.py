@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -62,6 +62,10 @@ def blanks(column: Column) -> Array | None:
         return None
     blank = column.codes < 0 if isinstance(column, Coded) else np.isnan(column)
     return blank if blank.any() else None
+
+
+def refuse_blank(table: Table, position: int, blank: Array) -> NoReturn:
+    raise InputError(f"{table.place(position, int(blank.argmax()))}: the value is missing (NaN).")
 
 
 def detect(

@@ -141,9 +141,7 @@ def learn(
     for position, field, column in zip(found.positions, found.fields, found.columns, strict=True):
         name, blank = table.names[position], fields.blanks(column)
         if blank is not None and wishes.missing == "error":
-            raise InputError(
-                f"{table.place(position, int(blank.argmax()))}: the value is missing (NaN)."
-            )
+            fields.refuse_blank(table, position, blank)
         if blank is not None and (count := np.count_nonzero(blank[training])):
             field = field._replace(had_blanks=True)
             filled.append(f"{count:,} in {name!r}")

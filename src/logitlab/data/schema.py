@@ -87,9 +87,7 @@ class Schema(NamedTuple):
             if (blank := fields.blanks(column)) is None:
                 continue
             if self.strict or (table.is_array and not field.had_blanks):
-                raise InputError(
-                    f"{table.place(position, int(blank.argmax()))}: the value is missing (NaN)."
-                )
+                fields.refuse_blank(table, position, blank)
             if table.rows >= _LARGE_BATCH and blank.all() and not field.had_blanks:
                 raise InputError(
                     f"{table.place(position)} is blank in all {table.rows:,} rows, "

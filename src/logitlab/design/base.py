@@ -75,3 +75,15 @@ class Design(ABC):
     def hessian_times(self, loss: Loss, vector: Floats, response: Response, local: Local) -> Floats:
         """The loss's Hessian times `vector`. A design may fuse this too."""
         return self.transpose_times(loss.curve(self.times(vector), response, local))
+
+
+class UntiledDesign(Design):
+    """A design whose Gram matrix comes from its stored entries, never from dense rows."""
+
+    @abstractmethod
+    def cross_gram(self, weights: Floats, columns: Indices) -> Floats: ...
+
+    def gram(self, weights: Floats, precision: Precision, columns: Indices | None = None) -> Array:
+        if columns is None:
+            return self.cross_gram(weights, np.arange(self.width))
+        return self.cross_gram(weights, columns)[columns]

@@ -36,7 +36,13 @@ class CompressedDesign(SparseDesign):
         return starts, columns, powers, self._rows
 
     def csr(self) -> Any:
-        return self._matrix.as_scipy()[self._rows]
+        # Only the span of these rows is converted: this is called once for each tile.
+        starts, columns, values, width = self._matrix
+        first, last = (self._rows[0], self._rows[-1] + 1) if self.rows else (0, 0)
+        span = slice(starts[first], starts[last])
+        values = None if values is None else values[span]
+        part = Compressed(starts[first : last + 1] - span.start, columns[span], values, width)
+        return part.as_scipy()[self._rows - first]
 
     def take(self, rows: slice | Indices) -> Design:
         return CompressedDesign(self._matrix, self._rows[rows], self.constant, self.exclusive)

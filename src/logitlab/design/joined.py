@@ -3,10 +3,10 @@
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices, Precision
-from logitlab.design.base import Design
+from logitlab.design.base import Design, UntiledDesign
 
 
-class JoinedDesign(Design):
+class JoinedDesign(UntiledDesign):
     """`left`'s last column, which would be an intercept's, is left out. It must be zero."""
 
     def __init__(self, left: Design, right: Design) -> None:
@@ -45,11 +45,6 @@ class JoinedDesign(Design):
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
         left, right = (part.scaled_rows(factors, precision) for part in (self._left, self._right))
         return np.hstack([left[:, :-1], right])
-
-    def gram(self, weights: Floats, precision: Precision, columns: Indices | None = None) -> Array:
-        if columns is None:
-            return self.cross_gram(weights, np.arange(self.width))
-        return self.cross_gram(weights, columns)[columns]
 
     def cross_gram(self, weights: Floats, columns: Indices) -> Floats:
         split = self._split

@@ -6,7 +6,7 @@ import numpy as np
 
 from logitlab import threads
 from logitlab.arrays import Array, Floats, Indices, Precision, slices
-from logitlab.design.base import Design
+from logitlab.design.base import Design, UntiledDesign
 
 # Below this many entries, importing Numba takes longer than its kernels save.
 KERNEL_ENTRIES = 600_000
@@ -81,7 +81,7 @@ def sparse_design(matrix: Compressed, intercept: bool, exclusive: slice = slice(
     return CompressedDesign(matrix, np.arange(len(matrix.starts) - 1), float(intercept), exclusive)
 
 
-class SparseDesign(Design):
+class SparseDesign(UntiledDesign):
     """What follows from the stored columns' products. The last column holds `constant`."""
 
     constant: float
@@ -106,11 +106,6 @@ class SparseDesign(Design):
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
         cells = np.column_stack([self.csr().toarray(), np.full(self.rows, self.constant)])
         return (cells * factors[:, None]).astype(precision, copy=False)
-
-    def gram(self, weights: Floats, precision: Precision, columns: Indices | None = None) -> Array:
-        if columns is None:
-            return self.cross_gram(weights, np.arange(self.width))
-        return self.cross_gram(weights, columns)[columns]
 
     def cross_gram(self, weights: Floats, columns: Indices) -> Floats:
         cross = np.zeros((self.width, len(columns)))

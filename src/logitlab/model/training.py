@@ -97,9 +97,8 @@ class Problem:
         totals, penalty = np.bincount(codes, weights).astype(np.float64), self.penalty(lam)
         level, reach = np.zeros((2, self.design.width))
         level[:-1], reach[:-1] = np.abs(centre * scale), self._features.statistics.reach * scale
-        reach *= (
-            reach * reach > 0.1 * penalty.ridge
-        )  # a row that the penalty outweighs is no outlier
+        # A row that the penalty outweighs is no outlier.
+        reach *= reach * reach > 0.1 * penalty.ridge
         design, response = self.design, Response(loss.encode(codes), weights, offset)
         if self._rows is not None:
             design, response = design.take(self._rows), response.take(self._rows)
