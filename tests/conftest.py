@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+os.environ["MPLBACKEND"] = "agg"
+
 DATA = Path(os.environ.get("LOGITLAB_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 

@@ -1,31 +1,33 @@
 """`fit`: file -> table -> schema -> tuning -> training -> model."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
-from logitlab import threads
-from logitlab.api import options, preparation, validation
+from logitlab.api import options, preparation, validation, watching
 from logitlab.api.model import Model
+from logitlab.api.options import Request
 from logitlab.api.preparation import Encoding, Prepared
+from logitlab.api.watching import Step
 from logitlab.arrays import Floats
-from logitlab.data.features import NotFiniteError, Standardize, features
-from logitlab.data.inputs import refuse_nonfinite
-from logitlab.data.learning import Wishes
-from logitlab.data.readers import Hints, as_table
-from logitlab.data.rows import gather
-from logitlab.errors import InputError, warn
+from logitlab.data.features import Standardize, features
+from logitlab.errors import warn
 from logitlab.model import prediction
 from logitlab.model.prediction import Labelled
+from logitlab.model.problem import Problem
 from logitlab.model.record import Record
-from logitlab.model.training import train
+from logitlab.model.training import train, train_by_textbook
+from logitlab.report import verdict
 from logitlab.report.metrics import TITLES
+from logitlab.solvers.textbook import Method
 from logitlab.tuning import search, suspicions
 from logitlab.tuning import threshold as thresholds
 from logitlab.tuning.splits import TEST, TRAIN, VALIDATION
+
+_KEPT_CELLS = 1_000_000  # a model remembers rows up to this size, for its pictures
 
 
 def fit(
@@ -52,7 +54,7 @@ def fit(
     merge_levels: bool = True,
     day_first: bool | None = None,
     split: Sequence[float] | None = None,
-    cv: int | None = None,
+    cv: int | Literal["auto"] | None = None,
     group_by: Any = None,
     ordered: bool = False,
     metric: str = "log_loss",
@@ -61,6 +63,11 @@ def fit(
     test_target: Any = None,
     threshold: float | str | None = None,
     costs: tuple[float, float] | None = None,
+    method: Method = "auto",
+    rate: float | None = None,
+    steps: int | None = None,
+    start: Any = None,
+    callback: Callable[[Step], object] | None = None,
     seed: int = 0,
 ) -> Model:
     """Minimise sum_i w_i logloss_i + lam |b|^2 / 2. The intercept is not penalised.
@@ -94,6 +101,7 @@ def fit(
         day_first: Whether 01/02/2024 is in February, if the column does not show it.
         split: Shares of the rows to fit, to choose by and to test on, or to fit and to test on.
         cv: The number of folds. By default 5, or one validation part on large data.
+            "auto" validates in that way even if there is nothing to choose.
         group_by: An array or a column's name. Rows of one group are held out together.
         ordered: Hold out later rows, and fit only earlier ones.
         metric: The score to choose by: any of those of `Metrics`.
@@ -103,114 +111,94 @@ def fit(
         threshold: The least probability at which the positive class is predicted, or the score to
             choose it by on held-out rows: "f1", "accuracy" or "balanced_accuracy".
         costs: Those of a false positive and of a false negative, from which the threshold follows.
+        method: "auto", or a textbook optimiser to watch: "gd", "adam", "bfgs" or "cg".
+        rate: The learning rate of "gd" and "adam". By default 0.1.
+        steps: How many steps "gd" and "adam" take, and the others may. By default 1,000.
+        start: A model, or coefficients as in `summary().coef`, to start from.
+        callback: Called with a `Step` after each step.
         seed: For splits, folds and the row samples that steer a large fit.
 
     Raises:
         InputError: The data or an option cannot be used.
     """
-    candidates = options.candidates(lam, degree, orders, standardize)
-    plan = options.validation(split, cv, ordered, seed, metric, one_se)
-    outcome = options.outcome(multiclass, positive, class_weight, threshold, costs)
-    wishes = options.wishes(
-        categorical, include, exclude, missing, na_values, merge_levels, day_first
-    )
-    intercept, unpenalised = options.flag(intercept, "intercept"), candidates.lams == [0]
-    only = None if classes is None else options.listed(classes)
-    if test is not None and plan.shares and plan.shares[TEST]:
-        raise InputError(
-            "Give test or a split with a test part, not both. Try split=(0.8, 0.2, 0)."
-        )
-
-    table = as_table(data, _hints(wishes, target, group_by, weights, offset))
-    rows = gather(table, target, weights, offset, only, group_by, wishes.na_values)
-    prepared = preparation.prepare(rows, wishes, plan, outcome, intercept, drop=unpenalised)
-    with threads.parallel(_is_large(prepared, candidates)), np.errstate(all="ignore"):
-        encoding = prepared.encode(wishes, with_references=unpenalised)
-        recipes = preparation.recipes(prepared, encoding.schema, candidates, expand)
-        with _naming_bad_values(prepared, encoding):
-            choice = search.Choice(recipes[0], (candidates.lams or [0.0])[0], plan.metric)
-            if candidates.are_several or plan.folds or isinstance(outcome.threshold, str):
-                choice = validation.choose(
-                    prepared, encoding.encoded, recipes, candidates.lams, plan
-                )
-                if choice.lam == 0 and not unpenalised:
-                    encoding = prepared.encode(wishes, with_references=True)
-            record, margins = _trained(prepared, encoding, choice)
+    request = options.request(locals())
+    prepared = preparation.prepare(request)
+    with preparation.encoded(prepared, request) as (encoding, recipes):
+        choice = validation.choose(prepared, encoding.encoded, recipes, request)
+        if choice.lam == 0 and not request.unpenalised:
+            encoding = prepared.encode(request.wishes, with_references=True)
+        record, margins = _trained(prepared, encoding, choice, request)
         parts = _parts(prepared, margins, choice)
-        if isinstance(outcome.threshold, str):
-            record = _with_threshold(record, parts["validation"], outcome.threshold)
-        if len(parts) > 1 or test is not None or table.origin:
-            record.notes.extend(
-                suspicions.dominant_column(record, encoding.encoded, prepared.training)
-            )
-        if len(parts) > 1 and not plan.splitter.ordered:
-            record.notes.extend(suspicions.drift(prepared.task.codes, prepared.task.classes))
+        if isinstance(request.outcome.threshold, str):
+            record = _with_threshold(record, parts["validation"], request.outcome.threshold)
+        record.notes.extend(_cautions(record, prepared, encoding, len(parts) > 1, request))
     if test is not None:
-        parts["test"] = _tested(record, test, test_target, weights, only)
-    _warn_of_status(record)
-    return Model(record, unscored=parts)
+        parts["test"] = _tested(record, request)
+    if record.status != "converged":
+        warn(verdict.ending(record))
+    rows = prepared.rows
+    small = rows.table.rows * len(rows.table.names) <= _KEPT_CELLS
+    return Model(record, unscored=parts, rows=rows if small else None)
 
 
-def _is_large(prepared: Prepared, candidates: options.Candidates) -> bool:
-    """A small fit leaves BLAS's threads alone, since it is too small for BLAS to use them."""
-    table = prepared.rows.table
-    if not table.is_matrix or max(candidates.orders[-1]) > 1:
-        return True
-    return table.rows * len(table.names) * prepared.task.classes > 10_000
-
-
-@contextmanager
-def _naming_bad_values(prepared: Prepared, encoding: Encoding) -> Iterator[None]:
-    """A matrix is not scanned for NaN beforehand: its first statistics show it for free."""
-    try:
-        yield
-    except NotFiniteError:
-        table = prepared.rows.table
-        positions = [prepared.survey.positions[at] for at in encoding.schema.numeric]
-        refuse_nonfinite(table, positions, encoding.encoded.numbers)
-        raise InputError(
-            f"The values in {table.place()} are so large that they overflow."
-        ) from None
-
-
-def _hints(wishes: Wishes, target: Any, group_by: Any, *others: Any) -> Hints:
-    verbatim = [name for name in (target, group_by, *wishes.categorical) if isinstance(name, str)]
-    return Hints([*verbatim, *(name for name in others if isinstance(name, str))], verbatim)
+def request_of(data: Any, target: Any, **given: Any) -> Request:
+    """For the functions that pass their options on as if to `fit`."""
+    arguments = inspect.signature(fit).bind(data, target, **given)
+    arguments.apply_defaults()
+    return options.request(arguments.arguments)
 
 
 def _trained(
-    prepared: Prepared, encoding: Encoding, choice: search.Choice
+    prepared: Prepared, encoding: Encoding, choice: search.Choice, request: Request
 ) -> tuple[Record, Floats]:
     """The model of the training rows, and its margins on all rows."""
-    rows, parts, task = prepared.rows, prepared.parts, prepared.training
+    rows, task, optimiser = prepared.rows, prepared.training, request.optimiser
     terms = features(encoding.encoded, task.weights, choice.recipe)
-    trained = train(terms, task, choice.lam, None if terms.rotation else choice.near)
-    counts = (
-        np.ones(len(task.codes)) if rows.weights is None and parts is not None else rows.weights
-    )
-    size = len(task.codes) if counts is None else counts.sum(where=parts is None or parts == TRAIN)
+    problem = Problem(terms, task, choice.lam)
+    start = watching.start(optimiser.start, problem, encoding.schema)
+    on_step = watching.listener(optimiser.callback, problem, encoding.schema)
+    if optimiser.method == "auto":
+        near = None if terms.rotation else start or choice.near
+        trained = train(problem, choice.lam, near, on_step)
+    else:
+        centred = choice.recipe.standardize is True
+        trained = train_by_textbook(problem, choice.lam, centred, start, on_step, *optimiser[:3])
+    predictor, coef, intercept = problem.restore(trained.coefs)
     record = Record(
         schema=encoding.schema,
         target=rows.name_of("target"),
         offset=rows.name_of("offset") or rows.offset is not None,
         classes=rows.target.levels,
         link=task.link,
-        predictor=trained.predictor,
+        predictor=predictor,
         factors=terms.factors,
-        coef=trained.coef,
-        intercept=trained.intercept,
+        coef=coef,
+        intercept=intercept,
+        spread=terms.spread,
         has_intercept=task.intercept,
         lam=choice.lam,
         standardize=choice.recipe.standardize,
+        method=optimiser.method,
         status=trained.status,
         gap=trained.gap,
-        history=trained.history / size,
+        history=trained.history,
         passes=trained.passes + 1,
         metric=choice.metric,
         trials=list(choice.trials),
         notes=[*rows.notes, *encoding.notes, *choice.notes],
     )
     return record, trained.margins
+
+
+def _cautions(
+    record: Record, prepared: Prepared, encoding: Encoding, held_out: bool, request: Request
+) -> list[str]:
+    cautions = []
+    if held_out or request.test is not None or prepared.rows.table.origin:
+        cautions += suspicions.dominant_column(record, encoding.encoded, prepared.training)
+    if held_out and not request.validation.splitter.ordered:
+        cautions += suspicions.drift(prepared.task.codes, prepared.task.classes)
+    return cautions
 
 
 def _parts(prepared: Prepared, margins: Floats, choice: search.Choice) -> dict[str, Labelled]:
@@ -228,31 +216,18 @@ def _parts(prepared: Prepared, margins: Floats, choice: search.Choice) -> dict[s
     return {name: parts[name] for name in ("train", "validation", "test") if name in parts}
 
 
-def _tested(
-    record: Record, test: Any, target: Any, weights: Any, only: Sequence[Any] | None
-) -> Labelled:
+def _tested(record: Record, request: Request) -> Labelled:
     """The test rows, weighted if they have the column of weights too."""
-    name = record.target if target is None else target
-    table = prediction.table_for(record, test, [name] if isinstance(name, str) else [])
-    weighted = isinstance(weights, str) and table.search([weights]) != [None]
-    rows, notes = prediction.labelled(
-        record, table, target, weights if weighted else None, None, only
-    )
-    record.notes.extend(notes)
-    return rows
+    table = prediction.table_with(record, request.test, request.test_target)
+    weights = request.weights
+    if not isinstance(weights, str) or table.search([weights]) == [None]:
+        weights = None
+    rows = prediction.rows_for(record, table, request.test_target, weights, None, request.only)
+    record.notes.extend(rows.notes)
+    return prediction.labelled(record, rows)
 
 
 def _with_threshold(record: Record, held_out: Labelled, metric: str) -> Record:
     threshold = thresholds.choose(held_out, record.link.positive or 0, metric)
     record.notes.append(f"Chose the threshold by {TITLES[metric]} on the validation rows.")
     return dataclasses.replace(record, link=record.link._replace(threshold=threshold))
-
-
-def _warn_of_status(record: Record) -> None:
-    if record.status == "separated":
-        warn(
-            "The classes are separated, wholly or in part, so the likelihood has no maximum and "
-            "some coefficients are only as large as the fit let them grow. Use lam > 0."
-        )
-    elif record.status == "stopped":
-        warn(f"The fit stopped without reaching the minimum, about {record.gap:.2g} above it.")

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from logitlab import metrics
+from logitlab import files, metrics
 from logitlab.arrays import Array, Floats
 from logitlab.data import labels
+from logitlab.data.rows import Rows
 from logitlab.model import prediction
 from logitlab.model.prediction import Labelled
-from logitlab.model.record import Record, Trial
-from logitlab.report.metrics import Metrics
+from logitlab.model.record import Record, Trial, named_terms
+from logitlab.report import document
+from logitlab.report.metrics import Metrics, comparison
 from logitlab.report.summary import Summary, description
 from logitlab.solvers import Status
 
@@ -26,14 +28,15 @@ class Model:
         record: Record,
         scores: dict[str, metrics.Scores] | None = None,
         unscored: dict[str, Labelled] | None = None,
+        rows: Rows | None = None,
     ) -> None:
-        self._record = record
+        self._record, self._rows = record, rows  # the rows are never saved or pickled
         self._scores = {part: Metrics.of(one) for part, one in (scores or {}).items()}
         self._unscored = unscored or {}
 
     @functools.cached_property
     def _terms(self) -> tuple[list[str], list[int]]:
-        return self._record.terms()
+        return named_terms(self._record.schema, self._record.factors)
 
     @property
     def coef(self) -> Floats:
@@ -91,6 +94,10 @@ class Model:
     def trials(self) -> list[Trial]:
         """Each candidate that tuning tried, with its held-out score."""
         return list(self._record.trials)
+
+    @property
+    def method(self) -> str:
+        return self._record.method
 
     @property
     def status(self) -> Status:
@@ -151,12 +158,28 @@ class Model:
         classes: Sequence[Any] | None = None,
     ) -> Metrics:
         """Score the model. Without `target`, it is the column that the fit used."""
-        return self._score(
-            *prediction.labelled(self._record, data, target, weights, offset, classes)
-        )
+        rows = prediction.rows_for(self._record, data, target, weights, offset, classes)
+        return self._score(prediction.labelled(self._record, rows), rows.notes)
 
     def summary(self) -> Summary:
         return Summary.of(self._record, self.terms, np.atleast_2d(self.coef))
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        data: Any = None,
+        target: Any = None,
+        *,
+        classes: Sequence[Any] | None = None,
+        title: str | None = None,
+    ) -> None:
+        """Write one self-contained HTML page. With `data`, it also scores and draws those rows."""
+        from logitlab import page
+
+        files.require_writable(path)
+        text = page.of(self, self._rows_of(data, target, classes), data is not None, title)
+        with files.replacing(path) as stream:
+            stream.write(text.encode())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, whole or not at all."""
@@ -167,8 +190,19 @@ class Model:
     def __repr__(self) -> str:
         return description(self._record)
 
+    def _repr_html_(self) -> str:
+        return document.as_html([description(self._record), comparison(self.scores)])
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._record, self.scores)  # a pickle holds nothing of the training rows
+
+    def _rows_of(self, data: Any, target: Any, only: Sequence[Any] | None = None) -> Rows | None:
+        """The labelled rows of `data` or, without it, those of the fit if they are remembered."""
+        if data is None:
+            return self._rows
+        # Pictures of rows do without an offset that was an array.
+        offset = 0.0 if self._record.offset is True else None
+        return prediction.rows_for(self._record, data, target, None, offset, only)
 
     def _apply(self, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:
         return prediction.apply(self._record, data, offset, finish)

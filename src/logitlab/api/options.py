@@ -2,8 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -12,8 +12,12 @@ from logitlab.data.features import Standardize
 from logitlab.data.learning import Wishes
 from logitlab.errors import InputError
 from logitlab.metrics import SCORES
+from logitlab.solvers.textbook import Method
 from logitlab.tuning import threshold as thresholds
-from logitlab.tuning.splits import Splitter
+from logitlab.tuning.splits import TEST, Splitter
+
+_PASSED_ON = ("data", "target", "weights", "offset", "group_by", "expand", "test", "test_target")
+_METHODS = get_args(Method)
 
 
 class Candidates(NamedTuple):
@@ -29,6 +33,7 @@ class Candidates(NamedTuple):
 class Validation(NamedTuple):
     shares: Sequence[float] | None  # of the training, validation and test parts
     folds: int | None
+    wanted: bool  # even if there is nothing to choose
     splitter: Splitter
     metric: str
     one_se: bool
@@ -43,7 +48,72 @@ class Outcome(NamedTuple):
     threshold: float | str | None
 
 
-def candidates(lam: Any, degree: Any, orders: Any, standardize: Any) -> Candidates:
+class Optimiser(NamedTuple):
+    method: Method
+    rate: float
+    steps: int
+    start: Any
+    callback: Callable[[Any], object] | None
+
+
+class Request(NamedTuple):
+    """What a fit is asked for."""
+
+    data: Any
+    target: Any
+    weights: Any
+    offset: Any
+    group_by: Any
+    only: list[Any] | None  # the classes to keep
+    expand: Any
+    intercept: bool
+    test: Any
+    test_target: Any
+    candidates: Candidates
+    validation: Validation
+    outcome: Outcome
+    wishes: Wishes
+    optimiser: Optimiser
+
+    @property
+    def unpenalised(self) -> bool:
+        return self.candidates.lams == [0]
+
+
+def request(given: Mapping[str, Any]) -> Request:
+    """`given` holds every argument of `fit`. Each check takes those that it names."""
+
+    def checked(check: Callable[..., Any]) -> Any:
+        names = check.__code__.co_varnames[: check.__code__.co_argcount]
+        return check(*[given[name] for name in names])
+
+    return Request(
+        **{name: given[name] for name in _PASSED_ON},
+        only=None if given["classes"] is None else listed(given["classes"]),
+        intercept=flag(given["intercept"], "intercept"),
+        candidates=checked(_candidates),
+        validation=checked(_validation),
+        outcome=checked(_outcome),
+        wishes=checked(_wishes),
+        optimiser=checked(_optimiser),
+    )
+
+
+def _optimiser(method: Any, rate: Any, steps: Any, start: Any, callback: Any) -> Optimiser:
+    method = choice(method, "method", _METHODS)
+    if rate is not None and method not in ("gd", "adam"):
+        raise InputError(f"rate is for the methods 'gd' and 'adam', not for {method!r}.")
+    if rate is not None and not (_is_number(rate) and 0 < rate < math.inf):
+        raise InputError(f"rate must be a number above zero, not {rate!r}.")
+    if steps is not None and method == "auto":
+        raise InputError("steps is for the methods 'gd', 'adam', 'bfgs' and 'cg'.")
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function of one step, not {callback!r}.")
+    steps = 1_000 if steps is None else whole_number(steps, "steps", 1, limits.MAX_STEPS)
+    return Optimiser(method, float(rate or 0.1), steps, start, callback)
+
+
+def _candidates(lam: Any, degree: Any, orders: Any, standardize: Any) -> Candidates:
     lams = None if isinstance(lam, str) and lam == "auto" else _some(lam, "lam", _lam)
     degrees = _some(degree, "degree", lambda one: whole_number(one, "degree", 1, limits.MAX_DEGREE))
     kinds = _some(
@@ -64,8 +134,8 @@ def _lam(value: Any) -> float:
     return float(value)
 
 
-def validation(
-    split: Any, cv: Any, ordered: Any, seed: Any, metric: Any, one_se: Any
+def _validation(
+    split: Any, cv: Any, ordered: Any, seed: Any, metric: Any, one_se: Any, test: Any
 ) -> Validation:
     shares = None
     if split is not None:
@@ -83,16 +153,20 @@ def validation(
         shares = [
             share / total for share in (shares if len(shares) == 3 else (shares[0], 0, shares[1]))
         ]
-        if shares[1] and cv is not None:
+        if shares[1] and cv not in (None, "auto"):
             raise InputError("Give cv or a split with a validation part, not both.")
-    folds = None if cv is None else whole_number(cv, "cv", 2, limits.MAX_FOLDS)
+        if shares[TEST] and test is not None:
+            raise InputError(
+                "Give test or a split with a test part, not both. Try split=(0.8, 0.2, 0)."
+            )
+    usual = cv is None or (isinstance(cv, str) and cv == "auto")
+    folds = None if usual else whole_number(cv, "cv", 2, limits.MAX_FOLDS)
     splitter = Splitter(whole_number(seed, "seed", 0), flag(ordered, "ordered"))
-    return Validation(
-        shares, folds, splitter, choice(metric, "metric", SCORES), flag(one_se, "one_se")
-    )
+    metric, one_se = choice(metric, "metric", SCORES), flag(one_se, "one_se")
+    return Validation(shares, folds, cv is not None, splitter, metric, one_se)
 
 
-def outcome(
+def _outcome(
     multiclass: Any, positive: Any, class_weight: Any, threshold: Any, costs: Any
 ) -> Outcome:
     if not isinstance(class_weight, Mapping):
@@ -119,13 +193,13 @@ def outcome(
     )
 
 
-def wishes(
+def _wishes(
     categorical: Any,
     include: Any,
     exclude: Any,
     missing: Any,
     na_values: Any,
-    merge: Any,
+    merge_levels: Any,
     day_first: Any,
 ) -> Wishes:
     by_column = na_values if isinstance(na_values, Mapping) else {None: na_values}
@@ -135,7 +209,7 @@ def wishes(
         listed(exclude),
         choice(missing, "missing", (None, "impute", "drop", "error")),
         {name: listed(codes) for name, codes in by_column.items() if codes is not None},
-        flag(merge, "merge_levels"),
+        flag(merge_levels, "merge_levels"),
         choice(day_first, "day_first", (None, True, False)),
     )
 

@@ -1,20 +1,24 @@
 """From the rows as they were read to a task: parts, columns, classes and weights."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab.api.options import Candidates, Outcome, Validation, listed
+from logitlab import threads
+from logitlab.api.options import Outcome, Request, listed
 from logitlab.arrays import Floats, Indices
 from logitlab.data import labels, learning, levels
-from logitlab.data.features import Recipe
+from logitlab.data.features import NotFiniteError, Recipe
+from logitlab.data.inputs import refuse_nonfinite
 from logitlab.data.learning import Survey, Wishes
-from logitlab.data.rows import Rows
+from logitlab.data.readers import Hints, as_table
+from logitlab.data.rows import Rows, gather
 from logitlab.data.schema import Encoded, Schema
 from logitlab.errors import InputError, listing
 from logitlab.model.link import Link
-from logitlab.model.training import Task
+from logitlab.model.problem import Task
 from logitlab.tuning import splits
 from logitlab.tuning.splits import TRAIN
 
@@ -47,15 +51,9 @@ class Prepared(NamedTuple):
         )
 
 
-def prepare(
-    rows: Rows,
-    wishes: Wishes,
-    validation: Validation,
-    outcome: Outcome,
-    intercept: bool,
-    drop: bool,
-) -> Prepared:
-    """With `drop`, rows with blanks are left out unless the user says otherwise."""
+def prepare(request: Request) -> Prepared:
+    rows, wishes, validation = read(request), request.wishes, request.validation
+    outcome, intercept = request.outcome, request.intercept
     if "target" in rows.roles and wishes.merge_levels:
         rows.target, joins = levels.tidied(rows.target, rows.target.counts())
         rows.notes += [f"Merged classes: {listing(joins, quoted=False)}."] * bool(joins)
@@ -68,7 +66,7 @@ def prepare(
     if not survey.positions and not intercept:
         raise InputError("There is nothing to fit: no columns, and no intercept.")
 
-    dropping = wishes.missing == "drop" or (drop and not wishes.missing)
+    dropping = wishes.missing == "drop" or (request.unpenalised and not wishes.missing)
     if dropping and (incomplete := survey.incomplete_rows()) is not None:
         where = survey.blank_columns(rows.table)
         if incomplete.all():
@@ -87,11 +85,40 @@ def prepare(
         if ((np.bincount(parts, weights, 3) == 0) & (np.array(validation.shares) > 0)).any():
             raise InputError("There are too few rows or groups to fill every part of the split.")
         totals = np.bincount(codes, weights * (parts == TRAIN)).astype(np.float64)
-    link = _link(rows, totals, outcome)
+    link, size = _link(rows, totals, outcome), float(np.add.reduce(totals))
     if outcome.class_weight is not None:
         weights = weights * _class_factors(rows, totals, outcome.class_weight)[codes]
-    task = Task(codes, len(totals), weights, rows.offset, link, intercept, validation.splitter.seed)
+    seed = validation.splitter.seed
+    task = Task(codes, len(totals), weights, rows.offset, link, intercept, seed, size)
     return Prepared(rows, parts, survey, task)
+
+
+def read(request: Request) -> Rows:
+    data, target, weights, offset, group_by, only = request[:6]
+    wishes = request.wishes
+    verbatim = [name for name in (target, group_by, *wishes.categorical) if isinstance(name, str)]
+    expected = [*verbatim, *(name for name in (weights, offset) if isinstance(name, str))]
+    table = as_table(data, Hints(expected, verbatim))
+    return gather(table, target, weights, offset, only, group_by, wishes.na_values)
+
+
+@contextmanager
+def encoded(prepared: Prepared, request: Request) -> Iterator[tuple[Encoding, list[Recipe]]]:
+    """The encoded rows and the candidates' recipes, in the setting that numerical work needs."""
+    table = prepared.rows.table
+    # A small fit leaves BLAS's threads alone, since it is too small for BLAS to use them.
+    large = table.rows * len(table.names) * prepared.task.classes > 10_000
+    large |= not table.is_matrix or max(request.candidates.orders[-1]) > 1
+    with threads.parallel(large), np.errstate(all="ignore"):
+        encoding = prepared.encode(request.wishes, with_references=request.unpenalised)
+        try:
+            yield encoding, _recipes(prepared, encoding.schema, request)
+        except NotFiniteError:  # a matrix is not scanned beforehand: its statistics show NaN
+            positions = [prepared.survey.positions[at] for at in encoding.schema.numeric]
+            refuse_nonfinite(table, positions, encoding.encoded.numbers)
+            raise InputError(
+                f"The values in {table.place()} are so large that they overflow."
+            ) from None
 
 
 def _settle_classes(rows: Rows) -> tuple[Rows, Floats, Indices | slice]:
@@ -141,11 +168,9 @@ def _class_factors(rows: Rows, totals: Floats, class_weight: Any) -> Floats:
     return factors
 
 
-def recipes(
-    prepared: Prepared, schema: Schema, candidates: Candidates, expand: Any
-) -> list[Recipe]:
+def _recipes(prepared: Prepared, schema: Schema, request: Request) -> list[Recipe]:
     """Every combination of degree and standardize that makes a different model."""
-    numeric = schema.numeric
+    numeric, candidates, expand = schema.numeric, request.candidates, request.expand
     columns: Sequence[int] = range(len(numeric))
     if expand is not None:
         column_of = {prepared.survey.positions[at]: column for column, at in enumerate(numeric)}
@@ -153,8 +178,9 @@ def recipes(
         if others := [name for name, position in found.items() if position not in column_of]:
             raise InputError(f"expand names {listing(others)}, which is not a numeric input.")
         columns = sorted({column_of[position] for position in found.values()})
+    may_rotate = request.optimiser.method == "auto"
     return [
-        Recipe(columns, orders, standardize, prepared.task.intercept)
+        Recipe(columns, orders, standardize, request.intercept, may_rotate)
         for orders in (candidates.orders if columns else candidates.orders[:1])
         for standardize in candidates.standardize
     ]

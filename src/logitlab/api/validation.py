@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from logitlab.api.options import Validation
+from logitlab.api.options import Request, Validation
 from logitlab.api.preparation import Prepared
 from logitlab.data.features import Recipe
 from logitlab.data.schema import Encoded
@@ -18,13 +18,12 @@ _LARGE, _LARGE_MINORITY = 30_000, 2_500
 _MANY_COEFFICIENTS = 100_000
 
 
-def choose(
-    prepared: Prepared,
-    encoded: Encoded,
-    recipes: list[Recipe],
-    lams: list[float] | None,
-    plan: Validation,
-) -> Choice:
+def choose(prepared: Prepared, encoded: Encoded, recipes: list[Recipe], request: Request) -> Choice:
+    lams, plan = request.candidates.lams, request.validation
+    held_out = prepared.parts is not None and plan.shares is not None and plan.shares[VALIDATION]
+    needed = request.candidates.are_several or isinstance(request.outcome.threshold, str)
+    if lams and not needed and (held_out or not plan.wanted):
+        return Choice(recipes[0], lams[0], plan.metric)
     folds, how = _folds(prepared, plan, encoded.numbers.shape[1])
     choice = search.choose(encoded, prepared.task, recipes, lams, folds, plan.metric, plan.one_se)
     return choice._replace(notes=[_account(choice, plan, how)])

@@ -6,7 +6,7 @@ import warnings
 import typer
 
 from logitlab import __version__
-from logitlab.cli import demo, fit, use
+from logitlab.cli import demo, fit, plot, use
 from logitlab.errors import FitWarning, InputError
 from logitlab.report.text import printable
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, fit.fit, use.predict, use.evaluate, use.summary):
+for command in (demo.demo, fit.fit, use.predict, use.evaluate, use.summary, plot.plot):
     app.command()(command)
 
 

@@ -1,11 +1,14 @@
 """`logitlab demo`."""
 
 import time
+from typing import Annotated
 
 import numpy as np
+from typer import Option
 
 from logitlab.api.fitting import fit
 from logitlab.arrays import Array
+from logitlab.cli import arguments
 
 
 def ring(rows: int, seed: int) -> tuple[dict[str, Array], Array]:
@@ -18,8 +21,13 @@ def ring(rows: int, seed: int) -> tuple[dict[str, Array], Array]:
     return points, np.where(inside, "blob", "ring")
 
 
-def demo() -> None:
-    """Fit and score two examples. Nothing is downloaded."""
+def demo(
+    report: Annotated[
+        str, Option(metavar="PAGE.html", help="Where to write the first example's report.")
+    ] = "logitlab-demo.html",
+) -> None:
+    """Fit and score two examples, and write a report. Nothing is downloaded."""
+    arguments.check_output(report)
     print("1. A blob inside a ring: 400 points to fit, and 400 new ones to score\n")
     training, new = ring(400, seed=0), ring(400, seed=1)
     line, curve = (fit(*training, degree=degree) for degree in (1, [1, 2, 3, 4]))
@@ -41,4 +49,6 @@ def demo() -> None:
     model = fit(images[~held_out], digits[~held_out], standardize="shared")
     print(f"{model}\nThe fit took {time.perf_counter() - started:.2f} s.\n")
     print(model.evaluate(images[held_out], digits[held_out]))
-    print("\nNext, on your own file: logitlab fit DATA.csv --target COLUMN -o my.logit")
+    curve.report(report, *new, title="A blob inside a ring")
+    print(f"\nThe first example's report, with its boundary, is in {report}")
+    print("Next: logitlab fit DATA.csv --target COLUMN -o my.logit --report my.html")

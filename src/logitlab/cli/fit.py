@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from logitlab.api import fitting
+from logitlab.api.model import load
 from logitlab.cli import arguments, output
 from logitlab.cli.arguments import (
     Classes,
@@ -35,6 +36,7 @@ def _panel(title: str) -> Any:
 
 
 _model, _columns, _tuning = map(_panel, ("The model", "The columns", "Validation"))
+_textbook = _panel("Textbook optimisers")
 
 
 def fit(
@@ -42,6 +44,9 @@ def fit(
     target: Target = None,
     out: Annotated[
         Text, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
+    ] = None,
+    report: Annotated[
+        Text, Option(metavar="PAGE.html", help="Write a one-page report, with held-out scores.")
     ] = None,
     lam: Annotated[
         str,
@@ -127,6 +132,14 @@ def fit(
         bool,
         _tuning(None, "Take the simplest model within a standard error of the best.", "--one-se"),
     ] = False,
+    method: Annotated[str, _textbook("NAME", "auto, or gd, adam, bfgs or cg.")] = "auto",
+    rate: Annotated[
+        float | None, _textbook("N", "The rate of gd and adam. By default 0.1.")
+    ] = None,
+    steps: Annotated[int | None, _textbook("N", "The most steps. By default 1,000.")] = None,
+    start: Annotated[
+        Text, _textbook("N,N|MODEL", "The intercept and coefficients to start from, or a model.")
+    ] = None,
     seed: Annotated[int, _tuning("N", "The seed of splits, folds and samples.")] = 0,
     classes: Classes = None,
     weights: Weights = None,
@@ -142,6 +155,9 @@ def fit(
     Example: logitlab fit churn.csv --target Churn -o churn.logit
     """
     arguments.check_output(out, data, target, test, test_target)
+    arguments.check_output(report, data, target, test, test_target, start)
+    if out and report and os.path.realpath(out) == os.path.realpath(report):
+        raise InputError(f"The model and the report cannot both be written to {out}.")
     if test is not None and not os.path.exists(os.path.expanduser(test)):  # before the long work
         raise InputError(f"Cannot read {test}: No such file or directory.")
     options: dict[str, Any] = {
@@ -159,8 +175,12 @@ def fit(
         "include": items(include),
         "exclude": items(exclude),
         "missing": missing,
+        "method": method,
         "na_values": _na_values(na_values),
         "test": test and arguments.file(test, names, header, decimal, None),
+        # A report's verdict needs held-out rows. The model is the same with or without them.
+        "cv": "auto" if report and cv is None and not (test or split) else cv,
+        "start": load(start) if start and os.path.isfile(start) else numbers(start, "--start"),
         "split": numbers(split and split.replace("/", ","), "--split"),
     }
     with output.showing_progress():
@@ -175,7 +195,8 @@ def fit(
             offset=offset,
             merge_levels=merge_levels,
             day_first=day_first,
-            cv=cv,
+            rate=rate,
+            steps=steps,
             group_by=group_by,
             ordered=ordered,
             metric=metric,
@@ -186,11 +207,15 @@ def fit(
         )
         if out is not None:
             model.save(out)
+        if report is not None:
+            model.report(report)
     if as_json:
         output.print_json(output.model_as_json(model))
         return
     output.print_fit(model)
     print("\nNot saved: add -o MODEL to keep it." if out is None else f"\nSaved to {out}")
+    if report is not None:
+        print(f"The report is in {report}")
 
 
 def _class_weight(text: Text) -> str | dict[str, float] | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from logitlab import progress
 from logitlab.api.model import Model
+from logitlab.report.document import as_text
 from logitlab.report.metrics import PARTS, comparison
 from logitlab.report.text import printable
 
@@ -39,6 +40,8 @@ def model_as_json(model: Model) -> dict[str, Any]:
     return {
         "status": model.status,
         "gap": model.gap,
+        "method": model.method,
+        "history": model.history.tolist(),
         "lam": model.lam,
         "degree": model.degree,
         "standardize": model.standardize,
@@ -57,6 +60,6 @@ def model_as_json(model: Model) -> dict[str, Any]:
 
 def print_fit(model: Model) -> None:
     print(model.summary() if model.coef.size <= _MOST_COEFFICIENTS else model)
-    print(f"\n{comparison(model.scores)}")
     part, metrics = list(model.scores.items())[-1]
-    print(f"\nBy class, on the {PARTS[part]} rows\n{metrics.by_class()}")
+    heading = f"By class, on the {PARTS[part]} rows"
+    print(f"\n{as_text([comparison(model.scores), heading, *metrics.by_class()])}")

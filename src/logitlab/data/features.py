@@ -31,6 +31,7 @@ class Recipe(NamedTuple):
     orders: Sequence[int]
     standardize: Standardize
     intercept: bool
+    may_rotate: bool = True  # false where the raw terms themselves matter
 
     @property
     def expands(self) -> bool:
@@ -41,6 +42,7 @@ class Features(NamedTuple):
     values: Any  # the numeric terms, dense or CSR
     statistics: Statistics  # of all terms
     units: Floats  # the penalty sees each coefficient times this
+    spread: Floats  # the standard deviation of each of the user's terms
     factors: Indices | None = None  # the user's polynomial terms
     basis: Polynomial | None = None  # the polynomial that a model predicts with
     rotation: Rotation | None = None
@@ -71,9 +73,9 @@ def features(
             values, statistics, weights, recipe, magnitude, None if encoded.gaps else like
         )
     else:
-        numeric = Features(
-            values, statistics, _units(recipe, statistics, np.full(values.shape[1], magnitude))
-        )
+        units = _units(recipe, statistics, np.full(values.shape[1], magnitude))
+        spread = statistics.deviation if places is None else statistics.deviation[places]
+        numeric = Features(values, statistics, units, spread)
     if encoded.codes is None:
         return numeric._replace(places=places)
 
@@ -81,10 +83,12 @@ def features(
     indicators = (
         like.indicators if like and like.indicators else Compressed.of_codes(encoded.codes, count)
     )
-    both = zip(numeric.statistics, indicator_statistics(indicators, weights), strict=True)
+    of_levels = indicator_statistics(indicators, weights)
+    both = zip(numeric.statistics, of_levels, strict=True)
     return numeric._replace(
         statistics=Statistics(*map(np.concatenate, both)),
         units=np.append(numeric.units, np.ones(count)),
+        spread=np.append(numeric.spread, of_levels.deviation),
         indicators=indicators,
         exclusive=slice(sum(encoded.sizes[:largest]), sum(encoded.sizes[: largest + 1])),
     )
@@ -106,7 +110,7 @@ def _expand(
 ) -> Features:
     rows, inputs = values.shape
     count = polynomial.term_count(inputs, len(recipe.expanded), recipe.orders)
-    _require_memory(count, rows + 100)
+    require_room_for_terms(count, rows + 100)
     factors = polynomial.terms(inputs, recipe.expanded, recipe.orders)
     raw = Polynomial(factors, np.zeros(inputs), np.ones(inputs))
     lends = like is not None and like.rotation is None
@@ -120,13 +124,13 @@ def _expand(
     varies = statistics.deviation > 0
     spread = np.where(varies, statistics.deviation, np.abs(statistics.typical) + ~varies)
     distance = (np.abs(statistics.typical) / spread)[list(recipe.expanded)].max()
-    if (1 + distance) ** factors.shape[1] < _LOSS_OF_DIGITS:
-        return Features(expanded, of_terms, units, factors, raw)
+    if (1 + distance) ** factors.shape[1] < _LOSS_OF_DIGITS or not recipe.may_rotate:
+        return Features(expanded, of_terms, units, of_terms.deviation, factors, raw)
     del expanded
 
     every_order = range(1, factors.shape[1] + 1)
     size = polynomial.term_count(inputs, len(recipe.expanded), every_order)
-    _require_memory(size, rows + 6 * count)
+    require_room_for_terms(size, rows + 6 * count)
     lower = polynomial.terms(inputs, recipe.expanded, every_order)
     basis = Polynomial(np.vstack([np.full_like(lower[:1], -1), lower]), statistics.typical, spread)
     useful = (of_terms.deviation > 0) | (not recipe.intercept)
@@ -134,12 +138,13 @@ def _expand(
     rotated = polynomial.materialise(
         values, lambda part: basis.of(part) @ rotation.mixing, len(rotation.units)
     )
+    of_rotated = column_statistics(rotated, weights)
     return Features(
-        rotated, column_statistics(rotated, weights), rotation.units, factors, basis, rotation
+        rotated, of_rotated, rotation.units, of_terms.deviation, factors, basis, rotation
     )
 
 
-def _require_memory(terms: int, length: int) -> None:
+def require_room_for_terms(terms: int, length: int) -> None:
     limits.require_memory(
         8.0 * terms * length,
         f"The polynomial expansion has {terms:,} terms, and",

@@ -18,12 +18,26 @@ def curve(scores: Floats, positive: Array, weights: Floats | None) -> tuple[Floa
     return ranked[ends], np.cumsum(hits * sizes)[ends], np.cumsum(~hits * sizes)[ends]
 
 
-def areas(scores: Floats, positive: Array, weights: Floats | None) -> tuple[float, float]:
+def areas(true: Floats, false: Floats) -> tuple[float, float]:
     """The area under the ROC curve, and the average precision. NaN is undefined."""
-    _, true, false = curve(scores, positive, weights)
     if not true[-1]:
         return math.nan, math.nan
     new_true, new_false = np.diff(true, prepend=0.0), np.diff(false, prepend=0.0)
     precision = np.divide(true, true + false, out=np.zeros_like(true), where=true > 0)
     auc = new_false @ (true - new_true / 2) / (true[-1] * false[-1]) if false[-1] else math.nan
     return float(auc), float(new_true @ precision / true[-1])
+
+
+def thinned(true: Floats, false: Floats, points: int) -> Floats:
+    """`points` of a curve, of shape (2, points). Half are spaced by recall alone, for precision."""
+    along = true / (true[-1] or 1.0) + false / (false[-1] or 1.0)
+    if len(along) <= points:
+        chosen = np.minimum(np.arange(points), len(along) - 1)
+    else:
+        half = np.linspace(0, 1, points // 2)
+        chosen = np.sort(
+            np.append(
+                np.searchsorted(along, half * along[-1]), np.searchsorted(true, half * true[-1])
+            )
+        )
+    return np.stack([true[chosen], false[chosen]])

@@ -35,6 +35,8 @@ class Scores:
     brier: float
     class_auc: Floats
     class_average_precision: Floats
+    curves: Floats | None  # (classes, 2, points): true and false positives as a threshold falls
+    calibration: Floats | None  # (3, bins): the rows, the probability claimed, the share observed
 
     @property
     def counts(self) -> Array:
@@ -121,16 +123,38 @@ def score(
     if confusion.sum() < 2**53 and (confusion == confusion.round()).all():
         confusion = confusion.astype(np.int64)
 
-    def one_class(code: int) -> tuple[float, float, float]:
+    def one_class(code: int) -> tuple[tuple[float, ...], Floats]:
         log_p, is_class = log_probabilities[code], actual == code
         # Log odds keep the order of rows whose probabilities all round to 1.
         log_odds = log_p - np.log(np.maximum(-np.expm1(log_p), 1e-320))
         squared_error = np.average(np.square(np.exp(log_p) - is_class), weights=weights)
-        return (*ranking.areas(log_odds, is_class, weights), float(squared_error))
+        _, true, false = ranking.curve(log_odds, is_class, weights)
+        thinned = ranking.thinned(true, false, 300 if count <= 30 else 30)
+        return (*ranking.areas(true, false), float(squared_error)), thinned
 
     with threads.parallel(log_probabilities.size > 50_000):
-        auc, precision, squared = np.array(threads.ordered_map(one_class, range(count))).T
+        numbers, curves = zip(*threads.ordered_map(one_class, range(count)), strict=True)
+    auc, precision, squared = np.array(numbers).T
     own = log_probabilities[actual, np.arange(len(actual))]
     log_loss = -float(np.average(own, weights=weights))
     brier = float(squared.sum() if positive is None else squared[positive])
-    return Scores(classes, positive, confusion, log_loss, brier, auc, precision)
+    if positive is None:
+        claimed, happened = log_probabilities.max(axis=0), predicted == actual
+    else:
+        claimed, happened = log_probabilities[positive], actual == positive
+    calibration = _calibration(np.exp(claimed), happened, weights)
+    return Scores(
+        classes, positive, confusion, log_loss, brier, auc, precision, np.array(curves), calibration
+    )
+
+
+def _calibration(claimed: Floats, happened: Array, weights: Floats | None) -> Floats:
+    """Ten bins of equal width, up to the highest probability: rare events get all ten too."""
+    bins = (claimed * (9.999999 / max(claimed.max(), 1e-300))).astype(np.intp)
+    sizes = np.ones(len(bins)) if weights is None else weights
+    sums: Array = np.array(
+        [np.bincount(bins, sizes * values) for values in (1.0, claimed, happened)]
+    )
+    sums = sums[:, sums[0] > 0]
+    sums[1:] /= sums[0]
+    return sums

@@ -23,8 +23,9 @@ from logitlab.model.link import Kind, Link
 from logitlab.model.predictor import Predictor
 from logitlab.model.record import Record, Trial
 from logitlab.solvers import Status
+from logitlab.solvers.textbook import Method
 
-VERSION = 1
+VERSION = 2
 _MANIFEST = "model.json"
 
 
@@ -89,6 +90,8 @@ def load(path: str | os.PathLike[str]) -> tuple[Record, dict[str, Scores]]:
                 f"{path} has format version {manifest['version']}, which is newer than this "
                 f"logitlab reads ({VERSION}). Upgrade logitlab."
             )
+        if manifest["version"] == 1:
+            _migrate_from_1(manifest)
         record = reader.record(manifest["model"])
         return record, {
             part: reader.scores(one, record) for part, one in manifest["scores"].items()
@@ -97,6 +100,12 @@ def load(path: str | os.PathLike[str]) -> tuple[Record, dict[str, Scores]]:
         raise
     except Exception as error:  # zipfile, json and NumPy raise a dozen kinds between them
         raise InputError(f"{path} is a truncated or damaged model file ({error}).") from None
+
+
+def _migrate_from_1(manifest: dict[str, Any]) -> None:
+    manifest["model"] |= {"method": "auto", "spread": None}
+    for scores in manifest["scores"].values():
+        scores |= {"curves": None, "calibration": None}
 
 
 def _could_be_model(content: bytes) -> bool:
@@ -158,20 +167,21 @@ class _Reader:
         _require((link.kind == "binary") == binary == (link.positive in (0, 1)), "link")
         _require(0 < link.threshold < 1, "threshold")
         _require(saved["status"] in get_args(Status), "status")
+        _require(saved["method"] in get_args(Method), "method")
         _require(saved["target"] in (None, *schema.inputs.layout), "target")
         _require(math.isfinite(saved["lam"] + saved["gap"]), "lam")
         outputs = 1 if binary else len(classes)
         factors = None if saved["factors"] is None else self.factors(saved["factors"], count)
+        numeric = count if factors is None else len(factors)
         built: dict[str, Any] = {
             "schema": schema,
             "trials": [Trial(**trial) for trial in saved["trials"]],
             "link": link,
             "predictor": self.predictor(saved["predictor"], count, indicators, outputs),
             "factors": factors,
-            "coef": self.array(
-                saved["coef"], outputs, indicators + (count if factors is None else len(factors))
-            ),
+            "coef": self.array(saved["coef"], outputs, indicators + numeric),
             "intercept": self.array(saved["intercept"], outputs),
+            "spread": saved["spread"] and self.array(saved["spread"], indicators + numeric),
             "history": self.array(saved["history"], None),
             "notes": _list_of(saved["notes"], str),
         }
@@ -204,4 +214,6 @@ class _Reader:
             float(saved["brier"]),
             self.array(saved["class_auc"], count, finite=False),
             self.array(saved["class_average_precision"], count, finite=False),
+            saved["curves"] and self.array(saved["curves"], count, 2, None),
+            saved["calibration"] and self.array(saved["calibration"], 3, None),
         )

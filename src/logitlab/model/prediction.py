@@ -10,7 +10,7 @@ from logitlab.arrays import Array, Floats, Indices
 from logitlab.data import labels, rows
 from logitlab.data.inputs import refuse_nonfinite
 from logitlab.data.readers import Hints, as_table
-from logitlab.data.table import Table
+from logitlab.data.table import Coded, Table
 from logitlab.errors import InputError, listing, warn
 from logitlab.metrics import Scores, score
 from logitlab.model.link import Link
@@ -63,12 +63,23 @@ def apply(record: Record, data: Any, offset: Any, finish: Callable[[Floats], Arr
     return _finished(record, table, roles, offsets, finish)
 
 
-def labelled(
-    record: Record, data: Any, target: Any, weights: Any, offset: Any, only: Sequence[Any] | None
-) -> tuple[Labelled, list[str]]:
-    """The rows that have labels, and notes on how they were read."""
+def table_with(record: Record, data: Any, target: Any) -> Table:
+    """Read data that may hold its labels. By default they are in the column that the fit used."""
     target = record.target if target is None else target
-    table = table_for(record, data, [target] if isinstance(target, str) else [])
+    return table_for(record, data, [target] if isinstance(target, str) else [])
+
+
+def rows_for(
+    record: Record,
+    data: Any,
+    target: Any,
+    weights: Any = None,
+    offset: Any = None,
+    only: Sequence[Any] | None = None,
+) -> rows.Rows:
+    """The rows that have labels, coded as the model's classes."""
+    table = table_with(record, data, target)
+    target = record.target if target is None else target
     if isinstance(target, str) and target == record.target:
         target = _target_by_position(record, table)
     given = rows.gather(table, target, weights, _offset(record, offset), only)
@@ -87,8 +98,13 @@ def labelled(
         given.notes.append(
             f"Read the labels of {table.place()}: {listing(respelled, quoted=False)}."
         )
+    given.target = Coded(used.mapped(codes, -1, np.intp), record.classes)
+    return given
+
+
+def labelled(record: Record, given: rows.Rows) -> Labelled:
     margins = _finished(record, given.table, given.roles, given.offset, lambda margins: margins).T
-    return Labelled(margins, used.mapped(codes, -1, np.intp), given.weights), given.notes
+    return Labelled(margins, given.target.codes, given.weights)
 
 
 def _target_by_position(record: Record, table: Table) -> str | None:

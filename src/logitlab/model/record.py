@@ -10,6 +10,7 @@ from logitlab.data.schema import Schema
 from logitlab.model.link import Link
 from logitlab.model.predictor import Predictor
 from logitlab.solvers import Status
+from logitlab.solvers.textbook import Method
 
 
 class Trial(NamedTuple):
@@ -33,9 +34,11 @@ class Record:
     factors: Indices | None  # the polynomial terms that `coef` describes
     coef: Floats  # (outputs, terms) in the user's units: numeric terms, then indicators
     intercept: Floats  # (outputs,)
+    spread: Floats | None  # the standard deviation of each term
     has_intercept: bool
     lam: float
     standardize: Standardize
+    method: Method
     status: Status
     gap: float
     history: Floats
@@ -44,20 +47,23 @@ class Record:
     trials: list[Trial]
     notes: list[str]  # what was decided on the way
 
-    def terms(self) -> tuple[list[str], list[int]]:
-        """The names in the user's order, and the column of `coef` for each.
+    @property
+    def numeric_terms(self) -> int:
+        return int(self.coef.shape[1] - self.predictor.effects.shape[1])
 
-        Linear terms follow the table's columns. Terms of higher degree come after them.
-        """
-        numeric, inputs = self.schema.numeric, self.schema.inputs.names
-        names, places = [inputs[at] for at in numeric], list(numeric)
-        if self.factors is not None:
-            names = polynomial.term_names(self.factors, names)
-            places = [
-                numeric[term[0]] if term[1] < 0 else len(inputs) for term in self.factors.tolist()
-            ]
-        for at, levels in self.schema.indicators():
-            names += levels
-            places += [at] * len(levels)
-        order = sorted(range(len(names)), key=places.__getitem__)
-        return [names[at] for at in order], order
+
+def named_terms(schema: Schema, factors: Indices | None) -> tuple[list[str], list[int]]:
+    """The names in the user's order, and the column of `Record.coef` for each.
+
+    Linear terms follow the table's columns. Terms of higher degree come after them.
+    """
+    numeric, inputs = schema.numeric, schema.inputs.names
+    names, places = [inputs[at] for at in numeric], list(numeric)
+    if factors is not None:
+        names = polynomial.term_names(factors, names)
+        places = [numeric[term[0]] if term[1] < 0 else len(inputs) for term in factors.tolist()]
+    for at, levels in schema.indicators():
+        names += levels
+        places += [at] * len(levels)
+    order = sorted(range(len(names)), key=places.__getitem__)
+    return [names[at] for at in order], order

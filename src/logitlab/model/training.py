@@ -1,42 +1,26 @@
-"""From features and labels to coefficients: condition the columns, and minimise the objective."""
+"""Minimising a problem's objective, by the solver or by a textbook method."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from logitlab import limits, progress
-from logitlab.arrays import Floats, Indices
-from logitlab.data import conditioning
-from logitlab.data.features import Features
-from logitlab.data.source import MemorySource
-from logitlab.losses import Binomial, Loss, Multinomial, Response
-from logitlab.model.link import Link
-from logitlab.model.predictor import Predictor
-from logitlab.objective import Objective
-from logitlab.penalty import Penalty
-from logitlab.solvers import Status, minimise
+from logitlab.arrays import Floats
+from logitlab.errors import InputError
+from logitlab.model.coordinates import Coordinates
+from logitlab.model.problem import Problem, Slopes
+from logitlab.objective import Point
+from logitlab.solvers import Status, minimise, promised_gap, textbook
 
 _LARGEST_GAP = 1e-3
 _WORST_FIRST: tuple[Status, ...] = ("stopped", "separated", "converged")
 
-
-class Task(NamedTuple):
-    """What is to be predicted. A row of weight zero is held out: it gets margins, and no say."""
-
-    codes: Indices  # each row's class
-    classes: int
-    weights: Floats
-    offset: Floats | None
-    link: Link
-    intercept: bool
-    seed: int
+OnStep: TypeAlias = Callable[[Floats, float], None] | None  # coefficients, objective per row
 
 
 class Trained(NamedTuple):
-    predictor: Predictor
-    coef: Floats
-    intercept: Floats
+    coefs: Floats
     status: Status
     gap: float
     history: Floats
@@ -44,126 +28,85 @@ class Trained(NamedTuple):
     passes: int
 
 
-class Slopes(NamedTuple):
-    """Coefficients in terms that do not depend on the conditioning."""
-
-    slopes: Floats
-    intercept: Floats
-
-
-class Problem:
-    """A task in the solver's terms: conditioned columns, and weights that average 1."""
-
-    def __init__(self, features: Features, task: Task, lam: float) -> None:
-        """`lam` guides the conditioning; the problem can be solved for any."""
-        self._features, self._task = features, task
-        limits.require_memory(
-            8.0 * task.classes * (5 * len(task.codes) + 15 * len(features.units)),
-            f"A model of {task.classes:,} classes on these rows and terms",
-            "Use fewer classes, rows or terms.",
-        )
-        self.unit = float(np.add.reduce(task.weights)) / len(task.codes)
-        self._weights = task.weights if self.unit == 1 else task.weights / self.unit
-        self._conditioning = conditioning.condition(
-            features, lam / self.unit / len(task.codes), task.intercept
-        )
-        self._rows: Indices | None = None
-        self.design = conditioning.design(features, self._conditioning)
-
-    def skip_held_out_rows(self) -> None:
-        """Objectives then cover only the rows with weight, if that takes no copy."""
-        if self.design.takes_in_place:
-            self._rows = np.flatnonzero(self._weights)
-
-    def penalty(self, lam: float) -> Penalty:
-        return Penalty(self._conditioning.ridge(lam / self.unit))
-
-    def objectives(self, lam: float) -> Iterator[tuple[Objective, Floats]]:
-        """Each objective to minimise, with a start. One against the rest has one for each class."""
-        codes, classes, _, offset, link, *_ = self._task
-        if link.kind == "multinomial":
-            yield self._objective(Multinomial(classes), codes, offset, lam)
-        elif link.kind == "binary":
-            yield self._objective(Binomial(), codes if link.positive else 1 - codes, offset, lam)
-        for code in range(classes if link.kind == "ovr" else 0):
-            own = None if offset is None else offset[code : code + 1]
-            with progress.stage(f"class {code + 1} of {classes}"):
-                yield self._objective(Binomial(), (codes == code).astype(np.intp), own, lam)
-
-    def _objective(
-        self, loss: Loss, codes: Indices, offset: Floats | None, lam: float
-    ) -> tuple[Objective, Floats]:
-        (centre, scale, _, useful, _), task, weights = self._conditioning, self._task, self._weights
-        totals, penalty = np.bincount(codes, weights).astype(np.float64), self.penalty(lam)
-        level, reach = np.zeros((2, self.design.width))
-        level[:-1], reach[:-1] = np.abs(centre * scale), self._features.statistics.reach * scale
-        # A row that the penalty outweighs is no outlier.
-        reach *= reach * reach > 0.1 * penalty.ridge
-        design, response = self.design, Response(loss.encode(codes), weights, offset)
-        if self._rows is not None:
-            design, response = design.take(self._rows), response.take(self._rows)
-        source = MemorySource(design, response, loss.outputs)
-        start = np.zeros((loss.outputs, self.design.width))
-        if task.intercept:
-            start[:, -1] = loss.constant_fit(totals)
-            if offset is not None:
-                start[:, -1] -= loss.canonical(offset @ weights / len(weights))
-        return Objective(
-            source, loss, penalty, totals, level, useful, task.intercept, reach, task.seed
-        ), start
-
-    def plain(self, coefs: Floats) -> Slopes:
-        centre, scale, _, useful, _ = self._conditioning
-        slopes = np.where(useful, coefs[:, :-1] * scale, 0.0)
-        return Slopes(slopes, coefs[:, -1] - slopes @ centre)
-
-    def conditioned(self, plain: Slopes) -> Floats:
-        centre, scale, _, useful, _ = self._conditioning
-        coefs = np.divide(plain.slopes, scale, out=np.zeros_like(plain.slopes), where=useful)
-        return np.column_stack([coefs, plain.intercept + plain.slopes @ centre])
-
-    def restore(self, coefs: Floats) -> tuple[Predictor, Floats, Floats]:
-        """The predictor, and the coefficients and intercepts in the user's units."""
-        centre, features = self._conditioning.centre, self._features
-        (slopes, intercept), bias = self.plain(coefs), coefs[:, -1].copy()
-        if features.places is not None:
-            centre, slopes = centre[features.places], slopes[:, features.places]
-        count, rotation = features.values.shape[1], features.rotation
-        numeric, levels = slopes[:, :count], slopes[:, count:]
-        if rotation is None:
-            return (
-                Predictor(features.basis, centre[:count], numeric, levels, bias),
-                slopes,
-                intercept,
-            )
-        weights = numeric @ rotation.mixing.T
-        predictor = Predictor(
-            features.basis, np.zeros(weights.shape[1]), weights, levels, intercept
-        )
-        coef = np.hstack([numeric @ rotation.to_raw, levels])
-        return predictor, coef, intercept + numeric @ rotation.constants
-
-
-def train(features: Features, task: Task, lam: float, near: Slopes | None = None) -> Trained:
+def train(
+    problem: Problem, lam: float, near: Slopes | None = None, on_step: OnStep = None
+) -> Trained:
     """`near` is a fit of the same terms to start from."""
-    problem = Problem(features, task, lam)
     solutions, margins, passes = [], [], 0
-    guess = near and problem.conditioned(near)
+    warm = near is not None
+    coefs = problem.conditioned(near) if near else np.zeros(problem.shape)
     for index, (objective, cold) in enumerate(problem.objectives(lam)):
-        start = cold if guess is None else guess[index : index + len(cold)]
-        solutions.append(minimise(objective, start, _LARGEST_GAP / problem.unit, guess is not None))
+        own = coefs[index : index + len(cold)]
+
+        def stepped(point: Point, own: Floats = own) -> None:
+            if on_step:
+                own[:] = point.coefs
+                on_step(_reported(problem, lam, coefs), point.value * problem.per_row)
+
+        start = objective.loss.canonical(own.copy()) if warm else cold
+        solutions.append(minimise(objective, start, _LARGEST_GAP / problem.unit, warm, stepped))
+        own[:] = solutions[-1].coefs
         margins.append(objective.source.margins())
         passes += objective.passes
-    coefs = np.concatenate([solution.coefs for solution in solutions])
-    if task.link.kind == "multinomial" and lam == 0:
-        coefs -= coefs[0]  # the first class is the reference
     steps = max(len(solution.history) for solution in solutions)
     histories = [one.history + one.history[-1:] * (steps - len(one.history)) for one in solutions]
     return Trained(
-        *problem.restore(coefs),
+        _reported(problem, lam, coefs),
         min((solution.status for solution in solutions), key=_WORST_FIRST.index),
         problem.unit * sum(solution.gap for solution in solutions),
-        np.add.reduce(histories) * problem.unit,
+        np.add.reduce(histories) * problem.per_row,
         margins[0] if len(margins) == 1 else np.concatenate(margins),
         passes,
+    )
+
+
+def _reported(problem: Problem, lam: float, coefs: Floats) -> Floats:
+    """Without a penalty, the first class of a multinomial model is the reference."""
+    return coefs - coefs[0] if lam == 0 and problem.task.link.kind == "multinomial" else coefs
+
+
+def train_by_textbook(
+    problem: Problem,
+    lam: float,
+    centred: bool,
+    start: Slopes | None,
+    on_step: OnStep,
+    method: textbook.Method,
+    rate: float,
+    steps: int,
+) -> Trained:
+    """The solver runs too, but only to measure how far from the minimum the method ends."""
+    coordinates = Coordinates(problem, lam, centred)
+    point = coordinates.point(start) if start else np.zeros(problem.shape)
+    if method == "bfgs" and point.size > limits.MAX_BFGS_COEFFICIENTS:
+        raise InputError(
+            f"bfgs takes up to {limits.MAX_BFGS_COEFFICIENTS:,} coefficients, and this model has "
+            f"{point.size:,}. Use cg, or the default method."
+        )
+    history: list[float] = []
+
+    def function(flat: Floats) -> tuple[float, Floats]:
+        value, gradient = coordinates.evaluate(flat.reshape(problem.shape))
+        return value, gradient.ravel()
+
+    def stepped(flat: Floats, value: float) -> None:
+        point[:] = flat.reshape(problem.shape)
+        history.append(value)
+        progress.report(f"step {len(history):,} of {steps:,}, objective {value:.6g}")
+        if on_step:
+            on_step(_reported(problem, lam, coordinates.coefs(point)), value)
+
+    textbook.descend(function, point.flatten(), method, rate, steps, stepped)
+    if problem.task.link.kind == "multinomial":  # a shift of all intercepts changes nothing
+        point[:, -1] -= problem.plain(coordinates.coefs(point)).intercept.mean()
+    value, best = coordinates.evaluate(point)[0], train(problem, lam)
+    gap = max(0.0, (value - best.history[-1]) * problem.task.size) + best.gap
+    close = gap <= promised_gap(value * problem.task.size, _LARGEST_GAP)
+    return Trained(
+        _reported(problem, lam, coordinates.coefs(point)),
+        best.status if close or best.status == "separated" else "stopped",
+        gap,
+        np.array(history or [value]),
+        np.concatenate([objective.source.margins() for objective in coordinates.objectives]),
+        sum(objective.passes for objective in coordinates.objectives),
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from logitlab.metrics import SCORES, Scores
 from logitlab.report import text
+from logitlab.report.document import Block, Document, Table
 
 _WIDEST_CONFUSION = 30
 TITLES = {name: name.replace("_", " ") for name in SCORES} | {
@@ -18,7 +19,7 @@ TITLES = {name: name.replace("_", " ") for name in SCORES} | {
 }
 
 
-PARTS = {"train": "training", "validation": "validation", "test": "test"}
+PARTS = {"train": "training", "validation": "validation", "test": "test", "given": "given"}
 
 
 def _plain(value: float) -> float | None:
@@ -26,7 +27,7 @@ def _plain(value: float) -> float | None:
 
 
 @dataclass(frozen=True, repr=False)
-class Metrics(Scores):
+class Metrics(Scores, Document):
     """Scores of a model on some rows. A score that is undefined is NaN."""
 
     notes: Sequence[str] = ()  # on how the rows were read
@@ -53,26 +54,28 @@ class Metrics(Scores):
             "macro": {name: _plain(value) for name, value in self.macro.items()},
         }
 
-    def __repr__(self) -> str:
+    def blocks(self) -> list[Block]:
         right = text.amount(self.confusion.trace().item())
-        if self.positive_index is None:
-            scope = "the mean over the classes where it is defined"
-        else:
-            scope = f"for class {text.printable(self.classes[self.positive_index])}"
         overall = [(TITLES[name], text.fraction(getattr(self, name))) for name in SCORES[1:]]
-        lines = text.table(overall).split("\n")
-        lines[1] += f"  (this and the next five: {scope})"
-        parts = [
+        return [
             f"Accuracy {self.accuracy:.2%}: {right} of {text.amount(self.rows)} rows are right",
-            "\n".join(lines),
-            self.by_class(),
+            Table(["score", "value"], overall, self.scope),
+            *self.by_class(),
+            *map(text.printable, self.notes),
         ]
-        return "\n\n".join([*parts, *map(text.printable, self.notes)])
 
-    def by_class(self) -> str:
-        return f"{self._class_table()}\n\n{self._confusion_table()}"
+    @property
+    def scope(self) -> str:
+        if self.positive_index is None:
+            whose = "means over the classes where they are defined"
+        else:
+            whose = f"for class {text.printable(self.classes[self.positive_index])}"
+        return f"The scores from precision to average precision are {whose}."
 
-    def _class_table(self) -> str:
+    def by_class(self) -> list[Block]:
+        return [self.class_table(), self._confusion_table()]
+
+    def class_table(self) -> Table:
         per_class = self.per_class
         names = ["recall", "precision", "specificity", "f1", "auc"]
         heading = ["class", "rows", "accuracy (recall)", *(TITLES[name] for name in names[1:])]
@@ -82,13 +85,13 @@ class Metrics(Scores):
                 zip(self.classes, self.counts.tolist(), strict=True)
             )
         ]
-        return text.table([heading, *rows])
+        return Table(heading, rows)
 
-    def _confusion_table(self) -> str:
+    def _confusion_table(self) -> Table:
         if len(self.classes) <= _WIDEST_CONFUSION:
             pairs = zip(self.classes, self.confusion.tolist(), strict=True)
             rows = [[label, *map(text.amount, counts)] for label, counts in pairs]
-            return text.table([["true \\ predicted", *self.classes], *rows])
+            return Table(["true \\ predicted", *self.classes], rows)
         wrong = self.confusion * ~np.eye(len(self.classes), dtype=bool)
         worst = zip(*np.unravel_index(np.argsort(-wrong, axis=None)[:10], wrong.shape), strict=True)
         rows = [
@@ -96,14 +99,14 @@ class Metrics(Scores):
             for true, said in worst
             if wrong[true, said]
         ]
-        return "The commonest mistakes\n" + text.table([["true", "predicted", "rows"], *rows])
+        return Table(["true", "predicted", "rows"], rows, "These are the commonest mistakes.")
 
 
-def comparison(parts: dict[str, Metrics]) -> str:
+def comparison(parts: dict[str, Metrics]) -> Table:
     """The parts' scores side by side."""
     rows = [["rows", *(text.amount(metrics.rows) for metrics in parts.values())]]
     rows += [
         [TITLES[name], *(text.fraction(getattr(metrics, name)) for metrics in parts.values())]
         for name in SCORES
     ]
-    return text.table([["", *(PARTS[part] for part in parts)], *rows])
+    return Table(["", *(PARTS[part] for part in parts)], rows)

@@ -1,5 +1,6 @@
 """A model's description, and its table of coefficients."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from logitlab.arrays import Floats
 from logitlab.errors import counted
 from logitlab.model.record import Record
 from logitlab.report import text
+from logitlab.report.document import Block, Document, Table
 
 INTERCEPT = "intercept"
 _PENALISED = {
@@ -20,6 +22,10 @@ _PENALISED = {
 
 def description(record: Record) -> str:
     """What kind of model it is and how its fit ended, in a few lines."""
+    return "\n".join([model_line(record), fit_lines(record), *map(text.printable, record.notes)])
+
+
+def model_line(record: Record) -> str:
     classes, kind = [text.printable(label) for label in record.classes], record.link.kind
     target = f"{text.printable(record.target)} = " if record.target else "class "
     if (positive := record.link.positive) is not None:
@@ -31,25 +37,30 @@ def description(record: Record) -> str:
         model += f", each against {target}{classes[0]}" * (record.lam == 0)
     terms = counted(record.coef.shape[1], "term")
     terms += "" if record.factors is None else f" up to degree {record.factors.shape[1]}"
+    return f"{model}, {terms}"
+
+
+def fit_lines(record: Record) -> str:
     penalty = f"ridge, lam {record.lam:.4g}, on {_PENALISED[record.standardize]}"
-    steps = counted(len(record.history), "step")
+    steps = counted(len(record.history), "step") + f" of {record.method}" * (
+        record.method != "auto"
+    )
     ending = {
         "converged": f"converged in {steps}, within {record.gap:.1g} of the minimum",
         "separated": "separated: there is no finite optimum",
-        "stopped": f"stopped after {steps}, about {record.gap:.1g} above the minimum",
+        "stopped": f"stopped after {steps}, about {record.gap:.2g} above the minimum",
     }[record.status]
     lines = [
-        f"{model}, {terms}",
         f"Penalty: {penalty if record.lam else 'none'}",
         f"Status: {ending}",
     ]
     if record.link.threshold != 0.5:
-        lines.insert(2, f"Threshold: {record.link.threshold:.4g}")
-    return "\n".join([*lines, *map(text.printable, record.notes)])
+        lines.insert(1, f"Threshold: {record.link.threshold:.4g}")
+    return "\n".join(lines)
 
 
 @dataclass(frozen=True, repr=False)
-class Summary:
+class Summary(Document):
     """Coefficients in the user's units. The intercept comes first."""
 
     description: str
@@ -79,11 +90,11 @@ class Summary:
 
         return pandas.DataFrame(self.to_dict())
 
-    def __repr__(self) -> str:
+    def blocks(self) -> list[Block]:
+        return [self.description, self.table(range(len(self.terms)))]
+
+    def table(self, positions: Sequence[int]) -> Table:
         heading = ["term", *(["coef"] if self.coef.ndim == 1 else self.classes)]
-        values = np.atleast_2d(self.coef).T.tolist()
-        rows = [
-            [term, *(f"{value:.6g}" for value in row)]
-            for term, row in zip(self.terms, values, strict=True)
-        ]
-        return f"{self.description}\n\n{text.table([heading, *rows])}"
+        values = np.atleast_2d(self.coef).T
+        rows = [[self.terms[at], *(f"{value:.6g}" for value in values[at])] for at in positions]
+        return Table(heading, rows)

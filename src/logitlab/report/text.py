@@ -1,7 +1,6 @@
-"""Plain-text tables."""
+"""Values as text."""
 
 import math
-from collections.abc import Sequence
 
 
 def printable(value: object) -> str:
@@ -20,13 +19,3 @@ def fraction(value: float) -> str:
 
 def amount(value: float) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:,.6g}"
-
-
-def table(rows: Sequence[Sequence[object]]) -> str:
-    """The first column to the left and the others to the right."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in cells
-    )

@@ -1,7 +1,7 @@
 """One outer loop, which picks its curvature by cost and proves where it ends."""
 
-from logitlab.solvers.judge import Status
+from logitlab.solvers.judge import Status, promised_gap
 from logitlab.solvers.loop import Solution, minimise
 from logitlab.solvers.rough import Path
 
-__all__ = ["Path", "Solution", "Status", "minimise"]
+__all__ = ["Path", "Solution", "Status", "minimise", "promised_gap"]

@@ -18,6 +18,10 @@ class Verdict(NamedTuple):
     last_step: Floats | None = None  # Newton's, which is safe to take without a search
 
 
+def promised_gap(value: float, largest_gap: float) -> float:
+    return max(min(1e-7 * value, largest_gap), 1e-15 * value)
+
+
 class Judge:
     def __init__(
         self, objective: Objective, costs: Costs, steering: Steering, largest_gap: float
@@ -33,7 +37,7 @@ class Judge:
         self._column_separates: bool | None = None
 
     def tolerance(self, point: Point) -> float:
-        return max(min(1e-7 * point.value, self._largest_gap), 1e-15 * point.value)
+        return promised_gap(point.value, self._largest_gap)
 
     def verdict(self, point: Point, step: Floats, estimate: float, last: bool) -> Verdict | None:
         """How the fit ends at this point, if it does. With `last`, there is no further step."""

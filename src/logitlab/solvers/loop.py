@@ -1,13 +1,14 @@
 """The outer loop: find a direction, ask whether the point is proven good enough, take a step."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from logitlab import progress
 from logitlab.arrays import Floats
-from logitlab.objective import Objective
+from logitlab.objective import Objective, Point
 from logitlab.solvers import line_search
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.judge import Judge, Status, Verdict
@@ -26,7 +27,11 @@ class Solution(NamedTuple):
 
 
 def minimise(
-    objective: Objective, start: Floats, largest_gap: float, warm: bool = False
+    objective: Objective,
+    start: Floats,
+    largest_gap: float,
+    warm: bool = False,
+    on_step: Callable[[Point], None] = lambda point: None,
 ) -> Solution:
     """Bring f within min(1e-7 f, `largest_gap`) of its minimum, or say why not.
 
@@ -52,6 +57,7 @@ def minimise(
             idle, lowest_estimate = 0 if gained else idle + 1, min(estimate, lowest_estimate)
             point = lower
             history.append(point.value)
+            on_step(point)
             progress.report(f"step {len(history)}, {estimate / point.value:.0e} of the loss to go")
         elif steering.recover():
             idle = 0
@@ -62,4 +68,5 @@ def minimise(
     if verdict.last_step is not None and costs.exact <= NEGLIGIBLE:
         point = objective.at(point.coefs + verdict.last_step)
         history.append(point.value)
+        on_step(point)
     return Solution(point.coefs, verdict.status, verdict.gap, history or [point.value])

@@ -17,8 +17,8 @@ from logitlab.data.schema import Encoded
 from logitlab.design import shared
 from logitlab.errors import InputError
 from logitlab.model.prediction import Labelled
+from logitlab.model.problem import Problem, Slopes, Task
 from logitlab.model.record import Trial
-from logitlab.model.training import Problem, Slopes, Task
 from logitlab.solvers import Path
 from logitlab.tuning import grid
 

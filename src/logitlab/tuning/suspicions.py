@@ -4,8 +4,8 @@ import numpy as np
 
 from logitlab.arrays import Floats, Indices
 from logitlab.data.schema import Encoded
+from logitlab.model.problem import Task
 from logitlab.model.record import Record
-from logitlab.model.training import Task
 
 _SAMPLE = 20_000  # margins
 _BLOCKS = 10

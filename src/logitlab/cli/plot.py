@@ -1,0 +1,98 @@
+"""`logitlab plot`."""
+
+import inspect
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from logitlab.api.model import load
+from logitlab.cli import arguments, output
+from logitlab.cli.arguments import Classes, Decimal, Header, Names, Sheet, Target, items, numbers
+from logitlab.errors import InputError, listing
+
+# The files that each kind takes.
+_KINDS = {
+    "data": "DATA",
+    "boundary": "MODEL DATA",
+    "boundaries": "DATA",
+    "loss": "MODEL...",
+    "validation": "MODEL",
+    "confusion": "MODEL [DATA]",
+    "roc": "MODEL [DATA]",
+    "precision-recall": "MODEL [DATA]",
+    "calibration": "MODEL [DATA]",
+    "coefficients": "MODEL",
+    "image": "DATA",
+    "weights": "MODEL",
+    "mistakes": "MODEL DATA",
+}
+Text = str | None
+
+
+def plot(
+    kind: Annotated[str, Argument(metavar="KIND", help=f"One of {', '.join(_KINDS)}.")],
+    paths: Annotated[
+        list[str],
+        Argument(
+            metavar="MODEL [DATA]",
+            help="data, boundaries and image take only DATA. loss takes one MODEL or several.",
+        ),
+    ],
+    out: Annotated[str, Option("--output", "-o", metavar="FILE", help="A png, svg or pdf file.")],
+    target: Target = None,
+    columns: Annotated[Text, Option(metavar="A,B", help="The columns on the axes.")] = None,
+    degree: Annotated[Text, Option(metavar="1,2,6", help="The degrees of boundaries.")] = None,
+    lam: Annotated[Text, Option(metavar="0,1", help="The penalties of boundaries.")] = None,
+    top: Annotated[int | None, Option(metavar="N", help="How many terms to show.")] = None,
+    row: Annotated[int | None, Option(metavar="N", help="The row of image, from 0.")] = None,
+    count: Annotated[int | None, Option(metavar="N", help="How many mistakes to show.")] = None,
+    shape: Annotated[Text, Option(metavar="H,W", help="An image's size, if not square.")] = None,
+    classes: Classes = None,
+    names: Names = None,
+    header: Header = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Draw a model or its data.
+
+    Example: logitlab plot boundary chips.logit chips.csv -o boundary.png
+    """
+    kind = kind.lower().replace("_", "-")
+    if kind not in _KINDS:
+        raise InputError(f"There is no picture {kind!r}. There are {listing(_KINDS, 20)}.")
+    wanted = _KINDS[kind].split()
+    if kind != "loss" and not len(wanted) - ("[DATA]" in wanted) <= len(paths) <= len(wanted):
+        raise InputError(f"Usage: logitlab plot {kind} {_KINDS[kind]} -o FILE")
+    arguments.check_output(out, *paths, target)
+    from matplotlib.figure import Figure
+
+    from logitlab import plot as pictures
+    from logitlab.figures import style
+
+    style.file_format(out)
+    draw = getattr(pictures, kind.replace("-", "_"))
+    known = inspect.signature(draw).parameters
+    given = {
+        "target": target,
+        "columns": items(columns),
+        "degree": numbers(degree, "--degree", int),
+        "lam": numbers(lam, "--lam"),
+        "top": top,
+        "row": row,
+        "count": count,
+        "shape": numbers(shape and shape.replace("x", ","), "--shape", int),
+        "classes": items(classes),
+    }
+    options = {name: value for name, value in given.items() if value is not None}
+    if stray := [f"--{name}" for name in options if name not in known]:
+        raise InputError(f"logitlab plot {kind} does not take {listing(stray, quoted=False)}.")
+    figure = Figure()
+    options["ax" if "ax" in known else "figure"] = figure
+    with output.showing_progress():
+        sources: list[Any] = [
+            load(path) if role == "MODEL" else arguments.file(path, names, header, decimal, sheet)
+            for role, path in zip(wanted, paths, strict=False)
+        ]
+        draw(*([{path: load(path) for path in paths}] if kind == "loss" else sources), **options)
+        style.save(figure, out)
+    print(f"Saved to {out}")

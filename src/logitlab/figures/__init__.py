@@ -1,0 +1,1 @@
+"""Pictures of a model, on Matplotlib. `logitlab.plot` is their public face."""
