@@ -39,6 +39,17 @@ def digits_01() -> tuple[Any, Any]:
     return (images - images.mean(axis=0)) / np.where(deviation > 0, deviation, 1), labels
 
 
+def digits_35() -> tuple[Any, Any]:
+    images, labels = mnist()
+    kept = (labels == 3) | (labels == 5)
+    return images[kept] / 255, (labels[kept] == 5).astype(int)
+
+
+def digits_10_000() -> tuple[Any, Any]:
+    images, labels = mnist()
+    return images[:10_000] / 255, labels[:10_000]
+
+
 def gaussian(
     rows: int, columns: int, classes: int = 2, correlation: float = 0.9
 ) -> tuple[Any, Any]:

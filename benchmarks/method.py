@@ -6,6 +6,7 @@ import math
 import multiprocessing
 import os
 import re
+import shutil
 import signal
 import statistics
 import sys
@@ -15,31 +16,35 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 TOLERANCES = [10.0**-power for power in range(2, 13)]
 
 
 class Outcome(NamedTuple):
     result: Any
     passes: int | None = None
+    seconds: float | None = None  # of a peer in another program, which times itself
 
 
 class Contender(NamedTuple):
     run: Callable[[Any, Any], Outcome]  # of the data and a tolerance
     package: str
     has_tolerance: bool = True
+    start_up: float = 0.0  # seconds that a run may take off the clock
 
 
 class Row(NamedTuple):
     load: Callable[[], Any]
     contenders: dict[str, Contender]
-    badness: Callable[[Any, Outcome], float]  # the neutral evaluator; lower is better
+    badness: Callable[[Any, Outcome], Any]  # the neutral evaluator, for each lam; lower is better
     target: float
     slack: float = 1e-6  # how far above the lowest badness a peer may be, relatively
 
 
 class Run(NamedTuple):
     seconds: float
-    badness: float
+    badness: Any
     megabytes: float  # at the peak, beyond what the process held before
     passes: int | None
 
@@ -68,7 +73,9 @@ def _serve(row_name: str, name: str, connection: Any) -> None:
         for _ in range(repeats):
             started = time.perf_counter()
             outcome = run(data, tolerance)
-            times.append(time.perf_counter() - started)
+            times.append(outcome.seconds or time.perf_counter() - started)
+            if outcome.seconds:
+                break
         megabytes = _peak_megabytes(reset=False) - before
         connection.send(None)  # the evaluator is not on the clock
         seconds = statistics.median(times)
@@ -100,13 +107,13 @@ class Worker:
         self._process.join()
 
 
-def _qualify(worker: Worker, tolerances: list[float], goal: float, limit: float) -> Run | None:
+def _qualify(worker: Worker, tolerances: list[float], goal: Any, limit: float) -> Run | None:
     """The run at the loosest tolerance that reaches the goal."""
     for position, tolerance in enumerate(tolerances):
         # The first call also pays for the imports.
         run = worker.run(tolerance, limit + (0 if position else 5))
-        if run.badness <= goal:
-            if position and worker.run(3 * tolerance, limit + 5).badness <= goal:
+        if np.all(run.badness <= goal):
+            if position and np.all(worker.run(3 * tolerance, limit + 5).badness <= goal):
                 tolerance *= 3
             worker.tolerance = tolerance
             return (
@@ -127,15 +134,14 @@ def measure(name: str, row: Row, runs: int, limit: float, only: Collection[str])
         timed_out = False
         starts = dict(item.partition("@")[::2] for item in only)
         for peer, contender in list(row.contenders.items())[1:]:
-            if (only and peer not in starts) or not importlib.util.find_spec(contender.package):
+            if (only and peer not in starts) or not _installed(contender.package):
                 continue
             start = float(starts.get(peer) or TOLERANCES[0])
             tolerances = [start, *(t for t in TOLERANCES if t < start and contender.has_tolerance)]
             workers.append(worker := Worker(name, peer))
             try:
-                run = _qualify(
-                    worker, tolerances, lowest * (1 + row.slack), min(limit, 1.2 * best + 0.1)
-                )
+                patience = min(limit, 1.2 * best + 0.1) + contender.start_up
+                run = _qualify(worker, tolerances, lowest * (1 + row.slack), patience)
                 verdict = (
                     f"{run.seconds:.4g} s at {worker.tolerance:g}" if run else "not close enough"
                 )
@@ -149,7 +155,7 @@ def measure(name: str, row: Row, runs: int, limit: float, only: Collection[str])
             loser: Worker | None = worker
             if run and run.seconds < best:
                 loser, fastest, best = fastest, worker, run.seconds
-            lowest = min(lowest, run.badness) if run else lowest
+            lowest = np.minimum(lowest, run.badness) if run else lowest
             if loser:
                 loser.close()
         if not best < math.inf and not timed_out:
@@ -176,8 +182,13 @@ def measure(name: str, row: Row, runs: int, limit: float, only: Collection[str])
         "theirs": theirs._asdict(),
         "ratio": theirs.seconds / mine.seconds,
         "target": row.target,
-        "excess": mine.badness / lowest - 1,
+        "excess": float(np.max(mine.badness / lowest - 1)),
     }
+
+
+def _installed(package: str) -> bool:
+    """A Python package, or a program."""
+    return bool(shutil.which(package) or ("/" not in package and importlib.util.find_spec(package)))
 
 
 def _title(worker: Worker, row: Row) -> str:
@@ -185,4 +196,4 @@ def _title(worker: Worker, row: Row) -> str:
 
 
 def _median(values: tuple[Any, ...]) -> Any:
-    return None if None in values else statistics.median(values)
+    return None if any(one is None for one in values) else np.median(values, axis=0)

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import datasets, interfaces, ridge, tables
+from benchmarks import datasets, interfaces, lasso, ridge, tables
 from benchmarks.datasets import FOLDER, gaussian, table
 from benchmarks.method import Row
 
 _LETTERS = partial(table, "letter-recognition.data", 0, header=None)
+_GENES = partial(table, "singh.csv.gz", "y")
 _BY_CG = {"first": "newton-cg", "square_fits": False}
 
 
@@ -41,11 +42,16 @@ ROWS = {
     "news": ridge.row(datasets.news, 0.1, 2, **_BY_CG),
     "news-20": ridge.row(partial(datasets.news, True), 0.1, 3, kind="multinomial", **_BY_CG),
     "tune": tables.tune(),
+    "path-digits": lasso.path(datasets.digits_35, 0.001, 3),
+    "path-genes": lasso.path(_GENES, 0.01, 2),
+    "path-genes-folds": lasso.path(_GENES, 0.01, 3, folds=5),
+    "path-digits-10": lasso.path(datasets.digits_10_000, 0.001, 3),
+    "news-lasso": lasso.single(datasets.news, 0.1, 3),
     **_file_rows("adult", lambda: FOLDER / "adult.data", None),
     **_file_rows("flights", lambda: FOLDER / "flights.csv.gz", "origin"),
     **_file_rows("mnist", datasets.mnist_csv, "label"),
     "letters": ridge.row(_LETTERS, 1, 1, kind="multinomial"),
-    "genes": ridge.row(partial(table, "singh.csv.gz", "y"), 1, 1, **_BY_CG),
+    "genes": ridge.row(_GENES, 1, 1, **_BY_CG),
     "narrow": ridge.row(partial(gaussian, 3_000_000, 8), 1, 1),
     "square": ridge.row(partial(gaussian, 4_000, 3_000), 1, 1, first="newton-cg"),
     "predict-one": interfaces.prediction(1, 30),

@@ -114,10 +114,8 @@ def boundaries(
         heading = f"degree {model.degree}, lam {model.lam:g}{ending}\nright: {', '.join(parts)}"
         frame.set_title(heading, fontsize="small")
     points.class_legend(frames[0, -1], shown[0])
-    if (
-        note
-        := f"{_boundary.held(models[0]._record, shown[0], chosen)} {shown[0].remarks(chosen)}".strip()
-    ):
+    held = _boundary.held(models[0]._record, shown[0], chosen)
+    if note := f"{held} {shown[0].remarks(chosen)}".strip():
         sheet.supxlabel(note, fontsize=8, wrap=True)
     return sheet
 

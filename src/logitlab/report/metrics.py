@@ -27,7 +27,7 @@ def _plain(value: float) -> float | None:
 
 
 @dataclass(frozen=True, repr=False)
-class Metrics(Scores, Document):
+class Metrics(Document, Scores):
     """Scores of a model on some rows. A score that is undefined is NaN."""
 
     notes: Sequence[str] = ()  # on how the rows were read

@@ -1,0 +1,23 @@
+# A lasso path of the arrays in this folder. It writes its time, and then the coefficients.
+suppressMessages(library(glmnet))
+arguments <- as.numeric(commandArgs(TRUE))  # tolerance, folds, columns
+read <- function(name) readBin(name, "double", file.size(name) / 8)
+y <- factor(read("labels"))
+x <- if (file.exists("starts")) {
+  sparseMatrix(i = read("rows"), p = read("starts"), x = read("values"), index1 = FALSE,
+               dims = c(length(y), arguments[3]))
+} else {
+  matrix(read("values"), length(y))
+}
+glmnet.control(fdev = 0, devmax = 1)
+options <- list(x, y, family = if (nlevels(y) > 2) "multinomial" else "binomial",
+                lambda = read("lams"), standardize = FALSE, thresh = arguments[1], maxit = 1e8)
+run <- function() {
+  if (arguments[2]) do.call(cv.glmnet, c(options, nfolds = arguments[2]))$glmnet.fit
+  else do.call(glmnet, options)
+}
+times <- c()
+while (sum(times) < 1.5) times <- c(times, system.time(fit <- run())[["elapsed"]])
+each <- coef(fit)
+stacked <- if (is.list(each)) do.call(rbind, lapply(each, as.matrix)) else as.matrix(each)
+writeBin(c(median(times), stacked), "found")
