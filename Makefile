@@ -17,7 +17,7 @@ else
 endif
 
 test: $(VENV)/.dev
-	LOGITLAB_DATA=$(DATA) $(BIN)/python -m pytest
+	LOGITLAB_DATA=$(DATA) $(BIN)/python -m pytest --numprocesses 2
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -45,6 +45,20 @@ def logitlab(problem: Problem, _: float | None) -> Outcome:
     return Outcome((model.coef, model.intercept), model.passes)
 
 
+def estimator(problem: Problem, _: float | None) -> Outcome:
+    import logitlab as ll
+
+    model = ll.LogisticRegression(C=1 / problem.lam).fit(problem.values, problem.labels)
+    return Outcome((model.coef_, model.intercept_), model.model_.passes)
+
+
+def as_estimator(plain: Row, target: float, only: str = "") -> Row:
+    """The same row through `ll.LogisticRegression`, against peers whose package is `only`."""
+    peers = {name: one for name, one in plain.contenders.items() if only in ("", one.package)}
+    ours = Contender(estimator, "logitlab", False)
+    return plain._replace(contenders={"logitlab": ours} | peers | {"logitlab": ours}, target=target)
+
+
 def _each_part(fit: Callable[..., Any]) -> Callable[..., Outcome]:
     def run(problem: Problem, tolerance: float, **options: Any) -> Outcome:
         fits = [fit(problem, labels, tolerance, **options) for labels in problem.binary_parts]

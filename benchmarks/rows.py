@@ -58,3 +58,8 @@ ROWS = {
     "predict-million": interfaces.prediction(1_000_000, 30),
     "predict-million-10": interfaces.prediction(1_000_000, 30, 10),
 }
+ROWS |= {
+    "estimator-digits-odd": ridge.as_estimator(ROWS["digits-odd"], 10),
+    "estimator-tall": ridge.as_estimator(ROWS["tall"], 8),
+    "estimator-chips": ridge.as_estimator(ROWS["chips"], 1, only="sklearn"),
+}

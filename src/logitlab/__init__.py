@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from logitlab.api.fitting import fit
 from logitlab.api.model import Model, load
+from logitlab.api.paths import Path, path
 from logitlab.api.pieces import Objective, polynomial_terms, sigmoid
 from logitlab.api.watching import Step
 from logitlab.data.readers import File
@@ -14,19 +15,24 @@ from logitlab.report.summary import Summary
 
 if TYPE_CHECKING:
     from logitlab import plot
+    from logitlab.estimators import LogisticRegression, LogisticRegressionCV
 
 __version__ = "0.2.0"
 __all__ = [
     "File",
     "FitWarning",
     "InputError",
+    "LogisticRegression",
+    "LogisticRegressionCV",
     "Metrics",
     "Model",
     "Objective",
+    "Path",
     "Step",
     "Summary",
     "fit",
     "load",
+    "path",
     "plot",
     "polynomial_terms",
     "sigmoid",
@@ -34,7 +40,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Matplotlib loads only when it is asked for."""
+    """Matplotlib and scikit-learn load only when they are asked for."""
     if name == "plot":
         return importlib.import_module("logitlab.plot")
+    if name.startswith("LogisticRegression") and name in __all__:
+        return getattr(importlib.import_module("logitlab.estimators"), name)
     raise AttributeError(f"module 'logitlab' has no attribute {name!r}")

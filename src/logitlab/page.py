@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from logitlab.data.rows import Rows
 from logitlab.errors import counted, listing
-from logitlab.figures import boundary, coefficients, fitting, images, scores, style
+from logitlab.figures import boundary, coefficients, fitting, images, path, scores, style
 from logitlab.figures.points import Points
 from logitlab.model import prediction
 from logitlab.model.record import Record
@@ -112,6 +112,9 @@ def _fit_pictures(model: "Model", rows: Rows | None) -> list[Block]:
     if len(record.trials) > 1:
         caption = "How each candidate scored on rows that it was not fitted to."
         pictures.append(_picture(caption, fitting.validation, model))
+    if record.trace is not None:
+        caption = "Which terms enter as the penalty falls, on the rows of one fold."
+        pictures.append(_picture(caption, path.path, model))
     if record.method != "auto" or record.status != "converged" or not pictures:
         pictures.append(_picture("The objective after each step.", fitting.loss, model))
     return [*pictures]

@@ -23,6 +23,7 @@ from logitlab.figures import images, points, style
 from logitlab.figures.coefficients import coefficients
 from logitlab.figures.fitting import loss, validation
 from logitlab.figures.images import weights
+from logitlab.figures.path import path
 from logitlab.figures.points import Points
 from logitlab.figures.scores import calibration, confusion, precision_recall, roc
 
@@ -36,6 +37,7 @@ __all__ = [
     "image",
     "loss",
     "mistakes",
+    "path",
     "precision_recall",
     "roc",
     "validation",

@@ -13,7 +13,7 @@ from logitlab.api.options import Request
 from logitlab.api.preparation import Encoding, Prepared
 from logitlab.api.watching import Step
 from logitlab.arrays import Floats
-from logitlab.data.features import Standardize, features
+from logitlab.data.features import Shrinkage, Standardize, features
 from logitlab.errors import warn
 from logitlab.model import prediction
 from logitlab.model.prediction import Labelled
@@ -35,6 +35,9 @@ def fit(
     target: Any = None,
     *,
     lam: float | Sequence[float] | Literal["auto"] = "auto",
+    l1_ratio: float | Sequence[float] = 0.0,
+    groups: Any = None,
+    penalty_weights: Any = None,
     degree: int | Sequence[int] = 1,
     orders: Sequence[int] | None = None,
     expand: Sequence[str | int] | None = None,
@@ -70,13 +73,19 @@ def fit(
     callback: Callable[[Step], object] | None = None,
     seed: int = 0,
 ) -> Model:
-    """Minimise sum_i w_i logloss_i + lam |b|^2 / 2. The intercept is not penalised.
+    """Minimise sum_i w_i logloss_i + lam ((1 - l1_ratio) |b|_2^2 / 2 + l1_ratio |b|_1).
 
     Args:
         data: A dense or sparse matrix, a data frame, or a path (or a `File`).
         target: The labels, the name of their column (or "first" or "last"), or a file of them.
-        lam: The ridge penalty, which is scikit-learn's 1 / C. 0 is maximum likelihood. A list, or
+        lam: The penalty, which is scikit-learn's 1 / C. 0 is maximum likelihood. A list, or
             "auto" for a grid derived from the data, is chosen from by held-out rows.
+        l1_ratio: 0 is ridge, 1 is lasso, and between is the elastic net. A list is chosen from.
+        groups: The L1 part becomes the sum of each group's Euclidean norm. "columns" groups each
+            category's levels. Or give lists of names, a mapping to them, or a label for each term.
+        penalty_weights: They multiply each term's penalty, or each group's norm; 0 leaves it
+            unpenalised. Give one for each, or a mapping from names. By default 1, and for a group
+            the square root of its number of terms.
         degree: Use all polynomial terms up to this total degree. A list is chosen from.
         orders: Use only the terms of these total degrees, such as (1, 3).
         expand: Expand only these columns. The others stay linear.
@@ -127,6 +136,7 @@ def fit(
         choice = validation.choose(prepared, encoding.encoded, recipes, request)
         if choice.lam == 0 and not request.unpenalised:
             encoding = prepared.encode(request.wishes, with_references=True)
+            choice = choice._replace(recipe=choice.recipe._replace(shrinkage=Shrinkage()))
         record, margins = _trained(prepared, encoding, choice, request)
         parts = _parts(prepared, margins, choice)
         if isinstance(request.outcome.threshold, str):
@@ -163,20 +173,24 @@ def _trained(
     else:
         centred = choice.recipe.standardize is True
         trained = train_by_textbook(problem, choice.lam, centred, start, on_step, *optimiser[:3])
-    predictor, coef, intercept = problem.restore(trained.coefs)
+    coef, intercept = problem.reported(trained.coefs)
+    ratio, groups, weights = choice.recipe.shrinkage
     record = Record(
         schema=encoding.schema,
         target=rows.name_of("target"),
         offset=rows.name_of("offset") or rows.offset is not None,
         classes=rows.target.levels,
         link=task.link,
-        predictor=predictor,
+        predictor=problem.predictor(trained.coefs),
         factors=terms.factors,
         coef=coef,
         intercept=intercept,
-        spread=terms.spread,
+        spread=terms.spread * coef.any(axis=0),
         has_intercept=task.intercept,
         lam=choice.lam,
+        l1_ratio=ratio,
+        groups=0 if groups is None or not ratio else int(groups.max()) + 1,
+        unpenalised=0 if weights is None else int(np.count_nonzero(weights == 0)),
         standardize=choice.recipe.standardize,
         method=optimiser.method,
         status=trained.status,
@@ -185,6 +199,7 @@ def _trained(
         passes=trained.passes + 1,
         metric=choice.metric,
         trials=list(choice.trials),
+        trace=choice.trace,
         notes=[*rows.notes, *encoding.notes, *choice.notes],
     )
     return record, trained.margins

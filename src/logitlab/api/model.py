@@ -13,7 +13,7 @@ from logitlab.data import labels
 from logitlab.data.rows import Rows
 from logitlab.model import prediction
 from logitlab.model.prediction import Labelled
-from logitlab.model.record import Record, Trial, named_terms
+from logitlab.model.record import Record, Trace, Trial, named_terms
 from logitlab.report import document
 from logitlab.report.metrics import Metrics, comparison
 from logitlab.report.summary import Summary, description
@@ -37,6 +37,15 @@ class Model:
     @functools.cached_property
     def _terms(self) -> tuple[list[str], list[int]]:
         return named_terms(self._record.schema, self._record.factors)
+
+    @property
+    def _trace(self) -> Trace | None:
+        return self._record.trace
+
+    @property
+    def _trace_terms(self) -> list[str]:
+        names, order = self._terms
+        return [names[at] for at in np.argsort(order)]
 
     @property
     def coef(self) -> Floats:
@@ -71,6 +80,10 @@ class Model:
     @property
     def lam(self) -> float:
         return self._record.lam
+
+    @property
+    def l1_ratio(self) -> float:
+        return self._record.l1_ratio
 
     @property
     def degree(self) -> int:

@@ -16,7 +16,18 @@ from logitlab.solvers.textbook import Method
 from logitlab.tuning import threshold as thresholds
 from logitlab.tuning.splits import TEST, Splitter
 
-_PASSED_ON = ("data", "target", "weights", "offset", "group_by", "expand", "test", "test_target")
+_PASSED_ON = (
+    "data",
+    "target",
+    "weights",
+    "offset",
+    "group_by",
+    "expand",
+    "groups",
+    "penalty_weights",
+    "test",
+    "test_target",
+)
 _METHODS = get_args(Method)
 
 
@@ -24,10 +35,11 @@ class Candidates(NamedTuple):
     lams: list[float] | None  # None: a grid derived from the data
     orders: list[Sequence[int]]  # the total degrees of each candidate's terms
     standardize: list[Standardize]
+    l1_ratios: list[float]
 
     @property
     def are_several(self) -> bool:
-        return self.lams is None or len(self.lams) * len(self.orders) * len(self.standardize) > 1
+        return self.lams is None or any(len(values or ()) > 1 for values in self)
 
 
 class Validation(NamedTuple):
@@ -66,6 +78,8 @@ class Request(NamedTuple):
     group_by: Any
     only: list[Any] | None  # the classes to keep
     expand: Any
+    groups: Any
+    penalty_weights: Any
     intercept: bool
     test: Any
     test_target: Any
@@ -113,19 +127,32 @@ def _optimiser(method: Any, rate: Any, steps: Any, start: Any, callback: Any) ->
     return Optimiser(method, float(rate or 0.1), steps, start, callback)
 
 
-def _candidates(lam: Any, degree: Any, orders: Any, standardize: Any) -> Candidates:
+def _candidates(
+    lam: Any, degree: Any, orders: Any, standardize: Any, l1_ratio: Any, groups: Any
+) -> Candidates:
+    ratios = _some(l1_ratio, "l1_ratio", checked_l1_ratio)
+    if groups is not None and not any(ratios):
+        raise InputError("groups shape the L1 part of the penalty, so set l1_ratio above 0.")
     lams = None if isinstance(lam, str) and lam == "auto" else _some(lam, "lam", _lam)
     degrees = _some(degree, "degree", lambda one: whole_number(one, "degree", 1, limits.MAX_DEGREE))
     kinds = _some(
         standardize, "standardize", lambda one: choice(one, "standardize", (True, False, "shared"))
     )
     if orders is None:
-        return Candidates(lams, [range(1, highest + 1) for highest in sorted(degrees)], kinds)
+        return Candidates(
+            lams, [range(1, highest + 1) for highest in sorted(degrees)], kinds, ratios
+        )
     if len(degrees) > 1:
         raise InputError("Give orders or several degrees, not both.")
     highest = limits.MAX_DEGREE if degrees == [1] else degrees[0]
     chosen = _some(orders, "orders", lambda one: whole_number(one, "Each of orders", 1, highest))
-    return Candidates(lams, [sorted(chosen)], kinds)
+    return Candidates(lams, [sorted(chosen)], kinds, ratios)
+
+
+def checked_l1_ratio(value: Any) -> float:
+    if not _is_number(value) or not 0 <= value <= 1:
+        raise InputError(f"l1_ratio must be from 0 (ridge) to 1 (lasso), not {value!r}.")
+    return float(value)
 
 
 def _lam(value: Any) -> float:

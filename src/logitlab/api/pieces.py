@@ -9,7 +9,7 @@ from logitlab.api import options, preparation, watching
 from logitlab.api.fitting import request_of
 from logitlab.arrays import Floats
 from logitlab.data import polynomial
-from logitlab.data.features import Standardize, features, require_room_for_terms
+from logitlab.data.features import Recipe, Standardize, features
 from logitlab.data.readers import Hints, as_table
 from logitlab.errors import InputError
 from logitlab.losses import Binomial
@@ -31,8 +31,7 @@ def polynomial_terms(data: Any, degree: int) -> tuple[Floats, list[str]]:
     table = as_table(data, Hints())
     orders = range(1, options.whole_number(degree, "degree", 1, limits.MAX_DEGREE) + 1)
     width = len(table.names)
-    require_room_for_terms(polynomial.term_count(width, width, orders), table.rows + 100)
-    factors = polynomial.terms(width, range(width), orders)
+    factors = Recipe(range(width), orders, False, False).factors(width, table.rows)
     terms = polynomial.Polynomial(factors, np.zeros(width), np.ones(width))
     values = polynomial.materialise(table.matrix(range(width)), terms.of, len(factors))
     return values, polynomial.term_names(factors, table.names)

@@ -1,5 +1,6 @@
 """From the rows as they were read to a task: parts, columns, classes and weights."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -7,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitlab import threads
+from logitlab.api import shrinkage
 from logitlab.api.options import Outcome, Request, listed
 from logitlab.arrays import Floats, Indices
 from logitlab.data import labels, learning, levels
-from logitlab.data.features import NotFiniteError, Recipe
+from logitlab.data.features import NotFiniteError, Recipe, Shrinkage
 from logitlab.data.inputs import refuse_nonfinite
 from logitlab.data.learning import Survey, Wishes
 from logitlab.data.readers import Hints, as_table
@@ -169,7 +171,7 @@ def _class_factors(rows: Rows, totals: Floats, class_weight: Any) -> Floats:
 
 
 def _recipes(prepared: Prepared, schema: Schema, request: Request) -> list[Recipe]:
-    """Every combination of degree and standardize that makes a different model."""
+    """Every combination of degree, standardize and l1_ratio that makes a different model."""
     numeric, candidates, expand = schema.numeric, request.candidates, request.expand
     columns: Sequence[int] = range(len(numeric))
     if expand is not None:
@@ -178,9 +180,25 @@ def _recipes(prepared: Prepared, schema: Schema, request: Request) -> list[Recip
         if others := [name for name, position in found.items() if position not in column_of]:
             raise InputError(f"expand names {listing(others)}, which is not a numeric input.")
         columns = sorted({column_of[position] for position in found.values()})
-    may_rotate = request.optimiser.method == "auto"
-    return [
-        Recipe(columns, orders, standardize, request.intercept, may_rotate)
-        for orders in (candidates.orders if columns else candidates.orders[:1])
-        for standardize in candidates.standardize
-    ]
+    recipes = []
+    for orders in candidates.orders if columns else candidates.orders[:1]:
+        plain = Recipe(columns, orders, True, request.intercept)
+        groups, weights = None, None
+        if request.groups is not None or request.penalty_weights is not None:
+            factors = plain.factors(len(numeric)) if plain.expands else None
+            groups, weights = shrinkage.resolved(
+                request.groups, request.penalty_weights, schema, factors
+            )
+        for standardize, ratio in itertools.product(candidates.standardize, candidates.l1_ratios):
+            # Turning the terms leaves only an even ridge as it was.
+            turns = request.optimiser.method == "auto" and (
+                request.unpenalised or (not ratio and weights is None)
+            )
+            recipes.append(
+                plain._replace(
+                    standardize=standardize,
+                    shrinkage=Shrinkage(ratio, groups, weights),
+                    may_rotate=turns,
+                )
+            )
+    return recipes

@@ -81,5 +81,6 @@ def _account(choice: Choice, validation: Validation, how: str) -> str:
     chosen += [f"standardize {recipe.standardize}"] * (
         len({trial.standardize for trial in trials}) > 1
     )
+    chosen += [f"l1_ratio {recipe.shrinkage.l1_ratio:g}"] * (len({t.l1_ratio for t in trials}) > 1)
     rule = ", the simplest within one standard error of the best" * validation.one_se
     return f"Chose {' and '.join(chosen)} by {TITLES[validation.metric]} on {how}{rule}."

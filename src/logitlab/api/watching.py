@@ -57,7 +57,7 @@ def listener(callback: Callable[[Step], object] | None, problem: Problem, schema
     order, numbers = named_terms(schema, problem.features.factors)[1], itertools.count(1)
 
     def on_step(coefs: Floats, value: float) -> None:
-        _, coef, intercept = problem.restore(coefs)
+        coef, intercept = problem.reported(coefs)
         if len(coef) == 1:
             callback(Step(next(numbers), value, coef[0, order], float(intercept[0])))
         else:

@@ -50,10 +50,17 @@ def fit(
     ] = None,
     lam: Annotated[
         str,
-        _model(
-            "N|N,N", "The ridge penalty, 1/C, or values to choose from. 0 is maximum likelihood."
-        ),
+        _model("N|N,N", "The penalty, 1/C, or values to choose from. 0 is maximum likelihood."),
     ] = "auto",
+    l1_ratio: Annotated[
+        str, _model("N|N,N", "0 is ridge, 1 is lasso, between is the elastic net; or choose one.")
+    ] = "0",
+    groups: Annotated[
+        Text, _model("columns|A+B,C+D", "Terms that are zero together: each category's, or these.")
+    ] = None,
+    penalty_weights: Annotated[
+        Text, _model("A=0,B=2|N,N", "Multiply the penalty of terms or groups. 0 lifts it.")
+    ] = None,
     standardize: Annotated[
         str,
         _model(
@@ -162,6 +169,9 @@ def fit(
         raise InputError(f"Cannot read {test}: No such file or directory.")
     options: dict[str, Any] = {
         "lam": lam if lam == "auto" else numbers(lam, "--lam"),
+        "l1_ratio": numbers(l1_ratio, "--l1-ratio"),
+        "groups": _groups(groups),
+        "penalty_weights": _penalty_weights(penalty_weights),
         "degree": numbers(degree, "--degree", int),
         "orders": numbers(orders, "--orders", int),
         "standardize": [_SWITCHES.get(kind, kind) for kind in items(standardize.lower()) or ()],
@@ -219,13 +229,32 @@ def fit(
 
 
 def _class_weight(text: Text) -> str | dict[str, float] | None:
-    if text in (None, "balanced"):
-        return text
+    return text if text in (None, "balanced") else _pairs(text, "--class-weight takes balanced or")
+
+
+def _penalty_weights(text: Text) -> Any:
+    if text and "=" in text:
+        return _pairs(text, "--penalty-weights takes numbers or")
+    values = numbers(text, "--penalty-weights")
+    return values[0] if values and len(values) == 1 else values
+
+
+def _pairs(text: Text, usage: str) -> dict[str, float]:
     try:
         pairs = (item.rsplit("=", 1) for item in items(text) or ())
         return {label.strip(): float(weight) for label, weight in pairs}
     except ValueError:
-        raise InputError(f"--class-weight takes balanced or A=2,B=1, not {text!r}.") from None
+        raise InputError(f"{usage} A=2,B=1, not {text!r}.") from None
+
+
+def _groups(text: Text) -> Any:
+    """Names joined by +, or a whole number for each term."""
+    parts = items(text) or []
+    if text is None or text == "columns":
+        return text
+    if all(map(str.isdecimal, parts)):
+        return [int(part) for part in parts]
+    return {part: [name.strip() for name in part.split("+")] for part in parts}
 
 
 def _na_values(text: Text) -> dict[Text, list[str]]:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from logitlab import progress
 from logitlab.api.model import Model
 from logitlab.report.document import as_text
@@ -43,6 +45,7 @@ def model_as_json(model: Model) -> dict[str, Any]:
         "method": model.method,
         "history": model.history.tolist(),
         "lam": model.lam,
+        "l1_ratio": model.l1_ratio,
         "degree": model.degree,
         "standardize": model.standardize,
         "classes": model.classes.tolist(),
@@ -59,7 +62,7 @@ def model_as_json(model: Model) -> dict[str, Any]:
 
 
 def print_fit(model: Model) -> None:
-    print(model.summary() if model.coef.size <= _MOST_COEFFICIENTS else model)
+    print(model.summary() if np.count_nonzero(model.coef) <= _MOST_COEFFICIENTS else model)
     part, metrics = list(model.scores.items())[-1]
     heading = f"By class, on the {PARTS[part]} rows"
     print(f"\n{as_text([comparison(model.scores), heading, *metrics.by_class()])}")

@@ -17,6 +17,7 @@ _KINDS = {
     "boundaries": "DATA",
     "loss": "MODEL...",
     "validation": "MODEL",
+    "path": "MODEL",
     "confusion": "MODEL [DATA]",
     "roc": "MODEL [DATA]",
     "precision-recall": "MODEL [DATA]",

@@ -1,5 +1,6 @@
 """The terms that a fit works in: numbers or their polynomial, and then indicators."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -24,6 +25,14 @@ Standardize: TypeAlias = bool | Literal["shared"]
 _LOSS_OF_DIGITS = 1e4  # what raw powers may lose before a fit turns to centred ones
 
 
+class Shrinkage(NamedTuple):
+    """The penalty's form, for any lam."""
+
+    l1_ratio: float = 0.0
+    groups: Indices | None = None  # each term's
+    weights: Floats | None = None  # each term's, or its group's
+
+
 class Recipe(NamedTuple):
     """Which terms to make, and which of their coefficients the penalty sees."""
 
@@ -31,11 +40,18 @@ class Recipe(NamedTuple):
     orders: Sequence[int]
     standardize: Standardize
     intercept: bool
+    shrinkage: Shrinkage = Shrinkage()
     may_rotate: bool = True  # false where the raw terms themselves matter
 
     @property
     def expands(self) -> bool:
         return bool(self.expanded) and max(self.orders) > 1
+
+    def factors(self, inputs: int, rows: int = 0) -> Indices:
+        """The polynomial terms, once it is clear that there is room for them."""
+        count = polynomial.term_count(inputs, len(self.expanded), self.orders)
+        require_room_for_terms(count, rows + 100)
+        return polynomial.terms(inputs, self.expanded, self.orders)
 
 
 class Features(NamedTuple):
@@ -47,8 +63,16 @@ class Features(NamedTuple):
     basis: Polynomial | None = None  # the polynomial that a model predicts with
     rotation: Rotation | None = None
     indicators: Compressed | None = None
-    exclusive: slice = slice(0, 0)  # the indicators of the largest category
+    sizes: Sequence[int] = ()  # how many of them each category has
+    shrinkage: Shrinkage = Shrinkage()  # in the order of `values`
     places: Array | None = None  # where each input is in `values`, if they were reordered
+
+    @property
+    def categories(self) -> list[slice]:
+        """Each one's terms, among the indicators."""
+        return list(
+            itertools.starmap(slice, itertools.pairwise([0, *np.cumsum(self.sizes).tolist()]))
+        )
 
 
 class NotFiniteError(Exception):
@@ -76,10 +100,15 @@ def features(
         units = _units(recipe, statistics, np.full(values.shape[1], magnitude))
         spread = statistics.deviation if places is None else statistics.deviation[places]
         numeric = Features(values, statistics, units, spread)
+    by_term: Any
+    ratio, *by_term = recipe.shrinkage
+    if places is not None:
+        by_term = [None if one is None else one[np.argsort(places)] for one in by_term]
+    numeric = numeric._replace(places=places, shrinkage=Shrinkage(ratio, *by_term))
     if encoded.codes is None:
-        return numeric._replace(places=places)
+        return numeric
 
-    count, largest = sum(encoded.sizes), int(np.argmax(encoded.sizes))
+    count = sum(encoded.sizes)
     indicators = (
         like.indicators if like and like.indicators else Compressed.of_codes(encoded.codes, count)
     )
@@ -90,7 +119,7 @@ def features(
         units=np.append(numeric.units, np.ones(count)),
         spread=np.append(numeric.spread, of_levels.deviation),
         indicators=indicators,
-        exclusive=slice(sum(encoded.sizes[:largest]), sum(encoded.sizes[: largest + 1])),
+        sizes=encoded.sizes,
     )
 
 
@@ -109,9 +138,7 @@ def _expand(
     like: Features | None,
 ) -> Features:
     rows, inputs = values.shape
-    count = polynomial.term_count(inputs, len(recipe.expanded), recipe.orders)
-    require_room_for_terms(count, rows + 100)
-    factors = polynomial.terms(inputs, recipe.expanded, recipe.orders)
+    count = len(factors := recipe.factors(inputs, rows))
     raw = Polynomial(factors, np.zeros(inputs), np.ones(inputs))
     lends = like is not None and like.rotation is None
     expanded = like.values if like and lends else polynomial.materialise(values, raw.of, count)

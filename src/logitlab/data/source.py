@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from logitlab import threads
-from logitlab.arrays import Floats, Indices
+from logitlab.arrays import Array, Floats, Indices
 from logitlab.design import Design, shared
 from logitlab.losses import Local, Response
 
@@ -22,6 +22,11 @@ class Batch:
     local: Local  # scratch: the rows' state at the point that was evaluated last
     earlier: Floats | None = None  # scratch: their margins at the point before that
     leverage: Floats | None = None  # scratch: how unusual each row is
+    factors: Floats | float = 1.0  # in a sample, how many rows each stands for
+
+    @property
+    def own_weights(self) -> Floats:
+        return self.response.weights / self.factors
 
 
 class Choice(Protocol):
@@ -42,6 +47,9 @@ class Source(Protocol):
     def sample(self, choose: Choice) -> Batch:
         """Bring the chosen rows, with their state, into this process."""
 
+    def whole(self) -> Batch:
+        """The same for every row. It is for data with few rows."""
+
     def margins(self) -> Floats:
         """Every row's margins at the point that was evaluated last."""
 
@@ -53,7 +61,7 @@ class MemorySource:
     """Rows in memory, shared out among threads."""
 
     def __init__(self, design: Design, response: Response, outputs: int) -> None:
-        self._design, self._response = design, response
+        self.design, self.response = design, response
         self.rows, self.width, self.entries = design.rows, design.width, design.entries
         self.gram_work, self.exclusive = design.gram_work, design.exclusive
         self.batches = [
@@ -65,19 +73,23 @@ class MemorySource:
         return threads.ordered_sum(work, self.batches)
 
     def sample(self, choose: Choice) -> Batch:
-        def pick(batch: Batch) -> tuple[Indices, Floats, Floats, Floats]:
+        def pick(batch: Batch) -> tuple[Array, ...]:
             rows, factors = choose(batch)
-            margins, curvature = (
-                part[:, rows] if part.size else np.empty((0, len(rows))) for part in batch.local[:2]
-            )
-            return batch.start + rows, factors, margins, curvature * factors
+            state = [part[:, rows] for part in batch.local if part is not None and part.size]
+            return batch.start + rows, factors, *state
 
         picked = zip(*threads.ordered_map(pick, self.batches), strict=True)
-        rows, factors, margins, curvature = (np.concatenate(part, axis=-1) for part in picked)
-        response = self._response.take(rows)
+        rows, factors, *state = (np.concatenate(part, axis=-1) for part in picked)
+        local = Local(state[0], state[1] * factors, *state[2:]) if state else NO_STATE
+        response = self.response.take(rows)
         response = response._replace(weights=response.weights * factors)
-        design = self._design if len(rows) == self.rows else self._design.take(rows)
-        return Batch(design, response, 0, Local(margins, curvature))
+        design = self.design if len(rows) == self.rows else self.design.take(rows)
+        return Batch(design, response, 0, local, factors=factors)
+
+    def whole(self) -> Batch:
+        if len(self.batches) == 1:
+            return Batch(self.design, self.response, 0, self.batches[0].local)
+        return self.sample(lambda batch: (np.arange(batch.design.rows), np.ones(batch.design.rows)))
 
     def margins(self) -> Floats:
         return np.concatenate([batch.local.margins for batch in self.batches], axis=1)

@@ -1,6 +1,7 @@
 """The interface that every kind of storage implements."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +38,16 @@ class Design(ABC):
     @abstractmethod
     def take(self, rows: slice | Indices) -> "Design":
         """These rows, which are in increasing order."""
+
+    @abstractmethod
+    def columns(self, chosen: Indices) -> "Design":
+        """A copy of these columns, which are in increasing order and include the last."""
+
+    def by_column(self) -> Any:
+        """As a SciPy CSC matrix."""
+        import scipy.sparse
+
+        return scipy.sparse.csc_array(self.scaled_rows(np.ones(self.rows), np.float64))
 
     @abstractmethod
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:

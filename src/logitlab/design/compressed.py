@@ -21,7 +21,7 @@ class CompressedDesign(SparseDesign):
     ) -> None:
         self._matrix, self._rows = matrix, rows
         self.rows, self.width = len(rows), matrix.width + 1
-        self.stored = len(matrix.columns) * len(rows) // (len(matrix.starts) - 1)
+        self.stored = len(matrix.columns) * len(rows) // max(1, len(matrix.starts) - 1)
         self.constant, self.exclusive = constant, exclusive
 
     def _parts(self, power: int = 1) -> tuple[Indices, Array, Floats | None, Indices]:
@@ -42,10 +42,35 @@ class CompressedDesign(SparseDesign):
         span = slice(starts[first], starts[last])
         values = None if values is None else values[span]
         part = Compressed(starts[first : last + 1] - span.start, columns[span], values, width)
-        return part.as_scipy()[self._rows - first]
+        whole = part.as_scipy()
+        return whole if self.rows == last - first else whole[self._rows - first]
 
     def take(self, rows: slice | Indices) -> Design:
         return CompressedDesign(self._matrix, self._rows[rows], self.constant, self.exclusive)
+
+    def columns(self, chosen: Indices) -> Design:
+        if len(chosen) == self.width:
+            return self
+        places = np.full(self.width, -1, np.int32)
+        places[chosen[:-1]] = np.arange(len(chosen) - 1)
+        ends, columns, values = self._room(self.rows, 1)
+        kernels.gather(*self._parts(), places, ends, columns, values)
+        matrix = Compressed(ends, columns[: ends[-1]], values[: ends[-1]], len(chosen) - 1)
+        return CompressedDesign(matrix, np.arange(self.rows), self.constant, slice(0, 0))
+
+    def by_column(self) -> Any:
+        import scipy.sparse
+
+        ends, rows, values = self._room(self.width, self.rows)
+        kernels.by_column(*self._parts(), self.constant, ends, rows, values)
+        parts = values, rows.view(np.int32), ends.astype(np.int32)
+        return scipy.sparse.csc_array(parts, (self.rows, self.width))
+
+    def _room(self, lines: int, spare: int) -> tuple[Indices, Array, Floats]:
+        """For a copy of the entries. NumPy allocates large pages, which Numba does not."""
+        starts = self._matrix.starts
+        size = int((starts[self._rows + 1] - starts[self._rows]).sum()) + spare
+        return np.zeros(lines + 1, np.intp), np.empty(size, np.uint32), np.empty(size)
 
     def times(self, coefs: Floats, squared: bool = False) -> Floats:
         margins = np.repeat(self.constant * coefs[:, -1:], self.rows, axis=1)

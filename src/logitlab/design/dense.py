@@ -17,6 +17,10 @@ def dense_design(values: Array, centre: Floats, scale: Floats, intercept: bool) 
         from logitlab.design.tiled import TiledDesign
 
         return TiledDesign.over(values, centre, scale, intercept)
+    return array_design(values, centre, scale, intercept)
+
+
+def array_design(values: Array, centre: Floats, scale: Floats, intercept: bool) -> Design:
     rows, columns = values.shape
     cells = np.empty((rows, columns + 1), order="F" if rows > 8 * columns else "C")
     np.subtract(values, centre, out=cells[:, :-1])
@@ -47,6 +51,17 @@ class ArrayDesign(Design):
 
     def take(self, rows: slice | Indices) -> Design:
         return ArrayDesign(self.cells[rows])
+
+    def columns(self, chosen: Indices) -> Design:
+        return (
+            self
+            if len(chosen) == self.width
+            else ArrayDesign(
+                self.cells.take(chosen, axis=1)
+                if self.cells.flags.c_contiguous
+                else self.cells[:, chosen]
+            )
+        )
 
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
         return (self.cells * factors[:, None]).astype(precision, copy=False)

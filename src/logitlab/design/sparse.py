@@ -103,6 +103,16 @@ class SparseDesign(UntiledDesign):
     def gram_work(self) -> float:
         return 0.6 * (self.stored / max(1, self.rows) + 3) ** 2
 
+    def columns(self, chosen: Indices) -> Design:
+        return ScipyDesign(self.csr()[:, chosen[:-1]], self.constant, slice(0, 0))
+
+    def by_column(self) -> Any:
+        stored = self.csr().tocsc()
+        values = np.append(stored.data, np.full(self.rows, self.constant))
+        rows = np.append(stored.indices, np.arange(self.rows, dtype=stored.indices.dtype))
+        starts = np.append(stored.indptr, len(rows)).astype(rows.dtype)
+        return type(stored)((values, rows, starts), (self.rows, self.width))
+
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
         cells = np.column_stack([self.csr().toarray(), np.full(self.rows, self.constant)])
         return (cells * factors[:, None]).astype(precision, copy=False)

@@ -5,7 +5,7 @@ import numpy as np
 from logitlab import threads
 from logitlab.arrays import Array, Floats, Indices, Precision, slices
 from logitlab.design.base import Design
-from logitlab.design.dense import ROW_GRAM_COLUMNS
+from logitlab.design.dense import ROW_GRAM_COLUMNS, array_design
 from logitlab.kernels import dense as kernels
 from logitlab.kernels.tiles import Matrix
 from logitlab.losses import Binomial, Local, Loss, Response
@@ -47,6 +47,19 @@ class TiledDesign(Design):
             values, chosen = _read_only(values.T.take(chosen, axis=1).T), np.arange(len(chosen))
         return TiledDesign(self.matrix._replace(values=values, rows=chosen))
 
+    def columns(self, chosen: Indices) -> Design:
+        if len(chosen) == self.width:
+            return self
+        values, rows, centre, scale, constant = self.matrix
+        kept = chosen[:-1]
+        copy = np.empty((self.rows, len(kept)), values.dtype)
+        threads.ordered_map(
+            lambda part: kernels.gather(values, rows[part], kept, copy[part]),
+            slices(self.rows, max(64, 400_000 // len(chosen))),
+        )
+        make = TiledDesign.over if copy.size > 100_000 else array_design
+        return make(copy, centre[kept], scale[kept], bool(constant))
+
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
         scaled = np.empty((self.rows, self.width), precision)
         kernels.scaled_rows(self.matrix, np.ascontiguousarray(factors), scaled)
@@ -69,12 +82,14 @@ class TiledDesign(Design):
         offset = _NO_OFFSET if response.offset is None else np.ascontiguousarray(response.offset)
         given = (response.labels[None], response.weights[None], offset)
         found, gradient = np.empty((2, self.rows)), np.empty((1, self.width))
-        value = kernels.binomial_pass(self.matrix, coefs, given, found, gradient)
+        value = kernels.binomial_pass(
+            self.matrix, np.ascontiguousarray(coefs), given, found, gradient
+        )
         return value, gradient, Local(found[:1], found[1:])
 
     def hessian_times(self, loss: Loss, vector: Floats, response: Response, local: Local) -> Floats:
         if not isinstance(loss, Binomial):
             return super().hessian_times(loss, vector, response, local)
         product = np.empty((1, self.width))
-        kernels.gram_times(self.matrix, local.curvature, vector, product)
+        kernels.gram_times(self.matrix, local.curvature, np.ascontiguousarray(vector), product)
         return product

@@ -56,6 +56,7 @@ def _differences(models: "list[Model]") -> list[str]:
         [model.method for model in models],
         [f"degree {model.degree}" for model in models],
         [f"lam {model.lam:g}" for model in models],
+        [f"l1_ratio {model.l1_ratio:g}" for model in models],
     ]
     names = [", ".join(c[at] for c in columns if len(set(c)) > 1) for at in range(len(models))]
     if len(set(names)) == len(names):
@@ -70,7 +71,7 @@ def validation(model: "Model", *, ax: Any = None) -> Axes:
         raise InputError("This model chose nothing. Fit with lam='auto', or with a list to try.")
     varied = [
         name
-        for name in ("lam", "degree", "standardize")
+        for name in ("lam", "degree", "l1_ratio", "standardize")
         if len({getattr(t, name) for t in trials}) > 1
     ]
     along, *others = varied

@@ -1,6 +1,8 @@
 """Passes over a dense matrix, one tile at a time. Results go into the last arguments."""
 
-from logitlab.arrays import Array, Floats
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices
 from logitlab.kernels import formulas
 from logitlab.kernels.compiler import helper, kernel
 from logitlab.kernels.lanes import WIDTH, load, prefetch, spread, store, total
@@ -125,3 +127,13 @@ def scaled_rows(matrix: Matrix, factors: Floats, out: Array) -> None:
         for at in range(whole, columns):
             out[row, at] = (values[source, at] - centre[at]) * scale[at] * factor
         out[row, columns] = constant * factor
+
+
+@kernel
+def gather(values: Array, rows: Indices, columns: Indices, out: Array) -> None:
+    """out = values[rows][:, columns]."""
+    for row in range(len(rows)):
+        source, ahead = rows[row], rows[min(row + 2, len(rows) - 1)]
+        for place in range(len(columns)):
+            prefetch(values, (ahead, columns[place]))
+            out[row, place] = values[source, np.uintp(columns[place])]

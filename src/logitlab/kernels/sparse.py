@@ -163,6 +163,53 @@ def cross_gram(
 
 
 @kernel
+def gather(
+    starts: Indices,
+    columns: Array,
+    values: Floats | None,
+    rows: Indices,
+    places: Array,
+    ends: Indices,
+    out_columns: Array,
+    out_values: Floats,
+) -> None:
+    """These rows, in the columns whose new `places` are not -1. There must be one entry spare."""
+    count = np.uintp(0)
+    for position, row in enumerate(rows):
+        for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            place = places[columns[at]]  # writing every entry spares a branch
+            out_columns[count], out_values[count] = place, 1.0 if values is None else values[at]
+            count += np.uintp(place >= 0)
+        ends[position + 1] = count
+
+
+@kernel
+def by_column(
+    starts: Indices,
+    columns: Array,
+    values: Floats | None,
+    rows: Indices,
+    constant: float,
+    ends: Indices,
+    out_rows: Array,
+    out_values: Floats,
+) -> None:
+    """Compressed columns, the last of which holds `constant`. `ends` starts as zeros."""
+    for row in rows:
+        for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            ends[columns[at] + 1] += 1
+    ends[-1] = len(rows)
+    ends[:] = np.cumsum(ends)
+    places = ends.astype(np.uintp)
+    for position, row in enumerate(rows):
+        for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            place = places[columns[at]]
+            out_rows[place], out_values[place] = position, 1.0 if values is None else values[at]
+            places[columns[at]] = place + np.uintp(1)
+        out_rows[ends[-2] + position], out_values[ends[-2] + position] = position, constant
+
+
+@kernel
 def has_repeats(starts: Indices, columns: Array, width: int) -> bool:
     """Whether some row holds a column twice. The columns need not be sorted."""
     seen_in = np.full(width, -1, np.int32)

@@ -38,6 +38,8 @@ class Coordinates:
         parts = np.split(self.coefs(point), len(self.objectives))
         found = [objective.at(part) for objective, part in zip(self.objectives, parts, strict=True)]
         gradient = np.concatenate([one.gradient for one in found])
+        if (norms := self.objectives[0].penalty.norms) is not None:
+            gradient += np.concatenate([norms.subgradient(part) for part in parts])
         centre, scale, _, useful, _ = problem.conditioning
         slopes = gradient[:, :-1] / np.where(useful, scale, 1.0)
         slopes += gradient[:, -1:] * (centre - self._origin)

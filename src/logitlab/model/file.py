@@ -11,17 +11,18 @@ from typing import Any, get_args
 
 import numpy as np
 
-from logitlab import files
+from logitlab import files, limits
 from logitlab.arrays import Array
 from logitlab.data import fields
 from logitlab.data.inputs import Inputs
 from logitlab.data.polynomial import Polynomial
 from logitlab.data.schema import Schema
+from logitlab.data.table import position_names
 from logitlab.errors import InputError
 from logitlab.metrics import Scores
 from logitlab.model.link import Kind, Link
 from logitlab.model.predictor import Predictor
-from logitlab.model.record import Record, Trial
+from logitlab.model.record import Record, Trace, Trial
 from logitlab.solvers import Status
 from logitlab.solvers.textbook import Method
 
@@ -57,6 +58,19 @@ def save(record: Record, scores: dict[str, Scores], path: str | os.PathLike[str]
 
 def _plain(value: Any, name: str, arrays: dict[str, Array]) -> Any:
     """The value as JSON, with each array replaced by the name of its member."""
+    if isinstance(value, np.ndarray) and value.size > 1_000 + 3 * np.count_nonzero(value):
+        places = np.flatnonzero(value)
+        parts = {"places": places, "values": value.take(places)}
+        return {"shape": value.shape} | {
+            k: _plain(v, f"{name}/{k}", arrays) for k, v in parts.items()
+        }
+    if (
+        isinstance(value, list)
+        and len(value) > 1_000
+        and value[0] == "x1"
+        and value == position_names(len(value))
+    ):
+        return {"numbered": len(value)}
     if isinstance(value, np.ndarray):
         arrays[f"{name}.npy"] = value
         return f"{name}.npy"
@@ -103,7 +117,8 @@ def load(path: str | os.PathLike[str]) -> tuple[Record, dict[str, Scores]]:
 
 
 def _migrate_from_1(manifest: dict[str, Any]) -> None:
-    manifest["model"] |= {"method": "auto", "spread": None}
+    manifest["model"] |= {"method": "auto", "spread": None, "trace": None}
+    manifest["model"] |= {"l1_ratio": 0.0, "groups": 0, "unpenalised": 0}
     for scores in manifest["scores"].values():
         scores |= {"curves": None, "calibration": None}
 
@@ -122,6 +137,13 @@ def _list_of(values: Any, kinds: Any) -> list[Any]:
     return list(values)
 
 
+def _names(saved: Any) -> Any:
+    if not isinstance(saved, dict):
+        return saved
+    _require(limits.fits_in_memory(400.0 * saved["numbered"]), "size")
+    return position_names(saved["numbered"])
+
+
 class _Reader:
     """Builds each part with its shape checked, so that a model that loads also predicts."""
 
@@ -133,8 +155,14 @@ class _Reader:
         _require(self._archive.getinfo(name).compress_type == zipfile.ZIP_STORED, "compression")
         return self._archive.read(name)
 
-    def array(self, name: str, *shape: int | None, kinds: str = "f", finite: bool = True) -> Array:
-        array = np.lib.format.read_array(io.BytesIO(self.member(name)), allow_pickle=False)
+    def array(self, name: Any, *shape: int | None, kinds: str = "f", finite: bool = True) -> Array:
+        if isinstance(name, dict):
+            values = self.array(name["values"], None, kinds=kinds, finite=finite)
+            _require(limits.fits_in_memory(32.0 * math.prod(_list_of(name["shape"], int))), "size")
+            array = np.zeros(name["shape"], values.dtype)
+            array.put(self.array(name["places"], len(values), kinds="i"), values)
+        else:
+            array = np.lib.format.read_array(io.BytesIO(self.member(name)), allow_pickle=False)
         fits = all(size in (None, actual) for size, actual in zip(shape, array.shape, strict=True))
         _require(fits and array.dtype.kind in kinds, name)
         _require(not finite or np.isfinite(array).all(), name)
@@ -146,7 +174,9 @@ class _Reader:
         return factors
 
     def schema(self, saved: dict[str, Any]) -> Schema:
-        inputs = Inputs(**saved["inputs"])
+        inputs = Inputs(
+            **saved["inputs"] | {key: _names(saved["inputs"][key]) for key in ("names", "layout")}
+        )
         _require(set(_list_of(inputs.names, str)) <= set(_list_of(inputs.layout, str)), "layout")
         known = (
             None if saved["fields"] is None else [fields.Field(**one) for one in saved["fields"]]
@@ -169,7 +199,8 @@ class _Reader:
         _require(saved["status"] in get_args(Status), "status")
         _require(saved["method"] in get_args(Method), "method")
         _require(saved["target"] in (None, *schema.inputs.layout), "target")
-        _require(math.isfinite(saved["lam"] + saved["gap"]), "lam")
+        _require(math.isfinite(saved["lam"] + saved["gap"] + saved["l1_ratio"]), "lam")
+        _list_of([saved["groups"], saved["unpenalised"]], int)
         outputs = 1 if binary else len(classes)
         factors = None if saved["factors"] is None else self.factors(saved["factors"], count)
         numeric = count if factors is None else len(factors)
@@ -182,10 +213,18 @@ class _Reader:
             "coef": self.array(saved["coef"], outputs, indicators + numeric),
             "intercept": self.array(saved["intercept"], outputs),
             "spread": saved["spread"] and self.array(saved["spread"], indicators + numeric),
+            "trace": saved["trace"]
+            and self.trace(saved["trace"], outputs * (indicators + numeric)),
             "history": self.array(saved["history"], None),
             "notes": _list_of(saved["notes"], str),
         }
         return Record(**saved | built)
+
+    def trace(self, saved: dict[str, Any], coefficients: int) -> Trace:
+        lams, places = self.array(saved["lams"], None), self.array(saved["places"], None, kinds="i")
+        _require((lams > 0).all() and ((places >= 0) & (places < coefficients)).all(), "trace")
+        nonzero = self.array(saved["nonzero"], len(lams), kinds="i")
+        return Trace(lams, nonzero, places, self.array(saved["effects"], len(lams), len(places)))
 
     def predictor(
         self, saved: dict[str, Any], inputs: int, indicators: int, outputs: int

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from logitlab.arrays import Floats, slices
+from logitlab.arrays import Floats, Indices, slices
 from logitlab.data.polynomial import Polynomial
 from logitlab.data.schema import Encoded
 
@@ -35,15 +35,34 @@ class Predictor:
     def _by_level(self) -> Floats:
         return np.vstack([self.effects.T, np.zeros(len(self.bias))])  # the last is for code -1
 
+    @functools.cached_property
+    def _pruned(self) -> "tuple[Indices, Predictor] | None":
+        """The terms in use and their predictor, if most are zero."""
+        used = np.flatnonzero(self.weights.any(axis=0))
+        if len(used) >= len(self.centre) / (8 if self.basis is None else 1.5):
+            return None
+        basis = self.basis and self.basis._replace(factors=self.basis.factors[used])
+        return used, Predictor(
+            basis, self.centre[used], self.weights[:, used], self.effects, self.bias
+        )
+
     def parts(self, encoded: Encoded) -> list[slice]:
         """Runs of rows whose terms and margins fit in cache."""
-        (outputs, terms), rows = self.weights.shape, encoded.numbers.shape[0]
-        if self.basis is None:
+        own = self._pruned[1] if self._pruned else self
+        (outputs, terms), rows = own.weights.shape, encoded.numbers.shape[0]
+        if self.basis is not None:
+            terms += encoded.numbers.shape[1]
+        elif not isinstance(encoded.numbers, np.ndarray):
             terms = encoded.numbers.size // max(1, rows)  # a sparse matrix counts what it stores
         return slices(rows, max(16, min(2_000_000 // (terms + 1), 50_000 // outputs)))
 
     def margins(self, encoded: Encoded) -> Floats:
-        """Shape (outputs, rows). A row with NaN or infinity gets margins that are not finite."""
+        """Shape (outputs, rows). They are not finite where a term in use is not."""
+        if self._pruned and self.basis is not None:
+            return self._pruned[1].margins(encoded)
+        if self._pruned and isinstance(encoded.numbers, np.ndarray):
+            used, pruned = self._pruned
+            return pruned.margins(encoded._replace(numbers=encoded.numbers[:, used]))
         terms = encoded.numbers if self.basis is None else self.basis.of(encoded.numbers)
         bias, accurate = self._folded
         margins: Floats

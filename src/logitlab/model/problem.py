@@ -60,11 +60,11 @@ class Problem:
 
     def skip_held_out_rows(self) -> None:
         """Objectives then cover only the rows with weight, if that takes no copy."""
-        if self.design.takes_in_place:
+        if self.design.takes_in_place and not self._weights.all():
             self._rows = np.flatnonzero(self._weights)
 
     def penalty(self, lam: float) -> Penalty:
-        return Penalty(self.conditioning.ridge(lam / self.unit))
+        return self.conditioning.penalty(lam, self.unit, self.features.shrinkage)
 
     def objectives(self, lam: float) -> Iterator[tuple[Objective, Floats]]:
         """Each objective to minimise, with a start. One against the rest has one for each class."""
@@ -111,27 +111,29 @@ class Problem:
         return np.column_stack([coefs, plain.intercept + plain.slopes @ centre])
 
     def from_reported(self, coef: Floats, intercept: Floats) -> Slopes:
-        """The inverse of `restore`, for terms that are not rotated."""
+        """The inverse of `reported`, for terms that are not rotated."""
         places = self.features.places
         return Slopes(coef if places is None else coef[:, np.argsort(places)], intercept)
 
-    def restore(self, coefs: Floats) -> tuple[Predictor, Floats, Floats]:
-        """The predictor, and the coefficients and intercepts in the user's units."""
+    def reported(self, coefs: Floats) -> Slopes:
+        """The coefficients of the user's terms, in the user's units."""
+        slopes, intercept = self.plain(coefs)
+        if (places := self.features.places) is not None:
+            slopes = slopes[:, places]
+        if (rotation := self.features.rotation) is None:
+            return Slopes(slopes, intercept)
+        numeric, levels = np.split(slopes, [self.features.values.shape[1]], axis=1)
+        coef = np.hstack([numeric @ rotation.to_raw, levels])
+        return Slopes(coef, intercept + numeric @ rotation.constants)
+
+    def predictor(self, coefs: Floats) -> Predictor:
         centre, features = self.conditioning.centre, self.features
-        (slopes, intercept), bias = self.plain(coefs), coefs[:, -1].copy()
+        (slopes, intercept), count = self.plain(coefs), features.values.shape[1]
         if features.places is not None:
             centre, slopes = centre[features.places], slopes[:, features.places]
-        count, rotation = features.values.shape[1], features.rotation
         numeric, levels = slopes[:, :count], slopes[:, count:]
-        if rotation is None:
-            return (
-                Predictor(features.basis, centre[:count], numeric, levels, bias),
-                slopes,
-                intercept,
-            )
-        weights = numeric @ rotation.mixing.T
-        predictor = Predictor(
-            features.basis, np.zeros(weights.shape[1]), weights, levels, intercept
-        )
-        coef = np.hstack([numeric @ rotation.to_raw, levels])
-        return predictor, coef, intercept + numeric @ rotation.constants
+        if features.rotation is None:
+            centre = centre[:count] * numeric.any(axis=0) + 0.0  # a sparse model's stays sparse
+            return Predictor(features.basis, centre, numeric, levels, coefs[:, -1].copy())
+        weights = numeric @ features.rotation.mixing.T
+        return Predictor(features.basis, np.zeros(weights.shape[1]), weights, levels, intercept)

@@ -1,7 +1,10 @@
 """Everything that a fitted model knows. It holds no training rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from logitlab.arrays import Floats, Indices
 from logitlab.data import polynomial
@@ -21,6 +24,24 @@ class Trial(NamedTuple):
     standardize: Standardize
     score: float
     error: float  # the score's standard error
+    l1_ratio: float = 0.0
+
+
+class Trace(NamedTuple):
+    """The strongest coefficients along a path, for its picture."""
+
+    lams: Floats
+    nonzero: Indices  # how many coefficients, at each lam
+    places: Indices  # of those that are kept, in the flattened coefficients
+    effects: Floats  # (lams, places): each times its term's standard deviation
+
+    @classmethod
+    def of(cls, lams: Floats, coefs: Sequence[Floats], spread: Floats) -> "Trace":
+        """Those that stay large for longest are kept, the strongest first."""
+        totals = (sum(np.abs(one) for one in coefs) * spread).ravel()
+        places = np.argsort(-totals, kind="stable")[: min(200, np.count_nonzero(totals))]
+        effects = np.array([one.take(places) for one in coefs]) * spread[places % len(spread)]
+        return cls(lams, np.array([np.count_nonzero(one) for one in coefs]), places, effects)
 
 
 @dataclass(frozen=True)
@@ -37,6 +58,9 @@ class Record:
     spread: Floats | None  # the standard deviation of each term
     has_intercept: bool
     lam: float
+    l1_ratio: float
+    groups: int  # how many the penalty has, or 0
+    unpenalised: int  # how many terms have a penalty weight of 0
     standardize: Standardize
     method: Method
     status: Status
@@ -45,6 +69,7 @@ class Record:
     passes: int  # over the rows
     metric: str  # what `trials` are scored by
     trials: list[Trial]
+    trace: Trace | None  # of one fold's fits, if tuning walked a path with zeros
     notes: list[str]  # what was decided on the way
 
     @property

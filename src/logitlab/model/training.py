@@ -1,6 +1,6 @@
 """Minimising a problem's objective, by the solver or by a textbook method."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,8 +10,10 @@ from logitlab.arrays import Floats
 from logitlab.errors import InputError
 from logitlab.model.coordinates import Coordinates
 from logitlab.model.problem import Problem, Slopes
+from logitlab.model.settling import settled
 from logitlab.objective import Point
-from logitlab.solvers import Status, minimise, promised_gap, textbook
+from logitlab.penalty import Penalty
+from logitlab.solvers import Path, Solution, Status, minimise, promised_gap, textbook
 
 _LARGEST_GAP = 1e-3
 _WORST_FIRST: tuple[Status, ...] = ("stopped", "separated", "converged")
@@ -41,28 +43,64 @@ def train(
         def stepped(point: Point, own: Floats = own) -> None:
             if on_step:
                 own[:] = point.coefs
-                on_step(_reported(problem, lam, coefs), point.value * problem.per_row)
+                on_step(
+                    settled(problem, problem.penalty(lam), coefs), point.value * problem.per_row
+                )
 
-        start = objective.loss.canonical(own.copy()) if warm else cold
+        start = cold
+        if warm:
+            start = own.copy() if objective.penalty.norms else objective.loss.canonical(own.copy())
         solutions.append(minimise(objective, start, _LARGEST_GAP / problem.unit, warm, stepped))
-        own[:] = solutions[-1].coefs
         margins.append(objective.source.margins())
         passes += objective.passes
+    trained = _combined(problem, objective.penalty, solutions, passes)
+    return trained._replace(margins=margins[0] if len(margins) == 1 else np.concatenate(margins))
+
+
+def train_along(
+    problem: Problem, lams: list[float], proven: bool
+) -> Iterator[tuple[float, Trained]]:
+    """The fit of each lam, from the strongest down. None has margins."""
+    pairs = list(problem.objectives(min(lams) or max(lams) / 10))
+    paths, form = [Path(*pair, len(lams)) for pair in pairs], pairs[0][0].penalty
+    falling = sorted(set(lams), reverse=True)
+    largest_gap = _LARGEST_GAP / problem.unit if proven else None
+    found = [path.solve(problem.penalty, falling, largest_gap) for path in paths]
+    for number, (lam, *solutions) in enumerate(zip(falling, *found, strict=True), 1):
+        progress.report(f"lam {lam:.3g}, {number} of {len(falling)}")
+        yield lam, _combined(problem, form, solutions, sum(one.passes for one, _ in pairs))
+
+
+def largest_useful_lam(problem: Problem) -> float:
+    """The least lam that zeroes every penalised coefficient. A ridge counts as l1_ratio 0.001."""
+    shrinkage, largest = problem.features.shrinkage, 0.0
+    shrinkage = shrinkage._replace(l1_ratio=shrinkage.l1_ratio or 0.001)
+    norms = problem.conditioning.penalty(1.0, problem.unit, shrinkage).norms
+    assert norms is not None
+    for objective, start in problem.objectives(1.0):
+        objective.penalty = problem.conditioning.penalty(
+            1e90, 1.0, shrinkage._replace(l1_ratio=1.0)
+        )
+        if objective.penalty.free[:-1].any() or problem.task.offset is not None:
+            start = minimise(objective, start, _LARGEST_GAP / problem.unit).point.coefs
+        ratios = norms.pulls(objective.at(start).gradient) / norms.strength
+        largest = max(largest, ratios.max(where=norms.strength > 0, initial=0.0))
+    return largest if largest > 1e-60 else 1.0
+
+
+def _combined(
+    problem: Problem, penalty: Penalty, solutions: list[Solution], passes: int
+) -> Trained:
     steps = max(len(solution.history) for solution in solutions)
     histories = [one.history + one.history[-1:] * (steps - len(one.history)) for one in solutions]
     return Trained(
-        _reported(problem, lam, coefs),
+        settled(problem, penalty, np.concatenate([one.point.coefs for one in solutions])),
         min((solution.status for solution in solutions), key=_WORST_FIRST.index),
         problem.unit * sum(solution.gap for solution in solutions),
         np.add.reduce(histories) * problem.per_row,
-        margins[0] if len(margins) == 1 else np.concatenate(margins),
+        np.empty((0, 0)),
         passes,
     )
-
-
-def _reported(problem: Problem, lam: float, coefs: Floats) -> Floats:
-    """Without a penalty, the first class of a multinomial model is the reference."""
-    return coefs - coefs[0] if lam == 0 and problem.task.link.kind == "multinomial" else coefs
 
 
 def train_by_textbook(
@@ -84,6 +122,7 @@ def train_by_textbook(
             f"{point.size:,}. Use cg, or the default method."
         )
     history: list[float] = []
+    penalty = problem.penalty(lam)
 
     def function(flat: Floats) -> tuple[float, Floats]:
         value, gradient = coordinates.evaluate(flat.reshape(problem.shape))
@@ -94,16 +133,14 @@ def train_by_textbook(
         history.append(value)
         progress.report(f"step {len(history):,} of {steps:,}, objective {value:.6g}")
         if on_step:
-            on_step(_reported(problem, lam, coordinates.coefs(point)), value)
+            on_step(settled(problem, penalty, coordinates.coefs(point)), value)
 
     textbook.descend(function, point.flatten(), method, rate, steps, stepped)
-    if problem.task.link.kind == "multinomial":  # a shift of all intercepts changes nothing
-        point[:, -1] -= problem.plain(coordinates.coefs(point)).intercept.mean()
     value, best = coordinates.evaluate(point)[0], train(problem, lam)
     gap = max(0.0, (value - best.history[-1]) * problem.task.size) + best.gap
     close = gap <= promised_gap(value * problem.task.size, _LARGEST_GAP)
     return Trained(
-        _reported(problem, lam, coordinates.coefs(point)),
+        settled(problem, penalty, coordinates.coefs(point)),
         best.status if close or best.status == "separated" else "stopped",
         gap,
         np.array(history or [value]),

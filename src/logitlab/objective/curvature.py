@@ -7,7 +7,7 @@ and w (diag(p) - p p') for more.
 import numpy as np
 
 from logitlab import threads
-from logitlab.arrays import Array, Floats, Precision
+from logitlab.arrays import Array, Floats, Indices, Precision
 from logitlab.data.source import Batch
 from logitlab.design import Design, shared
 from logitlab.losses import Loss
@@ -57,6 +57,40 @@ def hessian(
         return np.asarray(total)
 
     return threads.ordered_sum(part, shared.tile_rows(batch.design.rows, width * len(outputs)))
+
+
+def hessian_among(
+    design: Design, batch: Batch, loss: Loss, outputs: Indices, columns: Indices
+) -> Floats:
+    """The Hessian in some coefficients, given by output and by column of the rows' `design`."""
+    _, curvature, probabilities = batch.local
+    if probabilities is None:
+        gram = shared.gram(design, curvature[0], np.float64)
+        whole = len(columns) == len(gram) and (columns[1:] > columns[:-1]).all()
+        return gram if whole else gram.take(columns, axis=0).take(columns, axis=1)
+    order = np.argsort(outputs, kind="stable")
+    ends = np.searchsorted(outputs[order], np.arange(loss.outputs + 1))
+
+    def part(rows: slice) -> Floats:
+        weights = batch.response.weights[rows]
+        tile = design.take(rows).scaled_rows(np.sqrt(weights), np.float64).T.copy()
+        spread, blocks = tile[columns[order]], []
+        shares = np.sqrt(curvature[:, rows] / np.where(weights > 0, weights, 1.0))
+        for output, own in enumerate(map(slice, ends[:-1], ends[1:])):
+            scaled = spread[own] * shares[output]
+            blocks.append((own, scaled @ scaled.T))  # p - p^2 would cancel on confident rows
+            spread[own] *= np.where(
+                probabilities[output, rows] < 1e-100, 0, probabilities[output, rows]
+            )
+        total = spread @ spread.T
+        np.negative(total, out=total)
+        for own, block in blocks:
+            total[own, own] = block
+        return np.asarray(total)
+
+    total = threads.ordered_sum(part, shared.tile_rows(design.rows, len(columns)))
+    back = np.argsort(order)
+    return total if (np.diff(order) > 0).all() else total.take(back, axis=0).take(back, axis=1)
 
 
 def intercept_hessian(batch: Batch, loss: Loss) -> Floats:

@@ -20,7 +20,7 @@ from logitlab.penalty import Penalty
 class Point(NamedTuple):
     coefs: Floats
     value: float
-    gradient: Floats
+    gradient: Floats  # of the smooth part
 
 
 @dataclass
@@ -38,6 +38,9 @@ class Objective:
     leverage_good_until: float = field(default=0, init=False)
     draws: int = field(default=0, init=False)
 
+    def __post_init__(self) -> None:
+        self.useful_or_last = np.append(self.useful, True)
+
     @property
     def has_outliers(self) -> bool:
         return bool(self.reach.any())
@@ -53,10 +56,17 @@ class Objective:
         penalty, slope = self.penalty.evaluate(coefs)
         return Point(coefs, value + penalty, gradient + slope)
 
+    def slope(self, point: Point, step: Floats) -> float:
+        """f's slope along `step`. With corners it is an upper bound, by their change over it."""
+        norms, smooth = self.penalty.norms, float(np.vdot(point.gradient, step))
+        return smooth if norms is None else smooth + norms.change(point.coefs, step)
+
     def line(self, start: Point, step: Floats) -> Callable[[float], float]:
         """f's slope at start + length * step, once start and then start + step were evaluated."""
 
         pull, stiffness = self.penalty.along(start.coefs, step)
+        used = np.flatnonzero(start.coefs.any(axis=0) | step.any(axis=0))
+        norms = self.penalty.norms and self.penalty.norms.of_terms(used)
 
         def slope_at(length: float) -> float:
             def part(batch: Batch) -> float:
@@ -65,7 +75,11 @@ class Objective:
                 _, slope, _ = self.loss.evaluate(batch.earlier + length * change, batch.response)
                 return float(np.vdot(slope, change))
 
-            return self.source.sum(part) + pull + length * stiffness
+            smooth = self.source.sum(part) + pull + length * stiffness
+            if norms is None:
+                return smooth
+            there = start.coefs[:, used] + length * step[:, used]
+            return smooth + float(np.vdot(norms.subgradient(there), step[:, used]))
 
         return slope_at
 
@@ -142,11 +156,11 @@ class Objective:
         self.draws += 1
         return self.source.sample(choose)
 
-    def refresh_leverage(self) -> None:
+    def refresh_leverage(self, among: Array | bool = True) -> None:
         """Measure which rows carry much of some column, so that samples do not miss them."""
         if not self.has_outliers or self.passes < self.leverage_good_until:
             return
-        inverse = 1.0 / (self.column_moments()[1] + self.penalty.ridge + 1e-200)
+        inverse = among / (self.column_moments()[1] + self.penalty.ridge + 1e-200)
 
         def measure(batch: Batch) -> int:
             batch.leverage = batch.design.times(inverse, squared=True)
@@ -158,9 +172,7 @@ class Objective:
 
     def all_rows(self) -> Batch:
         """Every row, in this process. It is for data with few rows."""
-        return self.source.sample(
-            lambda batch: (np.arange(batch.design.rows), np.ones(batch.design.rows))
-        )
+        return self.source.whole()
 
     def thinned(self, count: float, least: float) -> "Objective":
         """The same problem on about `count` rows, with about `least` or all of each class."""
@@ -180,8 +192,17 @@ class Objective:
         rows = np.flatnonzero(lots < chances)
         return rows, np.maximum(1.0 / chances[rows], 1.0)
 
-    def intercept_hessian(self) -> Floats:
-        return self.source.sum(lambda batch: curvature.intercept_hessian(batch, self.loss))
+    def hessian_among(self, outputs: Indices, terms: Indices) -> Floats:
+        """The exact Hessian of the loss in a few coefficients."""
+        columns = np.union1d(terms, self.source.width - 1)
+
+        def part(batch: Batch) -> Floats:
+            if len(columns) == 1:
+                return curvature.intercept_hessian(batch, self.loss)[np.ix_(outputs, outputs)]
+            design, places = batch.design.columns(columns), columns.searchsorted(terms)
+            return curvature.hessian_among(design, batch, self.loss, outputs, places)
+
+        return self.source.sum(part)
 
     def shrinkage(self, step: Floats, sample: Batch | None = None) -> float:
         """The largest share of itself that any probability loses along `step`, to first order."""

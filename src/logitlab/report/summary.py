@@ -40,8 +40,19 @@ def model_line(record: Record) -> str:
     return f"{model}, {terms}"
 
 
+def _penalty(record: Record) -> str:
+    ratio, zeros = record.l1_ratio, record.coef.size - np.count_nonzero(record.coef)
+    kind = {0.0: "ridge", 1.0: "lasso"}.get(ratio, f"elastic net with l1_ratio {ratio:g}")
+    return (
+        f"{'group ' * bool(record.groups)}{kind}, lam {record.lam:.4g}, "
+        f"on {_PENALISED[record.standardize]}"
+        + f", in {counted(record.groups, 'group')}" * bool(record.groups)
+        + f", except {counted(record.unpenalised, 'term')}" * bool(record.unpenalised)
+        + f"; {zeros:,} of {record.coef.size:,} coefficients are zero" * bool(ratio)
+    )
+
+
 def fit_lines(record: Record) -> str:
-    penalty = f"ridge, lam {record.lam:.4g}, on {_PENALISED[record.standardize]}"
     steps = counted(len(record.history), "step") + f" of {record.method}" * (
         record.method != "auto"
     )
@@ -51,7 +62,7 @@ def fit_lines(record: Record) -> str:
         "stopped": f"stopped after {steps}, about {record.gap:.2g} above the minimum",
     }[record.status]
     lines = [
-        f"Penalty: {penalty if record.lam else 'none'}",
+        f"Penalty: {_penalty(record) if record.lam else 'none'}",
         f"Status: {ending}",
     ]
     if record.link.threshold != 0.5:
@@ -91,7 +102,11 @@ class Summary(Document):
         return pandas.DataFrame(self.to_dict())
 
     def blocks(self) -> list[Block]:
-        return [self.description, self.table(range(len(self.terms)))]
+        used = np.flatnonzero(np.atleast_2d(self.coef).any(axis=0)).tolist()
+        if (zeros := len(self.terms) - len(used)) <= 20:
+            return [self.description, self.table(range(len(self.terms)))]
+        note = f"{zeros:,} terms whose coefficients are zero are not shown."
+        return [self.description, self.table(used)._replace(note=note)]
 
     def table(self, positions: Sequence[int]) -> Table:
         heading = ["term", *(["coef"] if self.coef.ndim == 1 else self.classes)]

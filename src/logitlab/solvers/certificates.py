@@ -23,24 +23,31 @@ SAFE_SHRINKAGE = 0.5
 
 
 def gradient_bound(objective: Objective, gradient: Floats) -> float:
-    """The second term, over the columns. It is free, and a close guess at `penalty_bound`."""
-    return 0.5 * float(np.sum(np.square(gradient[:, :-1]) / objective.penalty.ridge[:-1]))
+    """The second term, over the penalised terms. It is free, and a guess at `penalty_bound`."""
+    ridge = objective.penalty.ridge
+    return 0.5 * float(np.sum(np.square(gradient) / np.where(ridge > 0, ridge, np.inf)))
 
 
 def penalty_bound(objective: Objective, point: Point) -> float:
-    """The bound when u moves only the intercepts. It needs a penalty on every term."""
-    if not objective.intercept:
+    """The bound when u moves only the terms without a penalty: usually, the intercepts."""
+    moving = np.tile(objective.penalty.free, (len(point.coefs), 1))
+    if not moving.any():
         return gradient_bound(objective, point.gradient)
-    hessian, slope = objective.intercept_hessian(), point.gradient[:, -1]
-    free = np.arange(len(slope)) != (hessian.diagonal().argmax() if len(slope) > 1 else -1)
-    factor = Cholesky(hessian[np.ix_(free, free)])
+    if len(moving) > 1:  # a shift of all classes changes nothing, so one is held still
+        moving[objective.output_curvature().argmax()] = False
+    factor = Cholesky(objective.hessian_among(*moving.nonzero()))
     step = np.zeros_like(point.coefs)
-    step[free, -1] = factor.solve(-slope[free])
+    step[moving] = factor.solve(-point.gradient[moving])
     # No probability shrinks by more than the spread of the changes in the classes' scores.
-    if not (factor.weakest_pivot and np.ptp(objective.loss.class_scores(step)) <= SAFE_SHRINKAGE):
+    shrinkage = (
+        objective.shrinkage(step)
+        if step[:, :-1].any()
+        else np.ptp(objective.loss.class_scores(step))
+    )
+    if not (factor.weakest_pivot and shrinkage <= SAFE_SHRINKAGE):
         return math.inf
     remainder = point.gradient + objective.hessian_times(step)
-    return abs(float(step[:, -1] @ slope)) + gradient_bound(objective, remainder)
+    return abs(float(np.vdot(step, point.gradient))) + gradient_bound(objective, remainder)
 
 
 def subset_bound(objective: Objective, point: Point, rows: float) -> float:
@@ -54,8 +61,14 @@ def subset_bound(objective: Objective, point: Point, rows: float) -> float:
 
 
 def separates(objective: Objective, direction: Floats, slack: float) -> bool:
-    """Whether some rows gain along `direction` and none loses more than `slack` times that."""
-    least, most = objective.leads(direction)
+    """Whether some rows gain along `direction` and none loses more than `slack` times that.
+
+    Only its terms without a penalty count.
+    """
+    free = objective.penalty.free
+    if not free[:-1].any():
+        return False
+    least, most = objective.leads(direction * free)
     return most > 0 and least >= -slack * most
 
 
@@ -65,7 +78,7 @@ def column_separates(objective: Objective) -> bool:
     That is the commonest separation in large data: a rare level or pixel.
     """
     first, second = objective.class_moments()
-    unseen = np.argwhere((second == 0) & second.any(axis=0))
+    unseen = np.argwhere((second == 0) & second.any(axis=0) & objective.penalty.free)
     for code, column in unseen[:: max(1, len(unseen) // 4)]:
         scores = np.zeros_like(first)
         scores[code, column] = -np.sign(first[:, column].sum())

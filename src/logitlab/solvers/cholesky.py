@@ -33,6 +33,11 @@ class Cholesky:
             self._factor, failed = factorise(damped.T, lower=True, clean=False, overwrite_a=True)
             damping *= 10
 
+    @property
+    def upper(self) -> Array:
+        """The factor is this matrix's upper triangle."""
+        return self._factor.T
+
     def solve(self, right: Floats) -> Floats:
         half = self._substitute(self._factor, right, lower=True)
         return np.asarray(self._substitute(self._factor, half, lower=True, trans=1), np.float64)

@@ -41,6 +41,22 @@ class Costs:
             return min(rows, self.rows) * self._source.gram_work + _factorised(0, self.width, 8, 1)
         return _factorised(min(rows, self.rows), self.coupled_width, itemsize, 1)
 
+    def gram(self, rows: float, size: int) -> float:
+        """A float64 Gram matrix of `size` coefficients."""
+        dense = rows * size * (size + 200.0) / 90
+        return (
+            dense
+            if self.dense or self.outputs > 1
+            else min(dense, rows * self._source.gram_work + size**2)
+        )
+
+    def entries_among(self, rows: float, size: int) -> float:
+        """In the columns of `size` coefficients. Sparse ones that matter are the fuller ones."""
+        if self.dense:
+            return rows * size
+        density = self._source.entries / (4 * self.rows * self.width)
+        return rows * size * min(1.0, 1.5 * density * (self.width * self.outputs / size) ** 0.7)
+
     def row_form(self, first: bool) -> float:
         kernel = _factorised(self.width, self.rows, 8, self.outputs)
         if not self.dense:

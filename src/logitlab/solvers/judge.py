@@ -3,6 +3,8 @@
 import math
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
 from logitlab.solvers import certificates
@@ -28,7 +30,9 @@ class Judge:
     ) -> None:
         self._objective, self._costs, self._steering = objective, costs, steering
         self._largest_gap = largest_gap
-        self._bounded = objective.penalty.bounds_every_term
+        free = int(np.count_nonzero(objective.penalty.free[:-1]))
+        self._bounded = not free
+        self._mostly_bounded = not free or free < min(1_000, int(objective.useful.sum()))
         self._polish = min(costs.exact, costs.row_form(first=True)) <= NEGLIGIBLE
         self._values: list[float] = []
         self._estimate = math.inf
@@ -91,7 +95,8 @@ class Judge:
         objective, costs, tolerance = self._objective, self._costs, self.tolerance(point)
         self._waited += 1
         close = (
-            self._bounded and certificates.gradient_bound(objective, point.gradient) <= tolerance
+            self._mostly_bounded
+            and certificates.gradient_bound(objective, point.gradient) <= tolerance
         )
         if close and (verdict := self._proven(certificates.penalty_bound(objective, point), point)):
             return verdict

@@ -7,8 +7,6 @@ which are linear in the step's length, so it reads the columns only once more.
 import math
 from collections.abc import Callable
 
-import numpy as np
-
 from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
 
@@ -21,13 +19,15 @@ def search(objective: Objective, point: Point, direction: Floats, slope: float) 
     if -slope > 20 * point.value:  # f >= 0, so a step that promises this much has no curvature
         direction, slope = direction * (20 * point.value / -slope), -20 * point.value
     trial = objective.at(point.coefs + direction)
-    end_slope = float(np.vdot(trial.gradient, direction))
+    end_slope = -objective.slope(trial, -direction)
     # Near the minimum the values drown in rounding long before the slopes do.
     ceiling = point.value * (1 + _ROUNDING)
     # Where the loss falls like exp(-length), as it does near separation, a longer step pays.
     steep = 0.3 if trial.value < 0.7 * point.value else 0.7
     not_too_far = end_slope <= 0.6 * -slope or trial.value <= point.value + 0.05 * slope
-    if trial.value <= ceiling and steep * slope <= end_slope and not_too_far:
+    # With corners, only the whole step lands on its zeros.
+    far_enough = steep * slope <= end_slope or objective.penalty.norms is not None
+    if trial.value <= ceiling and far_enough and not_too_far:
         return trial
     length = _root(objective.line(point, direction), slope, end_slope)
     if trial.value <= ceiling and 0.7 < length < 1.4:

@@ -4,15 +4,15 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from logitlab import progress
 from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
 from logitlab.solvers import line_search
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
+from logitlab.solvers.duality import DualJudge
 from logitlab.solvers.judge import Judge, Status, Verdict
-from logitlab.solvers.rough import first_point, tempered_point
+from logitlab.solvers.proximal import Proximal
+from logitlab.solvers.rough import first_point, steering_for, tempered_point
 from logitlab.solvers.steering import Steering
 
 _MOST_STEPS = 2_000
@@ -20,7 +20,7 @@ _MOST_IDLE_STEPS = 15  # with no fall in the value or in the estimate: only roun
 
 
 class Solution(NamedTuple):
-    coefs: Floats
+    point: Point
     status: Status
     gap: float
     history: list[float]
@@ -38,14 +38,30 @@ def minimise(
     A `warm` start is already close to it.
     """
     costs = Costs(objective)
-    steering = Steering(objective, costs)
     point = tempered_point(objective, start) if warm else first_point(objective, costs, start)
-    judge = Judge(objective, costs, steering, largest_gap)
+    return finish(objective, costs, steering_for(objective, costs), point, largest_gap, on_step)
+
+
+def finish(
+    objective: Objective,
+    costs: Costs,
+    steering: Steering | Proximal,
+    point: Point,
+    largest_gap: float,
+    on_step: Callable[[Point], None] = lambda point: None,
+    polish: bool = True,
+) -> Solution:
+    """`minimise`, from the point that was evaluated last."""
+    judge: Judge | DualJudge
+    if isinstance(steering, Proximal):
+        judge = DualJudge(objective, steering, largest_gap, polish)
+    else:
+        judge = Judge(objective, costs, steering, largest_gap)
     history: list[float] = []
     lowest_estimate, idle = math.inf, 0
     while True:
         direction = steering.direction(point, judge.tolerance(point))
-        slope = float(np.vdot(direction, point.gradient))
+        slope = objective.slope(point, direction)
         estimate = abs(slope) / 2
         if verdict := judge.verdict(point, direction, estimate, last=False):
             break
@@ -69,4 +85,4 @@ def minimise(
         point = objective.at(point.coefs + verdict.last_step)
         history.append(point.value)
         on_step(point)
-    return Solution(point.coefs, verdict.status, verdict.gap, history or [point.value])
+    return Solution(point, verdict.status, verdict.gap, history or [point.value])

@@ -1,11 +1,11 @@
-"""Choosing lam, degree and standardize by held-out rows.
+"""Choosing lam, l1_ratio, degree and standardize by held-out rows.
 
 A fold is the same rows with the held-out ones at weight zero, so nothing is copied, and nothing
 that is learned (fills, scales, level effects, coefficients) can see them.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,8 @@ from logitlab.design import shared
 from logitlab.errors import InputError
 from logitlab.model.prediction import Labelled
 from logitlab.model.problem import Problem, Slopes, Task
-from logitlab.model.record import Trial
+from logitlab.model.record import Trace, Trial
+from logitlab.model.training import largest_useful_lam
 from logitlab.solvers import Path
 from logitlab.tuning import grid
 
@@ -37,6 +38,7 @@ class Choice(NamedTuple):
     trials: Sequence[Trial] = ()
     held_out: tuple[Indices, Floats] | None = None  # every held-out row, and its margins
     near: Slopes | None = None  # one fold's fit, for the final one to start from
+    trace: Trace | None = None
     notes: Sequence[str] = ()
 
 
@@ -44,20 +46,21 @@ class _Runner:
     """One fold's fits along a run of lam."""
 
     def __init__(self, terms: Features, task: Task, held: Indices) -> None:
-        self._problem = Problem(terms, task, 0.0)
-        self._problem.skip_held_out_rows()
-        self._held = self._problem.design.take(held)
+        self.problem = Problem(terms, task, 0.0)
+        self.problem.skip_held_out_rows()
+        self._held = self.problem.design.take(held)
         self._offset = 0.0 if task.offset is None else task.offset[:, held]
         self._paths: list[Path] = []
-        self._rotated = terms.rotation is not None  # then its terms are this fold's own
-        self.last: Slopes | None = None
 
-    def margins(self, lam: float) -> Floats:
-        self._paths = self._paths or [Path(*pair) for pair in self._problem.objectives(lam / 10)]
-        penalty = self._problem.penalty(lam)
-        coefs = np.concatenate([path.fit(lam, penalty) for path in self._paths])
-        self.last = None if self._rotated or not lam else self._problem.plain(coefs)
-        return shared.times(self._held, coefs) + self._offset
+    def fits(self, lams: list[float]) -> Iterator[tuple[Floats, Floats]]:
+        """The coefficients for each of some falling lams, with the held-out rows' margins."""
+        problem = self.problem
+        self._paths = self._paths or [Path(*pair) for pair in problem.objectives(lams[0] / 10)]
+        for parts in zip(
+            *(path.solve(problem.penalty, lams, None) for path in self._paths), strict=True
+        ):
+            coefs = np.concatenate([one.point.coefs for one in parts])
+            yield coefs, shared.times(self._held, coefs) + self._offset
 
 
 class _Search:
@@ -67,6 +70,7 @@ class _Search:
         self.sign = 1 if metric in LOWER_IS_BETTER else -1
         self.trials: list[Trial] = []
         self.ranks: list[tuple[float, float]] = []
+        self.traces: dict[int, Trace | None] = {}  # by the first trial of their run
         self.outcomes: dict[int, tuple[Recipe, Floats, Slopes | None]] = {}
 
     def run(self, encoded: Encoded, recipe: Recipe, lams: Sequence[float] | None) -> None:
@@ -80,21 +84,38 @@ class _Search:
             first = first or terms
             runners.append(_Runner(terms, task, held))
 
-        def attempt(lam: float) -> tuple[float, float]:
-            margins = []
-            for number, runner in enumerate(runners, 1):
-                progress.report(
-                    f"trying lam {lam:g} at degree {max(recipe.orders)}, "
-                    f"fold {number} of {len(runners)}"
-                )
-                margins.append(runner.margins(lam))
-            return self._record(recipe, lam, np.concatenate(margins, axis=1), runners[-1].last)
+        walked: dict[float, Floats] = {}
 
-        if lams is None and first:
+        def attempt(run: list[float]) -> tuple[float, float]:
+            found = zip(*(runner.fits(run) for runner in runners), strict=True)
+            for lam in run:
+                progress.report(f"trying lam {lam:g} at degree {max(recipe.orders)}")
+                fits = next(found)
+                # Rotated terms are a fold's own.
+                near = (
+                    runners[-1].problem.plain(fits[-1][0]) if lam and not terms.rotation else None
+                )
+                if near and recipe.shrinkage.l1_ratio:
+                    walked[lam] = near.slopes.astype(np.float32)
+                outcome = self._record(recipe, lam, np.hstack([one for _, one in fits]), near)
+            return outcome
+
+        before = len(self.trials)
+        if lams is None:
             totals = np.bincount(task.codes, task.weights)
-            grid.search(first, float(np.mean(totals * (1 - totals / totals.sum()))), attempt)
-        for lam in sorted(lams or (), reverse=True):
-            attempt(lam)
+            curvature = float(np.mean(totals * (1 - totals / totals.sum())))
+            top = None
+            if recipe.shrinkage.l1_ratio:
+                top = max(largest_useful_lam(runner.problem) for runner in runners)
+            grid.search(grid.of(first or terms, curvature, top), lambda lam: attempt([lam]))
+        else:
+            attempt(sorted(lams, reverse=True))
+        if len(walked) > 1:
+            order = slice(None) if terms.places is None else terms.places
+            coefs = [walked[lam][:, order] for lam in sorted(walked)]
+            self.traces[before] = Trace.of(np.array(sorted(walked)), coefs, terms.spread)
+        else:
+            self.traces[before] = None
 
     def _record(
         self, recipe: Recipe, lam: float, margins: Floats, near: Slopes | None
@@ -124,7 +145,9 @@ class _Search:
         self.outcomes[len(self.trials)] = recipe, margins, near
         self.ranks.append((self.sign * value, loss))
         degree = max(recipe.orders) if recipe.expands else 1
-        self.trials.append(Trial(lam, degree, recipe.standardize, value, error))
+        self.trials.append(
+            Trial(lam, degree, recipe.standardize, value, error, recipe.shrinkage.l1_ratio)
+        )
         if not self.keep_all:
             self.outcomes = {self.best: self.outcomes[self.best]}
         return loss, self.sign * value
@@ -140,8 +163,11 @@ class _Search:
             for at, trial in enumerate(self.trials)
             if self.sign * (trial.score - best.score) <= best.error
         )
-        # Values of lam compare only under one standardize.
-        alike = (at for at in close if self.trials[at].standardize == best.standardize)
+        # Values of lam compare only under one standardize and one l1_ratio.
+        kind = best.standardize, best.l1_ratio
+        alike = (
+            at for at in close if (self.trials[at].standardize, self.trials[at].l1_ratio) == kind
+        )
         return min(alike, key=lambda at: (self.trials[at].degree, -self.trials[at].lam))
 
 
@@ -162,6 +188,13 @@ def choose(
         raise InputError(f"{metric} is undefined on the held-out rows. Choose another metric.")
     chosen = search.simplest_within_an_error() if one_se else search.best
     recipe, margins, near = search.outcomes[chosen]
+    trace = search.traces[max(first for first in search.traces if first <= chosen)]
     return Choice(
-        recipe, search.trials[chosen].lam, metric, search.trials, (search.held, margins), near
+        recipe,
+        search.trials[chosen].lam,
+        metric,
+        search.trials,
+        (search.held, margins),
+        near,
+        trace,
     )

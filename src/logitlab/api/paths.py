@@ -1,0 +1,167 @@
+"""`path`: the fits of a whole run of lam."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from logitlab import limits
+from logitlab.api import options, preparation, validation
+from logitlab.api.fitting import fit, request_of
+from logitlab.api.model import Model
+from logitlab.arrays import Floats, Indices
+from logitlab.data.features import features
+from logitlab.errors import InputError, counted, listing, warn
+from logitlab.model.problem import Problem
+from logitlab.model.record import Trace, Trial, named_terms
+from logitlab.model.training import largest_useful_lam, train_along
+from logitlab.report.document import Block, Document, Table
+
+_NOT_FOR_PATHS = {"lam", "method", "start", "callback", "test", "threshold", "costs", "firth"}
+
+
+@dataclass(frozen=True, repr=False)
+class Path(Document):
+    """One entry for each of `lams`. Coefficients are as on `Model`."""
+
+    lams: Floats
+    coefs: Floats
+    intercepts: Floats
+    statuses: list[str]
+    gaps: Floats
+    steps: Indices
+    terms: list[str]
+    classes: list[Any]
+    trials: list[Trial]  # with held-out rows, the score of each lam
+    lam: float | None  # and the one that they chose
+    passes: int
+    _spread: Floats
+    _refit: Callable[..., Model]
+
+    @property
+    def nonzero(self) -> Indices:
+        """How many coefficients are not zero."""
+        return np.count_nonzero(self.coefs.reshape(len(self.lams), -1), axis=1)
+
+    @property
+    def _trace(self) -> Trace:
+        flat = self.coefs.reshape(len(self.lams), -1, len(self.terms))
+        return Trace.of(self.lams, list(flat), self._spread)
+
+    @property
+    def _trace_terms(self) -> list[str]:
+        return self.terms
+
+    def model(self, lam: float | None = None) -> Model:
+        """The whole model at any lam: by default, the one that held-out rows chose."""
+        if (lam := self.lam if lam is None else lam) is None:
+            raise InputError("Give lam, or let the path choose one: pass it cv or split.")
+        return self._refit(lam=lam)
+
+    def blocks(self) -> list[Block]:
+        scores = {trial.lam: f"{trial.score:.4f}" for trial in self.trials}
+        shown = np.unique(np.linspace(0, len(self.lams) - 1, 12).round().astype(int))
+        rows = [
+            [f"{self.lams[at]:.4g}", f"{count:,}", *[scores.get(self.lams[at], "")] * bool(scores)]
+            for at, count in zip(shown, self.nonzero[shown], strict=True)
+        ]
+        heading = (
+            f"A path of {counted(len(self.lams), 'fit')} of {counted(len(self.terms), 'term')}"
+        )
+        heading += "" if self.lam is None else f"; held-out rows chose lam {self.lam:.4g}"
+        return [heading, Table(["lam", "non-zero", *["held-out score"] * bool(scores)], rows)]
+
+
+def path(
+    data: Any,
+    target: Any = None,
+    *,
+    lams: Sequence[float] | None = None,
+    l1_ratio: float = 1.0,
+    count: int = 100,
+    lowest: float | None = None,
+    **fitting: Any,
+) -> Path:
+    """Fit each of a run of penalties, with the promise of `fit`, whose other options it takes.
+
+    Args:
+        lams: By default `count` values, evenly spaced in their logarithms, from the least that
+            zeroes every coefficient down to `lowest` times that.
+        l1_ratio: 1 is the lasso.
+        lowest: By default 0.001, or 0.01 if there are more terms than rows.
+    """
+    if refused := sorted(_NOT_FOR_PATHS & set(fitting)):
+        raise InputError(f"A path takes lams, and does not take {listing(refused)}.")
+    options.whole_number(count, "count", 1, limits.MAX_PATH)
+    if lowest is not None and not (isinstance(lowest, float) and 0 < lowest < 1):
+        raise InputError(f"lowest must be between 0 and 1, not {lowest!r}.")
+    if lams is not None and 0 in options.listed(lams):
+        raise InputError("The lams of a path must be above zero. For lam=0, use fit.")
+    found = walk(data, target, lams, l1_ratio, fitting, count=count, lowest=lowest)
+    pairs = zip(found.lams, found.statuses, strict=True)
+    if unproven := [f"{lam:.3g} ({status})" for lam, status in pairs if status != "converged"]:
+        warn(f"The path did not converge at lam {listing(unproven, quoted=False)}.")
+    return found
+
+
+def walk(
+    data: Any,
+    target: Any,
+    lams: Sequence[float] | None,
+    l1_ratio: float,
+    fitting: dict[str, Any],
+    *,
+    count: int = 100,
+    lowest: float | None = None,
+    proven: bool = True,
+) -> Path:
+    """Unless they are `proven`, the fits are as rough as those of tuning."""
+    request = request_of(
+        data, target, lam="auto" if lams is None else lams, l1_ratio=l1_ratio, **fitting
+    )
+    prepared = preparation.prepare(request)
+    with preparation.encoded(prepared, request) as (encoding, recipes):
+        if len(recipes) > 1:
+            raise InputError("A path has one l1_ratio, one degree and one standardize.")
+        task = prepared.training
+        terms = features(encoding.encoded, task.weights, recipes[0])
+        problem = Problem(terms, task, 0.0)
+        problem.skip_held_out_rows()
+        names, order = named_terms(encoding.schema, terms.factors)
+        if lams is None:
+            lowest = lowest or (0.01 if len(names) > len(task.codes) else 0.001)
+            grid = largest_useful_lam(problem) * np.geomspace(1, lowest, count)
+        else:
+            grid = np.array(options.listed(lams), float)
+        shape = len(grid), problem.shape[0], len(names)
+        limits.require_memory(8.0 * math.prod(shape), "The path's coefficients", "Use fewer lams.")
+        coefs, intercepts, ends = np.empty(shape), np.empty(shape[:2]), {}
+        columns = slice(None) if order == sorted(order) else np.array(order)
+        for lam, trained in train_along(problem, grid.tolist(), proven):
+            coef, intercept = problem.reported(trained.coefs)
+            for at in np.flatnonzero(grid == lam):
+                coefs[at], intercepts[at] = coef[:, columns], intercept
+            ends[lam] = trained.status, trained.gap, len(trained.history)
+        choice = None
+        if request.validation.wanted or prepared.parts is not None:
+            wanted = request._replace(candidates=request.candidates._replace(lams=list(ends)))
+            choice = validation.choose(prepared, encoding.encoded, recipes, wanted)
+    statuses, gaps, steps = zip(*map(ends.__getitem__, grid.tolist()), strict=True)
+    return Path(
+        lams=grid,
+        coefs=coefs[:, 0] if shape[1] == 1 else coefs,
+        intercepts=intercepts[:, 0] if shape[1] == 1 else intercepts,
+        statuses=list(statuses),
+        gaps=np.array(gaps),
+        steps=np.array(steps),
+        terms=names,
+        classes=prepared.rows.target.levels,
+        trials=list(choice.trials) if choice else [],
+        lam=choice.lam if choice else None,
+        passes=trained.passes,
+        _spread=terms.spread[columns],
+        _refit=functools.partial(fit, data, target, l1_ratio=l1_ratio, **fitting),
+    )

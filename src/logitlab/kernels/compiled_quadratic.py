@@ -1,0 +1,45 @@
+"""`quadratic`, compiled. Its three vector operations become loops, which make no temporaries."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numba.extending import overload, register_jitable
+
+from logitlab.kernels import quadratic
+from logitlab.kernels.compiler import kernel
+
+_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+
+def _dot(left: Any, right: Any, count: Any) -> Any:
+    total = 0.0
+    for at in range(np.uintp(count)):
+        total += left[at] * right[at]
+    return total
+
+
+def _add_multiple(total: Any, factor: Any, vector: Any, count: Any) -> Any:
+    for at in range(np.uintp(count)):
+        total[at] += factor * vector[at]
+
+
+def _rotate(upper: Any, lower: Any, cosine: Any, sine: Any, count: Any) -> Any:
+    ahead, beneath = upper[1:], lower[1:]
+    for at in range(np.uintp(count)):
+        first, second = ahead[at], beneath[at]
+        upper[at], beneath[at] = cosine * first + sine * second, cosine * second - sine * first
+
+
+def _replace(plain: Any, loop: Any) -> None:
+    overload(plain, _OPTIONS, strict=False)(functools.wraps(loop)(lambda *_: loop))
+
+
+_replace(quadratic.dot, _dot)
+_replace(quadratic.add_multiple, _add_multiple)
+_replace(quadratic.rotate, _rotate)
+for _name in ("column_slope", "column_move", "shrink", "forward", "remove"):
+    register_jitable(error_model="numpy", _nrt=False)(getattr(quadratic, _name))
+
+active_set, sweep = kernel(quadratic.active_set), kernel(quadratic.sweep)
+columns_ceiling = kernel(quadratic.columns_ceiling)

@@ -1,0 +1,94 @@
+"""A quadratic model held as its columns, for supports that are too large for a Gram matrix.
+
+A sweep, and each conjugate-gradient iteration, reads the columns' entries twice.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from logitlab.arrays import Floats
+from logitlab.data.source import MemorySource
+from logitlab.design import shared
+from logitlab.kernels import compiled_quadratic as kernels
+from logitlab.kernels.quadratic import Columns
+from logitlab.losses import Local
+from logitlab.solvers.quadratic import Face, Quadratic
+
+
+class ByColumns(Quadratic):
+    def __init__(self, *model: Any) -> None:
+        super().__init__(*model)
+        matrix, response, local = self.design.by_column(), self.sample.response, self.sample.local
+        _, curvature, probabilities = local
+        weights = curvature if probabilities is None else probabilities * response.weights
+        self._columns = Columns(
+            matrix.indptr.astype(np.intp),
+            matrix.indices.astype(np.int32, copy=False).view(np.uint32),
+            matrix.data,
+            self.places,
+            np.ascontiguousarray(self.outputs),
+            np.ascontiguousarray(weights),
+            np.empty((0, 0)) if probabilities is None else np.ascontiguousarray(probabilities),
+        )
+        self._rows = MemorySource(self.design, response, self.loss.outputs)
+        for batch in self._rows.batches:
+            span = slice(batch.start, batch.start + batch.design.rows)
+            batch.local = Local(*(None if part is None else part[:, span] for part in local))  # type: ignore[arg-type]
+
+        first, second = shared.moments(self.design, curvature, 2)
+        self.diagonal = self.ceiling = second[self.outputs, self.places]
+        if self.grouped:
+            contiguous = np.ascontiguousarray(curvature)
+            self.ceiling = kernels.columns_ceiling(self._columns, contiguous, self.starts)
+        # Columns that are not centred all lean on their output's intercept, if that can move.
+        self._intercepts = np.flatnonzero(self.terms == self.columns[-1])
+        leans = np.isin(self.outputs, self.outputs[self._intercepts])
+        leans[self._intercepts] = False
+        sums = first[self.outputs, self.places] * leans
+        self._means = sums / (second[self.outputs, -1] + 1e-300) * (second[self.outputs, -1] > 0)
+        self._centred = np.maximum(self.diagonal - sums * self._means, 1e-8 * self.diagonal)
+
+    def _times(self, vector: Floats) -> Floats:
+        spread, loss = np.zeros((self.loss.outputs, self.design.width)), self.loss
+        spread[self.outputs, self.places] = vector
+        product = self._rows.sum(
+            lambda batch: batch.design.hessian_times(loss, spread, batch.response, batch.local)
+        )
+        return product[self.outputs, self.places]
+
+    def _sweep(self, point: Floats, slopes: Floats) -> tuple[float, float]:
+        return kernels.sweep(None, self._columns, self._blocks, point, slopes, 2)
+
+    def _newton_step(self, face: Face, point: Floats, pull: Floats, looseness: float) -> Floats:
+        """By conjugate gradients, which stop early if many blocks pass through zero."""
+        moving, sizes, outward, stiffness, bend = face
+        own = np.maximum(bend - stiffness * outward**2, self._blocks.extra)
+        inverse, means = moving / (self._centred + own), self._means * moving
+        outputs, intercepts, count = self.outputs, self._intercepts, self.loss.outputs
+
+        def preconditioned(values: Floats) -> Floats:
+            of_intercepts = np.bincount(outputs[intercepts], values[intercepts], count)
+            scaled = inverse * (values - means * of_intercepts[outputs])
+            scaled[intercepts] -= np.bincount(outputs, means * scaled, count)[outputs[intercepts]]
+            return scaled
+
+        cornered = (sizes > 0) & (self._blocks.strength > 0).repeat(np.diff(self.starts))
+        step, search = np.zeros(len(point)), preconditioned(pull)
+        size = pull @ search
+        goal = size * looseness**2
+        for iteration in range(1, 300):
+            product = self._times(search) + bend * search
+            if self.grouped:
+                product -= stiffness * outward * self._by_block(outward * search)
+            if not (curved := search @ product) > 0:
+                break
+            step += size / curved * search
+            pull -= size / curved * product
+            scaled = preconditioned(pull)
+            size, earlier = pull @ scaled, size
+            crossing = np.count_nonzero(cornered & (self._by_block(outward * step) < -sizes))
+            if size <= goal or crossing * iteration > 0.3 * len(point) + 50:
+                break
+            search = scaled + size / earlier * search
+        return step

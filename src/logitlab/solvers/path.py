@@ -1,0 +1,175 @@
+"""Fits along a run of penalties. Each starts from the last ones, with their curvature.
+
+With corners, a stretch of close penalties is solved on a copy of the likeliest columns. One pass
+then checks all of its fits against all terms, and those that miss a term are solved again.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from logitlab import limits
+from logitlab.arrays import Array, Floats, Indices
+from logitlab.data.source import MemorySource
+from logitlab.design import shared
+from logitlab.objective import Objective, Point
+from logitlab.penalty import Penalty
+from logitlab.solvers.costs import Costs
+from logitlab.solvers.loop import Solution, finish
+from logitlab.solvers.proximal import Proximal
+from logitlab.solvers.rough import descend, first_point, steering_for
+
+
+class _Walk:
+    """One objective's fits. `known` holds coefficients, and under them the loss's gradient."""
+
+    def __init__(self, objective: Objective, known: dict[float, Floats], fits: int) -> None:
+        self.objective, self.known, self._costs = objective, known, Costs(objective)
+        self._steering = steering_for(objective, self._costs, fits=fits)
+        self.last = np.zeros(0)  # where the objective was evaluated last
+
+    def solve(self, penalty: Penalty, start: Floats, largest_gap: float | None) -> Solution:
+        objective, steering = self.objective, self._steering
+        objective.penalty = penalty
+        if not self.known:
+            point = first_point(objective, self._costs, start)
+        elif isinstance(steering, Proximal):
+            point = objective.at(steering.predicted(*self._guess(penalty.lam, 3, 1.0)))
+        else:
+            steering.retarget()
+            point = objective.at(self._guess(penalty.lam, 2, 0.8)[0])
+        if largest_gap is None:
+            point, coefs, history = descend(
+                objective, steering, point, lambda f: 1e-5 * f + 1e-10, 300
+            )
+            solution = Solution(point._replace(coefs=coefs), "stopped", 0.0, history)
+            point = point if penalty.norms else solution.point
+        else:
+            solution = finish(objective, self._costs, steering, point, largest_gap, polish=False)
+            point = solution.point
+        self.last = point.coefs
+        self.remember(penalty.lam, point.coefs, point.gradient - penalty.ridge * point.coefs)
+        return solution
+
+    def remember(self, lam: float, coefs: Floats, gradient: Floats) -> None:
+        self.known[lam] = np.array([coefs, gradient])
+        for inner in sorted(self.known)[3:-1]:  # only the ends are ever extended or refined
+            del self.known[inner]
+
+    def nearest(self, lam: float) -> float:
+        return min(self.known, key=lambda other: abs(other - lam))
+
+    def _guess(self, lam: float, points: int, boldness: float) -> Floats:
+        """The polynomial in log(lam) through the last fits, or else the nearest of them."""
+        lams = sorted(self.known)
+        if lam >= lams[0] or len(lams) == 1 or not lam:
+            return self.known[self.nearest(lam)]
+        places = [math.log(one) for one in lams[:points]]
+        wanted = max(math.log(lam), places[0] - 1.2 * (places[1] - places[0]))
+        places = places[: 2 if places[0] - wanted > 0.2 else None]
+        guess = (1 - boldness) * self.known[lams[0]]
+        for one, at in zip(lams, places, strict=False):
+            share = math.prod((wanted - other) / (at - other) for other in places if other != at)
+            guess += boldness * share * self.known[one]
+        return guess
+
+
+class Path:
+    def __init__(self, objective: Objective, start: Floats, fits: int = 50) -> None:
+        """About `fits` will be asked for, here and in other folds."""
+        self._objective, self._start, self._fits = objective, start, fits
+        self._whole = _Walk(objective, {}, fits)
+        self._squares: Floats | None = None
+        self._boldness = 0.85  # how near to its strength a column's pull may be, and be left out
+        self._slack: Floats | float = 0.0
+
+    def solve(
+        self, penalty_at: Callable[[float], Penalty], lams: list[float], largest_gap: float | None
+    ) -> Iterator[Solution]:
+        """`lams` fall. Without `largest_gap`, they are solved to about 1e-5, with no proof."""
+        missed = np.zeros(self._objective.source.width, bool)
+        while lams:
+            penalty = penalty_at(lams[0])
+            if (penalty.norms is None) != (self._objective.penalty.norms is None):  # lam is 0
+                self._objective.penalty = penalty
+                self._whole = _Walk(self._objective, self._whole.known, self._fits)
+            stretch = [lam for lam in lams[:12] if lam >= 0.66 * lams[0]]
+            if (columns := self._likely_columns(penalty, stretch[-1], missed)) is None:
+                solved = [self._whole.solve(penalty, self._start, largest_gap)]
+            else:
+                solved = self._solve_within(columns, penalty, stretch, largest_gap, missed)
+                self._boldness *= 1.0 if len(solved) == len(stretch) else 0.7
+            yield from solved
+            lams = lams[len(solved) :]
+
+    def _likely_columns(self, penalty: Penalty, lowest: float, missed: Array) -> Indices | None:
+        """Those in use, and those that the gradient pulls on nearly hard enough. None for all."""
+        source, norms, known = self._objective.source, penalty.norms, self._whole.known
+        if (
+            not (norms and known and lowest and isinstance(source, MemorySource))
+            or source.entries < 100_000
+        ):
+            return None
+        coefs, gradient = known[last := self._whole.nearest(penalty.lam)]
+        share = (lowest / last) ** 0.8 * self._boldness * last / penalty.lam
+        likely = (
+            norms.pulls(np.abs(gradient) + self._slack) >= min(share, 0.85) * norms.strength
+        ) | (norms.sizes(coefs) > 0)
+        chosen = np.atleast_2d(norms.by_term(likely)).any(axis=0) | missed
+        share = np.count_nonzero(chosen) / len(chosen)
+        worth_it = share < 0.8 and limits.fits_in_memory(16.0 * share * source.entries)
+        return chosen.nonzero()[0] if worth_it else None
+
+    def _solve_within(
+        self,
+        columns: Indices,
+        penalty: Penalty,
+        lams: list[float],
+        largest_gap: float | None,
+        missed: Array,
+    ) -> list[Solution]:
+        """The first fits, up to one that needs another column. That is then marked as `missed`."""
+        objective, norms = self._objective, penalty.norms
+        assert norms is not None
+        assert isinstance(objective.source, MemorySource)
+        design, response = objective.source.design, objective.source.response
+        narrow = dataclasses.replace(
+            objective,
+            source=MemorySource(design.columns(columns), response, objective.loss.outputs),
+            penalty=(first := penalty.of_terms(columns)),
+            level=objective.level[columns],
+            useful=objective.useful[columns[:-1]],
+            reach=objective.reach[columns],
+        )
+        known = {lam: state[..., columns] for lam, state in self._whole.known.items()}
+        walk, solutions, slopes, evaluated = _Walk(narrow, known, self._fits), [], [], []
+        for lam in lams:
+            solutions.append(walk.solve(first.at(lam), self._start[:, columns], largest_gap))
+            evaluated.append(walk.last)
+            slopes.append(objective.loss.evaluate(narrow.source.margins(), response)[1])
+        objective.passes += 1
+        gradients = np.split(shared.moments(design, np.concatenate(slopes), 1)[0], len(lams))
+        if self._squares is None:
+            self._squares = shared.moments(design, response.weights[None], 2)[1]
+        outside = np.ones(design.width, bool)
+        outside[columns] = False
+
+        checked = []
+        for lam, solution, gradient in zip(lams, solutions, gradients, strict=True):
+            # The proof's dual point has a gradient within this much of the fit's own.
+            slack = np.sqrt(self._squares * (solution.gap / (4 if len(gradient) == 1 else 1)))
+            self._slack = np.maximum(0.9 * self._slack, slack)
+            pulled = norms.pulls(np.abs(gradient) + slack) > norms.strength * (lam / penalty.lam)
+            missed |= np.atleast_2d(norms.by_term(pulled)).any(axis=0) & outside
+            if missed[outside].any():
+                break
+            coefs: Floats = np.zeros(gradient.shape)
+            coefs[:, columns] = solution.point.coefs
+            checked.append(solution._replace(point=Point(coefs, solution.point.value, gradient)))
+        for lam, solution, coefs in list(zip(lams, checked, evaluated, strict=False))[-3:]:
+            whole = np.zeros(solution.point.coefs.shape)
+            whole[:, columns] = coefs
+            self._whole.remember(lam, whole, solution.point.gradient)
+        return checked
