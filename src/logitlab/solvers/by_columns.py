@@ -50,6 +50,7 @@ class ByColumns(Quadratic):
         self._centred = np.maximum(self.diagonal - sums * self._means, 1e-8 * self.diagonal)
 
     def _times(self, vector: Floats) -> Floats:
+        self.effort += 1
         spread, loss = np.zeros((self.loss.outputs, self.design.width)), self.loss
         spread[self.outputs, self.places] = vector
         product = self._rows.sum(
@@ -58,6 +59,7 @@ class ByColumns(Quadratic):
         return product[self.outputs, self.places]
 
     def _sweep(self, point: Floats, slopes: Floats) -> tuple[float, float]:
+        self.effort += 5
         return kernels.sweep(None, self._columns, self._blocks, point, slopes, 2)
 
     def _newton_step(self, face: Face, point: Floats, pull: Floats, looseness: float) -> Floats:
@@ -76,8 +78,8 @@ class ByColumns(Quadratic):
         cornered = (sizes > 0) & (self._blocks.strength > 0).repeat(np.diff(self.starts))
         step, search = np.zeros(len(point)), preconditioned(pull)
         size = pull @ search
-        goal = size * looseness**2
-        for iteration in range(1, 300):
+        goal, astray = size * looseness**2, 0
+        for iteration in range(1, 500):
             product = self._times(search) + bend * search
             if self.grouped:
                 product -= stiffness * outward * self._by_block(outward * search)
@@ -88,7 +90,8 @@ class ByColumns(Quadratic):
             scaled = preconditioned(pull)
             size, earlier = pull @ scaled, size
             crossing = np.count_nonzero(cornered & (self._by_block(outward * step) < -sizes))
-            if size <= goal or crossing * iteration > 0.3 * len(point) + 50:
+            astray += crossing > 0
+            if size <= goal or astray > 15 or crossing * iteration > 0.3 * len(point) + 50:
                 break
             search = scaled + size / earlier * search
         return step

@@ -156,14 +156,15 @@ class Path:
         outside = np.ones(design.width, bool)
         outside[columns] = False
 
+        # The proof's dual point has a gradient within this much of the fit's own.
+        largest = max(solution.gap for solution in solutions) / (4 if len(slopes[0]) == 1 else 1)
+        self._slack = slack = np.sqrt(self._squares * largest)
         checked = []
         for lam, solution, gradient in zip(lams, solutions, gradients, strict=True):
-            # The proof's dual point has a gradient within this much of the fit's own.
-            slack = np.sqrt(self._squares * (solution.gap / (4 if len(gradient) == 1 else 1)))
-            self._slack = np.maximum(0.9 * self._slack, slack)
             pulled = norms.pulls(np.abs(gradient) + slack) > norms.strength * (lam / penalty.lam)
-            missed |= np.atleast_2d(norms.by_term(pulled)).any(axis=0) & outside
-            if missed[outside].any():
+            left_out = norms.by_term(pulled) & outside
+            if left_out.any():
+                missed |= np.atleast_2d(left_out).any(axis=0)
                 break
             coefs: Floats = np.zeros(gradient.shape)
             coefs[:, columns] = solution.point.coefs

@@ -22,7 +22,7 @@ _GRAM_ALWAYS = 2e7  # nanoseconds
 
 class Proximal:
     def __init__(self, objective: Objective, costs: Costs, fits: int = 1) -> None:
-        self._objective, self._costs = objective, costs
+        self._objective, self._costs, self._fits = objective, costs, fits
         self._compiled = costs.coupled_width * fits > _SMALL
         self.model: Quadratic | None = None
         self.looseness = 3.0  # of the duality gap, over the estimate
@@ -34,7 +34,7 @@ class Proximal:
         self._is_whole = self._is_fresh = False  # whether it has every row; and their latest state
         self._proposed: Floats | None = None
         self._estimate = math.inf  # of the distance to the minimum
-        self._failures = self._steps = 0
+        self._failures, self._collinear = 0, False
 
     def direction(self, point: Point, tolerance: float) -> Floats:
         """A descent direction at the point that was evaluated last."""
@@ -44,7 +44,12 @@ class Proximal:
             self._waste += 0 if self.took_whole_step else 3
         fall = self._estimate / point.value  # a step that lowers the loss changes the curvature
         stale = self._waste + (30 * fall if fall < math.inf else 0) >= 0.3 * self._price - 0.15
-        if (model := self.model) is None or stale or self._misses(point, pressure):
+        if (
+            (model := self.model) is None
+            or stale
+            or model.effort > model.patience
+            or self._misses(point, pressure)
+        ):
             model = self._rebuild(point, pressure)
         looseness = min(0.3, max(0.12, 3 * math.sqrt(fall)))
         self._proposed = model.minimum(
@@ -56,13 +61,13 @@ class Proximal:
             self._waste += 1 if estimate < 0.3 * self._estimate else 2
         if was_fresh and 0.3 * self._estimate < estimate < 1e-4 * point.value:
             self._rows_per_term = min(2 * self._rows_per_term, 1e12)
-        self._estimate, self._steps = estimate, self._steps + 1
+        self._estimate = estimate
         return direction
 
     def predicted(self, coefs: Floats, loss_gradient: Floats) -> Floats:
         """The minimum for a new penalty, from a guess at a point and at the gradient there."""
         penalty = self._objective.penalty
-        self._estimate, self._failures, self._steps = math.inf, 0, 0
+        self._estimate, self._failures = math.inf, 0
         guess = Point(coefs, 0.0, loss_gradient + penalty.ridge * coefs)
         pressure = self._pressure(guess)
         if (model := self.model) is None or self._misses(guess, pressure):
@@ -132,15 +137,25 @@ class Proximal:
 
         entries = costs.entries_among(sample.design.rows, size)
         building = costs.gram(sample.design.rows, size) + size**3 / 100
-        by_gram = building + 100 * size**2 < (300 if costs.dense else 40) * entries + _GRAM_ALWAYS
-        by_gram |= self._steps > 40 and building < 1e11  # the columns are too collinear
+        solving = 100 * size**2 + (
+            size**3 / 10 if penalty.norms and penalty.norms.groups is not None else 0
+        )
+        roomy = limits.fits_in_memory(32.0 * size**2)
+        # Far from the minimum a few sweeps are enough. Near it, collinear columns take hundreds.
+        far = self._fits == 1 and not self._estimate < 1e-2 * point.value
+        sweeps = (300 if costs.dense else 40) / (1 + 9 * far)
+        self._collinear |= self.model is not None and self.model.effort > self.model.patience
         self.model = None  # frees its memory first
-        if by_gram and limits.fits_in_memory(32.0 * size**2):
+        if roomy and (building + solving < sweeps * entries + _GRAM_ALWAYS or self._collinear):
             self.model = ByGram(*parts, compiled=self._compiled)
         else:
             from logitlab.solvers.by_columns import ByColumns
 
-            self.model, building = ByColumns(*parts), 10 * entries
+            self.model = ByColumns(*parts)
+            if roomy:
+                product = 2 * costs.one_pass * sample.design.rows / costs.rows
+                self.model.patience = max(200, (building + solving) / product)
+            building = 10 * entries
         self._price = (building + 1.5e5) / (costs.one_pass + 1e5) + (not self._is_whole)
         self.is_cheap = building + costs.one_pass <= NEGLIGIBLE
         self._waste, self._is_fresh = 0.0, True

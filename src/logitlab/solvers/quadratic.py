@@ -4,6 +4,7 @@ Its Hessian is that of some rows at some earlier point. Sweeps of coordinate des
 blocks are zero, and Newton steps settle the others, where the penalty is smooth.
 """
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
@@ -35,6 +36,7 @@ class Face(NamedTuple):
 class Quadratic(ABC):
     diagonal: Floats
     ceiling: Floats  # as in `Blocks`
+    effort, patience = 0, math.inf  # products with the Hessian so far, and how many are worth it
     is_exact = False  # whether the last minimum was, whatever looseness it was allowed
 
     def __init__(
@@ -111,17 +113,26 @@ class Quadratic(ABC):
 
     def _solve(self, point: Floats, slopes: Floats, looseness: float, slack: float) -> Floats:
         first, moved = self._sweep(point, slopes)
-        starts, strength, units, _, ceiling = self._blocks
-        # A sweep counts e^2 / ceiling for a coefficient that is off balance by e.
-        scales = np.square(strength * units[starts[:-1]]) / ceiling[starts[:-1]]
-        typical = np.median(scales[scales > 0]) if scales.any() else 0.0
-        goal = max(looseness**2 * first, slack**2 * typical, 1e-22 * first)
         for _ in range(40 if looseness else 100):
+            imbalance = self._imbalance(point, slopes)
+            wanted = max(looseness * (first / (moved or 1)) ** 0.5, slack / (imbalance or slack))
             # On collinear columns a sweep hardly moves, so only Newton's step can show the end.
-            self._newton(point, slopes, min(0.3, max(0.5 * (goal / (moved or 1)) ** 0.5, 1e-5)))
-            if (moved := self._sweep(point, slopes)[0]) <= goal:
+            self._newton(point, slopes, min(0.3, max(0.3 * wanted, 1e-6)))
+            if self._imbalance(point, slopes) <= slack or self.effort > self.patience:
+                break
+            if (moved := self._sweep(point, slopes)[0]) <= max(looseness**2, 1e-22) * first:
                 break
         return point
+
+    def _imbalance(self, point: Floats, slopes: Floats) -> float:
+        """The most by which a block misses its optimality condition, as a share of its strength."""
+        _, strength, units, _, _ = self._blocks
+        strength = strength.repeat(np.diff(self.starts))
+        sizes = np.sqrt(self._by_block(np.square(units * point)))
+        pull = slopes / units + strength * units * point / np.where(sizes > 0, sizes, 1.0)
+        excess = np.sqrt(self._by_block(np.square(pull))) - strength * (sizes == 0)
+        usual = strength.mean(where=strength < 1e90) or 1.0  # stands in where there is no penalty
+        return float((excess / np.where(strength > 0, strength, usual)).max(initial=0.0))
 
     def _by_block(self, values: Floats) -> Floats:
         """Each coefficient's block's sum."""
