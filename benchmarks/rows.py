@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import datasets, interfaces, lasso, ridge, tables
+from benchmarks import datasets, inference, interfaces, lasso, ridge, tables
 from benchmarks.datasets import FOLDER, gaussian, table
 from benchmarks.method import Row
 
@@ -47,6 +47,8 @@ ROWS = {
     "path-genes-folds": lasso.path(_GENES, 0.01, 3, folds=5),
     "path-digits-10": lasso.path(datasets.digits_10_000, 0.001, 3),
     "news-lasso": lasso.single(datasets.news, 0.1, 3),
+    "inference": inference.row(1_000_000, 100, False, 5),
+    "firth": inference.row(20_000, 50, True, 2),
     **_file_rows("adult", lambda: FOLDER / "adult.data", None),
     **_file_rows("flights", lambda: FOLDER / "flights.csv.gz", "origin"),
     **_file_rows("mnist", datasets.mnist_csv, "label"),

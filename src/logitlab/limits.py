@@ -9,6 +9,8 @@ from logitlab.errors import InputError
 MAX_CLASSES = 2_000
 MAX_DEGREE = 30
 MAX_FOLDS = 100
+MAX_INFERENCE = 3_000  # coefficients
+MAX_SAVED_INFERENCE = 1_000
 MAX_PATH = 10_000
 MAX_STEPS = 10_000_000
 MAX_BFGS_COEFFICIENTS = 3_000  # SciPy multiplies square matrices of this size at each step

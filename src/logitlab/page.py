@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 
 from logitlab.data.rows import Rows
 from logitlab.errors import counted, listing
-from logitlab.figures import boundary, coefficients, fitting, images, path, scores, style
+from logitlab.figures import boundary, coefficients, fitting, images, odds, path, scores, style
 from logitlab.figures.points import Points
 from logitlab.model import prediction
 from logitlab.model.record import Record
-from logitlab.report import summary, text, verdict
-from logitlab.report.document import Block, Picture, Table, as_html
+from logitlab.report import description, text, verdict
+from logitlab.report.document import Block, Picture, as_html
 from logitlab.report.metrics import PARTS, Metrics, comparison
 
 if TYPE_CHECKING:
@@ -58,17 +58,18 @@ def of(model: "Model", rows: Rows | None, given: bool, title: str | None) -> str
         "Verdict": verdict.of(part, parts, record),
         "Warnings": [*verdict.warnings(record, parts)],
         "What was done to the data": [
-            summary.model_line(record) + ".",
-            _columns(record, parts["train"]),
+            description.model_line(record) + ".",
+            description.rows_line(record) + ".",
+            _columns(record),
             *(text.printable(note) for note in record.notes if not note.startswith("Caution")),
         ],
-        "The fit": [summary.fit_lines(record), *_fit_pictures(model, rows)],
+        "The fit": [description.fit_lines(record), *_fit_pictures(model, rows)],
         "Scores": [
             comparison(parts)._replace(note=metrics.scope),
             *_score_pictures(model, metrics, part == "given", rows),
             metrics.class_table()._replace(note=f"Each class, on the {PARTS[part]} rows."),
         ],
-        "Coefficients": _coefficients(model),
+        "Coefficients": _coefficients(model, None if given else rows),
     }
     subject = f"Predicting {text.printable(record.target)}" if record.target else "A logistic model"
     heading = html.escape(title or subject)
@@ -87,10 +88,10 @@ def of(model: "Model", rows: Rows | None, given: bool, title: str | None) -> str
     )
 
 
-def _columns(record: Record, training: Metrics) -> str:
+def _columns(record: Record) -> str:
     names = record.schema.inputs.names
     return (
-        f"It was fitted to {text.amount(training.rows)} rows and {counted(len(names), 'column')}"
+        f"It reads {counted(len(names), 'column')}"
         + f": {listing(names, 20)}" * bool(names and record.schema.inputs.named)
         + "."
     )
@@ -138,22 +139,26 @@ def _score_pictures(
     return pictures
 
 
-def _coefficients(model: "Model") -> list[Block]:
+def _coefficients(model: "Model", rows: Rows | None) -> list[Block]:
     record = model._record
     if images.look_like_images(record):
         caption = "Each pixel's coefficient."
         return [_picture(caption, images.weights, model, on="figure")._replace(wide=True)]
     blocks: list[Block] = []
-    whole = model.summary()
-    if record.coef.any():
-        caption = "The terms that move the prediction most. They are associations, not causes."
+    whole, caution = model.summary(), "They are associations, not causes."
+    if np.isfinite(np.atleast_2d(whole.se)[:, int(record.has_intercept) :]).any():
+        caption = f"How each term multiplies the odds, with the others held still. {caution}"
+        blocks.append(_picture(caption, odds.odds_ratios, whole)._replace(wide=True))
+    elif record.coef.any() and record.status != "separated":
+        caption = f"The terms that move the prediction most. {caution}"
         blocks.append(_picture(caption, coefficients.coefficients, model)._replace(wide=True))
     most = max(5, min(200, _MOST_COEFFICIENTS // len(record.coef)))
     if len(model.terms) <= most or not record.coef.any():
-        return [*blocks, *whole.blocks()[1:]]
-    kept = np.sort(coefficients.strongest(model, most)) + record.has_intercept
-    table: Table = whole.table([0] * record.has_intercept + kept.tolist())
-    return [
-        *blocks,
-        table._replace(note=f"The {len(kept)} strongest of {len(model.terms):,} terms."),
-    ]
+        blocks += whole.blocks()[1:]
+    else:
+        kept = np.sort(coefficients.strongest(model, most)) + record.has_intercept
+        note = f"These are the {len(kept)} strongest of {len(model.terms):,} terms."
+        blocks += whole.body([0] * record.has_intercept + kept.tolist(), note)
+    if rows is not None and whole._has_errors and 0 < len(model.terms) <= 30:
+        blocks += model.marginal_effects().blocks()
+    return blocks

@@ -23,6 +23,7 @@ from logitlab.figures import images, points, style
 from logitlab.figures.coefficients import coefficients
 from logitlab.figures.fitting import loss, validation
 from logitlab.figures.images import weights
+from logitlab.figures.odds import odds_ratios
 from logitlab.figures.path import path
 from logitlab.figures.points import Points
 from logitlab.figures.scores import calibration, confusion, precision_recall, roc
@@ -37,6 +38,7 @@ __all__ = [
     "image",
     "loss",
     "mistakes",
+    "odds_ratios",
     "path",
     "precision_recall",
     "roc",
@@ -137,7 +139,7 @@ def image(
             return images.one_row(ax, table.numbers(0), shape, heading)
         positions = list(range(len(table.names)))
     else:
-        rows = preparation.read(request_of(data, target))
+        rows = preparation.read(request_of(data, target))[0]
         table = rows.table
         positions = [at for at in range(len(table.names)) if at not in rows.roles.values()]
     options.whole_number(row, "row", 0, table.rows - 1)

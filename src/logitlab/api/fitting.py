@@ -7,14 +7,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from logitlab.api import options, preparation, validation, watching
+from logitlab.api import findings, options, preparation, validation, watching
 from logitlab.api.model import Model
 from logitlab.api.options import Request
 from logitlab.api.preparation import Encoding, Prepared
+from logitlab.api.studying import obstacle
 from logitlab.api.watching import Step
 from logitlab.arrays import Floats
 from logitlab.data.features import Shrinkage, Standardize, features
 from logitlab.errors import warn
+from logitlab.inference.study import Study
 from logitlab.model import prediction
 from logitlab.model.prediction import Labelled
 from logitlab.model.problem import Problem
@@ -47,6 +49,8 @@ def fit(
     positive: Any = None,
     classes: Sequence[Any] | None = None,
     weights: Any = None,
+    weight_kind: Literal["count", "sampling"] | None = None,
+    trials: Any = None,
     offset: Any = None,
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
     categorical: Sequence[str | int] = (),
@@ -66,6 +70,7 @@ def fit(
     test_target: Any = None,
     threshold: float | str | None = None,
     costs: tuple[float, float] | None = None,
+    firth: bool = False,
     method: Method = "auto",
     rate: float | None = None,
     steps: int | None = None,
@@ -78,6 +83,7 @@ def fit(
     Args:
         data: A dense or sparse matrix, a data frame, or a path (or a `File`).
         target: The labels, the name of their column (or "first" or "last"), or a file of them.
+            Or proportions; or a formula, such as "admit ~ gre + np.log(gpa) * C(rank)".
         lam: The penalty, which is scikit-learn's 1 / C. 0 is maximum likelihood. A list, or
             "auto" for a grid derived from the data, is chosen from by held-out rows.
         l1_ratio: 0 is ridge, 1 is lasso, and between is the elastic net. A list is chosen from.
@@ -98,6 +104,8 @@ def fit(
             number, true or yes, and otherwise the rarer class.
         classes: Use only the rows of these classes.
         weights: An array or a column's name. A weight of 3 is three rows.
+        weight_kind: What the weights mean, which standard errors depend on: "count" or "sampling".
+        trials: An array or a column's name. The target is then successes, or their proportion.
         offset: An array or a column's name, added to the log-odds. With K > 2 classes its shape
             is (rows, K).
         class_weight: "balanced", or a weight for some or all classes. It shifts the probabilities.
@@ -120,6 +128,7 @@ def fit(
         threshold: The least probability at which the positive class is predicted, or the score to
             choose it by on held-out rows: "f1", "accuracy" or "balanced_accuracy".
         costs: Those of a false positive and of a false negative, from which the threshold follows.
+        firth: Firth's bias-reduced fit of two classes, which is finite even if they separate.
         method: "auto", or a textbook optimiser to watch: "gd", "adam", "bfgs" or "cg".
         rate: The learning rate of "gd" and "adam". By default 0.1.
         steps: How many steps "gd" and "adam" take, and the others may. By default 1,000.
@@ -137,7 +146,7 @@ def fit(
         if choice.lam == 0 and not request.unpenalised:
             encoding = prepared.encode(request.wishes, with_references=True)
             choice = choice._replace(recipe=choice.recipe._replace(shrinkage=Shrinkage()))
-        record, margins = _trained(prepared, encoding, choice, request)
+        record, margins, study = _trained(prepared, encoding, choice, request)
         parts = _parts(prepared, margins, choice)
         if isinstance(request.outcome.threshold, str):
             record = _with_threshold(record, parts["validation"], request.outcome.threshold)
@@ -147,8 +156,8 @@ def fit(
     if record.status != "converged":
         warn(verdict.ending(record))
     rows = prepared.rows
-    small = rows.table.rows * len(rows.table.names) <= _KEPT_CELLS
-    return Model(record, unscored=parts, rows=rows if small else None)
+    kept = study or rows.table.rows * len(rows.table.names) <= _KEPT_CELLS
+    return Model(record, unscored=parts, rows=rows if kept else None, study=study)
 
 
 def request_of(data: Any, target: Any, **given: Any) -> Request:
@@ -160,8 +169,8 @@ def request_of(data: Any, target: Any, **given: Any) -> Request:
 
 def _trained(
     prepared: Prepared, encoding: Encoding, choice: search.Choice, request: Request
-) -> tuple[Record, Floats]:
-    """The model of the training rows, and its margins on all rows."""
+) -> tuple[Record, Floats, Study | None]:
+    """The model of the training rows, its margins on all rows, and the means for its inference."""
     rows, task, optimiser = prepared.rows, prepared.training, request.optimiser
     terms = features(encoding.encoded, task.weights, choice.recipe)
     problem = Problem(terms, task, choice.lam)
@@ -201,8 +210,17 @@ def _trained(
         trials=list(choice.trials),
         trace=choice.trace,
         notes=[*rows.notes, *encoding.notes, *choice.notes],
+        sample=prepared.sample,
+        firth=task.firth,
+        one_outcome=findings.one_outcome_levels(encoding.encoded, terms, task),
+        separating=[],
+        evidence=None,
     )
-    return record, trained.margins
+    study = None
+    if not choice.lam and task.link.kind != "ovr":
+        study = Study(problem, trained.coefs, trained.status == "converged", trained.history[-1])
+    record = findings.with_findings(record, problem, study)
+    return record, trained.margins, None if obstacle(record) else study
 
 
 def _cautions(

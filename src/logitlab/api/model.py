@@ -2,21 +2,28 @@
 
 import functools
 import os
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
 from logitlab import files, metrics
+from logitlab.api import summarising
+from logitlab.api.studying import Inquiry, training_rows
+from logitlab.api.summarising import Errors
 from logitlab.arrays import Array, Floats
 from logitlab.data import labels
 from logitlab.data.rows import Rows
+from logitlab.errors import InputError
+from logitlab.inference import effects
+from logitlab.inference.study import Study
 from logitlab.model import prediction
+from logitlab.model.evidence import Test
 from logitlab.model.prediction import Labelled
 from logitlab.model.record import Record, Trace, Trial, named_terms
-from logitlab.report import document
+from logitlab.report import description, document
 from logitlab.report.metrics import Metrics, comparison
-from logitlab.report.summary import Summary, description
+from logitlab.report.summary import Summary
 from logitlab.solvers import Status
 
 
@@ -29,7 +36,9 @@ class Model:
         scores: dict[str, metrics.Scores] | None = None,
         unscored: dict[str, Labelled] | None = None,
         rows: Rows | None = None,
+        study: Study | None = None,
     ) -> None:
+        self._inquiry = Inquiry(record, study, rows)
         self._record, self._rows = record, rows  # the rows are never saved or pickled
         self._scores = {part: Metrics.of(one) for part, one in (scores or {}).items()}
         self._unscored = unscored or {}
@@ -169,13 +178,94 @@ class Model:
         weights: Any = None,
         offset: Any = None,
         classes: Sequence[Any] | None = None,
+        trials: Any = None,
     ) -> Metrics:
         """Score the model. Without `target`, it is the column that the fit used."""
-        rows = prediction.rows_for(self._record, data, target, weights, offset, classes)
+        rows = prediction.rows_for(self._record, data, target, weights, offset, classes, trials)
         return self._score(prediction.labelled(self._record, rows), rows.notes)
 
-    def summary(self) -> Summary:
-        return Summary.of(self._record, self.terms, np.atleast_2d(self.coef))
+    def summary(
+        self,
+        data: Any = None,
+        target: Any = None,
+        *,
+        level: float = 0.95,
+        interval: Literal["wald", "profile"] | None = None,
+        covariance: Literal["model", "robust"] | None = None,
+        cluster: Any = None,
+        reference: Mapping[str, Any] | None = None,
+        weight_kind: Literal["count", "sampling"] | None = None,
+        weights: Any = None,
+        offset: Any = None,
+    ) -> Summary:
+        """The coefficients and, without a penalty, their standard errors, tests and intervals.
+
+        Args:
+            data: The rows of the fit, with `target`, `weights` and `offset` if those were arrays.
+                A saved model needs them for clusters and profile intervals.
+            level: That of the intervals.
+            interval: By default "wald", and for a small Firth fit "profile".
+            covariance: By default "model", and "robust" for sampling weights and clusters.
+            cluster: A column's name or an array. Rows of one cluster need not be independent.
+            reference: Other reference levels, by column; "class" is a multinomial model's.
+            weight_kind: What the weights mean, if the fit was not told.
+        """
+        inquiry = self._inquiry
+        if data is not None:
+            inquiry = Inquiry.with_rows(self._record, data, target, weights, offset)
+        errors = Errors(level, covariance, cluster, weight_kind)
+        return summarising.summarise(inquiry, errors, interval, reference)
+
+    def marginal_effects(
+        self,
+        data: Any = None,
+        target: Any = None,
+        *,
+        level: float = 0.95,
+        covariance: Literal["model", "robust"] | None = None,
+        cluster: Any = None,
+        weights: Any = None,
+        offset: Any = None,
+    ) -> Summary:
+        """Each input's effect on the probability, averaged over `data` or the rows of the fit."""
+        rows, inquiry = self._rows, self._inquiry
+        if data is not None:
+            rows = training_rows(self._record, data, target, weights, offset)
+            if cluster is not None and not inquiry.has_rows:
+                inquiry = Inquiry.with_rows(self._record, data, target, weights, offset)
+        if rows is None:
+            raise InputError("Marginal effects are averages over rows. Give the data.")
+        return summarising.marginal_effects(inquiry, rows, Errors(level, covariance, cluster))
+
+    def predict_interval(
+        self,
+        data: Any,
+        *,
+        level: float = 0.95,
+        covariance: Literal["model", "robust"] | None = None,
+        cluster: Any = None,
+        offset: Any = None,
+    ) -> tuple[Floats, Floats]:
+        """Lower and upper confidence limits for `predict_proba`. NaN is what cannot be told."""
+        errors, record = Errors(level, covariance, cluster), self._record
+        if (reason := errors.obstacle(self._inquiry)) or not (evidence := self._inquiry.evidence):
+            raise InputError(reason)
+        table = prediction.table_for(record, data)
+        margins = self._apply(table, offset, lambda margins: margins).T
+        taken = [
+            table.find(name, "the offset")
+            for name in (offset, record.offset)
+            if isinstance(name, str)
+        ][:1]
+        encoded, sandwich = record.schema.read(table, taken)[0], errors.sandwich(self._inquiry)[0]
+        lower, upper = effects.probability_limits(
+            record, evidence, encoded, margins, sandwich, level
+        )
+        return lower, upper
+
+    def compare(self, other: "Model") -> Test:
+        """The likelihood-ratio test of two nested models of the same rows."""
+        return summarising.likelihood_ratio(self._inquiry, other._inquiry)
 
     def report(
         self,
@@ -198,16 +288,16 @@ class Model:
         """Write one file, whole or not at all."""
         from logitlab.model import file
 
-        file.save(self._record, dict(self.scores), path)
+        file.save(self._inquiry.for_saving(), dict(self.scores), path)
 
     def __repr__(self) -> str:
-        return description(self._record)
+        return description.of(self._record)
 
     def _repr_html_(self) -> str:
-        return document.as_html([description(self._record), comparison(self.scores)])
+        return document.as_html([description.of(self._record), comparison(self.scores)])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self._record, self.scores)  # a pickle holds nothing of the training rows
+        return Model, (self._inquiry.for_saving(), self.scores)  # nothing of the training rows
 
     def _rows_of(self, data: Any, target: Any, only: Sequence[Any] | None = None) -> Rows | None:
         """The labelled rows of `data` or, without it, those of the fit if they are remembered."""

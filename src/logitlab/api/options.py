@@ -22,6 +22,7 @@ _PASSED_ON = (
     "weights",
     "offset",
     "group_by",
+    "trials",
     "expand",
     "groups",
     "penalty_weights",
@@ -77,6 +78,9 @@ class Request(NamedTuple):
     offset: Any
     group_by: Any
     only: list[Any] | None  # the classes to keep
+    trials: Any
+    weight_kind: str | None
+    firth: bool
     expand: Any
     groups: Any
     penalty_weights: Any
@@ -101,7 +105,11 @@ def request(given: Mapping[str, Any]) -> Request:
         names = check.__code__.co_varnames[: check.__code__.co_argcount]
         return check(*[given[name] for name in names])
 
+    if flag(given["firth"], "firth"):
+        given = _for_firth(given)
     return Request(
+        firth=bool(given["firth"]),
+        weight_kind=choice(given["weight_kind"], "weight_kind", (None, "count", "sampling")),
         **{name: given[name] for name in _PASSED_ON},
         only=None if given["classes"] is None else listed(given["classes"]),
         intercept=flag(given["intercept"], "intercept"),
@@ -111,6 +119,18 @@ def request(given: Mapping[str, Any]) -> Request:
         wishes=checked(_wishes),
         optimiser=checked(_optimiser),
     )
+
+
+def _for_firth(given: Mapping[str, Any]) -> Mapping[str, Any]:
+    if (
+        listed(given["lam"]) not in (["auto"], [0])
+        or given["method"] != "auto"
+        or given["callback"]
+    ):
+        raise InputError("firth is a penalty and a method of its own, so it takes no other.")
+    if given["weight_kind"] == "sampling" or given["class_weight"] is not None:
+        raise InputError("Firth's penalty counts rows, so it takes no sampling or class weights.")
+    return {**given, "lam": 0}
 
 
 def _optimiser(method: Any, rate: Any, steps: Any, start: Any, callback: Any) -> Optimiser:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitlab import threads
-from logitlab.api import shrinkage
+from logitlab.api import formulas, shrinkage
 from logitlab.api.options import Outcome, Request, listed
-from logitlab.arrays import Floats, Indices
+from logitlab.arrays import Array, Floats, Indices
 from logitlab.data import labels, learning, levels
 from logitlab.data.features import NotFiniteError, Recipe, Shrinkage
 from logitlab.data.inputs import refuse_nonfinite
@@ -21,6 +21,7 @@ from logitlab.data.schema import Encoded, Schema
 from logitlab.errors import InputError, listing
 from logitlab.model.link import Link
 from logitlab.model.problem import Task
+from logitlab.model.record import Sample
 from logitlab.tuning import splits
 from logitlab.tuning.splits import TRAIN
 
@@ -36,6 +37,8 @@ class Prepared(NamedTuple):
     parts: Indices | None  # TRAIN, VALIDATION or TEST for each row, if there is a split
     survey: Survey
     task: Task  # its weights cover every part
+    sample: Sample
+    formula: formulas.Parsed | None
 
     @property
     def training(self) -> Task:
@@ -46,16 +49,29 @@ class Prepared(NamedTuple):
 
     def encode(self, wishes: Wishes, with_references: bool) -> Encoding:
         notes: list[str] = []
-        references = learning.References(with_references, with_references and self.task.intercept)
-        weights = self.training.weights
-        return Encoding(
-            *learning.learn(self.rows.table, self.survey, weights, wishes, references, notes), notes
+        plain, weights = with_references and not self.formula, self.training.weights
+        references = learning.References(plain, plain and self.task.intercept)
+        schema, encoded = learning.learn(
+            self.rows.table, self.survey, weights, wishes, references, notes
         )
+        if self.formula:
+            formula = formulas.build(self.formula, schema, with_references)
+            schema = schema._replace(formula=formula.learned(encoded, weights))
+        return Encoding(schema, encoded, notes)
 
 
 def prepare(request: Request) -> Prepared:
-    rows, wishes, validation = read(request), request.wishes, request.validation
-    outcome, intercept = request.outcome, request.intercept
+    rows, formula = read(request)
+    wishes, validation, outcome, intercept = (
+        request.wishes,
+        request.validation,
+        request.outcome,
+        request.intercept,
+    )
+    if formula:
+        intercept &= formula.intercept
+        formula = formula._replace(intercept=intercept)
+        wishes = _wishes_of(formula, rows, request)
     if "target" in rows.roles and wishes.merge_levels:
         rows.target, joins = levels.tidied(rows.target, rows.target.counts())
         rows.notes += [f"Merged classes: {listing(joins, quoted=False)}."] * bool(joins)
@@ -64,6 +80,10 @@ def prepare(request: Request) -> Prepared:
     if validation.shares:
         parts = validation.splitter.parts(rows.target.codes, rows.groups, validation.shares)
     training = slice(None) if parts is None else np.flatnonzero(parts == TRAIN)
+    if rows.units is not None:  # an id must still look like one
+        training = np.intersect1d(
+            np.arange(len(rows.units))[training], np.unique(rows.units, return_index=True)[1]
+        )
     survey = learning.survey(rows.table, set(rows.roles.values()), training, wishes, rows.notes)
     if not survey.positions and not intercept:
         raise InputError("There is nothing to fit: no columns, and no intercept.")
@@ -88,20 +108,72 @@ def prepare(request: Request) -> Prepared:
             raise InputError("There are too few rows or groups to fill every part of the split.")
         totals = np.bincount(codes, weights * (parts == TRAIN)).astype(np.float64)
     link, size = _link(rows, totals, outcome), float(np.add.reduce(totals))
+    if request.firth and link.kind != "binary":
+        raise InputError(f"firth is for two classes, not for {listing(rows.target.levels)}.")
+    sample = _sample(
+        rows, totals, weights > 0 if parts is None else (weights > 0) & (parts == TRAIN), request
+    )
     if outcome.class_weight is not None:
         weights = weights * _class_factors(rows, totals, outcome.class_weight)[codes]
     seed = validation.splitter.seed
-    task = Task(codes, len(totals), weights, rows.offset, link, intercept, seed, size)
-    return Prepared(rows, parts, survey, task)
+    task = Task(
+        codes, len(totals), weights, rows.offset, link, intercept, seed, size, request.firth
+    )
+    return Prepared(rows, parts, survey, task, sample, formula)
 
 
-def read(request: Request) -> Rows:
-    data, target, weights, offset, group_by, only = request[:6]
-    wishes = request.wishes
-    verbatim = [name for name in (target, group_by, *wishes.categorical) if isinstance(name, str)]
-    expected = [*verbatim, *(name for name in (weights, offset) if isinstance(name, str))]
-    table = as_table(data, Hints(expected, verbatim))
-    return gather(table, target, weights, offset, only, group_by, wishes.na_values)
+def _wishes_of(formula: formulas.Parsed, rows: Rows, request: Request) -> Wishes:
+    wishes, names = request.wishes, rows.table.names
+    if wishes.include or max(request.candidates.orders[-1]) > 1 or rows.table.is_sparse:
+        raise InputError(
+            "A formula names its own terms. It takes no include, degree or sparse matrix."
+        )
+    used = {rows.table.find(name, "the formula") for name in formula.columns}
+    if clash := used & set(rows.roles.values()):
+        raise InputError(f"The formula uses {names[clash.pop()]!r}, which has another role.")
+    return wishes._replace(
+        categorical=[*wishes.categorical, *formula.categorical],
+        include=[names[at] for at in used],
+        exclude=[name for at, name in enumerate(names) if at not in used],
+    )
+
+
+def _sample(rows: Rows, totals: Floats, fitted: Array, request: Request) -> Sample:
+    count, kept, kind = int(np.count_nonzero(fitted)), len(fitted), request.weight_kind
+    if rows.units is not None:
+        count, kept = len(np.unique(rows.units[fitted])), len(np.unique(rows.units))
+    if request.weights is None and (kind != "sampling"):
+        # A bare proportion is no count, so its errors must come from how the rows vary.
+        kind = "sampling" if rows.units is not None and request.trials is None else "count"
+    return Sample(
+        totals,
+        count,
+        rows.given - kept,
+        rows.name_of("weights"),
+        kind,
+        request.outcome.class_weight is not None,
+        rows.units is not None,
+        rows.name_of("trials"),
+    )
+
+
+def read(request: Request) -> tuple[Rows, formulas.Parsed | None]:
+    data, target, weights, offset, group_by, only, trials = request[:7]
+    wishes, formula = request.wishes, None
+    categorical, others = list(wishes.categorical), [weights, offset, trials]
+    if formulas.is_formula(target):
+        formula = formulas.parse(target, [])
+        target, categorical = formula.target, categorical + formula.categorical
+    verbatim = [name for name in (target, group_by, *categorical) if isinstance(name, str)]
+    table = as_table(
+        data, Hints([*verbatim, *(one for one in others if isinstance(one, str))], verbatim)
+    )
+    rows = gather(table, target, weights, offset, only, group_by, wishes.na_values, trials)
+    if formula:
+        out = {*rows.roles.values(), *(table.find(name, "exclude") for name in wishes.exclude)}
+        free = [name for at, name in enumerate(table.names) if at not in out]
+        formula = formulas.parse(request.target, free)
+    return rows, formula
 
 
 @contextmanager
@@ -182,7 +254,7 @@ def _recipes(prepared: Prepared, schema: Schema, request: Request) -> list[Recip
         columns = sorted({column_of[position] for position in found.values()})
     recipes = []
     for orders in candidates.orders if columns else candidates.orders[:1]:
-        plain = Recipe(columns, orders, True, request.intercept)
+        plain = Recipe(columns, orders, True, prepared.task.intercept, formula=schema.formula)
         groups, weights = None, None
         if request.groups is not None or request.penalty_weights is not None:
             factors = plain.factors(len(numeric)) if plain.expands else None

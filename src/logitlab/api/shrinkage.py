@@ -20,7 +20,11 @@ class _Terms:
         self.names, self.order = named_terms(schema, factors)
         self.of_column: dict[str, list[int]] = {}
         position_of = {name: position for position, name in enumerate(self.names)}
-        for at, levels in schema.indicators():
+        if formula := schema.formula:
+            for term, span in zip(formula.terms, formula.spans, strict=True):
+                if len(span) > 1:
+                    self.of_column[":".join(map(formula.title, term))] = list(span)
+        for at, levels in () if formula else schema.indicators():
             if at not in schema.numeric:
                 self.of_column[schema.inputs.names[at]] = [position_of[name] for name in levels]
 

@@ -31,7 +31,7 @@ def choose(prepared: Prepared, encoded: Encoded, recipes: list[Recipe], request:
 
 def _folds(prepared: Prepared, validation: Validation, columns: int) -> tuple[list[Fold], str]:
     """The folds, and a few words for them."""
-    rows, parts, _, task = prepared
+    rows, parts, _, task, *_ = prepared
     usable = task.weights > 0
     if parts is not None and (parts == VALIDATION).any():
         return [

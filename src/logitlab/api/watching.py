@@ -28,7 +28,9 @@ def start(given: Any, problem: Problem, schema: Schema) -> Slopes | None:
     if given is None:
         return None
     order = named_terms(schema, problem.features.factors)[1]
-    given = given.summary().coef if isinstance(given, Model) else given
+    if isinstance(given, Model):
+        first = [np.atleast_1d(given.intercept)] * given._record.has_intercept
+        given = np.column_stack([*first, np.atleast_2d(given.coef)])
     intercepts, coef = split_coefficients(given, "start", len(order), problem)
     return problem.from_reported(coef[:, np.argsort(order)], intercepts)
 

@@ -21,11 +21,20 @@ Data = Annotated[
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file saved by logitlab fit -o.")]
 Target = Annotated[
     str | None,
-    Option(metavar="COLUMN|FILE", help="The labels: a column's name, first, last, or a file."),
+    Option(
+        metavar="COLUMN|FILE",
+        help="The labels: a column's name, first, last, a file, or a formula: 'y ~ a * b'.",
+    ),
 ]
 Classes = Annotated[str | None, Option(metavar="A,B", help="Use only the rows of these classes.")]
 Weights = Annotated[
     str | None, Option(metavar="COLUMN", help="Each row's weight; 3 counts as three rows.")
+]
+WeightKind = Annotated[
+    str | None, Option(metavar="count|sampling", help="What the weights mean, for standard errors.")
+]
+Trials = Annotated[
+    str | None, Option(metavar="COLUMN", help="The target is then successes out of these.")
 ]
 Offset = Annotated[str | None, Option(metavar="COLUMN", help="A known part of the log-odds.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

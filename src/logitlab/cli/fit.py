@@ -19,6 +19,8 @@ from logitlab.cli.arguments import (
     Offset,
     Sheet,
     Target,
+    Trials,
+    WeightKind,
     Weights,
     items,
     numbers,
@@ -81,6 +83,9 @@ def fit(
     class_weight: Annotated[
         Text, _model("A=2,B=1", "Weights for classes, or balanced. They shift probabilities.")
     ] = None,
+    firth: Annotated[
+        bool, _model(None, "Firth's fit, which is finite under separation.", "--firth")
+    ] = False,
     intercept: Annotated[bool, _model(None, "Whether the model has an intercept.")] = True,
     threshold: Annotated[
         Text,
@@ -150,6 +155,8 @@ def fit(
     seed: Annotated[int, _tuning("N", "The seed of splits, folds and samples.")] = 0,
     classes: Classes = None,
     weights: Weights = None,
+    weight_kind: WeightKind = None,
+    trials: Trials = None,
     offset: Offset = None,
     as_json: Json = False,
     names: Names = None,
@@ -185,6 +192,7 @@ def fit(
         "include": items(include),
         "exclude": items(exclude),
         "missing": missing,
+        "weight_kind": weight_kind,
         "method": method,
         "na_values": _na_values(na_values),
         "test": test and arguments.file(test, names, header, decimal, None),
@@ -205,6 +213,8 @@ def fit(
             offset=offset,
             merge_levels=merge_levels,
             day_first=day_first,
+            firth=firth,
+            trials=trials,
             rate=rate,
             steps=steps,
             group_by=group_by,
@@ -220,7 +230,7 @@ def fit(
         if report is not None:
             model.report(report)
     if as_json:
-        output.print_json(output.model_as_json(model))
+        output.print_json(output.model_as_json(model, model.summary()))
         return
     output.print_fit(model)
     print("\nNot saved: add -o MODEL to keep it." if out is None else f"\nSaved to {out}")

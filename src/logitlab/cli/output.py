@@ -1,6 +1,7 @@
 """What the commands print."""
 
 import json
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from logitlab import progress
 from logitlab.api.model import Model
 from logitlab.report.document import as_text
 from logitlab.report.metrics import PARTS, comparison
+from logitlab.report.summary import Summary
 from logitlab.report.text import printable
 
 _MOST_COEFFICIENTS = 60
@@ -37,8 +39,32 @@ def print_json(value: dict[str, Any]) -> None:
     print(json.dumps(value, allow_nan=False))
 
 
-def model_as_json(model: Model) -> dict[str, Any]:
+def _summary_as_json(summary: Summary) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        """JSON has no infinity."""
+        return (
+            value
+            if not isinstance(value, float) or math.isfinite(value)
+            else None
+            if value != value
+            else str(value)
+        )
+
+    names = "log_likelihood", "deviance", "null_deviance", "aic", "bic", "r2"
+    return {
+        **{name: list(map(plain, column)) for name, column in summary.to_dict().items()},
+        **{name: plain(getattr(summary, name)) for name in names},
+        "tests": [
+            {key: plain(value) for key, value in (one._asdict() | {"p": one.p}).items()}
+            for one in summary.tests
+        ],
+        "remarks": summary.remarks,
+    }
+
+
+def model_as_json(model: Model, summary: Summary) -> dict[str, Any]:
     intercept = model.intercept
+    wanted = not model.lam or not summary._of_odds
     return {
         "status": model.status,
         "gap": model.gap,
@@ -58,11 +84,13 @@ def model_as_json(model: Model) -> dict[str, Any]:
         "metric": model.metric,
         "trials": [trial._asdict() for trial in model.trials],
         "notes": model.notes,
+        "summary": _summary_as_json(summary) if wanted else None,
     }
 
 
 def print_fit(model: Model) -> None:
-    print(model.summary() if np.count_nonzero(model.coef) <= _MOST_COEFFICIENTS else model)
+    most = _MOST_COEFFICIENTS * (1 if model.lam else 3)  # without a penalty, they are the point
+    print(model.summary() if np.count_nonzero(model.coef) <= most else model)
     part, metrics = list(model.scores.items())[-1]
     heading = f"By class, on the {PARTS[part]} rows"
     print(f"\n{as_text([comparison(model.scores), heading, *metrics.by_class()])}")

@@ -23,6 +23,7 @@ _KINDS = {
     "precision-recall": "MODEL [DATA]",
     "calibration": "MODEL [DATA]",
     "coefficients": "MODEL",
+    "odds-ratios": "MODEL",
     "image": "DATA",
     "weights": "MODEL",
     "mistakes": "MODEL DATA",

@@ -3,18 +3,17 @@
 import csv
 import io
 import sys
+import warnings
 from contextlib import nullcontext
-from typing import Any
 
 from logitlab import files
 from logitlab.api.model import Model
-from logitlab.data import cells, dates
+from logitlab.data import dates
 from logitlab.data.readers import File, arrow
 from logitlab.data.table import Coded, Column
-from logitlab.errors import InputError, listing
+from logitlab.errors import FitWarning, InputError, listing
 from logitlab.model import prediction
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+from logitlab.report.exports import inert
 
 
 def check_kind(path: str | None) -> None:
@@ -23,7 +22,9 @@ def check_kind(path: str | None) -> None:
         raise InputError(f"Predictions are written as .csv or .parquet, not as {path}.")
 
 
-def columns(model: Model, file: File, offset: str | None, keep: list[str]) -> dict[str, Column]:
+def columns(
+    model: Model, file: File, offset: str | None, keep: list[str], level: float | None
+) -> dict[str, Column]:
     record = model._record
     table = prediction.table_for(record, file, keep)
     kept = {
@@ -35,6 +36,11 @@ def columns(model: Model, file: File, offset: str | None, keep: list[str]) -> di
     probabilities = zip(record.classes, record.link.probabilities(margins), strict=True)
     results: dict[str, Column] = {"prediction": Coded(record.link.decide(margins), record.classes)}
     results |= {f"p_{label}": column for label, column in probabilities}
+    if level is not None:
+        with warnings.catch_warnings(action="ignore", category=FitWarning):  # they were just given
+            limits = model.predict_interval(table, level=level, offset=offset)
+        for code, label in enumerate(record.classes):
+            results |= {f"lower_{label}": limits[0][:, code], f"upper_{label}": limits[1][:, code]}
     if clash := kept.keys() & results.keys():
         raise InputError(f"--keep names {listing(clash)}, which the output already has.")
     return kept | results
@@ -52,10 +58,10 @@ def write(table: dict[str, Column], path: str | None) -> None:
         from pyarrow import csv as arrow_csv
 
         heading = io.StringIO()
-        csv.writer(heading, lineterminator="\n").writerow(map(_inert, table))
+        csv.writer(heading, lineterminator="\n").writerow(map(inert, table))
         stream.write(heading.getvalue().encode())
         safe = [
-            Coded(column.codes, [_inert(level) for level in column.levels])
+            Coded(column.codes, [inert(level) for level in column.levels])
             if isinstance(column, Coded)
             else column
             for column in table.values()
@@ -67,10 +73,3 @@ def write(table: dict[str, Column], path: str | None) -> None:
             body, stream, arrow_csv.WriteOptions(include_header=False, quoting_style=quoting)
         )
         stream.flush()
-
-
-def _inert(value: Any) -> str:
-    """Text that a spreadsheet will not take for a formula."""
-    text = str(value)
-    dangerous = text.lstrip(" ").startswith(_FORMULA_STARTS) and not cells.is_number(text)
-    return "'" + text if dangerous and len(text) > 1 else text

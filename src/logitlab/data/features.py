@@ -9,6 +9,7 @@ import numpy as np
 from logitlab import limits
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.data import polynomial
+from logitlab.data.formula import Formula
 from logitlab.data.polynomial import Polynomial, Rotation
 from logitlab.data.schema import Encoded
 from logitlab.data.statistics import (
@@ -42,6 +43,7 @@ class Recipe(NamedTuple):
     intercept: bool
     shrinkage: Shrinkage = Shrinkage()
     may_rotate: bool = True  # false where the raw terms themselves matter
+    formula: Formula | None = None
 
     @property
     def expands(self) -> bool:
@@ -60,7 +62,7 @@ class Features(NamedTuple):
     units: Floats  # the penalty sees each coefficient times this
     spread: Floats  # the standard deviation of each of the user's terms
     factors: Indices | None = None  # the user's polynomial terms
-    basis: Polynomial | None = None  # the polynomial that a model predicts with
+    basis: Polynomial | Formula | None = None  # what a model predicts with
     rotation: Rotation | None = None
     indicators: Compressed | None = None
     sizes: Sequence[int] = ()  # how many of them each category has
@@ -83,6 +85,8 @@ def features(
     encoded: Encoded, weights: Floats, recipe: Recipe, like: Features | None = None
 ) -> Features:
     """`like` was made from the same `encoded` with other weights, and lends its arrays."""
+    if recipe.formula:
+        return _of_formula(encoded, weights, recipe, recipe.formula.learned(encoded, weights))
     values, places = encoded.numbers, None
     if like and like.places is not None:
         values, places = like.values, like.places
@@ -120,6 +124,19 @@ def features(
         spread=np.append(numeric.spread, of_levels.deviation),
         indicators=indicators,
         sizes=encoded.sizes,
+    )
+
+
+def _of_formula(encoded: Encoded, weights: Floats, recipe: Recipe, formula: Formula) -> Features:
+    values, levels = formula.of(encoded), formula.is_indicator
+    statistics = column_statistics(values, weights)
+    if not np.isfinite(statistics.deviation).all():
+        raise NotFiniteError
+    shared = recipe.standardize == "shared"
+    magnitude = largest_magnitude(values[:, ~levels], weights) if shared else 1.0
+    units = np.where(levels, 1.0, _units(recipe, statistics, np.full(len(levels), magnitude)))
+    return Features(
+        values, statistics, units, statistics.deviation, basis=formula, shrinkage=recipe.shrinkage
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.data import labels, levels
+from logitlab.data import labels, levels, shares
 from logitlab.data.readers import File, Hints, as_table, memory
 from logitlab.data.table import Coded, Column, Table, first_nonfinite
 from logitlab.errors import InputError, counted, listing
@@ -26,12 +26,14 @@ class Rows:
     weights: Floats | None = None
     offset: Floats | None = None  # (outputs, rows)
     groups: Array | None = None  # codes of rows that must stay together
+    units: Indices | None = None  # the row that each came from, if successes were set apart
+    given: int = 0  # rows, before any were left out
 
     def name_of(self, role: str) -> str | None:
         return self.table.names[self.roles[role]] if role in self.roles else None
 
     def take(self, rows: Indices) -> "Rows":
-        arrays = {name: getattr(self, name) for name in ("weights", "offset", "groups")}
+        arrays = {name: getattr(self, name) for name in ("weights", "offset", "groups", "units")}
         taken = {name: array[..., rows] for name, array in arrays.items() if array is not None}
         return replace(self, table=self.table.take(rows), target=self.target[rows], **taken)
 
@@ -44,13 +46,16 @@ def gather(
     only: Sequence[Any] | None,
     group_by: Any = None,
     na_values: Mapping[Any, Sequence[Any]] | None = None,
+    trials: Any = None,
+    proportions: bool = True,
 ) -> Rows:
     """The rows that have a label and, if `only` lists classes, one of those."""
     if not table.rows:
         raise InputError(f"There are no rows in {table.place()}.")
     roles: dict[str, int] = {}
     column, place = _target(table, target, roles, na_values or {})
-    rows = Rows(table, column, place, roles, list(table.notes))
+    rows = Rows(table, column, place, roles, list(table.notes), given=table.rows)
+    attempts = per_row(table, trials, "trials", roles)
     rows.weights = per_row(table, weights, "weights", roles)
     rows.offset = per_row(table, offset, "offset", roles)
     if group_by is not None:
@@ -71,11 +76,34 @@ def gather(
         if not wanted.any():
             raise InputError(f"The target ({place}) has no labels.")
         rows = rows.take(np.flatnonzero(wanted))
+        attempts = None if attempts is None else attempts[wanted]
     if rows.weights is not None:
         rows.weights = _checked_weights(rows.table, rows.weights, roles.get("weights"))
     if rows.offset is not None:
         require_finite(rows.table, rows.offset, "offset", roles.get("offset"))
+    if attempts is not None or (proportions and only is None and shares.are_proportions(column)):
+        return _set_apart(rows, attempts)
     return rows
+
+
+def _set_apart(rows: Rows, trials: Floats | None) -> Rows:
+    """Each row becomes up to two: one weighted by its failures, and one by its successes."""
+    units, codes, counts = shares.outcomes(rows.target, trials, rows.table)
+    kind = "proportions" if shares.are_proportions(rows.target) else "numbers of successes"
+    rows.notes.append(f"Read the target as {kind}.")
+    rows = rows.take(units)
+    weights = counts if rows.weights is None else counts * rows.weights
+    groups = units if rows.groups is None else rows.groups
+    return replace(rows, target=Coded(codes, [0, 1]), weights=weights, groups=groups, units=units)
+
+
+def cluster_codes(rows: Rows, given: Any) -> Indices:
+    """From a column's name, or from one value for each row that was given or that was used."""
+    table = rows.table
+    if not isinstance(given, str) and table.kept is not None:
+        column = memory.as_column(given, "cluster")
+        given = column[table.kept] if len(column) == rows.given else column
+    return np.unique(_groups(table, given, {}, "cluster"), return_inverse=True)[1]
 
 
 def _target(
@@ -121,18 +149,13 @@ def _target(
     return (labels.typed(coded, holder.decimal) if holder.line_of else coded), place
 
 
-def _groups(table: Table, given: Any, roles: dict[str, int]) -> Array:
+def _groups(table: Table, given: Any, roles: dict[str, int], role: str = "group_by") -> Array:
     if isinstance(given, str):
-        roles["group_by"] = table.find(given, "group_by")
-    column = (
-        table.column(roles["group_by"])
-        if isinstance(given, str)
-        else memory.as_column(given, "group_by")
-    )
+        roles[role] = table.find(given, role)
+        given = table.column(roles[role])
+    column = given if isinstance(given, Coded) else memory.as_column(given, role)
     if len(column) != table.rows:
-        raise InputError(
-            f"There are {counted(table.rows, 'row')}, but group_by has {len(column):,}."
-        )
+        raise InputError(f"There are {counted(table.rows, 'row')}, but {role} has {len(column):,}.")
     coded = levels.without_blanks(labels.as_coded(column))
     codes = levels.tidied(coded, coded.counts())[0].codes
     return np.where(
@@ -192,10 +215,12 @@ def per_row(table: Table, given: Any, role: str, roles: dict[str, int]) -> Float
             f"but the shape of the {role} is {values.shape}."
         )
     columns = np.ascontiguousarray(values.reshape(table.rows, -1).T)
-    if role != "weights":
+    if role == "offset":
         return columns
     if len(columns) != 1:
-        raise InputError(f"There must be one weight for each row, not shape {values.shape}.")
+        raise InputError(
+            f"There must be one number for each row in the {role}, not shape {values.shape}."
+        )
     return np.asarray(columns[0])
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.data import fields, labels, levels
 from logitlab.data.fields import Field
+from logitlab.data.formula import Formula
 from logitlab.data.inputs import Inputs
 from logitlab.data.table import Coded, Column, Table, side_by_side
 from logitlab.errors import InputError, counted, listing
@@ -52,6 +53,7 @@ class Schema(NamedTuple):
     fields: list[Field] | None = None  # None: a plain matrix of numbers, without blanks
     strict: bool = False  # whether a blank is an error
     merge_levels: bool = True
+    formula: Formula | None = None  # if it makes the terms
 
     @property
     def numeric(self) -> Sequence[int]:
@@ -138,6 +140,7 @@ class Schema(NamedTuple):
             new = [at for at, code in enumerate(found) if code is None and counts[at]]
             if new:
                 rule = "the reference level" if field.reference else "an average level"
+                rule = "none of its levels" if self.formula else rule
                 cautions.append(
                     f"{name!r} has levels not seen in training, which count as {rule}: "
                     f"{listing(texts[at] for at in new)} ({counted(counts[new].sum(), 'row')})."

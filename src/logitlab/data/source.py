@@ -87,9 +87,12 @@ class MemorySource:
         return Batch(design, response, 0, local, factors=factors)
 
     def whole(self) -> Batch:
-        if len(self.batches) == 1:
-            return Batch(self.design, self.response, 0, self.batches[0].local)
-        return self.sample(lambda batch: (np.arange(batch.design.rows), np.ones(batch.design.rows)))
+        states = zip(*(batch.local for batch in self.batches), strict=True)
+        local = [
+            parts[0] if len(parts) == 1 or parts[0] is None else np.concatenate(parts, axis=1)
+            for parts in states
+        ]
+        return Batch(self.design, self.response, 0, Local(*local))
 
     def margins(self) -> Floats:
         return np.concatenate([batch.local.margins for batch in self.batches], axis=1)

@@ -22,7 +22,7 @@ _LINE = "#222222"
 def columns_of(record: Record, points: Points, wanted: Any) -> list[int]:
     """By default, the two whose linear terms move the log-odds most."""
     interest = np.zeros(len(record.schema.numeric))
-    if record.spread is not None:
+    if record.spread is not None and not record.schema.formula:
         effects = (np.abs(record.coef).max(axis=0) * record.spread)[: record.numeric_terms]
         if record.factors is None:
             interest = effects
@@ -173,5 +173,5 @@ def _margins(record: Record, points: Points, columns: list[int], grid: Floats) -
         levels = None if codes is None else codes.repeat(count, axis=0)
         return record.predictor.margins(Encoded(cells, levels, sizes))
 
-    width = len(stored) if record.factors is None else len(record.factors)
+    width = len(stored) + len(record.predictor.centre) * (record.predictor.basis is not None)
     return np.concatenate([part(rows) for rows in slices(len(grid), 2_000_000 // width)], axis=1)

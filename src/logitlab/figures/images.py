@@ -64,7 +64,11 @@ def _linear_weights(record: Record) -> Floats | None:
     """Each class's coefficients of the inputs themselves, if those are all numbers."""
     count = len(record.schema.inputs.names)
     linear = record.factors is None or (record.factors[:count, 1] < 0).sum() == count
-    return record.coef[:, :count] if linear and len(record.schema.numeric) == count else None
+    return (
+        record.coef[:, :count]
+        if linear and not record.schema.formula and len(record.schema.numeric) == count
+        else None
+    )
 
 
 def look_like_images(record: Record) -> bool:

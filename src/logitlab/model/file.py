@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import itertools
 import json
 import math
 import os
@@ -14,15 +15,17 @@ import numpy as np
 from logitlab import files, limits
 from logitlab.arrays import Array
 from logitlab.data import fields
+from logitlab.data.formula import Factor, Formula, Variable
 from logitlab.data.inputs import Inputs
 from logitlab.data.polynomial import Polynomial
 from logitlab.data.schema import Schema
 from logitlab.data.table import position_names
 from logitlab.errors import InputError
 from logitlab.metrics import Scores
+from logitlab.model.evidence import Evidence, Test
 from logitlab.model.link import Kind, Link
 from logitlab.model.predictor import Predictor
-from logitlab.model.record import Record, Trace, Trial
+from logitlab.model.record import Record, Sample, Trace, Trial
 from logitlab.solvers import Status
 from logitlab.solvers.textbook import Method
 
@@ -74,6 +77,8 @@ def _plain(value: Any, name: str, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.ndarray):
         arrays[f"{name}.npy"] = value
         return f"{name}.npy"
+    if isinstance(value, dict):
+        return {key: _plain(item, name, arrays) for key, item in value.items()}
     if isinstance(value, Scores):
         keys = [
             field.name for field in dataclasses.fields(Scores)[2:]
@@ -106,7 +111,7 @@ def load(path: str | os.PathLike[str]) -> tuple[Record, dict[str, Scores]]:
             )
         if manifest["version"] == 1:
             _migrate_from_1(manifest)
-        record = reader.record(manifest["model"])
+        record = reader.record(manifest["model"], manifest["scores"]["train"]["confusion"])
         return record, {
             part: reader.scores(one, record) for part, one in manifest["scores"].items()
         }
@@ -119,6 +124,8 @@ def load(path: str | os.PathLike[str]) -> tuple[Record, dict[str, Scores]]:
 def _migrate_from_1(manifest: dict[str, Any]) -> None:
     manifest["model"] |= {"method": "auto", "spread": None, "trace": None}
     manifest["model"] |= {"l1_ratio": 0.0, "groups": 0, "unpenalised": 0}
+    manifest["model"] |= {"firth": False, "one_outcome": None, "separating": [], "evidence": None}
+    manifest["model"]["schema"]["formula"] = manifest["model"]["sample"] = None
     for scores in manifest["scores"].values():
         scores |= {"curves": None, "calibration": None}
 
@@ -135,6 +142,21 @@ def _require(condition: object, what: str) -> None:
 def _list_of(values: Any, kinds: Any) -> list[Any]:
     _require(isinstance(values, list) and all(isinstance(v, kinds) for v in values), "list")
     return list(values)
+
+
+def _formula(saved: Any) -> Formula | None:
+    """Its expressions are only ever interpreted."""
+    if saved is None:
+        return None
+    variables = {name: Variable(**one) for name, one in saved["variables"].items()}
+    formula = Formula(variables, [[Factor(**one) for one in term] for term in saved["terms"]])
+    _require(limits.fits_in_memory(400.0 * sum(map(len, formula.spans))), "size")
+    for factor in itertools.chain(*formula.terms):
+        _require(factor.levels is None or len(factor.levels) == factor.width, "formula")
+        _require(
+            all(len(_list_of(state, int | float)) < 1_000 for state in factor.states), "formula"
+        )
+    return formula
 
 
 def _names(saved: Any) -> Any:
@@ -185,12 +207,20 @@ class _Reader:
         for field in known or ():
             _require(field.kind in get_args(fields.Kind) and math.isfinite(field.fill), "field")
             _require(field.reference <= len(_list_of(field.levels or [], str)), "levels")
-        return Schema(inputs, known, bool(saved["strict"]), bool(saved["merge_levels"]))
+        return Schema(
+            inputs,
+            known,
+            bool(saved["strict"]),
+            bool(saved["merge_levels"]),
+            _formula(saved["formula"]),
+        )
 
-    def record(self, saved: dict[str, Any]) -> Record:
+    def record(self, saved: dict[str, Any], confusion: Any) -> Record:
         schema = self.schema(saved["schema"])
         count = len(schema.numeric)
         indicators = sum(len(names) for _, names in schema.indicators())
+        if schema.formula:
+            count, indicators = len(schema.formula.names), 0
         classes, link = _list_of(saved["classes"], str | int | float), Link(**saved["link"])
         binary = len(classes) == 2
         _require(len(classes) >= 2 and link.kind in get_args(Kind), "classes")
@@ -215,10 +245,58 @@ class _Reader:
             "spread": saved["spread"] and self.array(saved["spread"], indicators + numeric),
             "trace": saved["trace"]
             and self.trace(saved["trace"], outputs * (indicators + numeric)),
+            "sample": self.sample(saved["sample"], confusion, len(classes), saved["notes"]),
+            "one_outcome": np.zeros(0, int)
+            if saved["one_outcome"] is None
+            else self.array(saved["one_outcome"], None, kinds="i"),
+            "separating": _list_of(saved["separating"], str),
+            "evidence": saved["evidence"]
+            and self.evidence(
+                saved["evidence"], count, indicators, (outputs, indicators + numeric + 1)
+            ),
             "history": self.array(saved["history"], None),
             "notes": _list_of(saved["notes"], str),
         }
         return Record(**saved | built)
+
+    def sample(self, saved: Any, confusion: Any, classes: int, notes: list[str]) -> Sample:
+        if saved is None:  # format 1 kept these only in its scores and notes
+            totals = self.array(confusion, classes, classes, kinds="if").sum(axis=1) * 1.0
+            return Sample(
+                totals, class_weighted=any(note.startswith("class_weight") for note in notes)
+            )
+        sample = Sample(**saved | {"totals": self.array(saved["totals"], classes)})
+        _list_of([sample.rows or 0, sample.dropped or 0], int)
+        _list_of([sample.weights or "", sample.trials or ""], str)
+        _require(
+            sample.weight_kind in (None, "count", "sampling") and sample.totals.min() > 0, "sample"
+        )
+        return sample
+
+    def evidence(
+        self, saved: dict[str, Any], inputs: int, indicators: int, shape: tuple[int, int]
+    ) -> Evidence:
+        directions = self.array(saved["directions"], None, *shape)
+        rank, aliases = _list_of([saved["rank"], saved["aliases"]], int)
+        _require(0 <= rank <= rank + aliases <= len(directions), "rank")
+        tests = saved["tests"] and [
+            Test(str(one["name"]), float(one["statistic"]), int(one["freedom"]))
+            for one in saved["tests"]
+        ]
+        return Evidence(
+            self.array(saved["coef"], *shape),
+            self.array(saved["infinite"], *shape),
+            directions,
+            self.predictor(saved["predictor"], inputs, indicators, len(directions) * shape[0]),
+            rank,
+            aliases,
+            float(saved["log_likelihood"]),
+            float(saved["null_log_likelihood"]),
+            saved["counted"] and self.array(saved["counted"], rank, rank),
+            saved["sampled"] and self.array(saved["sampled"], rank, rank),
+            tests,
+            saved["profile"] and self.array(saved["profile"], 3, *shape, finite=False),
+        )
 
     def trace(self, saved: dict[str, Any], coefficients: int) -> Trace:
         lams, places = self.array(saved["lams"], None), self.array(saved["places"], None, kinds="i")
@@ -230,7 +308,10 @@ class _Reader:
         self, saved: dict[str, Any], inputs: int, indicators: int, outputs: int
     ) -> Predictor:
         basis, terms = saved["basis"], inputs
-        if basis is not None:
+        if basis is not None and "terms" in basis:
+            basis = _formula(basis)
+            _require(basis and len(basis.names) == inputs, "formula")
+        elif basis is not None:
             shift, spread = (self.array(basis[key], inputs) for key in ("shift", "spread"))
             basis = Polynomial(self.factors(basis["factors"], inputs), shift, spread)
             terms = len(basis.factors)

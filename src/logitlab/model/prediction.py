@@ -76,13 +76,18 @@ def rows_for(
     weights: Any = None,
     offset: Any = None,
     only: Sequence[Any] | None = None,
+    trials: Any = None,
 ) -> rows.Rows:
     """The rows that have labels, coded as the model's classes."""
     table = table_with(record, data, target)
     target = record.target if target is None else target
     if isinstance(target, str) and target == record.target:
         target = _target_by_position(record, table)
-    given = rows.gather(table, target, weights, _offset(record, offset), only)
+    offset, sample = _offset(record, offset), record.sample
+    trials = sample.trials if trials is None else trials
+    given = rows.gather(
+        table, target, weights, offset, only, None, None, trials, record.classes == [0, 1]
+    )
     used = labels.in_order(given.target, given.target.counts() > 0)
     codes = labels.match(used.levels, record.classes)
     if None in codes:

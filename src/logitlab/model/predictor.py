@@ -4,18 +4,21 @@ margins = (basis(numbers) - centre) @ weights.T + the row's level effects + bias
 """
 
 import functools
+import itertools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from logitlab.arrays import Floats, Indices, slices
+from logitlab.data.formula import Formula
 from logitlab.data.polynomial import Polynomial
 from logitlab.data.schema import Encoded
 
 
 @dataclass(frozen=True)
 class Predictor:
-    basis: Polynomial | None
+    basis: Polynomial | Formula | None
     centre: Floats
     weights: Floats  # (outputs, terms of the basis)
     effects: Floats  # (outputs, indicators)
@@ -39,7 +42,9 @@ class Predictor:
     def _pruned(self) -> "tuple[Indices, Predictor] | None":
         """The terms in use and their predictor, if most are zero."""
         used = np.flatnonzero(self.weights.any(axis=0))
-        if len(used) >= len(self.centre) / (8 if self.basis is None else 1.5):
+        if isinstance(self.basis, Formula) or len(used) >= len(self.centre) / (
+            8 if self.basis is None else 1.5
+        ):
             return None
         basis = self.basis and self.basis._replace(factors=self.basis.factors[used])
         return used, Predictor(
@@ -63,7 +68,7 @@ class Predictor:
         if self._pruned and isinstance(encoded.numbers, np.ndarray):
             used, pruned = self._pruned
             return pruned.margins(encoded._replace(numbers=encoded.numbers[:, used]))
-        terms = encoded.numbers if self.basis is None else self.basis.of(encoded.numbers)
+        terms, codes = self._terms(encoded)
         bias, accurate = self._folded
         margins: Floats
         if not isinstance(terms, np.ndarray):
@@ -73,6 +78,28 @@ class Predictor:
         else:
             margins, bias = self.weights @ (terms - self.centre).T, self.bias
         margins += bias[:, None]
-        for codes in () if encoded.codes is None else encoded.codes.T:
-            margins += self._by_level[codes].T
+        for column in codes:
+            margins += self._by_level[column].T
         return margins
+
+    def _terms(self, encoded: Encoded) -> tuple[Any, Any]:
+        """The numeric terms, and the columns of codes that have `effects`."""
+        if isinstance(self.basis, Formula):
+            return self.basis.of(encoded), ()
+        terms = encoded.numbers if self.basis is None else self.basis.of(encoded.numbers)
+        return terms, () if encoded.codes is None else encoded.codes.T
+
+    def summed(self, encoded: Encoded, factors: Floats) -> Floats:
+        """Sums of the margins times `factors`, whose shape is (sums, outputs of one model, rows).
+
+        The outputs here are several models', one after another. The result is (models, sums).
+        """
+        (terms, codes), flat = self._terms(encoded), factors.reshape(-1, factors.shape[-1])
+        totals, by_level = flat.sum(axis=1), np.zeros((len(flat), self.effects.shape[1] + 1))
+        for column, (at, row) in itertools.product(codes, enumerate(flat)):
+            by_level[at] += np.bincount(column + 1, row, by_level.shape[1])
+        sums = np.column_stack(
+            [flat @ terms - np.outer(totals, self.centre), by_level[:, 1:], totals]
+        )
+        own = np.column_stack([self.weights, self.effects, self.bias])
+        return own.reshape(-1, sums.size // len(factors)) @ sums.reshape(len(factors), -1).T

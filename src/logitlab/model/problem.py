@@ -28,6 +28,7 @@ class Task(NamedTuple):
     intercept: bool
     seed: int
     size: float  # the weight of the training rows, class weights aside
+    firth: bool = False
 
 
 class Slopes(NamedTuple):

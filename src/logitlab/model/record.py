@@ -10,6 +10,7 @@ from logitlab.arrays import Floats, Indices
 from logitlab.data import polynomial
 from logitlab.data.features import Standardize
 from logitlab.data.schema import Schema
+from logitlab.model.evidence import Evidence
 from logitlab.model.link import Link
 from logitlab.model.predictor import Predictor
 from logitlab.solvers import Status
@@ -44,6 +45,19 @@ class Trace(NamedTuple):
         return cls(lams, np.array([np.count_nonzero(one) for one in coefs]), places, effects)
 
 
+class Sample(NamedTuple):
+    """The rows of a fit."""
+
+    totals: Floats  # the weight of each class
+    rows: int | None = None  # these two are None in the oldest files
+    dropped: int | None = None
+    weights: str | None = None  # the name of their column
+    weight_kind: str | None = "count"  # None if there are weights of no stated kind
+    class_weighted: bool = False
+    grouped: bool = False  # whether the target was successes or proportions
+    trials: str | None = None  # the name of their column
+
+
 @dataclass(frozen=True)
 class Record:
     schema: Schema
@@ -71,6 +85,11 @@ class Record:
     trials: list[Trial]
     trace: Trace | None  # of one fold's fits, if tuning walked a path with zeros
     notes: list[str]  # what was decided on the way
+    sample: Sample
+    firth: bool
+    one_outcome: Indices  # the columns of `coef` that are levels seen with only one class
+    separating: list[str]  # the terms that do, if the status is "separated"
+    evidence: Evidence | None
 
     @property
     def numeric_terms(self) -> int:
@@ -82,6 +101,8 @@ def named_terms(schema: Schema, factors: Indices | None) -> tuple[list[str], lis
 
     Linear terms follow the table's columns. Terms of higher degree come after them.
     """
+    if schema.formula:
+        return (names := schema.formula.names), list(range(len(names)))
     numeric, inputs = schema.numeric, schema.inputs.names
     names, places = [inputs[at] for at in numeric], list(numeric)
     if factors is not None:
@@ -92,3 +113,24 @@ def named_terms(schema: Schema, factors: Indices | None) -> tuple[list[str], lis
         places += [at] * len(levels)
     order = sorted(range(len(names)), key=places.__getitem__)
     return [names[at] for at in order], order
+
+
+def categories(record: Record) -> dict[str, range]:
+    """The columns of `Record.coef` that are tested together, by name.
+
+    In a formula, those are the terms with levels or several columns that no other term contains.
+    """
+    if formula := record.schema.formula:
+        titles = [[formula.title(factor) for factor in term] for term in formula.terms]
+        return {
+            ":".join(own): span
+            for own, term, span in zip(titles, formula.terms, formula.spans, strict=True)
+            if span and (len(span) > 1 or any(factor.levels is not None for factor in term))
+            if not any(set(own) < set(other) for other in titles)
+        }
+    found, start = {}, record.numeric_terms
+    for at, levels in record.schema.indicators():
+        if at not in record.schema.numeric:
+            found[record.schema.inputs.names[at]] = range(start, start + len(levels))
+        start += len(levels)
+    return found

@@ -14,6 +14,7 @@ from logitlab.model.settling import settled
 from logitlab.objective import Point
 from logitlab.penalty import Penalty
 from logitlab.solvers import Path, Solution, Status, minimise, promised_gap, textbook
+from logitlab.solvers.firth import minimise_firth
 
 _LARGEST_GAP = 1e-3
 _WORST_FIRST: tuple[Status, ...] = ("stopped", "separated", "converged")
@@ -50,7 +51,10 @@ def train(
         start = cold
         if warm:
             start = own.copy() if objective.penalty.norms else objective.loss.canonical(own.copy())
-        solutions.append(minimise(objective, start, _LARGEST_GAP / problem.unit, warm, stepped))
+        if problem.task.firth:
+            solutions.append(minimise_firth(objective, start, problem.unit))
+        else:
+            solutions.append(minimise(objective, start, _LARGEST_GAP / problem.unit, warm, stepped))
         margins.append(objective.source.margins())
         passes += objective.passes
     trained = _combined(problem, objective.penalty, solutions, passes)

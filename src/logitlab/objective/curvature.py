@@ -102,3 +102,42 @@ def intercept_hessian(batch: Batch, loss: Loss) -> Floats:
         coupling = (probabilities * batch.response.weights) @ probabilities.T
         total -= coupling * (1 - np.eye(loss.outputs))
     return total
+
+
+def leverage_pull(batch: Batch, loss: Loss, root: Floats) -> Floats:
+    margins, curvature, _ = batch.local
+
+    def part(rows: slice) -> Floats:
+        design = batch.design.take(rows)
+        whitened = design.scaled_rows(np.sqrt(curvature[0, rows]), np.float64) @ root
+        chances = loss.probabilities(margins[:, rows])[1:]
+        return design.transpose_times(np.vecdot(whitened, whitened) * (0.5 - chances))
+
+    return threads.ordered_sum(part, shared.tile_rows(batch.design.rows, len(root)))
+
+
+def scores(
+    batch: Batch, loss: Loss, directions: Floats, squared: bool, clusters: Array | None
+) -> Floats:
+    """The rows' gradients along `directions`: their Gram matrix, or their sums by cluster."""
+    slopes, weights = loss.evaluate(batch.local.margins, batch.response)[1], batch.response.weights
+    if not squared and clusters is None:
+        slopes = slopes / np.sqrt(np.where(weights > 0, weights, 1.0))
+
+    def along(rows: slice) -> Floats:
+        design = batch.design.take(rows)
+        return sum(  # type: ignore[return-value]
+            design.scaled_rows(slopes[output, rows], np.float64) @ directions[:, output].T
+            for output in range(len(slopes))
+        )
+
+    def products(rows: slice) -> Floats:
+        return (found := along(rows)).T @ found
+
+    tiles = shared.tile_rows(batch.design.rows, batch.design.width)
+    if clusters is None:
+        return threads.ordered_sum(products, tiles)
+    sums = np.zeros((clusters.max() + 1, len(directions)))
+    for rows in tiles:
+        np.add.at(sums, clusters[batch.start :][rows], along(rows))
+    return sums

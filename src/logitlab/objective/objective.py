@@ -12,7 +12,7 @@ import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices, Precision
 from logitlab.data.source import Batch, MemorySource, Source
-from logitlab.losses import Loss
+from logitlab.losses import Loss, Response
 from logitlab.objective import curvature
 from logitlab.penalty import Penalty
 
@@ -173,6 +173,42 @@ class Objective:
     def all_rows(self) -> Batch:
         """Every row, in this process. It is for data with few rows."""
         return self.source.whole()
+
+    def with_response(self, change: Callable[[Response], Response]) -> "Objective":
+        rows = self.all_rows()
+        source = MemorySource(rows.design, change(rows.response), self.loss.outputs)
+        return dataclasses.replace(self, source=source)
+
+    def unpenalised(self) -> "Objective":
+        """It shares its batches, and so its last point, with this one."""
+        return dataclasses.replace(self, penalty=Penalty(np.zeros(self.source.width), lam=0.0))
+
+    def narrowed(self, columns: Indices) -> "Objective":
+        """On a copy of these columns, of which the last is the intercept's."""
+        rows = self.all_rows()
+        return dataclasses.replace(
+            self,
+            source=MemorySource(rows.design.columns(columns), rows.response, self.loss.outputs),
+            penalty=self.penalty.of_terms(columns),
+            level=self.level[columns],
+            useful=self.useful[columns[:-1]],
+            reach=self.reach[columns],
+        )
+
+    def leverage_pull(self, root: Floats) -> Floats:
+        """The gradient of log(det(Hessian)) / 2 for two classes, if root root' is its inverse."""
+        self.passes += 1
+        return self.source.sum(lambda batch: curvature.leverage_pull(batch, self.loss, root))
+
+    def score_products(self, directions: Floats, squared: bool, clusters: Array | None) -> Floats:
+        """The sum of outer products of the rows' gradients, or of each cluster's total.
+
+        A row counts by its weight or, if that is `squared`, as one row with a larger gradient.
+        """
+        total = self.source.sum(
+            lambda batch: curvature.scores(batch, self.loss, directions, squared, clusters)
+        )
+        return total if clusters is None else total.T @ total
 
     def thinned(self, count: float, least: float) -> "Objective":
         """The same problem on about `count` rows, with about `least` or all of each class."""

@@ -1,99 +1,120 @@
-"""A model's description, and its table of coefficients."""
+"""A table of coefficients or effects, with whatever can truly be said of their uncertainty."""
 
+import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from logitlab import files
 from logitlab.arrays import Floats
-from logitlab.errors import counted
+from logitlab.model.evidence import Test
 from logitlab.model.record import Record
-from logitlab.report import text
+from logitlab.report import description, exports, text
 from logitlab.report.document import Block, Document, Table
 
 INTERCEPT = "intercept"
-_PENALISED = {
-    True: "standardised terms",
-    False: "the terms as given",
-    "shared": "columns divided by their one largest magnitude",
+_MARKS = {
+    "one outcome": (
+        "the level was seen with only one class, so the penalty alone sets its odds ratio"
+    ),
+    "separated": (
+        "the likelihood keeps rising as it grows, or does not depend on it once others have"
+    ),
+    "aliased": (
+        "it cannot be told apart from other terms, so its share of their effect is arbitrary"
+    ),
+    "constant": "it does not vary, and is left at 0",
 }
 
 
-def description(record: Record) -> str:
-    """What kind of model it is and how its fit ended, in a few lines."""
-    return "\n".join([model_line(record), fit_lines(record), *map(text.printable, record.notes)])
+class Likelihood(NamedTuple):
+    log_likelihood: float
+    null_log_likelihood: float
+    parameters: int
+    rows: float
 
-
-def model_line(record: Record) -> str:
-    classes, kind = [text.printable(label) for label in record.classes], record.link.kind
-    target = f"{text.printable(record.target)} = " if record.target else "class "
-    if (positive := record.link.positive) is not None:
-        model = f"Log-odds of {target}{classes[positive]} (against {classes[1 - positive]})"
-    elif kind == "ovr":
-        model = f"Log-odds of each of {len(classes)} classes against the rest"
-    else:
-        model = f"Multinomial model of {len(classes)} classes"
-        model += f", each against {target}{classes[0]}" * (record.lam == 0)
-    terms = counted(record.coef.shape[1], "term")
-    terms += "" if record.factors is None else f" up to degree {record.factors.shape[1]}"
-    return f"{model}, {terms}"
-
-
-def _penalty(record: Record) -> str:
-    ratio, zeros = record.l1_ratio, record.coef.size - np.count_nonzero(record.coef)
-    kind = {0.0: "ridge", 1.0: "lasso"}.get(ratio, f"elastic net with l1_ratio {ratio:g}")
-    return (
-        f"{'group ' * bool(record.groups)}{kind}, lam {record.lam:.4g}, "
-        f"on {_PENALISED[record.standardize]}"
-        + f", in {counted(record.groups, 'group')}" * bool(record.groups)
-        + f", except {counted(record.unpenalised, 'term')}" * bool(record.unpenalised)
-        + f"; {zeros:,} of {record.coef.size:,} coefficients are zero" * bool(ratio)
-    )
-
-
-def fit_lines(record: Record) -> str:
-    steps = counted(len(record.history), "step") + f" of {record.method}" * (
-        record.method != "auto"
-    )
-    ending = {
-        "converged": f"converged in {steps}, within {record.gap:.1g} of the minimum",
-        "separated": "separated: there is no finite optimum",
-        "stopped": f"stopped after {steps}, about {record.gap:.2g} above the minimum",
-    }[record.status]
-    lines = [
-        f"Penalty: {_penalty(record) if record.lam else 'none'}",
-        f"Status: {ending}",
-    ]
-    if record.link.threshold != 0.5:
-        lines.insert(1, f"Threshold: {record.link.threshold:.4g}")
-    return "\n".join(lines)
+    def statistics(self) -> dict[str, float]:
+        deviance, null = -2 * self.log_likelihood + 0.0, -2 * self.null_log_likelihood
+        return {
+            "log_likelihood": self.log_likelihood + 0.0,
+            "deviance": deviance,
+            "null_deviance": null,
+            "aic": deviance + 2 * self.parameters,
+            "bic": deviance + math.log(self.rows) * self.parameters,
+            "r2": 1 - deviance / null,
+        }
 
 
 @dataclass(frozen=True, repr=False)
 class Summary(Document):
-    """Coefficients in the user's units. The intercept comes first."""
+    """In the user's units, with the intercept first. What cannot be known is NaN.
+
+    Arrays have the shape (terms,) for two classes, else (classes, terms).
+    """
 
     description: str
     terms: list[str]
-    coef: Floats  # (terms,) for two classes, else (classes, terms)
     classes: list[Any]
+    coef: Floats
+    se: Floats
+    p: Floats
+    lower: Floats
+    upper: Floats
+    marks: dict[str, str]  # by term
+    remarks: list[str]
+    level: float = 0.95
+    tests: Sequence[Test] = ()
+    log_likelihood: float = math.nan
+    deviance: float = math.nan
+    null_deviance: float = math.nan
+    aic: float = math.nan
+    bic: float = math.nan
+    r2: float = math.nan  # McFadden's
+    _test_kind: str = ""
+    _reference: int | None = None  # the class that has no lines
+    _of_odds: bool = True
 
-    @classmethod
-    def of(cls, record: Record, terms: list[str], coef: Floats) -> "Summary":
-        if record.has_intercept:
-            coef, terms = np.column_stack([record.intercept, coef]), [INTERCEPT, *terms]
-        return cls(description(record), terms, coef[0] if len(coef) == 1 else coef, record.classes)
+    @property
+    def z(self) -> Floats:
+        return self.coef / self.se
+
+    @property
+    def odds_ratio(self) -> Floats:
+        return _exp(self.coef)
+
+    @property
+    def _has_errors(self) -> bool:
+        return bool(np.isfinite(self.se).any())
+
+    def _columns(self) -> dict[str, Floats]:
+        columns = {"coef" if self._of_odds else "effect": self.coef}
+        if self._has_errors:
+            columns |= {
+                "se": self.se,
+                "z": self.z,
+                "p": self.p,
+                "lower": self.lower,
+                "upper": self.upper,
+            }
+        if self._has_errors and self._of_odds:
+            ratios = {"odds_ratio": self.coef, "odds_lower": self.lower, "odds_upper": self.upper}
+            columns |= {name: _exp(values) for name, values in ratios.items()}
+        return columns
 
     def to_dict(self) -> dict[str, list[Any]]:
         """Columns with one entry for each coefficient."""
-        if self.coef.ndim == 1:
-            return {"term": self.terms, "coef": self.coef.tolist()}
-        return {
-            "class": [label for label in self.classes for _ in self.terms],
-            "term": self.terms * len(self.classes),
-            "coef": self.coef.ravel().tolist(),
-        }
+        count = 1 if self.coef.ndim == 1 else len(self.classes)
+        found: dict[str, list[Any]] = (
+            {"class": [label for label in self.classes for _ in self.terms]} if count > 1 else {}
+        )
+        found |= {"term": self.terms * count}
+        found |= {name: values.ravel().tolist() for name, values in self._columns().items()}
+        if self.marks:
+            found["note"] = [self.marks.get(term, "") for term in self.terms] * count
+        return found
 
     def to_frame(self) -> Any:
         """A pandas DataFrame."""
@@ -101,15 +122,171 @@ class Summary(Document):
 
         return pandas.DataFrame(self.to_dict())
 
+    def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The columns of `to_dict`, in full precision. Given a `path`, it writes them too."""
+        return _written(exports.as_csv(self.to_dict()), path)
+
+    def to_markdown(self, path: str | os.PathLike[str] | None = None) -> str:
+        return _written(exports.as_markdown(self.blocks()), path)
+
+    def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
+        return _written(exports.as_latex(self.blocks()), path)
+
     def blocks(self) -> list[Block]:
         used = np.flatnonzero(np.atleast_2d(self.coef).any(axis=0)).tolist()
         if (zeros := len(self.terms) - len(used)) <= 20:
-            return [self.description, self.table(range(len(self.terms)))]
+            return [self.description, *self.body(range(len(self.terms)))]
         note = f"{zeros:,} terms whose coefficients are zero are not shown."
-        return [self.description, self.table(used)._replace(note=note)]
+        return [self.description, *self.body(used, note)]
 
-    def table(self, positions: Sequence[int]) -> Table:
-        heading = ["term", *(["coef"] if self.coef.ndim == 1 else self.classes)]
-        values = np.atleast_2d(self.coef).T
-        rows = [[self.terms[at], *(f"{value:.6g}" for value in values[at])] for at in positions]
-        return Table(heading, rows)
+    def body(self, positions: Sequence[int], note: str = "") -> list[Block]:
+        """The tables, for these of the terms, and what is said under them."""
+        kinds = {self.marks.get(self.terms[at]) for at in positions}
+        notes = [f"{kind}: {words}." for kind, words in _MARKS.items() if kind in kinds]
+        blocks: list[Block] = [
+            *self._tables(positions),
+            "\n".join(filter(None, [note, *notes, *self.remarks])),
+        ]
+        if self.tests:
+            rows = [
+                [
+                    name,
+                    _number(statistic, 6) if freedom else "",
+                    freedom,
+                    _chance(test.p) if freedom else "aliased",
+                ]
+                for test in self.tests
+                for name, statistic, freedom in [test]
+            ]
+            blocks.append(Table([f"{self._test_kind} test", "chi-squared", "df", "p"], rows))
+        if not math.isnan(self.aic):
+            blocks.append(
+                f"Log-likelihood {self.log_likelihood:.7g}, deviance {self.deviance:.7g} "
+                f"(null {self.null_deviance:.7g})\n"
+                f"AIC {self.aic:.7g}, BIC {self.bic:.7g}, McFadden's R2 {self.r2:.4f}"
+            )
+        return [block for block in blocks if block]
+
+    def _tables(self, positions: Sequence[int]) -> list[Table]:
+        def table(corner: str, columns: dict[Any, list[str]]) -> Table:
+            terms = [self.terms[at] for at in positions]
+            if any(marks := [self.marks.get(term, "") for term in terms]):
+                columns[""] = marks
+            return Table([corner, *columns], list(zip(terms, *columns.values(), strict=True)))
+
+        def cells(values: Floats, digits: int = 6, unknown: str = "") -> list[str]:
+            return [_number(value, digits) or unknown for value in values[list(positions)].tolist()]
+
+        name, coef = "coef" if self._of_odds else "effect", np.atleast_2d(self.coef)
+        if not self._has_errors:
+            names = [name] if len(coef) == 1 else self.classes
+            columns = {
+                label: cells(row, unknown="unknown") for label, row in zip(names, coef, strict=True)
+            }
+            if len(coef) == 1 and self._of_odds:
+                columns["odds ratio"] = cells(self.odds_ratio, 4)
+            return [table("term", columns)]
+        tables, ends = [], [f"{50 + way * 50 * self.level:.4g}%" for way in (-1, 1)]
+        arrays = map(np.atleast_2d, (self.coef, self.se, self.z, self.p, self.lower, self.upper))
+        for code, (row, se, z, p, lower, upper) in enumerate(zip(*arrays, strict=True)):
+            columns = {name: cells(row, unknown="unknown"), "se": cells(se, 4)}
+            columns["z"] = ["" if math.isnan(z[at]) else f"{z[at]:.2f}" for at in positions]
+            columns |= {
+                "p": [_chance(p[at]) for at in positions],
+                ends[0]: cells(lower, 4),
+                ends[1]: cells(upper, 4),
+            }
+            if self._of_odds:
+                odds = [text.odds(row[at], lower[at], upper[at]) for at in positions]
+                columns["odds ratio"] = [ratio for ratio, _, _ in odds]
+                columns["its interval"] = [f"{low} to {high}" * bool(low) for _, low, high in odds]
+            if len(coef) == 1 or code != self._reference:
+                tables.append(
+                    table("term" if len(coef) == 1 else f"class {self.classes[code]}", columns)
+                )
+        return tables
+
+
+def _exp(values: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.exp(values)
+
+
+def _number(value: float, digits: int) -> str:
+    return "" if math.isnan(value) else f"{value + 0.0:.{digits}g}"
+
+
+def _chance(value: float) -> str:
+    return "<1e-16" if value < 1e-16 else _number(value, 3)
+
+
+def _written(content: str, path: str | os.PathLike[str] | None) -> str:
+    if path is not None:
+        with files.replacing(path) as stream:
+            stream.write(content.encode())
+    return content
+
+
+def _arrays(estimates: Sequence[Floats]) -> Any:
+    return [values[0] if len(values) == 1 else values for values in estimates]
+
+
+def of(
+    record: Record,
+    terms: list[str],
+    estimates: Sequence[Floats],
+    marks: dict[int, str],
+    remarks: list[str],
+    likelihood: Likelihood | None = None,
+    tests: Sequence[Test] = (),
+    test_kind: str = "",
+    reference: int = 0,
+    level: float = 0.95,
+) -> Summary:
+    """`estimates` are the coefficients, errors, p-values, and lower and upper limits."""
+    coef, se, p, lower, upper = _arrays(estimates)
+    statistics: dict[str, Any] = likelihood.statistics() if likelihood else {}
+    return Summary(
+        description.of(record, reference),
+        terms,
+        record.classes,
+        *(coef, se, p, lower, upper),
+        {terms[at]: mark for at, mark in marks.items()},
+        remarks,
+        level,
+        tests,
+        **statistics,
+        _test_kind=test_kind,
+        _reference=reference,
+    )
+
+
+def of_effects(
+    record: Record,
+    terms: list[str],
+    estimates: Sequence[Floats],
+    over: str,
+    remark: str,
+    level: float,
+) -> Summary:
+    positive = record.link.positive
+    whose = "each class" if positive is None else text.printable(record.classes[positive])
+    heading = (
+        f"Average change in the probability of {whose}, over {over}:\n"
+        "for one unit of a number, or for a level against the first"
+    )
+    coef, se, p, lower, upper = _arrays(estimates)
+    return Summary(
+        heading,
+        terms,
+        record.classes,
+        coef,
+        se,
+        p,
+        lower,
+        upper,
+        {},
+        [remark],
+        level,
+        _of_odds=False,
+    )

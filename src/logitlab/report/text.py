@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 
 def printable(value: object) -> str:
     """A user's text with its control characters spelled out, so that it cannot steer a terminal."""
@@ -19,3 +21,11 @@ def fraction(value: float) -> str:
 
 def amount(value: float) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:,.6g}"
+
+
+def odds(middle: float, low: float, high: float) -> list[str]:
+    """Log-odds and their limits as odds, with enough digits to tell the three apart."""
+    digits = int(np.clip(2.7 - np.log10(high - low), 3, 9)) if high - low > 0 else 4
+    with np.errstate(over="ignore"):
+        ratios = np.exp([middle, low, high])
+    return ["" if math.isnan(ratio) else f"{ratio:.{digits}g}" for ratio in ratios]

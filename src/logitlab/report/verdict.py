@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from logitlab.errors import counted
+from logitlab.errors import counted, listing
 from logitlab.model.record import Record
 from logitlab.report import text
 from logitlab.report.document import Block, Table
@@ -94,9 +94,14 @@ def warnings(record: Record, parts: dict[str, Metrics]) -> list[str]:
 def ending(record: Record) -> str:
     """Why a fit that did not converge needs attention."""
     if record.status == "separated":
+        by = text.printable(f" by {listing(record.separating, 12)}") * bool(record.separating)
+        firth = ", or firth=True" * (record.link.kind == "binary" and not record.lam)
         return (
-            "The classes are separated, wholly or in part, so the likelihood has no maximum and "
-            "some coefficients are only as large as the fit let them grow. Use lam > 0."
+            f"The classes are separated{by}, wholly or in part, so the likelihood has no "
+            "maximum and "
+            "some coefficients are infinite. The model still predicts. For finite ones, "
+            "use a penalty "
+            f"(lam > 0){firth}."
         )
     if record.method == "auto":
         return f"The fit stopped without reaching the minimum, about {record.gap:.2g} above it."

@@ -90,7 +90,7 @@ class ByColumns(Quadratic):
             scaled = preconditioned(pull)
             size, earlier = pull @ scaled, size
             crossing = np.count_nonzero(cornered & (self._by_block(outward * step) < -sizes))
-            astray += crossing > 0
+            astray += bool(crossing)
             if size <= goal or astray > 15 or crossing * iteration > 0.3 * len(point) + 50:
                 break
             search = scaled + size / earlier * search

@@ -10,6 +10,7 @@ Everything in it is float64 and exact; a poor subset makes it loose, never wrong
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -72,18 +73,17 @@ def separates(objective: Objective, direction: Floats, slack: float) -> bool:
     return most > 0 and least >= -slack * most
 
 
-def column_separates(objective: Objective) -> bool:
-    """Whether some column leaves its usual value, to one side, in no row of some class.
+def separating_columns(objective: Objective, most: int) -> Iterator[int]:
+    """Of about `most` suspects, those that move, to one side, in no row of some class.
 
     That is the commonest separation in large data: a rare level or pixel.
     """
     first, second = objective.class_moments()
     unseen = np.argwhere((second == 0) & second.any(axis=0) & objective.penalty.free)
-    for code, column in unseen[:: max(1, len(unseen) // 4)]:
+    for code, column in unseen[:: max(1, len(unseen) // most)]:
         scores = np.zeros_like(first)
         scores[code, column] = -np.sign(first[:, column].sum())
         if separates(
             objective, scores if objective.loss.outputs > 1 else np.diff(scores, axis=0), 0
         ):
-            return True
-    return False
+            yield int(column)

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import blas
@@ -32,13 +33,13 @@ class Secants:
         self._pairs.clear()
         return had_pairs
 
-    def direction(self, objective: Objective, point: Point, inverse: Preconditioner) -> Floats:
+    def direction(self, point: Point, inverse: Callable[[Floats], Floats]) -> Floats:
         vector = -point.gradient
         amounts = []
         for step, change, curvature in reversed(self._pairs):
             amounts.append(np.vdot(step, vector) / curvature)
             vector -= amounts[-1] * change
-        vector = objective.loss.canonical(inverse.solve(vector))
+        vector = inverse(vector)
         for step, change, curvature in self._pairs:
             vector += (amounts.pop() - np.vdot(change, vector) / curvature) * step
         return vector

@@ -70,7 +70,9 @@ class Judge:
         if self._values[-4] - point.value > settled * point.value:
             return False
         if self._column_separates is None:
-            self._column_separates = certificates.column_separates(self._objective)
+            self._column_separates = (
+                next(certificates.separating_columns(self._objective, 4), None) is not None
+            )
         return self._column_separates
 
     def _with_newton_step(

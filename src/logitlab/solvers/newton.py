@@ -33,7 +33,7 @@ class Newton:
             damping = np.full(point.coefs.shape[1], np.linalg.norm(point.gradient) / self._radius)
         hessian = Coupled(objective, None, np.float64, self._basis, damping)
         if hessian.weakest_pivot < 1e-8 and not self.damped:
-            self._basis = whitening_basis(objective)
+            self._basis = whitening_basis(objective)[0]
             hessian = Coupled(objective, None, np.float64, self._basis)
         self.singular = hessian.weakest_pivot < 1e-14
         step = objective.loss.canonical(hessian.solve(-point.gradient))

@@ -4,7 +4,6 @@ With corners, a stretch of close penalties is solved on a copy of the likeliest 
 then checks all of its fits against all terms, and those that miss a term are solved again.
 """
 
-import dataclasses
 import math
 from collections.abc import Callable, Iterator
 
@@ -135,14 +134,7 @@ class Path:
         assert norms is not None
         assert isinstance(objective.source, MemorySource)
         design, response = objective.source.design, objective.source.response
-        narrow = dataclasses.replace(
-            objective,
-            source=MemorySource(design.columns(columns), response, objective.loss.outputs),
-            penalty=(first := penalty.of_terms(columns)),
-            level=objective.level[columns],
-            useful=objective.useful[columns[:-1]],
-            reach=objective.reach[columns],
-        )
+        narrow, first = objective.narrowed(columns), penalty.of_terms(columns)
         known = {lam: state[..., columns] for lam, state in self._whole.known.items()}
         walk, solutions, slopes, evaluated = _Walk(narrow, known, self._fits), [], [], []
         for lam in lams:

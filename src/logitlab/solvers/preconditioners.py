@@ -209,8 +209,8 @@ def outlier_damping(objective: Objective, point: Point) -> Floats:
     return np.asarray(share * np.abs(point.gradient).max(axis=0) * objective.reach * loose)
 
 
-def whitening_basis(objective: Objective) -> Floats:
-    """Directions in which the columns are about orthonormal, less those that are only rounding.
+def whitening_basis(objective: Objective) -> tuple[Floats, Floats]:
+    """Directions in which the columns are about orthonormal, and those that are only rounding.
 
     A Gram matrix resolves half of the digits. A second one, of the rotated rows, resolves the rest.
     """
@@ -232,4 +232,8 @@ def whitening_basis(objective: Objective) -> Floats:
     real = singular > np.maximum(
         10 * np.linalg.norm(directions * rounding, axis=1), 3e-14 * singular[0]
     )
-    return np.asarray(directions[real].T / singular[real] / size[:, None])
+    # A column of zeros is in neither.
+    null, sizes, _ = np.linalg.svd(
+        directions[~real].T * (size < np.inf)[:, None], full_matrices=False
+    )
+    return directions[real].T / singular[real] / size[:, None], null[:, sizes > 0.5] / size[:, None]

@@ -78,7 +78,8 @@ class Steering:
             direction = conjugate_gradients(objective, point, self._diagonal[0], tolerance)
             self._outlook = 8 * (objective.passes - before)
             return direction
-        direction = self._secants.direction(objective, point, self._preconditioner)
+        solve = self._preconditioner.solve
+        direction = self._secants.direction(point, lambda one: objective.loss.canonical(solve(one)))
         self._estimates.append(max(-0.5 * float(np.vdot(direction, point.gradient)), 1e-300))
         return direction
 

@@ -19,7 +19,7 @@ from logitlab.errors import InputError
 from logitlab.model.prediction import Labelled
 from logitlab.model.problem import Problem, Slopes, Task
 from logitlab.model.record import Trace, Trial
-from logitlab.model.training import largest_useful_lam
+from logitlab.model.training import largest_useful_lam, train
 from logitlab.solvers import Path
 from logitlab.tuning import grid
 
@@ -55,6 +55,10 @@ class _Runner:
     def fits(self, lams: list[float]) -> Iterator[tuple[Floats, Floats]]:
         """The coefficients for each of some falling lams, with the held-out rows' margins."""
         problem = self.problem
+        if problem.task.firth:
+            coefs = train(problem, 0.0).coefs
+            yield coefs, shared.times(self._held, coefs) + self._offset
+            return
         self._paths = self._paths or [Path(*pair) for pair in problem.objectives(lams[0] / 10)]
         for parts in zip(
             *(path.solve(problem.penalty, lams, None) for path in self._paths), strict=True

@@ -32,7 +32,11 @@ def drift(codes: Indices, classes: int) -> list[str]:
 def dominant_column(record: Record, encoded: Encoded, task: Task) -> list[str]:
     """Whether one column carries most of the fit, as one that leaks the answer does."""
     schema, predictor = record.schema, record.predictor
-    if len(schema.inputs.names) < 2 or not isinstance(encoded.numbers, np.ndarray):
+    if (
+        len(schema.inputs.names) < 2
+        or schema.formula
+        or not isinstance(encoded.numbers, np.ndarray)
+    ):
         return []
     rows = np.flatnonzero(task.weights)
     count = max(1_000, min(_SAMPLE // task.classes, 2_000_000 // (predictor.weights.shape[1] + 1)))

@@ -1,0 +1,80 @@
+"""What a fit must say at once about its terms: which separate, and which are aliased."""
+
+import dataclasses
+
+import numpy as np
+
+from logitlab.arrays import Indices
+from logitlab.data.features import Features
+from logitlab.data.formula import Formula
+from logitlab.data.schema import Encoded
+from logitlab.errors import listing, warn
+from logitlab.inference import estimates
+from logitlab.inference.study import Study
+from logitlab.model.problem import Problem, Task
+from logitlab.model.record import Record, named_terms
+from logitlab.report.summary import INTERCEPT
+from logitlab.solvers import certificates
+
+_UNNOTICED = 1e8  # nanoseconds of a Hessian, up to which every fit looks for aliases
+_BEARABLE = 3e9  # and up to which one that did not converge works out why
+
+
+def one_outcome_levels(encoded: Encoded, terms: Features, task: Task) -> Indices:
+    """The columns of `Record.coef` that are levels seen with only one class."""
+    used = slice(None) if task.weights.all() else task.weights > 0
+    codes, count = task.codes[used], task.classes
+    if isinstance(formula := terms.basis, Formula):
+        seen = (
+            terms.values[used].T
+            @ (codes[:, None] == np.arange(count))
+            * formula.is_indicator[:, None]
+        )
+        return np.flatnonzero(np.count_nonzero(seen, axis=1) == 1)
+    if encoded.codes is None:
+        return np.zeros(0, np.intp)
+    seen = np.zeros((sum(encoded.sizes) + 1, count), bool)  # the last is for code -1
+    seen[encoded.codes[used], codes[:, None]] = True
+    first = len(terms.spread) - sum(encoded.sizes)
+    return first + np.flatnonzero(seen[:-1].sum(axis=1) == 1)
+
+
+def with_findings(record: Record, problem: Problem, study: Study | None) -> Record:
+    """With its status decided, and cautions that name the terms."""
+    converged, evidence = record.status == "converged", None
+    by_hand = record.status == "stopped" and record.method != "auto"
+    looks = (
+        study is not None and not by_hand and study.cost <= (_UNNOTICED if converged else _BEARABLE)
+    )
+    if study and looks and not study.regular:
+        evidence = study.evidence
+    if evidence is None and record.status != "separated":
+        return record
+    names, order = named_terms(record.schema, record.factors)
+    names = [names[at] for at in np.argsort(order)] + [INTERCEPT]
+    if evidence is None:
+        objectives = (objective for objective, _ in problem.objectives(record.lam))
+        columns = sorted(
+            {at for one in objectives for at in certificates.separating_columns(one, 12)}
+        )
+        marked = np.zeros((1, problem.shape[1]))
+        marked[0, columns] = 1.0
+        separating = np.flatnonzero(problem.reported(marked).slopes[0]).tolist()
+        return dataclasses.replace(record, separating=[names[at] for at in separating])
+    for columns in estimates.aliased_sets(evidence):
+        message = (
+            f"{listing([names[at] for at in columns], 20)} "
+            + ("is aliased with the intercept" if len(columns) == 1 else "are aliased")
+            + ": the rows cannot tell their effects apart. Exclude a column to get standard errors."
+        )
+        record.notes.append(f"Caution: {message}")
+        warn(message)
+    if converged:
+        return record
+    if evidence.parameters == evidence.rank:  # the optimum is finite after all
+        gap = record.history[-1] * problem.task.size + evidence.log_likelihood
+        return dataclasses.replace(record, status="stopped", gap=max(gap, 0.0))
+    separating = np.flatnonzero(evidence.infinite[:, :-1].any(axis=0)).tolist()
+    return dataclasses.replace(
+        record, status="separated", separating=[names[at] for at in separating]
+    )

@@ -1,0 +1,270 @@
+"""From an inquiry and the user's options to tables: the summary, marginal effects and tests."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitlab.api import options
+from logitlab.api.studying import Inquiry, obstacle, working
+from logitlab.arrays import Floats
+from logitlab.data import labels, levels
+from logitlab.data.rows import Rows
+from logitlab.data.table import Table
+from logitlab.errors import InputError, counted, warn
+from logitlab.inference import effects, estimates
+from logitlab.inference.estimates import Estimates
+from logitlab.model.evidence import Evidence, Test
+from logitlab.model.record import Record, categories, named_terms
+from logitlab.report import summary
+from logitlab.report.summary import INTERCEPT, Likelihood, Summary
+
+_MOST_AVERAGED_CELLS = 5_000_000
+
+
+class Errors(NamedTuple):
+    """The kind of standard error that is asked for."""
+
+    level: float = 0.95
+    covariance: str | None = None
+    cluster: Any = None
+    weight_kind: str | None = None
+
+    def kind(self, record: Record) -> str | None:
+        options.choice(self.covariance, "covariance", (None, "model", "robust"))
+        options.choice(self.weight_kind, "weight_kind", (None, "count", "sampling"))
+        if not isinstance(self.level, float) or not 0 < self.level < 1:
+            raise InputError(f"level must be between 0 and 1, such as 0.95, not {self.level!r}.")
+        return self.weight_kind or record.sample.weight_kind
+
+    def obstacle(self, inquiry: Inquiry) -> str | None:
+        kind = self.kind(inquiry.record)
+        if reason := obstacle(inquiry.record):
+            return reason
+        if kind is None:
+            return (
+                "Standard errors depend on what the weights mean. Set weight_kind to 'count' for "
+                "repeated rows, or to 'sampling'."
+            )
+        if inquiry.evidence is None:
+            if inquiry.has_rows:
+                return "The separation could not be worked out in full, so there are no p-values."
+            return "This file holds no standard errors. For those, give the data of the fit too."
+        return None
+
+    def sandwich(self, inquiry: Inquiry) -> tuple[Floats | None, str]:
+        """None for the model's own covariance; and words for it."""
+        kind = self.kind(inquiry.record)
+        if self.covariance == "model" and (kind == "sampling" or self.cluster is not None):
+            raise InputError(
+                "Clusters, sampling weights and bare proportions need covariance='robust'."
+            )
+        if self.cluster is not None:
+            sandwich, count = inquiry.clustered(self.cluster)
+            few = " With so few, they tend to be too small." * (count < 30)
+            return sandwich, f"Standard errors are robust to {counted(count, 'cluster')}.{few}"
+        if kind == "sampling" or self.covariance == "robust":
+            return inquiry.sandwich(kind or "count"), "Standard errors are robust (HC0)."
+        return None, ""
+
+
+def summarise(inquiry: Inquiry, errors: Errors, interval: Any, reference: Any) -> Summary:
+    record = inquiry.record
+    options.choice(interval, "interval", (None, "wald", "profile"))
+    reason = errors.obstacle(inquiry)
+    if reason and (interval or errors.covariance or errors.cluster is not None or reference):
+        raise InputError(reason)
+    names, order = named_terms(record.schema, record.factors)
+    names, order = [INTERCEPT] * record.has_intercept + names, [-1] * record.has_intercept + order
+    evidence = None if obstacle(record) else inquiry.evidence
+    if evidence is None:
+        coef = np.column_stack([record.coef, record.intercept])[:, order]
+        marks = dict.fromkeys(
+            np.flatnonzero(np.isin(order, record.one_outcome)).tolist(), "one outcome"
+        )
+        return summary.of(record, names, Estimates.without_errors(coef), marks, [reason or ""])
+
+    shown, names, base = _against(evidence, record, names, order, reference)
+    rank, changes = evidence.rank, shown.directions
+    sandwich, how = (None, reason) if reason else errors.sandwich(inquiry)
+    se = estimates.errors(changes, rank, sandwich)
+    found = estimates.wald(shown.coef, se * (np.nan if reason else 1), errors.level)
+    if interval == "profile" and sandwich is not None:
+        raise InputError("A profile interval rests on the likelihood, so it cannot be robust.")
+    plain = not (reason or reference) and sandwich is None and errors.level == 0.95
+    profile = inquiry.usual_profile if plain and interval != "wald" else None
+    if profile is not None:
+        profile = profile[..., order]
+    elif interval == "profile":
+        profile = inquiry.profile(shown.coef, changes[:rank], np.isfinite(se), errors.level)
+    if profile is not None:
+        found = found._replace(
+            lower=profile[0], upper=profile[1], p=profile[2] if record.firth else found.p
+        )
+
+    separated = changes[rank + evidence.aliases :].any(axis=0)
+    coef = np.where(separated, np.nan, found.coef)
+    coef[shown.infinite != 0] = np.inf * shown.infinite[shown.infinite != 0]
+    kinds = {
+        "constant": ~changes.any(axis=(0, 1)),
+        "aliased": changes[rank : rank + evidence.aliases].any(axis=(0, 1)),
+        "separated": (separated | (shown.infinite != 0)).any(axis=0),
+    }
+    marks = {at: kind for kind, mask in kinds.items() for at in np.flatnonzero(mask).tolist()}
+    if reason:
+        return summary.of(record, names, found._replace(coef=coef), marks, [reason])
+    kind = "Wald" if profile is None else "penalised profile" if record.firth else "profile"
+    remarks = [f"Intervals are {100 * errors.level:g}% {kind}. {how}".strip()]
+    remarks += ["p-values are from penalised likelihood ratios."] * (kind == "penalised profile")
+    remarks += ["The model was chosen on these rows, so p-values are too small."] * (
+        len(record.trials) > 1
+    )
+    tests, by = (inquiry.tests if sandwich is None else None), "likelihood-ratio"
+    if tests is None:
+        matrix, by = np.eye(rank) if sandwich is None else sandwich, "Wald"
+        tests = [
+            estimates.wald_test(name, evidence, np.array(span), matrix)
+            for name, span in categories(record).items()
+        ]
+    likelihood = None
+    if errors.kind(record) == "count":
+        likelihood = Likelihood(
+            evidence.log_likelihood,
+            evidence.null_log_likelihood,
+            evidence.parameters,
+            float(record.sample.totals.sum()),
+        )
+    return summary.of(
+        record,
+        names,
+        found._replace(coef=coef),
+        marks,
+        remarks,
+        likelihood,
+        tests,
+        by,
+        base,
+        errors.level,
+    )
+
+
+def _against(
+    evidence: Evidence, record: Record, names: list[str], order: list[int], reference: Any
+) -> tuple[Evidence, list[str], int]:
+    """In the user's order and against other reference levels, with the reference class."""
+    stack = np.concatenate([[evidence.coef, evidence.infinite], evidence.directions])[..., order]
+    names, base, schema = list(names), 0, record.schema
+    if reference is not None and not isinstance(reference, Mapping):
+        raise InputError(
+            f"reference must map columns to levels, as in {{'rank': 4}}, not {reference!r}."
+        )
+    before = np.abs(stack[2 + evidence.rank :]).max(axis=(1, 2), initial=0)[:, None, None]
+    for column, level in (reference or {}).items():
+        if (
+            column in ("class", record.target)
+            and len(record.classes) > 2
+            and column not in schema.inputs.names
+        ):
+            base = labels.find(level, record.classes, "reference")
+            stack = stack - stack[:, base : base + 1]
+            continue
+        at = Table(schema.inputs.names, [], True, "The model").find(column, "reference")
+        field, name = schema.fields[at] if schema.fields else None, schema.inputs.names[at]
+        if not (field and field.reference and record.has_intercept) or schema.formula:
+            raise InputError(
+                f"{name!r} has no reference level to change. In a formula, write "
+                f"C({name}, Treatment(level))."
+            )
+        new = labels.find(levels.as_text(level), field.levels, f"The reference of {name!r}")
+        if new:
+            own = [names.index(term) for term in dict(schema.indicators())[at]]
+            shift = stack[..., own[new - 1]].copy()
+            stack[..., own[1:new]] = stack[..., own[: new - 1]]  # the old reference comes first
+            stack[..., own[0]] = 0.0
+            stack[..., own] -= shift[..., None]
+            stack[..., 0] += shift
+            for place, text in zip(own[:new], field.levels, strict=False):
+                names[place] = f"{name}={text}"
+    flat = stack[2 + evidence.rank :]
+    if reference:
+        flat *= np.abs(flat) > 1e-9 * before  # what has cancelled
+    infinite = np.sign(stack[1]) * flat.any(axis=0)
+    return evidence._replace(coef=stack[0], infinite=infinite, directions=stack[2:]), names, base
+
+
+def marginal_effects(inquiry: Inquiry, rows: Rows, errors: Errors) -> Summary:
+    record, reason = inquiry.record, errors.obstacle(inquiry)
+    evidence = None if reason else inquiry.evidence
+    sandwich, how = (None, reason) if reason else errors.sandwich(inquiry)
+    weights = np.ones(rows.table.rows) if rows.weights is None else rows.weights
+    used, most = np.flatnonzero(weights), max(2_000, _MOST_AVERAGED_CELLS // (record.coef.size + 1))
+    over = counted(len(used), "row")
+    if len(used) > most:
+        used, over = (
+            np.sort(np.random.default_rng(0).choice(used, most, replace=False)),
+            f"a sample of {most:,} of {over}",
+        )
+    rows = rows.take(used)
+    encoded = record.schema.read(rows.table, rows.roles.values())[0]
+    options.whole_number(
+        record.coef.shape[1], "For marginal effects, the number of terms", 1, 10_000
+    )
+    with working():
+        names, values, changes = zip(
+            *effects.marginal_effects(record, evidence, encoded, rows.offset, weights[used]),
+            strict=True,
+        )
+    shown = slice(None) if record.link.positive is None else [record.link.positive]
+    coef = np.array(values).T[shown]
+    found = Estimates.without_errors(coef)
+    if evidence is not None:
+        moves = np.moveaxis(np.array(changes), 0, -1)[:, shown]
+        noise = 1e-5 * np.abs(moves[: evidence.rank]).max(axis=0, initial=0)
+        # Along a separation the probabilities have stopped moving, so its terms are found by name.
+        se = estimates.errors(moves, evidence.rank, sandwich, noise)
+        terms, order = named_terms(record.schema, record.factors)
+        unknown = evidence.directions[evidence.rank :, :, order].any(axis=(0, 1))
+        se[:, np.isin(names, np.array(terms)[unknown])] = np.nan
+        found = estimates.wald(coef, se, errors.level)
+    return summary.of_effects(record, list(names), found, over, how or "", errors.level)
+
+
+def likelihood_ratio(first: Inquiry, second: Inquiry) -> Test:
+    for inquiry in (first, second):
+        if reason := Errors().obstacle(inquiry):
+            raise InputError(reason)
+        if inquiry.record.firth or inquiry.record.sample.weight_kind == "sampling":
+            raise InputError(
+                "A likelihood-ratio test needs plain fits, without firth or sampling weights."
+            )
+    (small, less), (large, more) = sorted(
+        ((one.record, one.evidence) for one in (first, second) if one.evidence),
+        key=lambda pair: pair[1].parameters,
+    )
+    if small.classes != large.classes or not np.allclose(
+        small.sample.totals, large.sample.totals, 1e-12
+    ):
+        sizes = " and ".join(f"{one.sample.totals.sum():,.12g}" for one in (small, large))
+        raise InputError(
+            f"The models were fitted to different rows ({sizes}). Rows with blanks may "
+            "have been left out of one."
+        )
+    statistic, freedom = (
+        2 * (more.log_likelihood - less.log_likelihood),
+        more.parameters - less.parameters,
+    )
+    nested = set(small.schema.inputs.names) <= set(
+        large.schema.inputs.names
+    ) and small.has_intercept <= large.has_intercept + bool(categories(large))
+    if not nested or not freedom or statistic < -1e-6 * math.fabs(less.log_likelihood):
+        raise InputError(
+            "The models are not nested: neither has all of the other's terms and more."
+        )
+    fewer, all_terms = (set(named_terms(one.schema, one.factors)[0]) for one in (small, large))
+    if not fewer <= all_terms:
+        warn(
+            "The smaller model has terms that the larger lacks. The test holds only if "
+            "it can express them."
+        )
+    return Test("likelihood ratio", max(statistic, 0.0), freedom)

@@ -1,0 +1,110 @@
+"""A formula's functions that learn from the training rows. Each learns a list of numbers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from logitlab.arrays import Floats
+
+_MOST_COLUMNS = 100
+
+
+def _count(value: Any, name: str, least: int) -> int:
+    if not isinstance(value, int) or not least <= value <= _MOST_COLUMNS:
+        raise ValueError(f"{name} must be a whole number from {least} to {_MOST_COLUMNS}")
+    return value
+
+
+def _moments(freedom: int | None) -> Callable[..., list[float]]:
+    def learn(values: Floats, weights: Floats) -> list[float]:
+        mean, total = np.average(values, weights=weights), weights.sum()
+        if freedom is None:
+            return [mean, 1.0]
+        squares = weights @ np.square(values - mean)
+        return [mean, (squares / (total - freedom * (total > 1))) ** 0.5 or 1.0]
+
+    return learn
+
+
+def _scaled(values: Floats, state: Sequence[float]) -> Floats:
+    return (values - state[0]) / state[1]
+
+
+def _learn_poly(values: Floats, weights: Floats, degree: int = 1) -> list[float]:
+    """The recurrence of orthonormal polynomials: the first's height, then a shift and size each."""
+    if len(np.unique(values)) <= _count(degree, "degree", 1):
+        raise ValueError("the degree must be below the number of different values")
+    state = [weights.sum() ** -0.5]
+    earlier, last, size = 0.0 * values, np.full(len(values), state[0]), 0.0
+    for _ in range(degree):
+        shift = weights @ (values * last**2)
+        following = (values - shift) * last - size * earlier
+        size = (weights @ following**2) ** 0.5
+        earlier, last, state = last, following / size, [*state, shift, size]
+    return state
+
+
+def _poly(values: Floats, state: Sequence[float]) -> Floats:
+    terms, sizes = [0.0 * values, np.full(len(values), state[0])], [0.0, *state[2::2]]
+    for shift, earlier, size in zip(state[1::2], sizes, sizes[1:], strict=False):
+        terms.append(((values - shift) * terms[-1] - earlier * terms[-2]) / size)
+    return np.column_stack(terms[2:])
+
+
+def _knots(values: Floats, weights: Floats, inner: int, given: Any) -> list[float]:
+    """The ends, and between them the given knots or else quantiles, in which a weight is rows."""
+    order = np.argsort(values)
+    values, weights = values[order], weights[order]
+    if given is None:
+        ends = np.cumsum(weights if (weights % 1 == 0).all() else weights / weights.min())
+        places = np.linspace(0, ends[-1] - 1, inner + 2)[1:-1]
+        below, above = (
+            values[np.minimum(ends.searchsorted(at, "right"), len(ends) - 1)]
+            for at in (np.floor(places), np.ceil(places))
+        )
+        given = below + places % 1 * (above - below)
+    knots = [values[0], *sorted(given), values[-1]]
+    if not (np.diff(knots) > 0).all() or len(knots) > _MOST_COLUMNS:
+        raise ValueError("its knots must differ and lie inside the data; lower df, or give knots")
+    return knots
+
+
+def _learn_bs(
+    values: Floats, weights: Floats, df: int | None = None, knots: Any = None, degree: int = 3
+) -> list[float]:
+    inner = _count(df or degree, "df", _count(degree, "degree", 1)) - degree
+    return [degree, *_knots(values, weights, inner, knots)]
+
+
+def _bs(values: Floats, state: Sequence[float]) -> Floats:
+    """B-splines without the first. Beyond the data, they go on as their last polynomials."""
+    from scipy.interpolate import BSpline
+
+    degree = _count(int(state[0]), "degree", 1)
+    knots = np.pad(state[1:], degree, "edge")
+    return BSpline(knots, np.eye(len(knots) - degree - 1)[:, 1:], degree)(values)
+
+
+def _learn_ns(values: Floats, weights: Floats, df: int = 3, knots: Any = None) -> list[float]:
+    return _knots(values, weights, _count(df, "df", 1) - 1, knots)
+
+
+def _ns(values: Floats, state: Sequence[float]) -> Floats:
+    """Natural cubic splines that are each 1 at one knot after the first, and straight beyond."""
+    from scipy.interpolate import CubicSpline
+
+    spline = CubicSpline(state, np.eye(len(state))[:, 1:], bc_type="natural")
+    inside = np.clip(values, state[0], state[-1])
+    return spline(inside) + spline(inside, 1) * (values - inside)[:, None]
+
+
+BASES: dict[Any, tuple[Callable[..., list[float]], Callable[[Floats, Sequence[float]], Floats]]] = {
+    "center": (_moments(None), _scaled),
+    "scale": (_moments(1), _scaled),
+    "standardize": (_moments(0), _scaled),
+    "poly": (_learn_poly, _poly),
+    "bs": (_learn_bs, _bs),
+    "ns": (_learn_ns, _ns),
+    "cr": (_learn_ns, _ns),
+}

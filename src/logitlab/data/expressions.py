@@ -1,0 +1,128 @@
+"""The expressions of a formula. They are interpreted, never run, so a model file holds no code."""
+
+import ast
+import functools
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from logitlab.arrays import Floats
+from logitlab.data import bases
+from logitlab.errors import InputError, listing
+
+_PLAIN = "log log2 log10 log1p exp sqrt abs sin cos tanh floor ceil sign minimum maximum clip where"
+FUNCTIONS: dict[str, Callable[..., Any]] = {name: getattr(np, name) for name in _PLAIN.split()}
+FUNCTIONS["I"] = np.asarray
+_ARITY = {"minimum": 2, "maximum": 2, "clip": 3, "where": 3}
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+    ast.BitAnd: np.logical_and,
+    ast.BitOr: np.logical_or,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+    ast.Invert: np.logical_not,
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+}
+
+
+@functools.lru_cache(256)
+def parsed(text: str) -> ast.expr:
+    quoted = re.sub(r"`([^`]*)`", lambda match: f"Q({match[1]!r})", text)
+    try:
+        return ast.parse(quoted if len(quoted) <= 2_000 else "(", mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise InputError(f"The formula cannot be read at {text[:80]!r}.") from None
+
+
+def function_of(node: ast.AST) -> str | None:
+    if not isinstance(node, ast.Call):
+        return None
+    return re.sub(r"^(np|numpy)\.", "", ast.unparse(node.func))
+
+
+def column_of(node: ast.AST) -> str | None:
+    """The column that the node is, if it is one."""
+    match node:
+        case ast.Name(name) | ast.Call(ast.Name("Q"), [ast.Constant(str(name))], []):
+            return name
+    return None
+
+
+def columns_in(node: ast.AST) -> Iterator[str]:
+    if name := column_of(node):
+        yield name
+        return
+    for child in node.args[:1] if function_of(node) == "C" else ast.iter_child_nodes(node):  # type: ignore[attr-defined]
+        if not (isinstance(node, ast.Call) and child is node.func):
+            yield from columns_in(child)
+
+
+def evaluate(
+    text: str, column: Callable[[str], Any], states: list[list[float]], weights: Floats | None
+) -> Floats:
+    """Shape (rows, columns). With `weights`, what the bases learn is added to `states`."""
+    known = iter(list(states))
+
+    def value(node: ast.AST) -> Any:
+        name = function_of(node)
+        match node:
+            case _ if own := column_of(node):
+                return column(own)
+            case ast.Constant(constant) if isinstance(constant, str | int | float):
+                return constant if isinstance(constant, str) else np.float64(constant)
+            case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]) if (
+                type(operator) in _OPERATORS
+            ):
+                return _OPERATORS[type(operator)](value(left), value(right)) * 1.0
+            case ast.UnaryOp(op=sign, operand=operand) if type(sign) in _OPERATORS:
+                return _OPERATORS[type(sign)](value(operand)) * 1.0
+            case ast.Call(_, arguments, []) if name in FUNCTIONS and len(arguments) == _ARITY.get(
+                name, 1
+            ):
+                return FUNCTIONS[name](*map(value, arguments))
+            case ast.Call(_, [first, *others], keywords) if name in bases.BASES:
+                learn, apply = bases.BASES[name]
+                values = np.asarray(value(first), np.float64)
+                if weights is None:
+                    return apply(values, next(known))
+                settings = {str(one.arg): ast.literal_eval(one.value) for one in keywords}
+                used = (weights > 0) & np.isfinite(values)
+                state = learn(
+                    values[used], weights[used], *map(ast.literal_eval, others), **settings
+                )
+                states.append([float(number) for number in state])
+                return apply(values, states[-1])
+        raise InputError(
+            f"A formula cannot hold {ast.unparse(node)[:60]!r}. It takes arithmetic, "
+            "comparisons, C "
+            f"and {listing([*FUNCTIONS, *bases.BASES], 30, quoted=False)}."
+        )
+
+    try:
+        with np.errstate(all="ignore"):
+            found = np.asarray(value(parsed(text)), np.float64)
+        return found.reshape(len(found), -1)
+    except InputError:
+        raise
+    except (
+        TypeError,
+        ValueError,
+        IndexError,
+        StopIteration,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        raise InputError(f"The formula's {text!r} cannot be worked out: {error}") from None

@@ -1,0 +1,122 @@
+"""A formula's terms: products of categories and of expressions, made from the encoded inputs."""
+
+import functools
+import itertools
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from logitlab import limits
+from logitlab.arrays import Array, Floats
+from logitlab.data import cells, expressions
+from logitlab.errors import InputError
+
+if TYPE_CHECKING:
+    from logitlab.data.schema import Encoded
+
+
+class Variable(NamedTuple):
+    """An input, and where it is in `Encoded`."""
+
+    name: str
+    number: int  # its column of the numbers, or -1
+    coded: int  # its column of the codes, or -1
+    levels: list[str]
+
+
+class Factor(NamedTuple):
+    text: str  # an expression, or the name of a category
+    levels: list[int] | None = None  # those of the category that have columns
+    width: int = 1
+    states: list[list[float]] = []  # noqa: RUF012 (never changed in place)
+
+
+class Formula(NamedTuple):
+    variables: dict[str, Variable]  # by their spelling in the formula
+    terms: list[list[Factor]]
+
+    @property
+    def spans(self) -> list[range]:
+        """Each term's columns."""
+        sizes = [math.prod(factor.width for factor in term) for term in self.terms]
+        return list(itertools.starmap(range, itertools.pairwise([0, *itertools.accumulate(sizes)])))
+
+    def title(self, factor: Factor) -> str:
+        if factor.levels is not None or factor.text.strip("`") in self.variables:
+            return self.variables[factor.text.strip("`")].name
+        return factor.text
+
+    @property
+    def names(self) -> list[str]:
+        def of(factor: Factor) -> list[str]:
+            title = self.title(factor)
+            if factor.levels is not None:
+                return [f"{title}={self.variables[factor.text].levels[at]}" for at in factor.levels]
+            return [title + f"[{at + 1}]" * (factor.width > 1) for at in range(factor.width)]
+
+        return [":".join(one) for term in self.terms for one in itertools.product(*map(of, term))]
+
+    @property
+    def is_indicator(self) -> Array:
+        kinds = [all(factor.levels is not None for factor in term) for term in self.terms]
+        return np.repeat(kinds, list(map(len, self.spans))).astype(bool)
+
+    def learned(self, encoded: "Encoded", weights: Floats) -> "Formula":
+        """With its knots, means and widths taken from the rows that have weight."""
+
+        def of(factor: Factor) -> Factor:
+            if factor.levels is not None:
+                return factor._replace(width=len(factor.levels))
+            states: list[list[float]] = []
+            found = expressions.evaluate(factor.text, self._columns(encoded), states, weights)
+            return Factor(factor.text, None, found.shape[1], states)
+
+        return self._replace(terms=[list(map(of, term)) for term in self.terms])
+
+    def _places(self, variable: Variable, encoded: "Encoded") -> Array:
+        """Each row's level, or a negative number."""
+        if encoded.codes is None or variable.coded < 0:
+            return np.full(encoded.numbers.shape[0], -1)
+        return encoded.codes[:, variable.coded] - sum(encoded.sizes[: variable.coded])
+
+    def _columns(self, encoded: "Encoded") -> Any:
+        def column(name: str) -> Array:
+            if (variable := self.variables.get(name)) is None:
+                raise InputError(f"The formula's {name!r} is not an input.")
+            if variable.number >= 0:
+                return np.asarray(encoded.numbers[:, variable.number], np.float64)
+            numbers = [cells.number(level) for level in variable.levels]
+            values = [*variable.levels, ""] if None in numbers else [*numbers, math.nan]
+            return np.array(values)[np.maximum(self._places(variable, encoded), -1)]
+
+        return column
+
+    def of(self, encoded: "Encoded") -> Floats:
+        rows, spans, column = encoded.numbers.shape[0], self.spans, self._columns(encoded)
+        width = spans[-1].stop if spans else 0
+        limits.require_memory(
+            16.0 * rows * width,
+            f"The formula's {width:,} terms",
+            "Use fewer levels or interactions.",
+        )
+
+        def values(factor: Factor) -> Floats:
+            if factor.levels is not None:
+                places = self._places(self.variables[factor.text], encoded)
+                return (places[:, None] == factor.levels) * 1.0
+            found = expressions.evaluate(factor.text, column, factor.states, None)
+            if found.shape != (rows, factor.width) or not np.isfinite(found).all():
+                raise InputError(
+                    f"The formula's {factor.text!r} is undefined or infinite in some rows, as the "
+                    "logarithm of 0 is."
+                )
+            return found
+
+        def product(left: Floats, right: Floats) -> Floats:
+            return (left[:, :, None] * right[:, None]).reshape(rows, -1)
+
+        matrix = np.empty((rows, width))
+        for term, span in zip(self.terms, spans, strict=True):
+            matrix[:, span.start : span.stop] = functools.reduce(product, map(values, term))
+        return matrix

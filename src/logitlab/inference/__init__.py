@@ -1,0 +1,1 @@
+"""What an unpenalised fit can say about its own uncertainty, and what it cannot."""

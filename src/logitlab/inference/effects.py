@@ -1,0 +1,109 @@
+"""Uncertainty on the scale of probabilities, by the delta method."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from logitlab.arrays import Floats, slices
+from logitlab.data.schema import MISSING, Encoded
+from logitlab.inference import estimates
+from logitlab.model.evidence import Evidence
+from logitlab.model.record import Record
+
+
+def _class_scores(record: Record, margins: Floats) -> Floats:
+    """Margins, whose last axes are (outputs, rows), with one score for each class."""
+    if record.link.positive is None:
+        return margins
+    return margins * (np.arange(2) == record.link.positive)[:, None]
+
+
+def probability_limits(
+    record: Record,
+    evidence: Evidence,
+    encoded: Encoded,
+    margins: Floats,
+    sandwich: Floats | None,
+    level: float,
+) -> Floats:
+    """Wald limits on each class's log-odds, as probabilities of shape (2, rows, classes)."""
+    from scipy.special import expit, logsumexp, softmax
+
+    scores, outputs = _class_scores(record, margins), len(margins)
+    limits = np.empty((2, scores.shape[1], len(scores)))
+    for rows in slices(scores.shape[1], 1 + 1_000_000 // len(evidence.predictor.bias)):
+        changes = evidence.predictor.margins(encoded.take(rows))
+        changes = _class_scores(record, changes.reshape(-1, outputs, changes.shape[1]))
+        for code in range(len(scores)):
+            others = np.delete(scores[:, rows], code, axis=0)
+            against = (softmax(others, axis=0) * np.delete(changes, code, axis=1)).sum(axis=1)
+            error = estimates.errors(changes[:, code] - against, evidence.rank, sandwich, 1e-6)
+            odds = scores[code, rows] - logsumexp(others, axis=0)
+            limits[:, rows, code] = expit(odds + np.outer([-1, 1], estimates.reach(level) * error))
+    return limits
+
+
+class _Average(NamedTuple):
+    chances: Floats  # (classes,)
+    changes: Floats  # (directions, classes)
+
+
+def marginal_effects(
+    record: Record,
+    evidence: Evidence | None,
+    encoded: Encoded,
+    offset: Floats | None,
+    weights: Floats,
+) -> Iterator[tuple[str, Floats, Floats]]:
+    """For each number and level: its name, its average effects by class, and their `changes`."""
+    schema, shares = record.schema, weights / weights.sum()
+    numbers = (
+        encoded.numbers if isinstance(encoded.numbers, np.ndarray) else encoded.numbers.toarray()
+    )
+    numbers, codes = (
+        np.array(numbers, float, order="F"),
+        None if encoded.codes is None else encoded.codes.copy(),
+    )
+    changed = Encoded(numbers, codes, encoded.sizes)
+
+    def average() -> _Average:
+        margins = record.predictor.margins(changed) + (0 if offset is None else offset)
+        chances = record.link.probabilities(margins)
+        if evidence is None:
+            return _Average(chances @ shares, np.zeros((0, len(chances))))
+        outputs = range(len(chances)) if record.link.positive is None else [record.link.positive]
+        own = np.eye(len(chances))[:, outputs, None]
+        slopes = chances[:, None] * (own - chances[outputs]) * shares  # (classes, outputs, rows)
+        return _Average(chances @ shares, evidence.predictor.summed(changed, slopes))
+
+    def difference(
+        name: str, low: _Average, high: _Average, step: float
+    ) -> tuple[str, Floats, Floats]:
+        return name, (high.chances - low.chances) / step, (high.changes - low.changes) / step
+
+    def set_to(array: Floats, column: int, value: Floats | float) -> _Average:
+        before, array[:, column] = array[:, column].copy(), value
+        found, array[:, column] = average(), before
+        return found
+
+    code_columns = {at: column for column, (at, _) in enumerate(schema.indicators())}
+    for at, name in enumerate(schema.inputs.names):
+        field = schema.fields[at] if schema.fields else None
+        if field and field.kind == "category":
+            if codes is None or at not in code_columns:
+                continue
+            column, levels = code_columns[at], [*field.levels, *[MISSING] * field.had_blanks]
+            first = sum(encoded.sizes[:column]) - field.reference
+            base = set_to(codes, column, -1 if field.reference else first)
+            for place, level in enumerate(levels[1:], 1):
+                yield difference(f"{name}={level}", base, set_to(codes, column, first + place), 1)
+            continue
+        column = schema.numeric.index(at)
+        values = numbers[:, column].copy()
+        if field and field.kind == "boolean":
+            yield difference(name, set_to(numbers, column, 0), set_to(numbers, column, 1), 1)
+        else:
+            step = 1e-5 * (values.std() or 1.0)
+            low, high = (set_to(numbers, column, values + way * step) for way in (-1, 1))
+            yield difference(name, low, high, 2 * step)

@@ -1,0 +1,138 @@
+"""Which directions the rows determine, and how well.
+
+Three kinds make up the space of coefficients. Along aliases no row's margin moves. Along a
+separation some rows only gain, without end. The rest have a finite estimate and a standard error.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from logitlab.arrays import Array, Floats
+from logitlab.inference import separation
+from logitlab.objective import Objective, Point
+from logitlab.solvers import line_search
+from logitlab.solvers.certificates import SAFE_SHRINKAGE
+from logitlab.solvers.cholesky import Cholesky
+from logitlab.solvers.preconditioners import whitening_basis
+
+_VANISHING = 1e-6  # a probability this small may be on its way to 0
+
+
+class Geometry(NamedTuple):
+    """Directions have the shape (directions, outputs, width)."""
+
+    objective: Objective  # without the chances that the separation takes to 0
+    point: Point  # its minimum
+    roots: Floats  # they whiten its Hessian
+    aliases: Floats
+    separating: Floats
+    leads: Floats  # what each vanishing chance gains along each of those
+
+
+class _Space:
+    """Coefficients as combinations of a basis, with the first of several classes held at zero."""
+
+    def __init__(self, objective: Objective, basis: Floats, rotates: bool) -> None:
+        self._count, self._basis, self._rotates = objective.loss.outputs, basis, rotates
+        self._outputs = list(range(self._count > 1, self._count))
+        self.size = len(self._outputs) * basis.shape[1]
+
+    def hessian(self, objective: Objective) -> Floats:
+        hessian = objective.hessian(
+            None, self._outputs, np.float64, self._basis if self._rotates else None
+        )
+        if self._rotates:
+            return hessian
+        used = np.tile(self._basis.any(axis=1), len(self._outputs))
+        return hessian[np.ix_(used, used)]
+
+    def directions(self, vectors: Floats) -> Floats:
+        found = np.zeros((vectors.shape[1], self._count, len(self._basis)))
+        shape = len(found), len(self._outputs), self._basis.shape[1]
+        found[:, self._outputs] = vectors.T.reshape(shape) @ self._basis.T
+        return found
+
+
+def plainly_regular(objective: Objective, coefs: Floats) -> Geometry | None:
+    """At a proven minimum, one Hessian usually shows that nothing is aliased."""
+    point = objective.at(coefs)
+    space = _Space(objective, np.eye(coefs.shape[1])[:, objective.penalty.free], rotates=False)
+    factor = Cholesky(space.hessian(objective))
+    if factor.weakest_pivot < 1e-7:
+        return None
+    none = np.zeros((0, *coefs.shape))
+    return Geometry(objective, point, space.directions(_root(factor)), none, none, np.zeros((0, 0)))
+
+
+def _root(factor: Cholesky) -> Floats:
+    return scipy.linalg.solve_triangular(factor.upper, np.eye(len(factor.upper)))
+
+
+def examined(objective: Objective, coefs: Floats, finite: bool) -> Geometry | None:
+    """`finite` says that `coefs` is known to be the answer. None if nothing could be proven.
+
+    Otherwise the chances that are vanishing are set aside. If the rest has a finite minimum, any
+    separation must leave the rest alone, which leaves a small linear programme.
+    """
+    objective, zeros = objective.unpenalised(), np.zeros(coefs.shape)
+    even = objective.with_response(lambda response: response._replace(offset=None))
+    even.at(zeros)
+    basis, null = whitening_basis(even)
+    space, of_null = _Space(objective, basis, True), _Space(objective, null, True)
+    aliases = of_null.directions(np.eye(of_null.size))
+    point = objective.at(coefs)
+    if finite:
+        whitening = space.directions(_root(Cholesky(space.hessian(objective))))
+        return Geometry(objective, point, whitening, aliases, aliases[:0], np.zeros((0, 0)))
+
+    def without(gone: Array) -> tuple[Objective, Point, Floats | None, Floats]:
+        rest, level = separation.without(objective, gone), separation.without(even, gone)
+        level.at(zeros)
+        values, vectors = np.linalg.eigh(space.hessian(level))
+        seen = values > 1e-11
+        return (
+            rest,
+            *_minimum(rest, point.coefs, space, vectors[:, seen]),
+            space.directions(vectors[:, ~seen]),
+        )
+
+    gone = separation.chances_below(objective, _VANISHING)
+    for _ in range(8):
+        rest, point, roots, unseen = without(gone)
+        if roots is not None:
+            break
+        gone |= separation.chances_below(rest, _VANISHING)
+    else:
+        return None
+    if (vanishing := separation.among(objective, gone, unseen, coefs)) is None:
+        return None
+    if (vanishing != gone).any():
+        rest, point, roots, unseen = without(vanishing)
+    if roots is None:
+        return None
+    return Geometry(
+        rest, point, roots, aliases, unseen, separation.leads(objective, vanishing, unseen)
+    )
+
+
+def _minimum(
+    objective: Objective, coefs: Floats, space: _Space, vectors: Floats
+) -> tuple[Point, Floats | None]:
+    """Newton's method along `vectors`. The roots are None unless the minimum is proven finite."""
+    point = objective.at(coefs)
+    if not vectors.size:
+        return point, space.directions(vectors)
+    for _ in range(60):
+        factor = Cholesky(vectors.T @ space.hessian(objective) @ vectors)
+        roots = space.directions(vectors @ _root(factor))
+        pulls = np.tensordot(roots, point.gradient, 2)
+        step = -np.tensordot(pulls, roots, 1)
+        if pulls @ pulls <= 1e-13 * max(point.value, 1e-3):
+            safe = factor.weakest_pivot > 1e-14 and objective.shrinkage(step) <= SAFE_SHRINKAGE
+            return (objective.at(point.coefs + step), roots) if safe else (point, None)
+        if (lower := line_search.search(objective, point, step, -float(pulls @ pulls))) is None:
+            break
+        point = lower
+    return point, None

@@ -1,0 +1,114 @@
+"""Which chances a separation takes to 0, and which terms do it.
+
+A chance is one row's probability of a class other than its own. Masks of them have the shape
+(classes, rows).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from logitlab import limits
+from logitlab.arrays import Array, Floats
+from logitlab.design import shared
+from logitlab.losses import Response
+from logitlab.objective import Objective
+
+_LARGEST_PROGRAMME = 2_000_000  # entries
+_LARGEST_NAMING = 100_000
+
+
+def chances_below(objective: Objective, least: float) -> Array:
+    rows, loss = objective.all_rows(), objective.loss
+    small = (loss.probabilities(rows.local.margins) < least) & (rows.response.weights > 0)
+    small[loss.decode(rows.response.labels), np.arange(small.shape[1])] = False
+    return small
+
+
+def without(objective: Objective, gone: Array) -> Objective:
+    def masked(response: Response) -> Response:
+        if objective.loss.outputs == 1:
+            return response._replace(weights=response.weights * ~gone.any(axis=0))
+        offset = 0.0 if response.offset is None else response.offset
+        return response._replace(offset=np.where(gone, -1e30, offset))
+
+    return objective.with_response(masked)
+
+
+def leads(objective: Objective, chances: Array, directions: Floats) -> Floats:
+    """How much each row's own class gains on the other one, along each direction."""
+    whole, loss = objective.all_rows(), objective.loss
+    others, rows = chances.nonzero()
+    used, places = np.unique(rows, return_inverse=True)
+    design, own = whole.design.take(used), loss.decode(whole.response.labels[rows])
+    found = np.zeros((len(rows), len(directions)))
+    for at, direction in enumerate(directions if len(rows) else ()):
+        scores = loss.class_scores(shared.times(design, direction))
+        found[:, at] = scores[own, places] - scores[others, places]
+    return found
+
+
+def among(objective: Objective, chances: Array, directions: Floats, coefs: Floats) -> Array | None:
+    """Those of the `chances` that some mix of `directions` lowers, while it raises none.
+
+    None if that is too large a question.
+    """
+    if not limits.fits_in_memory(40.0 * np.count_nonzero(chances) * len(directions)):
+        return None
+    gains = leads(objective, chances, directions)
+    sizes = np.linalg.norm(gains, axis=1)
+    moved = sizes > 1e-7 * sizes.max(initial=0)
+    gains, vanishing = gains[moved] / sizes[moved, None], chances.copy()
+    # The fit's own direction is usually a certificate for all of them.
+    fitted = leads(objective, chances, coefs[None])[moved, 0] / sizes[moved]
+    if moved.any() and not (gains @ np.linalg.lstsq(gains, fitted)[0] > 1e-6 * fitted).all():
+        gains, back = np.unique(gains.round(12), axis=0, return_inverse=True)
+        if gains.size > _LARGEST_PROGRAMME or (lowered := _lowered(gains)) is None:
+            return None
+        moved[moved] = lowered[back]
+    vanishing[chances] = moved
+    return vanishing
+
+
+def _lowered(gains: Floats) -> Array | None:
+    """Maximise the sum of t, where 0 <= t <= 1 and t <= gains @ z."""
+    import scipy.sparse
+    from scipy.optimize import linprog
+
+    count, size = gains.shape
+    constraints = scipy.sparse.hstack([-gains, scipy.sparse.eye(count)])
+    bounds = [(None, None)] * size + [(0, 1)] * count
+    found = linprog(np.repeat([0, -1], [size, count]), constraints, np.zeros(count), bounds=bounds)
+    return found.x[size:] > 0.5 if found.success else None
+
+
+def fewest_terms(gains: Floats, terms: Floats) -> Floats | None:
+    """A mix of directions that lowers every vanishing chance, with no term that it can do without.
+
+    `terms` holds each term's size along each direction. None if that is too large a question.
+    """
+    from scipy.optimize import linprog
+
+    gains = np.unique((gains / np.linalg.norm(gains, axis=1)[:, None]).round(12), axis=0)
+    (count, size), width = gains.shape, len(terms)
+    if (count + 2 * width) * (size + width) > _LARGEST_NAMING:
+        return None
+    constraints = np.block(
+        [[-gains, np.zeros((count, width))], [terms, -np.eye(width)], [-terms, -np.eye(width)]]
+    )
+
+    def smallest(allowed: Array) -> Any:
+        bounds = [(None, None)] * size + [(0, None if one else 0) for one in allowed]
+        floors = np.repeat([-1, 0], [count, 2 * width])
+        return linprog(np.repeat([0, 1], [size, width]), constraints, floors, bounds=bounds).x
+
+    if (best := smallest(np.ones(width, bool))) is None:
+        return None
+    allowed = best[size:] > 1e-9 * best[size:].max(initial=0)
+    for term in np.argsort(best[size:])[width - min(40, allowed.sum()) :]:
+        allowed[term] = False
+        if (fewer := smallest(allowed)) is None:
+            allowed[term] = True
+        else:
+            best = fewer
+    return np.asarray(best[:size])

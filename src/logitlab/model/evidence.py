@@ -1,0 +1,45 @@
+"""What inference keeps of the training rows: sums, never the rows themselves."""
+
+from typing import NamedTuple
+
+from logitlab.arrays import Floats
+from logitlab.model.predictor import Predictor
+
+
+class Test(NamedTuple):
+    """A chi-squared test."""
+
+    name: str
+    statistic: float
+    freedom: int
+
+    @property
+    def p(self) -> float:
+        from scipy.special import chdtrc
+
+        return float(chdtrc(self.freedom, self.statistic))
+
+
+class Evidence(NamedTuple):
+    """Coefficients have the shape (outputs, terms + 1): those of `Record.coef`, then the intercept.
+
+    The first `rank` directions are one standard error long and uncorrelated. Along the others the
+    rows say nothing: first `aliases` of them that move no row, then those of a separation.
+    """
+
+    coef: Floats
+    infinite: Floats  # the sign of each coefficient that separates, and otherwise 0
+    directions: Floats  # (directions, outputs, terms + 1)
+    predictor: Predictor  # the same directions, as its outputs
+    rank: int
+    aliases: int
+    log_likelihood: float
+    null_log_likelihood: float
+    counted: Floats | None = None  # the sandwich in the first directions, for count weights or none
+    sampled: Floats | None = None  # and for sampling weights
+    tests: list[Test] | None = None  # likelihood-ratio tests of the categories
+    profile: Floats | None = None  # Firth's 95% limits and p-values, stacked
+
+    @property
+    def parameters(self) -> int:
+        return len(self.directions) - self.aliases

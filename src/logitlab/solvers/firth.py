@@ -1,0 +1,65 @@
+"""Firth's fit of two classes: minimise the loss - log(det(information)) / 2.
+
+Each evaluation costs n d^2 twice: for the information, and for each row's leverage.
+"""
+
+import numpy as np
+import scipy.linalg
+
+from logitlab.arrays import Floats
+from logitlab.objective import Objective, Point
+from logitlab.solvers import quasi_newton
+from logitlab.solvers.cholesky import Cholesky
+from logitlab.solvers.loop import Solution, minimise
+from logitlab.solvers.preconditioners import whitening_basis
+
+
+class Firth:
+    """`unit` is the weight, in rows, of one of the objective's."""
+
+    def __init__(self, objective: Objective, unit: float) -> None:
+        self._objective, self._unit = objective, unit
+        self._used = np.flatnonzero(objective.penalty.free)
+        self._basis: Floats | None = None
+        self.root = np.zeros((0, 0))  # root root' is the inverse information at the last point
+
+    def settle_on_a_basis(self) -> None:
+        """The penalty is defined only in the directions that the columns span."""
+        if Cholesky(self._information()).weakest_pivot < 1e-6:
+            self._basis = whitening_basis(self._objective.unpenalised())[0]
+
+    def _information(self) -> Floats:
+        hessian = self._objective.hessian(None, [0], np.float64, self._basis)
+        return hessian[np.ix_(self._used, self._used)] if self._basis is None else hessian
+
+    def at(self, coefs: Floats) -> Point:
+        point, factor = self._objective.at(coefs), Cholesky(self._information())
+        if not factor.weakest_pivot:
+            return Point(coefs, np.inf, point.gradient)
+        root = scipy.linalg.solve_triangular(factor.upper, np.eye(len(factor.upper)))
+        self.root = (
+            np.eye(coefs.size)[:, self._used] if self._basis is None else self._basis
+        ) @ root
+        value = point.value - np.log(factor.upper.diagonal()).sum() / self._unit
+        pull = self._objective.leverage_pull(self.root) / self._unit
+        return Point(coefs, float(value), point.gradient - pull)
+
+
+def minimise_firth(objective: Objective, start: Floats, unit: float) -> Solution:
+    """It starts from a weak ridge, which is cheap and is finite even if the classes separate."""
+    plain = objective.penalty
+    ridge = np.append(np.maximum(plain.ridge[:-1], 0.3 / unit), plain.ridge[-1])
+    objective.penalty = plain._replace(ridge=ridge)
+    start = minimise(objective, start, np.inf).point.coefs
+    objective.penalty = plain
+    firth = Firth(objective, unit)
+    firth.settle_on_a_basis()
+    point, gap, history = quasi_newton.descend(
+        firth.at, start, lambda gradient: gradient @ firth.root @ firth.root.T, 1e-14 / unit
+    )
+    # The determinant's level depends on the conditioning, so the history is measured from the end.
+    level = objective.at(point.coefs).value - point.value
+    status = gap <= 1e-9 * min(point.value + level, 1 / unit)
+    return Solution(
+        point, "converged" if status else "stopped", gap, [one + level for one in history]
+    )

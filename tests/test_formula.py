@@ -1,0 +1,129 @@
+"""Formulas, against the matrices that formulaic and statsmodels build."""
+
+import json
+import zipfile
+
+import formulaic
+import numpy as np
+import pandas
+import pytest
+import statsmodels.api as sm
+from pytest import approx
+
+import logitlab as ll
+
+
+def frame(seed=0, rows=500):
+    random = np.random.default_rng(seed)
+    table = pandas.DataFrame({"x": random.uniform(1, 4, rows), "my z": random.normal(size=rows)})
+    table = table.assign(kind=random.choice(list("abc"), rows), rank=random.integers(1, 4, rows))
+    return table.assign(
+        y=1 * (np.sin(2 * table.x) + (table.kind == "b") + random.logistic(size=rows) > 0)
+    )
+
+
+def oracle(text):
+    labels, matrix = formulaic.model_matrix(text, frame())
+    return sm.Logit(labels, matrix).fit(disp=0, tol=1e-13), matrix
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y ~ `my z` + np.log(x) * C(rank)",
+        "y ~ kind * C(rank, Treatment(2))",
+        "y ~ kind + x:kind",
+        "y ~ 0 + kind + C(rank) + I(x ** 2 / 3)",
+        "y ~ (x + `my z` + kind) ** 2 - x:kind",
+        "y ~ bs(x, df=5) + scale(`my z`) + I(rank > 1)",
+        "y ~ poly(x, 3) + center(rank):Q('my z')",
+        "y ~ 1",
+    ],
+)
+def test_the_same_coefficients_as_statsmodels(text, tmp_path):
+    ll.fit(frame(), text, lam=0).save(tmp_path / "m")
+    model, (expected, matrix) = ll.load(tmp_path / "m"), oracle(text)
+    summary, order = model.summary(), np.argsort(model.summary().coef)
+    assert summary.coef[order] == approx(np.sort(expected.params))
+    assert summary.se[order] == approx(expected.bse.to_numpy()[np.argsort(expected.params)])
+    new = frame(1, 20).query("1.1 < x < 3.9")
+    assert model.predict_proba(new)[:, 1] == approx(
+        expected.predict(matrix.model_spec.get_model_matrix(new))
+    )
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("y ~ ns(x, df=4)", "y ~ cr(x, df=4, constraints='center')"),
+        ("y ~ kind:C(rank)",) * 2,
+        ("y ~ .", "y ~ x + `my z` + kind + rank"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*aliased")
+def test_the_same_fit_in_another_basis(ours, theirs):
+    assert ll.fit(frame(), ours, lam=0).summary().aic == approx(oracle(theirs)[0].aic)
+
+
+def test_names_tests_effects_and_pictures_speak_of_the_columns():
+    model = ll.fit(frame(), "y ~ np.log(x) * kind + bs(`my z`, df=3)", lam=0)
+    assert model.terms[:3] + model.terms[-1:] == [
+        "np.log(x)",
+        "kind=b",
+        "kind=c",
+        "np.log(x):kind=c",
+    ]
+    assert [test.freedom for test in model.summary().tests] == [3, 2]
+    chances = [
+        model.predict_proba(frame().assign(x=frame().x + step))[:, 1] for step in (-1e-4, 1e-4)
+    ]
+    assert model.marginal_effects().coef[0] == approx(np.mean(chances[1] - chances[0]) / 2e-4)
+    assert ll.plot.boundary(model).get_xlabel() == "x"
+
+
+def test_with_a_penalty_it_is_the_plain_model():
+    table = frame()
+    table.loc[:9, "x"] = np.nan
+    plain = ll.fit(table, "y", include=["x", "kind"], l1_ratio=0.5, groups="columns")
+    model = ll.fit(table, "y ~ x + kind", l1_ratio=0.5, groups="columns")
+    assert dict(zip(model.terms, model.coef, strict=True)) == approx(
+        dict(zip(plain.terms, plain.coef, strict=True))
+    )
+
+
+def test_knots_do_not_see_held_out_rows():
+    table = frame().sort_values("x")
+    whole = ll.fit(table, "y ~ ns(x, df=3)", lam=1, split=(0.8, 0.2), ordered=True)
+    assert whole.coef == approx(ll.fit(table[:400], "y ~ ns(x, df=3)", lam=1).coef)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("y ~ xx", "no column 'xx'"),
+        ("y ~ x +", "cannot be read"),
+        ("y + x ~ kind", "left of the formula"),
+        ("y ~ np.log(x - 2)", "undefined or infinite"),
+        ("y ~ np.log(kind)", "cannot be worked out"),
+        ("y ~ x + I(y * 2)", "another role"),
+        ("y ~ C(kind, Treatment('q'))", "no level 'q'"),
+        ("y ~ bs(x, df=100000)", "df must be"),
+        ("y ~ x.mean()", "cannot hold"),
+        ("y ~ {open('made', 'w')}", "cannot hold"),
+        ("y ~ I(x ** 9 ** 9 ** 9)", "infinite"),
+    ],
+)
+def test_bad_formulas(text, message):
+    with pytest.raises(ll.InputError, match=message):
+        ll.fit(frame(), text, lam=1)
+
+
+def test_code_in_a_model_file_is_never_run(tmp_path):
+    ll.fit(frame(), "y ~ np.log(x)", lam=1).save(tmp_path / "m")
+    code = json.dumps(f"__import__('pathlib').Path({str(tmp_path / 'ran')!r}).touch()")
+    with zipfile.ZipFile(tmp_path / "m") as source, zipfile.ZipFile(tmp_path / "bad", "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(b'"np.log(x)"', code.encode()))
+    with pytest.raises(ll.InputError, match="cannot hold"):
+        ll.load(tmp_path / "bad").predict(frame())
+    assert not (tmp_path / "ran").exists()
