@@ -56,14 +56,19 @@ def _firthmodels(data: Any, tolerance: float, backend: str) -> Outcome:
 
     model = FirthLogisticRegression(backend, gtol=100 * tolerance, xtol=100 * tolerance).fit(*data)
     coef = np.append(model.intercept_, model.coef_)
-    return Outcome((coef, np.append(model.intercept_bse_, model.bse_)))
+    return Outcome((coef, np.roll(model.bse_, 1)))
 
 
 def row(rows: int, columns: int, firth: bool, target: float) -> Row:
-    peers = {"glum": Contender(_glum, "glum"), "statsmodels": Contender(_statsmodels, "statsmodels")}
+    peers = {
+        "glum": Contender(_glum, "glum"),
+        "statsmodels": Contender(_statsmodels, "statsmodels"),
+    }
     if firth:
         peers = {
-            f"firthmodels-{name}": Contender(functools.partial(_firthmodels, backend=name), "firthmodels")
+            f"firthmodels-{name}": Contender(
+                functools.partial(_firthmodels, backend=name), "firthmodels"
+            )
             for name in ("numba", "numpy")
         }
     ours = Contender(functools.partial(_ours, firth=firth), "logitlab", False)
@@ -72,4 +77,9 @@ def row(rows: int, columns: int, firth: bool, target: float) -> Row:
         # firthmodels takes its errors from another matrix, so only its estimates are judged.
         return _badness(data, outcome, firth)[: 1 if firth else 2]
 
-    return Row(functools.partial(datasets.gaussian, rows, columns), {"logitlab": ours} | peers, badness, target)
+    return Row(
+        functools.partial(datasets.gaussian, rows, columns),
+        {"logitlab": ours} | peers,
+        badness,
+        target,
+    )

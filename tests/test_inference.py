@@ -19,7 +19,6 @@ import logitlab as ll
 from oracles import M, T, line, simulate, tab
 
 
-
 def glm(values, labels, weights=None, **options):
     model = sm.GLM(labels, sm.add_constant(values), sm.families.Binomial(), **weights or {})
     return model.fit(tol=1e-13, **options)
@@ -108,9 +107,9 @@ def test_random_problems_agree_with_statsmodels(seed):
     robust = glm(values, labels, {"offset": offset}, cov_type="HC0")
     assert model.summary(covariance="robust").se == approx(robust.bse, rel=1e-6)
     limits = oracle.get_prediction(sm.add_constant(values), offset=offset).conf_int()
-    assert approx(
-        limits, rel=1e-6
-    ) == np.array(model.predict_interval(data, offset=offset))[:, :, 1].T
+    assert (
+        approx(limits, rel=1e-6) == np.array(model.predict_interval(data, offset=offset))[:, :, 1].T
+    )
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -122,9 +121,10 @@ def test_several_classes_agree_with_statsmodels(seed):
         np.array([found.params, found.bse])
     )
     assert (summary.aic, summary.r2) == approx((found.aic, found.prsquared))
-    assert approx(
-        oracle.fit(disp=0, cov_type="HC0").bse
-    ) == model.summary(covariance="robust").se[1:].T
+    assert (
+        approx(oracle.fit(disp=0, cov_type="HC0").bse)
+        == model.summary(covariance="robust").se[1:].T
+    )
     effects, expected = model.marginal_effects(), found.get_margeff()
     assert np.array([effects.coef.T, effects.se.T]) == approx(
         np.array([expected.margeff, expected.margeff_se]), rel=1e-5

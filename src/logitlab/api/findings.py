@@ -12,7 +12,7 @@ from logitlab.errors import listing, warn
 from logitlab.inference import estimates
 from logitlab.inference.study import Study
 from logitlab.model.problem import Problem, Task
-from logitlab.model.record import Record, named_terms
+from logitlab.model.record import Record, categories, named_terms
 from logitlab.report.summary import INTERCEPT
 from logitlab.solvers import certificates
 
@@ -62,8 +62,12 @@ def with_findings(record: Record, problem: Problem, study: Study | None) -> Reco
         separating = np.flatnonzero(problem.reported(marked).slopes[0]).tolist()
         return dataclasses.replace(record, separating=[names[at] for at in separating])
     for columns in estimates.aliased_sets(evidence):
+        shown = {at: repr(names[at]) for at in columns}
+        for name, span in categories(record).items():
+            if len(span) > 3 and set(span) <= set(columns):
+                shown |= dict.fromkeys(span, f"the terms of {name!r}")
         message = (
-            f"{listing([names[at] for at in columns], 20)} "
+            f"{listing(dict.fromkeys(shown.values()), 20, quoted=False)} "
             + ("is aliased with the intercept" if len(columns) == 1 else "are aliased")
             + ": the rows cannot tell their effects apart. Exclude a column to get standard errors."
         )

@@ -227,7 +227,8 @@ def _cautions(
     record: Record, prepared: Prepared, encoding: Encoding, held_out: bool, request: Request
 ) -> list[str]:
     cautions = []
-    if held_out or request.test is not None or prepared.rows.table.origin:
+    aliased = any("aliased" in note for note in record.notes)  # then no column's share means much
+    if not aliased and (held_out or request.test is not None or prepared.rows.table.origin):
         cautions += suspicions.dominant_column(record, encoding.encoded, prepared.training)
     if held_out and not request.validation.splitter.ordered:
         cautions += suspicions.drift(prepared.task.codes, prepared.task.classes)

@@ -106,10 +106,11 @@ def summarise(inquiry: Inquiry, errors: Errors, interval: Any, reference: Any) -
     separated = changes[rank + evidence.aliases :].any(axis=0)
     coef = np.where(separated, np.nan, found.coef)
     coef[shown.infinite != 0] = np.inf * shown.infinite[shown.infinite != 0]
+    aliased = changes[rank : rank + evidence.aliases].any(axis=(0, 1))
     kinds = {
         "constant": ~changes.any(axis=(0, 1)),
-        "aliased": changes[rank : rank + evidence.aliases].any(axis=(0, 1)),
-        "separated": (separated | (shown.infinite != 0)).any(axis=0),
+        "aliased": aliased,
+        "separated": (separated.any(axis=0) & ~aliased) | shown.infinite.any(axis=0),
     }
     marks = {at: kind for kind, mask in kinds.items() for at in np.flatnonzero(mask).tolist()}
     if reason:

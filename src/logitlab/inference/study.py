@@ -152,8 +152,6 @@ class Study:
         if not self.problem.task.firth:
             return objective.at, point.value
         firth = Firth(self.objective, self.problem.unit)
-        self.objective.at(point.coefs)
-        firth.settle_on_a_basis()
         return firth.at, firth.at(point.coefs).value
 
     def _constrained(

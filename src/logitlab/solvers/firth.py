@@ -8,10 +8,12 @@ import scipy.linalg
 
 from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
-from logitlab.solvers import quasi_newton
+from logitlab.solvers import quasi_newton, rough
 from logitlab.solvers.cholesky import Cholesky
-from logitlab.solvers.loop import Solution, minimise
+from logitlab.solvers.costs import Costs
+from logitlab.solvers.loop import Solution
 from logitlab.solvers.preconditioners import whitening_basis
+from logitlab.solvers.steering import Steering
 
 
 class Firth:
@@ -23,17 +25,16 @@ class Firth:
         self._basis: Floats | None = None
         self.root = np.zeros((0, 0))  # root root' is the inverse information at the last point
 
-    def settle_on_a_basis(self) -> None:
-        """The penalty is defined only in the directions that the columns span."""
-        if Cholesky(self._information()).weakest_pivot < 1e-6:
-            self._basis = whitening_basis(self._objective.unpenalised())[0]
-
-    def _information(self) -> Floats:
+    def _information(self) -> Cholesky:
         hessian = self._objective.hessian(None, [0], np.float64, self._basis)
-        return hessian[np.ix_(self._used, self._used)] if self._basis is None else hessian
+        return Cholesky(hessian[np.ix_(self._used, self._used)] if self._basis is None else hessian)
 
     def at(self, coefs: Floats) -> Point:
-        point, factor = self._objective.at(coefs), Cholesky(self._information())
+        point, factor = self._objective.at(coefs), self._information()
+        if not self.root.size and factor.weakest_pivot < 1e-6:
+            # The penalty is defined only in the directions that the columns span.
+            self._basis = whitening_basis(self._objective.unpenalised())[0]
+            factor = self._information()
         if not factor.weakest_pivot:
             return Point(coefs, np.inf, point.gradient)
         root = scipy.linalg.solve_triangular(factor.upper, np.eye(len(factor.upper)))
@@ -50,10 +51,11 @@ def minimise_firth(objective: Objective, start: Floats, unit: float) -> Solution
     plain = objective.penalty
     ridge = np.append(np.maximum(plain.ridge[:-1], 0.3 / unit), plain.ridge[-1])
     objective.penalty = plain._replace(ridge=ridge)
-    start = minimise(objective, start, np.inf).point.coefs
+    costs = Costs(objective)
+    point = rough.first_point(objective, costs, start)
+    start = rough.descend(objective, Steering(objective, costs), point, lambda f: 1e-3 * f, 30)[1]
     objective.penalty = plain
     firth = Firth(objective, unit)
-    firth.settle_on_a_basis()
     point, gap, history = quasi_newton.descend(
         firth.at, start, lambda gradient: gradient @ firth.root @ firth.root.T, 1e-14 / unit
     )

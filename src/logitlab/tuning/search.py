@@ -89,6 +89,8 @@ class _Search:
             runners.append(_Runner(terms, task, held))
 
         walked: dict[float, Floats] = {}
+        problem = runners[-1].problem
+        form = problem.penalty(1.0)
 
         def attempt(run: list[float]) -> tuple[float, float]:
             found = zip(*(runner.fits(run) for runner in runners), strict=True)
