@@ -8,12 +8,11 @@ import scipy.linalg
 
 from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
-from logitlab.solvers import quasi_newton, rough
+from logitlab.solvers import quasi_newton
 from logitlab.solvers.cholesky import Cholesky
-from logitlab.solvers.costs import Costs
+from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.loop import Solution
-from logitlab.solvers.preconditioners import whitening_basis
-from logitlab.solvers.steering import Steering
+from logitlab.solvers.preconditioners import Coupled, whitening_basis
 
 
 class Firth:
@@ -51,17 +50,17 @@ def minimise_firth(objective: Objective, start: Floats, unit: float) -> Solution
     plain = objective.penalty
     ridge = np.append(np.maximum(plain.ridge[:-1], 0.3 / unit), plain.ridge[-1])
     objective.penalty = plain._replace(ridge=ridge)
-    costs = Costs(objective)
-    point = rough.first_point(objective, costs, start)
-    start = rough.descend(objective, Steering(objective, costs), point, lambda f: 1e-3 * f, 30)[1]
+    value, inverse = objective.at(start).value, Coupled(objective, None).solve
+    start = quasi_newton.descend(objective.at, start, inverse, 1e-7 * value)[0].coefs
     objective.penalty = plain
     firth = Firth(objective, unit)
+    enough = (1e-14 if Costs(objective).exact < 0.1 * NEGLIGIBLE else 1e-8) / unit
     point, gap, history = quasi_newton.descend(
-        firth.at, start, lambda gradient: gradient @ firth.root @ firth.root.T, 1e-14 / unit
+        firth.at, start, lambda gradient: gradient @ firth.root @ firth.root.T, enough
     )
     # The determinant's level depends on the conditioning, so the history is measured from the end.
     level = objective.at(point.coefs).value - point.value
-    status = gap <= 1e-9 * min(point.value + level, 1 / unit)
+    status = gap <= max(enough, 1e-9 / unit)
     return Solution(
         point, "converged" if status else "stopped", gap, [one + level for one in history]
     )

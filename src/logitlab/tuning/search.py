@@ -99,7 +99,9 @@ class _Search:
                 fits = next(found)
                 # Rotated terms are a fold's own.
                 near = (
-                    runners[-1].problem.plain(fits[-1][0]) if lam and not terms.rotation else None
+                    problem.plain(settled(problem, form, fits[-1][0]))
+                    if lam and not terms.rotation
+                    else None
                 )
                 if near and recipe.shrinkage.l1_ratio:
                     walked[lam] = near.slopes.astype(np.float32)
