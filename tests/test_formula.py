@@ -127,3 +127,22 @@ def test_code_in_a_model_file_is_never_run(tmp_path):
     with pytest.raises(ll.InputError, match="cannot hold"):
         ll.load(tmp_path / "bad").predict(frame())
     assert not (tmp_path / "ran").exists()
+
+
+def test_terms_without_a_slope_and_with_a_limited_range(tmp_path):
+    table = frame().assign(x=lambda table: table.x.round() - 1)
+    model = ll.fit(table, "y ~ I(x > 1) + np.sqrt(rank - 1)", lam=0)
+    now = model.predict_proba(table)[:, 1]
+    later = [
+        model.predict_proba(table.assign(**{name: table[name] + 1}))[:, 1] for name in ("x", "rank")
+    ]
+    assert model.marginal_effects().coef == approx(np.mean(later - now, axis=1))
+    model.report(tmp_path / "r.html")
+    assert "What the model predicts" in (tmp_path / "r.html").read_text()
+
+
+def test_levels_that_stand_in_for_the_intercept_share_its_null_model():
+    with_one, without = (
+        ll.fit(frame(), f"y ~ {start}kind", lam=0).summary() for start in ("", "0 + ")
+    )
+    assert with_one.r2 == approx(without.r2)

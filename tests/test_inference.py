@@ -214,6 +214,7 @@ def test_models_that_cannot_be_compared():
             {"weights": np.arange(300) % 2, "weight_kind": "count"},
             "different rows",
         ),
+        ({"include": "x"}, {"offset": "site", "include": ["x", "kind"]}, "different offsets"),
         ({"include": "x"}, {"lam": 1}, "lam=0"),
     ]:
         with pytest.raises(ll.InputError, match=message):
@@ -446,3 +447,9 @@ def test_the_command_line(run, tmp_path):
         "prediction,p_0,p_1,lower_0"
     )
     assert "Give the data" in run("summary", "m", "--interval", "profile", status=2).stderr
+
+
+def test_robust_errors_without_residuals_are_not_shown():
+    assert np.isnan(ll.fit(frame(), "y ~ kind", lam=0).summary(cluster="kind").p).all()
+    saturated = ll.fit({"x": list("abc"), "k": [3, 5, 8]}, "k", trials=10, lam=0)
+    assert np.isnan(saturated.summary(covariance="robust").p).all()

@@ -305,7 +305,12 @@ class Model:
             return self._rows
         # Pictures of rows do without an offset that was an array.
         offset = 0.0 if self._record.offset is True else None
-        return prediction.rows_for(self._record, data, target, None, offset, only)
+        table, weights = (
+            prediction.table_with(self._record, data, target),
+            self._record.sample.weights,
+        )
+        weights = weights if weights and table.search([weights]) != [None] else None
+        return prediction.rows_for(self._record, table, target, weights, offset, only)
 
     def _apply(self, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:
         return prediction.apply(self._record, data, offset, finish)

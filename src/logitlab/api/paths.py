@@ -48,7 +48,7 @@ class Path(Document):
 
     @property
     def _trace(self) -> Trace:
-        flat = self.coefs.reshape(len(self.lams), -1, len(self.terms))
+        flat = self.coefs[:, None] if self.coefs.ndim == 2 else self.coefs
         return Trace.of(self.lams, list(flat), self._spread)
 
     @property

@@ -65,6 +65,11 @@ class Errors(NamedTuple):
             few = " With so few, they tend to be too small." * (count < 30)
             return sandwich, f"Standard errors are robust to {counted(count, 'cluster')}.{few}"
         if kind == "sampling" or self.covariance == "robust":
+            rank = inquiry.evidence.rank if inquiry.evidence else 0
+            if (inquiry.record.sample.rows or math.inf) <= rank:
+                return np.full(
+                    (rank, rank), np.nan
+                ), "Robust errors need more rows than coefficients."
             return inquiry.sandwich(kind or "count"), "Standard errors are robust (HC0)."
         return None, ""
 
@@ -89,6 +94,18 @@ def summarise(inquiry: Inquiry, errors: Errors, interval: Any, reference: Any) -
     rank, changes = evidence.rank, shown.directions
     sandwich, how = (None, reason) if reason else errors.sandwich(inquiry)
     se = estimates.errors(changes, rank, sandwich)
+    if sandwich is not None:
+        # A term that its own clusters or rows fit exactly leaves no residuals to measure.
+        usual = (
+            0.1
+            if errors.kind(record) == "count"
+            else 0.01 * np.sqrt(sandwich.trace() / max(1, rank))
+        )
+        if (exact := se < usual * estimates.errors(changes, rank, None)).any():
+            se[exact], how = (
+                np.nan,
+                f"{how} Terms that their rows or clusters fit exactly have none.",
+            )
     found = estimates.wald(shown.coef, se * (np.nan if reason else 1), errors.level)
     if interval == "profile" and sandwich is not None:
         raise InputError("A profile interval rests on the likelihood, so it cannot be robust.")
@@ -172,11 +189,12 @@ def _against(
             continue
         at = Table(schema.inputs.names, [], True, "The model").find(column, "reference")
         field, name = schema.fields[at] if schema.fields else None, schema.inputs.names[at]
-        if not (field and field.reference and record.has_intercept) or schema.formula:
+        if schema.formula:
             raise InputError(
-                f"{name!r} has no reference level to change. In a formula, write "
-                f"C({name}, Treatment(level))."
+                f"With a formula, set the reference in it: C({name}, Treatment(level))."
             )
+        if not (field and field.reference and record.has_intercept):
+            raise InputError(f"{name!r} has no reference level to change.")
         new = labels.find(levels.as_text(level), field.levels, f"The reference of {name!r}")
         if new:
             own = [names.index(term) for term in dict(schema.indicators())[at]]
@@ -228,6 +246,9 @@ def marginal_effects(inquiry: Inquiry, rows: Rows, errors: Errors) -> Summary:
         unknown = evidence.directions[evidence.rank :, :, order].any(axis=(0, 1))
         se[:, np.isin(names, np.array(terms)[unknown])] = np.nan
         found = estimates.wald(coef, se, errors.level)
+    found.coef[:, np.isin(names, record.separating)] = (
+        np.nan
+    )  # its size is only how far the fit went
     return summary.of_effects(record, list(names), found, over, how or "", errors.level)
 
 
@@ -243,14 +264,19 @@ def likelihood_ratio(first: Inquiry, second: Inquiry) -> Test:
         ((one.record, one.evidence) for one in (first, second) if one.evidence),
         key=lambda pair: pair[1].parameters,
     )
+    shifted = small.has_intercept == large.has_intercept and not math.isclose(
+        less.null_log_likelihood, more.null_log_likelihood, rel_tol=1e-7
+    )
     if small.classes != large.classes or not np.allclose(
         small.sample.totals, large.sample.totals, 1e-12
     ):
         sizes = " and ".join(f"{one.sample.totals.sum():,.12g}" for one in (small, large))
         raise InputError(
             f"The models were fitted to different rows ({sizes}). Rows with blanks may "
-            "have been left out of one."
+            "have been left out of one, or the weights may differ."
         )
+    if small.offset != large.offset or (small.offset and shifted):
+        raise InputError("The models have different offsets, so neither is nested in the other.")
     statistic, freedom = (
         2 * (more.log_likelihood - less.log_likelihood),
         more.parameters - less.parameters,

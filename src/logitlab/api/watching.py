@@ -27,10 +27,13 @@ class Step(NamedTuple):
 def start(given: Any, problem: Problem, schema: Schema) -> Slopes | None:
     if given is None:
         return None
-    order = named_terms(schema, problem.features.factors)[1]
-    if isinstance(given, Model):
-        first = [np.atleast_1d(given.intercept)] * given._record.has_intercept
-        given = np.column_stack([*first, np.atleast_2d(given.coef)])
+    names, order = named_terms(schema, problem.features.factors)
+    if isinstance(given, Model):  # a term that it lacks starts at zero
+        own = dict(zip(given.terms, np.atleast_2d(given.coef).T, strict=True))
+        first = np.atleast_1d(given.intercept)
+        given = np.column_stack(
+            [first] * problem.task.intercept + [own.get(name, 0 * first) for name in names]
+        )
     intercepts, coef = split_coefficients(given, "start", len(order), problem)
     return problem.from_reported(coef[:, np.argsort(order)], intercepts)
 

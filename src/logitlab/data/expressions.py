@@ -126,3 +126,12 @@ def evaluate(
         RecursionError,
     ) as error:
         raise InputError(f"The formula's {text!r} cannot be worked out: {error}") from None
+
+
+def has_steps(text: str) -> bool:
+    """Whether the expression can jump, so that it has no useful slope."""
+    return any(
+        isinstance(node, ast.Compare | ast.Mod | ast.FloorDiv)
+        or function_of(node) in ("floor", "ceil", "sign", "where")
+        for node in ast.walk(parsed(text))
+    )

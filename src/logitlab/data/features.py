@@ -1,6 +1,7 @@
 """The terms that a fit works in: numbers or their polynomial, and then indicators."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -18,11 +19,13 @@ from logitlab.data.statistics import (
     indicator_statistics,
     largest_magnitude,
 )
+from logitlab.design.expanded import Expansion
 from logitlab.design.sparse import Compressed, by_first_use
 from logitlab.errors import InputError
 
 Standardize: TypeAlias = bool | Literal["shared"]
 
+QUADRATIC_CELLS, HELD_CELLS = 20_000_000, 250_000_000  # the most that are expanded and held
 _LOSS_OF_DIGITS = 1e4  # what raw powers may lose before a fit turns to centred ones
 
 
@@ -50,14 +53,14 @@ class Recipe(NamedTuple):
         return bool(self.expanded) and max(self.orders) > 1
 
     def factors(self, inputs: int, rows: int = 0) -> Indices:
-        """The polynomial terms, once it is clear that there is room for them."""
+        """The polynomial terms, once it is clear that their coefficients, and `rows`, would fit."""
         count = polynomial.term_count(inputs, len(self.expanded), self.orders)
-        require_room_for_terms(count, rows + 100)
+        require_room_for_terms(count, rows + 30)
         return polynomial.terms(inputs, self.expanded, self.orders)
 
 
 class Features(NamedTuple):
-    values: Any  # the numeric terms, dense or CSR
+    values: Any  # the numeric terms, dense, CSR or an `Expansion`
     statistics: Statistics  # of all terms
     units: Floats  # the penalty sees each coefficient times this
     spread: Floats  # the standard deviation of each of the user's terms
@@ -154,37 +157,57 @@ def _expand(
     magnitude: float,
     like: Features | None,
 ) -> Features:
-    rows, inputs = values.shape
-    count = len(factors := recipe.factors(inputs, rows))
-    raw = Polynomial(factors, np.zeros(inputs), np.ones(inputs))
-    lends = like is not None and like.rotation is None
-    expanded = like.values if like and lends else polynomial.materialise(values, raw.of, count)
-    of_terms = column_statistics(expanded, weights)
-    if not np.isfinite(of_terms.deviation).all():
-        raise InputError(f"Terms of degree {factors.shape[1]} overflow. Use smaller units.")
-    units = _units(recipe, of_terms, magnitude ** (factors >= 0).sum(axis=1))
-
+    inputs = values.shape[1]
+    factors = recipe.factors(inputs)
     # A constant column keeps a spread, so that no raw term is a multiple of another here.
     varies = statistics.deviation > 0
     spread = np.where(varies, statistics.deviation, np.abs(statistics.typical) + ~varies)
     distance = (np.abs(statistics.typical) / spread)[list(recipe.expanded)].max()
-    if (1 + distance) ** factors.shape[1] < _LOSS_OF_DIGITS or not recipe.may_rotate:
+    raw = Polynomial(factors, np.zeros(inputs), np.ones(inputs))
+    if like and like.rotation is None:
+        expanded = like.values
+    else:
+        # A quadratic form is not centred, so its columns must be near zero.
+        lazy = raw.lazily(values) if distance < 10 else Expansion(values, raw.of, len(factors))
+        expanded = _by_cost(lazy)
+    of_terms = column_statistics(expanded, weights)
+    if not np.isfinite(of_terms.deviation).all():
+        raise InputError(f"Terms of degree {factors.shape[1]} overflow. Use smaller units.")
+    units = _units(recipe, of_terms, magnitude ** (factors >= 0).sum(axis=1))
+    exact_enough = (1 + distance) ** factors.shape[1] < _LOSS_OF_DIGITS
+    if exact_enough or not recipe.may_rotate:
         return Features(expanded, of_terms, units, of_terms.deviation, factors, raw)
     del expanded
 
     every_order = range(1, factors.shape[1] + 1)
     size = polynomial.term_count(inputs, len(recipe.expanded), every_order)
-    require_room_for_terms(size, rows + 6 * count)
+    require_room_for_terms(size, 6 * len(factors))
     lower = polynomial.terms(inputs, recipe.expanded, every_order)
     basis = Polynomial(np.vstack([np.full_like(lower[:1], -1), lower]), statistics.typical, spread)
     useful = (of_terms.deviation > 0) | (not recipe.intercept)
     rotation = polynomial.rotation(factors, basis, units, useful, recipe.intercept)
-    rotated = polynomial.materialise(
-        values, lambda part: basis.of(part) @ rotation.mixing, len(rotation.units)
+    rotated = _by_cost(
+        Expansion(
+            values,
+            lambda part, terms: basis.of(part) @ rotation.mixing[:, terms],
+            len(rotation.units),
+        )
     )
     of_rotated = column_statistics(rotated, weights)
     return Features(
         rotated, of_rotated, rotation.units, of_terms.deviation, factors, basis, rotation
+    )
+
+
+def _by_cost(terms: Expansion) -> Any:
+    """A quadratic form is as fast as the matrix. Other terms are held unless that is too large."""
+    cells = math.prod(terms.shape)
+    if cells > (QUADRATIC_CELLS if terms.form else HELD_CELLS) or not limits.fits_in_memory(
+        16.0 * cells
+    ):
+        return terms
+    return polynomial.materialise(
+        terms.inputs, lambda part: terms.make(part, slice(None)), terms.width
     )
 
 

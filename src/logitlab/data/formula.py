@@ -62,6 +62,15 @@ class Formula(NamedTuple):
         kinds = [all(factor.levels is not None for factor in term) for term in self.terms]
         return np.repeat(kinds, list(map(len, self.spans))).astype(bool)
 
+    def steps_in(self, name: str) -> bool:
+        """Whether some term jumps as this input changes."""
+        return any(
+            self.variables[column].name == name
+            for factor in itertools.chain(*self.terms)
+            if factor.levels is None and expressions.has_steps(factor.text)
+            for column in expressions.columns_in(expressions.parsed(factor.text))
+        )
+
     def learned(self, encoded: "Encoded", weights: Floats) -> "Formula":
         """With its knots, means and widths taken from the rows that have weight."""
 

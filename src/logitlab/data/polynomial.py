@@ -17,6 +17,8 @@ import scipy.linalg
 
 from logitlab import threads
 from logitlab.arrays import Array, Floats, Indices, slices
+from logitlab.design.expanded import Expansion
+from logitlab.design.quadratic import QuadraticForm
 
 
 def term_count(columns: int, expanded: int, orders: Sequence[int]) -> int:
@@ -26,15 +28,18 @@ def term_count(columns: int, expanded: int, orders: Sequence[int]) -> int:
 def terms(columns: int, expanded: Sequence[int], orders: Sequence[int]) -> Indices:
     """The `expanded` columns' terms of these total degrees. Other columns stay linear."""
     linear = range(columns) if 1 in orders else sorted(set(range(columns)) - set(expanded))
-    products = [(column,) for column in linear] + [
-        product
-        for order in orders
-        if order > 1
-        for product in itertools.combinations_with_replacement(expanded, order)
-    ]
-    degree = max(orders)
-    padded = [product + (-1,) * (degree - len(product)) for product in products]
-    return np.array(padded, np.intp).reshape(-1, degree)
+    parts = [np.array(linear, np.intp)[:, None]]
+    for order in (order for order in orders if order > 1):
+        products = itertools.chain.from_iterable(
+            itertools.combinations_with_replacement(expanded, order)
+        )
+        parts.append(np.fromiter(products, np.intp).reshape(-1, order))
+    return np.vstack(
+        [
+            np.pad(part, [(0, 0), (0, max(orders) - part.shape[1])], constant_values=-1)
+            for part in parts
+        ]
+    )
 
 
 def term_names(factors: Indices, names: Sequence[str]) -> list[str]:
@@ -56,15 +61,25 @@ class Polynomial(NamedTuple):
     shift: Floats
     spread: Floats
 
-    def of(self, values: Any) -> Floats:
+    def of(self, values: Any, terms: Any = slice(None)) -> Floats:
         values = values if isinstance(values, np.ndarray) else values.toarray()
         columns = np.ones((values.shape[1] + 1, len(values)))  # the last is what -1 stands for
         columns[:-1] = ((values - self.shift) / self.spread).T
-        products = columns[self.factors[:, 0]]
-        for factor in self.factors.T[1:]:
+        factors = self.factors[terms]
+        products = columns[factors[:, 0]]
+        for factor in factors.T[1:]:
             first = np.searchsorted(factor >= 0, True)
             products[first:] *= columns[factor[first:]]
         return products.T
+
+    @property
+    def is_quadratic_form(self) -> bool:
+        raw = not self.shift.any() and (self.spread == 1).all() and (self.factors[:, 0] >= 0).all()
+        return bool(raw) and self.factors.shape[1] == 2 and len(self.shift) < 2**16 - 1
+
+    def lazily(self, values: Any) -> Expansion:
+        form = QuadraticForm(values, self.factors) if self.is_quadratic_form else None
+        return Expansion(values, self.of, len(self.factors), form)
 
 
 def materialise(values: Any, expand: Callable[[Array], Floats], width: int) -> Floats:

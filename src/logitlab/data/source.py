@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,24 @@ class Batch:
     leverage: Floats | None = None  # scratch: how unusual each row is
     factors: Floats | float = 1.0  # in a sample, how many rows each stands for
 
+    _curved: "tuple[Local, Batch] | None" = None
+
+    def curved(self) -> "Batch":
+        """The rows with a twentieth of the mean curvature or more, if that saves work."""
+        if not self.design.takes_in_place:
+            return self
+        if self._curved is None or self._curved[0] is not self.local:
+            sizes = self.local.curvature.sum(axis=0)
+            rows = np.flatnonzero(sizes >= 0.05 * sizes.mean())
+            if len(rows) > 0.8 * len(sizes):
+                return self
+            local: Any = (None if part is None else part.take(rows, axis=1) for part in self.local)
+            self._curved = (
+                self.local,
+                Batch(self.design.take(rows), self.response.take(rows), 0, Local(*local)),
+            )
+        return self._curved[1]
+
     @property
     def own_weights(self) -> Floats:
         return self.response.weights / self.factors
@@ -39,6 +57,7 @@ class Source(Protocol):
     width: int
     entries: int
     gram_work: float
+    is_implicit: bool
     exclusive: slice
 
     def sum(self, work: Callable[[Batch], Total]) -> Total:
@@ -64,6 +83,7 @@ class MemorySource:
         self.design, self.response = design, response
         self.rows, self.width, self.entries = design.rows, design.width, design.entries
         self.gram_work, self.exclusive = design.gram_work, design.exclusive
+        self.is_implicit = design.is_implicit
         self.batches = [
             Batch(design.take(rows), response.take(rows), rows.start, NO_STATE)
             for rows in shared.batch_rows(design, outputs)

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats
+from logitlab.arrays import Array, Floats, slices
 from logitlab.design import matrix_design, shared
+from logitlab.design.expanded import Expansion
 from logitlab.design.sparse import Compressed, sparse_design
 
 _PROBES = 9
@@ -25,8 +26,11 @@ def column_statistics(values: Any, weights: Floats) -> Statistics:
     if not weights[probes].all():
         present = np.flatnonzero(weights)
         probes = present[probes * (len(present) - 1) // (rows - 1)]
-    if isinstance(values, np.ndarray):
-        _, low, typical, high, _ = np.sort(values[probes], axis=0)[::2].astype(np.float64)
+    if isinstance(values, Expansion) and values.form:
+        low = typical = high = np.zeros(columns)
+    elif isinstance(values, np.ndarray | Expansion):
+        sample = values[probes] if isinstance(values, np.ndarray) else values.cells(probes)
+        _, low, typical, high, _ = np.sort(sample, axis=0)[::2].astype(np.float64)
     else:
         low, typical, high = _sparse_middles(values, probes)
 
@@ -40,14 +44,20 @@ def column_statistics(values: Any, weights: Floats) -> Statistics:
     sound = (variance > 1e-4 * second + 1e-120) & (second < 1e120)
     if not sound.all():
         for at in np.flatnonzero(~sound & ((shift != 0) | (second != 0))):
-            dense = isinstance(values, np.ndarray)
-            column = values[:, at] if dense else values[:, [at]].toarray().ravel()
-            shift[at], deviation[at] = _exactly(column, typical[at], shares[0])
+            shift[at], deviation[at] = _exactly(_column(values, at), typical[at], shares[0])
             if not np.isfinite(deviation[at]):
                 break
     reach = np.sqrt(fourth / second)
     reach = np.where(sound & (reach > 6 * deviation) & (high - low < 0.1 * deviation), reach, 0.0)
     return Statistics(typical, typical + shift, deviation, reach)
+
+
+def _column(values: Any, at: Any) -> Array:
+    if isinstance(values, Expansion):
+        return np.concatenate(
+            [values.cells(rows, [at])[:, 0] for rows in slices(values.shape[0], 10_000)]
+        )
+    return values[:, at] if isinstance(values, np.ndarray) else values[:, [at]].toarray().ravel()
 
 
 def _sparse_middles(matrix: Any, probes: Array) -> Floats:

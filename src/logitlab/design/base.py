@@ -15,6 +15,7 @@ class Design(ABC):
     rows: int
     width: int
     takes_in_place = False  # whether `take` of scattered rows copies nothing
+    is_implicit = False  # whether its rows are made anew for each Gram matrix
     exclusive = slice(0, 0)  # columns of which no row has two, such as a category's levels
 
     @property

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats, Indices, Precision
+from logitlab.arrays import Array, Floats, Indices, Precision, slices
 from logitlab.design.base import Design, UntiledDesign
 
 
@@ -14,6 +14,7 @@ class JoinedDesign(UntiledDesign):
     def __init__(self, left: Design, right: Design) -> None:
         self._left, self._right, self._split = left, right, left.width - 1
         self.rows, self.width = left.rows, self._split + right.width
+        self.is_implicit = left.is_implicit
         start, stop = right.exclusive.start, right.exclusive.stop
         self.exclusive = slice(self._split + start, self._split + stop)
 
@@ -60,10 +61,14 @@ class JoinedDesign(UntiledDesign):
     def cross_gram(self, weights: Floats, columns: Indices) -> Floats:
         split = self._split
         left, right = columns[columns < split], columns[columns >= split] - split
-        weighted = self._left.scaled_rows(weights, np.float64)[:, :-1].T
-        between = self._right.transpose_times(weighted)
-        cross = np.empty((self.width, len(columns)))
-        cross[:split, : len(left)] = self._left.transpose_times(weighted)[:, left]
+        cross, between = np.empty((self.width, len(columns))), np.zeros((split, self._right.width))
+        cross[:split, : len(left)] = 0.0
+        for rows in slices(self.rows, max(256, 4_000_000 // (split + 1))):
+            numbers = self._left.take(rows)
+            weighted = numbers.scaled_rows(weights[rows], np.float64)[:, :-1].T
+            between += self._right.take(rows).transpose_times(weighted)
+            plain = numbers.scaled_rows(np.ones(numbers.rows), np.float64)
+            cross[:split, : len(left)] += weighted @ plain[:, left]
         cross[:split, len(left) :], cross[split:, : len(left)] = between[:, right], between[left].T
         cross[split:, len(left) :] = self._right.cross_gram(weights, right)
         return cross

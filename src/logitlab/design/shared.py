@@ -50,7 +50,7 @@ def moments(design: Design, weights: Floats, count: int) -> Floats:
 
 
 def _gram_rows(design: Design) -> list[slice]:
-    if design.entries < design.rows * design.width:  # sparse rows are never made into a tile
+    if design.entries < design.rows * design.width and not design.is_implicit:  # never made a tile
         count = min(_USUAL_BATCHES, 2 * max(1, design.rows // (200 * design.width)))
         return slices(design.rows, max(20_000, -(-design.rows // count)))
     return tile_rows(design.rows, design.width)

@@ -60,6 +60,8 @@ def draw(record: Record, points: Points, wanted: Any, ax: Any) -> Axes:
 def _chance_of(record: Record) -> str:
     if record.link.positive is None:
         return "probability"
+    if record.sample.grouped:
+        return "probability of a success"
     target = f"{style.label(record.target, 16)} = " if record.target else "class "
     return f"P({target}{style.label(record.classes[record.link.positive], 16)})"
 
@@ -140,7 +142,7 @@ def _curves(ax: Axes, record: Record, points: Points, column: int) -> None:
     else:
         ax.plot(xs, chances[link.positive], color=_LINE)
         ax.axhline(link.threshold, color=palette.GREY, linestyle=":", linewidth=1)
-        heights = (points.codes == link.positive) * 1.0
+        heights = (points.codes == link.positive) * 1.0 if points.shares is None else points.shares
     scatter(ax, points, points.drawn(column), heights)
     ax.set(ylabel=_chance_of(record), yticks=np.linspace(0, 1, 5))
 
@@ -148,6 +150,9 @@ def _curves(ax: Axes, record: Record, points: Points, column: int) -> None:
 def _margins(record: Record, points: Points, columns: list[int], grid: Floats) -> Floats:
     """Through the model's own predictor, so a picture cannot be scaled other than the fit was."""
     numbers, codes, sizes, _ = points.encoded
+    if record.schema.formula:  # a logarithm, say, may be undefined beyond the data
+        values = np.array([points.values(column) for column in columns])
+        grid = grid.clip(np.nanmin(values, axis=1), np.nanmax(values, axis=1))
     dense = isinstance(numbers, np.ndarray)
     typical = np.zeros(numbers.shape[1])
     # A sparse column that is mostly empty has the median 0.

@@ -22,6 +22,8 @@ def effects(model: "Model") -> Floats:
     sizes = np.ones(record.coef.shape[1])
     if record.spread is not None:
         sizes[: record.numeric_terms] = record.spread[: record.numeric_terms]
+    if record.schema.formula:
+        sizes[record.schema.formula.is_indicator] = 1.0
     return (record.coef * sizes)[:, model._terms[1]]
 
 
@@ -29,7 +31,7 @@ def effect_unit(record: Record) -> str:
     if record.spread is None:
         return "per unit"
     kinds = ["per standard deviation"] * bool(record.numeric_terms)
-    return ", or ".join(kinds + ["for a level"] * bool(record.predictor.effects.size))
+    return ", or ".join(kinds + ["for a level"] * any(record.schema.indicators()))
 
 
 def strongest(model: "Model", top: Any) -> Indices:
@@ -60,6 +62,9 @@ def coefficients(model: "Model", *, top: int = 20, ax: Any = None) -> Axes:
     chosen = strongest(model, top)
     chosen = chosen[np.argsort(-np.abs(values[:, chosen]).max(axis=0), kind="stable")]
     values, names = values[:, chosen], [terms[at] for at in chosen]
+    # How far a separated term got says nothing.
+    values[:, np.isin(names, model._record.separating)] = 0.0
+    names = [name + " (separated)" * (name in model._record.separating) for name in names]
     detail = f"The {len(chosen)} of {len(terms):,} terms that count most across the rows." * (
         len(chosen) < len(terms)
     )
@@ -74,7 +79,7 @@ def coefficients(model: "Model", *, top: int = 20, ax: Any = None) -> Axes:
         classes = [style.label(name, 20) for name in model.classes.tolist()]
         longest, every = max(map(len, classes)), -(-len(classes) // 50)
         frame = term_axes(ax, names, 3.4 + 0.17 * min(len(classes), 50), 0.06 * longest + 0.3)
-        limit = np.abs(values).max()
+        limit = np.abs(values).max() or 1.0
         image = frame.imshow(values.T, cmap=DIVERGING, vmin=-limit, vmax=limit, aspect="auto")
         bar = frame.figure.colorbar(image, cax=frame.inset_axes((1.03, 0, 0.035, 1)))
         bar.ax.tick_params(labelsize="small")

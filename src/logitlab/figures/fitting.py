@@ -68,7 +68,9 @@ def validation(model: "Model", *, ax: Any = None) -> Axes:
     """The held-out score of each candidate with its standard error, and the one that was chosen."""
     trials = sorted(model.trials)
     if len(trials) < 2:
-        raise InputError("This model chose nothing. Fit with lam='auto', or with a list to try.")
+        raise InputError(
+            "This model chose nothing. Call fit with lam='auto', or with a list to try."
+        )
     varied = [
         name
         for name in ("lam", "degree", "l1_ratio", "standardize")

@@ -59,9 +59,10 @@ def odds_ratios(source: "Model | Summary", *, top: int = 30, ax: Any = None) -> 
         (">", middle >= right),
     ):
         colour = palette.BLUE if marker == "o" else palette.RED
-        frame.plot(
-            placed(middle[own]), places[own], marker, color=colour, markersize=5, clip_on=False
-        )
+        if own.any():
+            frame.plot(
+                placed(middle[own]), places[own], marker, color=colour, markersize=5, clip_on=False
+            )
     frame.set(xscale="log", xlim=np.exp([left, right]), xlabel="odds ratio")
     steps: Any = (1.0,) if right - left > 6 else (1, 2, 5) if right - left > 1.5 else "all"
     frame.xaxis.set_major_locator(LogLocator(subs=steps))

@@ -28,6 +28,7 @@ class Points(NamedTuple):
     classes: list[Any]
     target: str | None
     total: int  # rows, before any were left out
+    shares: Floats | None  # of successes, if each row had many trials
 
     @classmethod
     def of(cls, rows: Rows, schema: Schema) -> "Points":
@@ -40,11 +41,24 @@ class Points(NamedTuple):
         drawn = np.random.default_rng(0).random(total) < chances[codes]
         if rows.weights is not None:
             drawn &= rows.weights > 0
+        shares = None
+        if rows.units is not None and rows.weights is not None:
+            sums = (
+                np.bincount(rows.units, rows.weights * codes),
+                np.bincount(rows.units, rows.weights),
+            )
+            shares = sums[0][rows.units[drawn]] / sums[1][rows.units[drawn]]
         if not drawn.all():
             rows = rows.take(np.flatnonzero(drawn))
         encoded = schema.read(rows.table, rows.roles.values())[0]
         return cls(
-            schema, encoded, rows.target.codes, rows.target.levels, rows.name_of("target"), total
+            schema,
+            encoded,
+            rows.target.codes,
+            rows.target.levels,
+            rows.name_of("target"),
+            total,
+            shares,
         )
 
     def name(self, column: int) -> str:
@@ -62,7 +76,7 @@ class Points(NamedTuple):
         """The numeric columns that were asked for, or else the two of most `interest`."""
         numeric, inputs = self.schema.numeric, self.schema.inputs
         if not len(numeric):
-            raise InputError("This picture needs a numeric column, and there are only categories.")
+            raise InputError("This picture needs a numeric column, and there is none.")
         if wanted is None:
             best = np.argsort(-interest, kind="stable")[:20].tolist()
             best.sort(key=lambda column: len(np.unique(self.values(column))) <= 2)  # flags last

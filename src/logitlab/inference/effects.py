@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from logitlab.arrays import Floats, slices
+from logitlab.data.formula import Formula
 from logitlab.data.schema import MISSING, Encoded
+from logitlab.errors import InputError
 from logitlab.inference import estimates
 from logitlab.model.evidence import Evidence
 from logitlab.model.record import Record
@@ -101,9 +103,24 @@ def marginal_effects(
             continue
         column = schema.numeric.index(at)
         values = numbers[:, column].copy()
+        step = 1e-5 * (values.std() or 1.0)
+        low, high = values - step, values + step
         if field and field.kind == "boolean":
-            yield difference(name, set_to(numbers, column, 0), set_to(numbers, column, 1), 1)
-        else:
-            step = 1e-5 * (values.std() or 1.0)
-            low, high = (set_to(numbers, column, values + way * step) for way in (-1, 1))
-            yield difference(name, low, high, 2 * step)
+            low, high, step = 0 * values, 0 * values + 1, 0.5
+        elif schema.formula and (
+            schema.formula.steps_in(name) or not _is_defined(schema.formula, changed, column, low)
+        ):
+            low, high, step = values, values + 1, 0.5  # there is no slope, so take one whole unit
+        yield difference(
+            name, set_to(numbers, column, low), set_to(numbers, column, high), 2 * step
+        )
+
+
+def _is_defined(formula: Formula, encoded: Encoded, column: int, values: Floats) -> bool:
+    numbers = encoded.numbers.copy()
+    numbers[:, column] = values
+    try:
+        formula.of(encoded._replace(numbers=numbers))
+    except InputError:
+        return False
+    return True

@@ -53,7 +53,10 @@ def wald_test(name: str, evidence: Evidence, columns: Array, sandwich: Floats) -
     changes, coef = evidence.directions[:, :, columns][:, moving], evidence.coef[:, columns][moving]
     known = changes[: evidence.rank] / (np.linalg.norm(changes[: evidence.rank], axis=0) + 1e-300)
     covariance = known.T @ sandwich @ known
-    if changes[evidence.rank :].any() or np.linalg.matrix_rank(covariance) < len(coef):
+    sizes = np.linalg.eigvalsh(np.nan_to_num(covariance))
+    if changes[evidence.rank :].any() or not sizes.min(initial=np.inf) > 1e-12 * max(
+        sizes.max(initial=0), 1e-6
+    ):
         return Test(name, np.nan, len(coef))
     scaled = coef / np.linalg.norm(changes[: evidence.rank], axis=0)
     return Test(name, float(scaled @ np.linalg.solve(covariance, scaled)), len(coef))

@@ -8,6 +8,7 @@ import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Floats, Indices
+from logitlab.data.formula import Formula
 from logitlab.errors import InputError
 from logitlab.inference import geometry, separation
 from logitlab.inference.geometry import Geometry
@@ -110,8 +111,15 @@ class Study:
         kept = np.setdiff1d(np.arange(self._coefs.shape[1]), dropped)
         totals = objective.class_totals
         if len(kept) == 1 and task.offset is None:
+            # A category with all of its levels is an intercept in all but name.
+            levels = self.problem.features.sizes or (
+                isinstance(basis := self.problem.features.basis, Formula)
+                and basis.is_indicator.any()
+            )
             shares = (
-                totals / totals.sum() if task.intercept else np.full(len(totals), 1 / len(totals))
+                totals / totals.sum()
+                if task.intercept or levels
+                else np.full(len(totals), 1 / len(totals))
             )
             return -float(totals @ np.log(shares))
         narrow = objective.narrowed(kept)

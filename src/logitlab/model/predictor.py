@@ -14,6 +14,7 @@ from logitlab.arrays import Floats, Indices, slices
 from logitlab.data.formula import Formula
 from logitlab.data.polynomial import Polynomial
 from logitlab.data.schema import Encoded
+from logitlab.design.expanded import Expansion
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,23 @@ class Predictor:
             basis, self.centre[used], self.weights[:, used], self.effects, self.bias
         )
 
+    @functools.cached_property
+    def _is_quadratic(self) -> bool:
+        """Whether its many terms are better left as a quadratic form."""
+        basis = self.basis
+        return (
+            isinstance(basis, Polynomial)
+            and basis.is_quadratic_form
+            and len(basis.factors) > 200
+            and self._folded[1]
+        )
+
     def parts(self, encoded: Encoded) -> list[slice]:
         """Runs of rows whose terms and margins fit in cache."""
         own = self._pruned[1] if self._pruned else self
         (outputs, terms), rows = own.weights.shape, encoded.numbers.shape[0]
+        if own._is_quadratic:
+            return slices(rows, max(2_000, 2_000_000 // encoded.numbers.shape[1]))
         if self.basis is not None:
             terms += encoded.numbers.shape[1]
         elif not isinstance(encoded.numbers, np.ndarray):
@@ -71,7 +85,9 @@ class Predictor:
         terms, codes = self._terms(encoded)
         bias, accurate = self._folded
         margins: Floats
-        if not isinstance(terms, np.ndarray):
+        if isinstance(terms, Expansion):
+            margins = terms.form.times(np.arange(terms.shape[0]), 1, self.weights)
+        elif not isinstance(terms, np.ndarray):
             margins = np.ascontiguousarray((terms @ self._by_term).T)
         elif accurate:
             margins = self.weights @ terms.astype(np.float64, copy=False).T
@@ -82,11 +98,14 @@ class Predictor:
             margins += self._by_level[column].T
         return margins
 
-    def _terms(self, encoded: Encoded) -> tuple[Any, Any]:
+    def _terms(self, encoded: Encoded, lazily: bool = True) -> tuple[Any, Any]:
         """The numeric terms, and the columns of codes that have `effects`."""
         if isinstance(self.basis, Formula):
             return self.basis.of(encoded), ()
-        terms = encoded.numbers if self.basis is None else self.basis.of(encoded.numbers)
+        terms = encoded.numbers
+        if self.basis is not None:
+            lazy = lazily and self._is_quadratic and terms.shape[0] >= 16
+            terms = self.basis.lazily(terms) if lazy else self.basis.of(terms)
         return terms, () if encoded.codes is None else encoded.codes.T
 
     def summed(self, encoded: Encoded, factors: Floats) -> Floats:
@@ -94,7 +113,7 @@ class Predictor:
 
         The outputs here are several models', one after another. The result is (models, sums).
         """
-        (terms, codes), flat = self._terms(encoded), factors.reshape(-1, factors.shape[-1])
+        (terms, codes), flat = self._terms(encoded, False), factors.reshape(-1, factors.shape[-1])
         totals, by_level = flat.sum(axis=1), np.zeros((len(flat), self.effects.shape[1] + 1))
         for column, (at, row) in itertools.product(codes, enumerate(flat)):
             by_level[at] += np.bincount(column + 1, row, by_level.shape[1])

@@ -83,9 +83,12 @@ class Objective:
 
         return slope_at
 
-    def hessian_times(self, vector: Floats) -> Floats:
+    def hessian_times(self, vector: Floats, roughly: bool = False) -> Floats:
+        """`roughly` leaves out rows that together hold a few percent of the curvature."""
+
         def product(batch: Batch) -> Floats:
-            return batch.design.hessian_times(self.loss, vector, batch.response, batch.local)
+            rows = batch.curved() if roughly else batch
+            return rows.design.hessian_times(self.loss, vector, rows.response, rows.local)
 
         self.passes += 1
         total = self.source.sum(product)

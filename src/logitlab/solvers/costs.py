@@ -20,7 +20,7 @@ class Costs:
         else:
             self.one_pass = (0.4 + 0.03 * self.outputs) * source.entries
             self.one_pass += 5 * self.rows * self.outputs + 6e4
-        self.dense = source.entries == self.rows * self.width
+        self.dense = source.entries == self.rows * self.width or source.is_implicit
         self._source = source
         self.exact = self.coupled(self.rows, 8)
         wide = self.rows < self.width  # then the row form is the better way to the same step

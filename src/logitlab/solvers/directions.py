@@ -54,7 +54,7 @@ def conjugate_gradients(
     size = first_size = float(np.vdot(residual, search))
     gain = 0.0  # the fall in the quadratic model so far
     for iteration in range(1, 51):
-        product = objective.hessian_times(search)
+        product = objective.hessian_times(search, roughly=True)
         curvature = float(np.vdot(search, product))
         if not curvature > 0:
             return step if gain else search

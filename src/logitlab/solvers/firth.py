@@ -11,6 +11,7 @@ from logitlab.objective import Objective, Point
 from logitlab.solvers import quasi_newton
 from logitlab.solvers.cholesky import Cholesky
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
+from logitlab.solvers.judge import promised_gap
 from logitlab.solvers.loop import Solution
 from logitlab.solvers.preconditioners import Coupled, whitening_basis
 
@@ -51,10 +52,11 @@ def minimise_firth(objective: Objective, start: Floats, unit: float) -> Solution
     ridge = np.append(np.maximum(plain.ridge[:-1], 0.3 / unit), plain.ridge[-1])
     objective.penalty = plain._replace(ridge=ridge)
     value, inverse = objective.at(start).value, Coupled(objective, None).solve
-    start = quasi_newton.descend(objective.at, start, inverse, 1e-7 * value)[0].coefs
+    start, value, _ = quasi_newton.descend(objective.at, start, inverse, 1e-7 * value)[0]
     objective.penalty = plain
     firth = Firth(objective, unit)
-    enough = (1e-14 if Costs(objective).exact < 0.1 * NEGLIGIBLE else 1e-8) / unit
+    small = Costs(objective).exact < 0.25 * NEGLIGIBLE
+    enough = 1e-14 / unit if small else 0.01 * promised_gap(value, 1e-3 / unit)
     point, gap, history = quasi_newton.descend(
         firth.at, start, lambda gradient: gradient @ firth.root @ firth.root.T, enough
     )

@@ -19,6 +19,7 @@ from logitlab.errors import InputError
 from logitlab.model.prediction import Labelled
 from logitlab.model.problem import Problem, Slopes, Task
 from logitlab.model.record import Trace, Trial
+from logitlab.model.settling import settled
 from logitlab.model.training import largest_useful_lam, train
 from logitlab.solvers import Path
 from logitlab.tuning import grid

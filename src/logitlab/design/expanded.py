@@ -1,0 +1,90 @@
+"""Terms that are never held whole: they are made from the inputs, a tile of rows at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices, Precision, slices
+from logitlab.design.base import Design
+from logitlab.design.dense import ROW_GRAM_COLUMNS, ArrayDesign, array_design
+
+_TILE_CELLS = 400_000
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """A matrix that is known by how to make it."""
+
+    inputs: Any  # dense or CSR
+    make: Callable[[Any, Any], Floats]  # some terms of some inputs' rows
+    width: int
+    form: Any = None  # a `QuadraticForm`, if its products need no terms at all
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.inputs.shape[0], self.width
+
+    @property
+    def size(self) -> int:
+        return 0  # of the memory that it takes
+
+    def cells(self, rows: Any, terms: Any = slice(None)) -> Floats:
+        return self.make(self.inputs[rows], terms)
+
+
+class ExpandedDesign(Design):
+    takes_in_place = is_implicit = True
+
+    def __init__(
+        self, terms: Expansion, rows: Indices, centre: Floats, scale: Floats, intercept: bool
+    ) -> None:
+        self._terms, self._rows = terms, rows
+        self._centre, self._scale, self._intercept = centre, scale, intercept
+        self.rows, self.width = len(rows), terms.width + 1
+
+    @property
+    def entries(self) -> int:
+        return 10 * self.rows * self.width  # making a term costs about ten reads
+
+    def _tiles(self, terms: Any = slice(None)) -> Iterator[tuple[slice, Design]]:
+        centre, scale = self._centre[terms], self._scale[terms]
+        for span in slices(
+            self.rows, max(4, _TILE_CELLS // (len(centre) + self._terms.inputs.shape[1]))
+        ):
+            cells = self._terms.cells(self._rows[span], terms)
+            yield span, array_design(cells, centre, scale, self._intercept)
+
+    def times(self, coefs: Floats, squared: bool = False) -> Floats:
+        return np.hstack([tile.times(coefs, squared) for _, tile in self._tiles()])
+
+    def moments(self, weights: Floats, count: int) -> Floats:
+        sums = np.zeros((count, len(weights), self.width))
+        for span, tile in self._tiles():
+            sums += tile.moments(weights[:, span], count)
+        return sums
+
+    def take(self, rows: slice | Indices) -> Design:
+        return type(self)(self._terms, self._rows[rows], self._centre, self._scale, self._intercept)
+
+    def _held(self, terms: Any, factors: Floats, precision: Precision) -> Array:
+        cells = np.empty((self.rows, len(self._centre[terms]) + 1), precision)
+        for span, tile in self._tiles(terms):
+            cells[span] = tile.scaled_rows(factors[span], precision)
+        return cells
+
+    def columns(self, chosen: Indices) -> Design:
+        return ArrayDesign(self._held(chosen[:-1], np.ones(self.rows), np.float64))
+
+    def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
+        return self._held(slice(None), factors, precision)
+
+    def row_gram(self, weights: Floats) -> Floats:
+        total = np.full((self.rows, self.rows), self._intercept * weights[-1])
+        for terms in slices(self.width - 1, ROW_GRAM_COLUMNS):
+            scaled = self._held(terms, np.ones(self.rows), np.float64)[:, :-1] * np.sqrt(
+                weights[terms]
+            )
+            total += scaled @ scaled.T
+        return total

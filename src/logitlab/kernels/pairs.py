@@ -1,0 +1,98 @@
+"""Products with all pairs of a row's non-zeros, which are never stored.
+
+Rows are compressed, with sorted columns. The pair of columns j <= l has the place firsts[j] + l.
+A tile of rows is walked one j at a time, so that j's coefficients stay in cache.
+"""
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices
+from logitlab.kernels.compiler import helper, kernel
+from logitlab.kernels.lanes import load, spread, store
+
+_TILE = 512
+
+
+@kernel
+def one_output(
+    starts: Indices,
+    columns: Array,
+    values: Floats,
+    rows: Indices,
+    firsts: Indices,
+    by_pair: Floats,
+    by_row: Floats,
+    transposed: bool,
+) -> None:
+    """Add pairs times `by_pair` to `by_row` or, `transposed`, the other way round."""
+    for tile in range(0, len(rows), _TILE):
+        cursors, ends = _bounds(starts, rows[tile : tile + _TILE])
+        for column in range(len(firsts)):
+            line = by_pair[firsts[column] :]
+            for row in range(len(cursors)):
+                first, last = cursors[row], ends[row]
+                if first == last or columns[first] != column:
+                    continue
+                cursors[row] += np.uintp(1)
+                if transposed:
+                    weight = by_row[tile + row] * values[first]
+                    for at in range(first, last):
+                        line[columns[at]] += weight * values[at]
+                else:
+                    by_row[tile + row] += values[first] * _dot(line, columns, values, first, last)
+
+
+@helper
+def _dot(line: Floats, columns: Array, values: Floats, first: int, last: int) -> float:
+    """Four sums, since one would wait for each addition."""
+    a = b = c = d = 0.0
+    one, two, three, four = np.uintp(1), np.uintp(2), np.uintp(3), np.uintp(4)
+    at = np.uintp(first)
+    while at + four <= last:
+        a += line[columns[at]] * values[at]
+        b += line[columns[at + one]] * values[at + one]
+        c += line[columns[at + two]] * values[at + two]
+        d += line[columns[at + three]] * values[at + three]
+        at += four
+    for rest in range(at, np.uintp(last)):
+        a += line[columns[rest]] * values[rest]
+    return (a + b) + (c + d)
+
+
+@kernel
+def eight_outputs(
+    starts: Indices,
+    columns: Array,
+    values: Floats,
+    rows: Indices,
+    firsts: Indices,
+    by_pair: Floats,
+    by_row: Floats,
+    transposed: bool,
+) -> None:
+    """The same, where each pair and each row has eight outputs side by side."""
+    for tile in range(0, len(rows), _TILE):
+        cursors, ends = _bounds(starts, rows[tile : tile + _TILE])
+        for column in range(len(firsts)):
+            line = by_pair[firsts[column] :]
+            for row in range(len(cursors)):
+                first, last = cursors[row], ends[row]
+                if first == last or columns[first] != column:
+                    continue
+                cursors[row] += np.uintp(1)
+                own = load(by_row, (tile + row, 0))
+                if transposed:
+                    weight = own * values[first]
+                    for at in range(first, last):
+                        place = (columns[at], 0)
+                        store(line, place, load(line, place) + weight * values[at])
+                else:
+                    even = odd = spread(0.0)
+                    for at in range(first, last):
+                        even, odd = odd + load(line, (columns[at], 0)) * values[at], even
+                    store(by_row, (tile + row, 0), own + (even + odd) * values[first])
+
+
+@helper
+def _bounds(starts: Indices, rows: Indices) -> tuple[Array, Array]:
+    return starts[rows].astype(np.uintp), starts[rows + 1].astype(np.uintp)
