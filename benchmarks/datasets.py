@@ -124,3 +124,29 @@ def mnist_csv() -> Path:
         )
 
     return _cached("mnist.csv", write)
+
+
+GROUP_ROWS = 500_000
+
+
+def parquet(rows: int, columns: int) -> Path:
+    """float32 columns with correlation 0.9 ** distance, and their labels, y."""
+
+    def write(path: Path) -> None:
+        import pyarrow
+        from pyarrow.parquet import ParquetWriter
+
+        generator, names = np.random.default_rng(0), [*(f"c{at}" for at in range(columns)), "y"]
+        coef = generator.standard_normal(columns).astype(np.float32) / columns**0.5
+        types = [pyarrow.float32()] * columns + [pyarrow.int8()]
+        with ParquetWriter(
+            path, pyarrow.schema(zip(names, types, strict=True)), use_dictionary=False
+        ) as writer:
+            for _ in range(rows // GROUP_ROWS):
+                values = generator.standard_normal((columns, GROUP_ROWS), np.float32)
+                for column in range(1, columns):
+                    values[column] = 0.19**0.5 * values[column] + 0.9 * values[column - 1]
+                labels = (coef @ values + generator.logistic(size=GROUP_ROWS) > 0).astype(np.int8)
+                writer.write_table(pyarrow.table([*values, labels], names))
+
+    return _cached(f"{rows}-by-{columns}.parquet", write)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import datasets, inference, interfaces, lasso, ridge, tables
+from benchmarks import datasets, inference, interfaces, lasso, ridge, scale, tables
 from benchmarks.datasets import FOLDER, gaussian, table
 from benchmarks.method import Row
 
@@ -49,6 +49,10 @@ ROWS = {
     "news-lasso": lasso.single(datasets.news, 0.1, 3),
     "inference": inference.row(1_000_000, 100, False, 5),
     "firth": inference.row(20_000, 50, True, 2),
+    "quadratic": scale.quadratic(),
+    "files": scale.files(50_000_000),
+    "files-tenth": scale.files(5_000_000),
+    "cluster": scale.cluster(10_000_000),
     **_file_rows("adult", lambda: FOLDER / "adult.data", None),
     **_file_rows("flights", lambda: FOLDER / "flights.csv.gz", "origin"),
     **_file_rows("mnist", datasets.mnist_csv, "label"),

@@ -10,6 +10,7 @@ from logitlab.api.pieces import Objective, polynomial_terms, sigmoid
 from logitlab.api.watching import Step
 from logitlab.data.readers import File
 from logitlab.errors import FitWarning, InputError
+from logitlab.progress import listening as progress_to
 from logitlab.report.metrics import Metrics
 from logitlab.report.summary import Summary
 
@@ -35,6 +36,7 @@ __all__ = [
     "path",
     "plot",
     "polynomial_terms",
+    "progress_to",
     "sigmoid",
 ]
 

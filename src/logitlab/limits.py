@@ -1,6 +1,8 @@
 """What logitlab refuses for its size, in one place."""
 
+import functools
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -16,17 +18,22 @@ MAX_STEPS = 10_000_000
 MAX_BFGS_COEFFICIENTS = 3_000  # SciPy multiplies square matrices of this size at each step
 
 
+@functools.cache
+def _fixed_limits() -> list[int]:
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for name in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        if os.access(name, os.R_OK) and (text := Path(name).read_text().strip()).isdecimal():
+            limits.append(int(text))
+    return limits
+
+
 def memory() -> float:
     """Bytes that this process may use: the machine's, or its container's or own limit if lower."""
     if sys.platform == "win32":
         return float("inf")
     import resource
 
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    for name in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        if os.access(name, os.R_OK) and (text := Path(name).read_text().strip()).isdecimal():
-            limits.append(int(text))
+    limits = [*_fixed_limits(), resource.getrlimit(resource.RLIMIT_AS)[0]]
     return min(limit for limit in limits if limit > 0)
 
 
@@ -41,3 +48,21 @@ def require_memory(size: float, what: str, advice: str) -> None:
             f"{what} would take {size / 1e9:,.1f} GB, more than half of the "
             f"{memory() / 1e9:,.1f} GB of memory here. {advice}"
         )
+
+
+def budget(given: object) -> float:
+    """The bytes that a job may hold. `given` is None, a number, or text such as "500MB"."""
+    if given is None:
+        return min(memory(), 1e13) / 2
+    found = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d+)?)\s*([kmgt]?)(i?)b?\s*", str(given).lower())
+    size = found and float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(
+        found[2] or " "
+    )
+    if not size or size < 1e5:
+        raise InputError(f"memory must be a size of 100kB or more, such as '2GB', not {given!r}.")
+    return size
+
+
+def chunk_size(budget: float) -> int:
+    """Each thread holds a chunk and a few copies of it."""
+    return int(min(32e6, budget / (12 + 4 * (os.cpu_count() or 1))))

@@ -91,7 +91,7 @@ def ordered_sum(function: Callable[[Item], Result], items: Sequence[Item]) -> Re
                 with lock:
                     waiting[index] = result
                     while added in waiting:
-                        total = _add(total, waiting.pop(added)) if added else waiting.pop(0)
+                        total = add(total, waiting.pop(added))
                         added += 1
         raise CancelledError
 
@@ -112,8 +112,11 @@ def ordered_map(function: Callable[[Item], Result], items: Sequence[Item]) -> li
     return ordered_sum(lambda item: [function(item)], items)
 
 
-def _add(total: Any, part: Any) -> Any:
+def add(total: Any, part: Any) -> Any:
+    """It may change `total`. None adds nothing."""
+    if total is None or part is None:
+        return part if total is None else total
     if isinstance(total, tuple):
-        return tuple(map(_add, total, part))
+        return getattr(total, "_make", tuple)(map(add, total, part))
     total += part
     return total

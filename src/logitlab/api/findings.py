@@ -4,15 +4,17 @@ import dataclasses
 
 import numpy as np
 
+from logitlab.api.studying import obstacle
 from logitlab.arrays import Indices
-from logitlab.data.features import Features
 from logitlab.data.formula import Formula
 from logitlab.data.schema import Encoded
 from logitlab.errors import listing, warn
 from logitlab.inference import estimates
 from logitlab.inference.study import Study
-from logitlab.model.problem import Problem, Task
+from logitlab.model.problem import Problem
 from logitlab.model.record import Record, categories, named_terms
+from logitlab.model.streamed import StreamedProblem
+from logitlab.model.training import Trained
 from logitlab.report.summary import INTERCEPT
 from logitlab.solvers import certificates
 
@@ -20,8 +22,13 @@ _UNNOTICED = 1e8  # nanoseconds of a Hessian, up to which every fit looks for al
 _BEARABLE = 3e9  # and up to which one that did not converge works out why
 
 
-def one_outcome_levels(encoded: Encoded, terms: Features, task: Task) -> Indices:
+def one_outcome_levels(encoded: Encoded, problem: Problem) -> Indices:
     """The columns of `Record.coef` that are levels seen with only one class."""
+    terms, task = problem.features, problem.task
+    if isinstance(problem, StreamedProblem):
+        return np.flatnonzero((problem.classes_seen == 1) & terms.is_level)
+    if not (terms.sizes or terms.is_formula):
+        return np.zeros(0, np.intp)
     used = slice(None) if task.weights.all() else task.weights > 0
     codes, count = task.codes[used], task.classes
     if isinstance(formula := terms.basis, Formula):
@@ -31,15 +38,23 @@ def one_outcome_levels(encoded: Encoded, terms: Features, task: Task) -> Indices
             * formula.is_indicator[:, None]
         )
         return np.flatnonzero(np.count_nonzero(seen, axis=1) == 1)
-    if encoded.codes is None:
-        return np.zeros(0, np.intp)
+    assert encoded.codes is not None
     seen = np.zeros((sum(encoded.sizes) + 1, count), bool)  # the last is for code -1
     seen[encoded.codes[used], codes[:, None]] = True
     first = len(terms.spread) - sum(encoded.sizes)
     return first + np.flatnonzero(seen[:-1].sum(axis=1) == 1)
 
 
-def with_findings(record: Record, problem: Problem, study: Study | None) -> Record:
+def examined(record: Record, problem: Problem, trained: Trained) -> tuple[Record, Study | None]:
+    """The record with its findings, and the means for its inference if it has any."""
+    study = None
+    if not record.lam and record.link.kind != "ovr":
+        study = Study(problem, trained.coefs, trained.status == "converged", trained.history[-1])
+    record = _with_findings(record, problem, study)
+    return record, None if obstacle(record) else study
+
+
+def _with_findings(record: Record, problem: Problem, study: Study | None) -> Record:
     """With its status decided, and cautions that name the terms."""
     converged, evidence = record.status == "converged", None
     by_hand = record.status == "stopped" and record.method != "auto"

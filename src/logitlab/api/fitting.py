@@ -7,27 +7,25 @@ from typing import Any, Literal
 
 import numpy as np
 
-from logitlab.api import findings, options, preparation, validation, watching
+from logitlab.api import findings, options, preparation, streaming, validation, watching
 from logitlab.api.model import Model
 from logitlab.api.options import Request
 from logitlab.api.preparation import Encoding, Prepared
-from logitlab.api.studying import obstacle
+from logitlab.api.studying import Inquiry
 from logitlab.api.watching import Step
-from logitlab.arrays import Floats
-from logitlab.data.features import Shrinkage, Standardize, features
+from logitlab.data import cluster
+from logitlab.data.features import Shrinkage, Standardize
 from logitlab.errors import warn
-from logitlab.inference.study import Study
-from logitlab.model import prediction
-from logitlab.model.prediction import Labelled
+from logitlab.model import piecewise, prediction
+from logitlab.model.prediction import Scorable
 from logitlab.model.problem import Problem
 from logitlab.model.record import Record
-from logitlab.model.training import train, train_by_textbook
+from logitlab.model.training import Trained, train, train_by_textbook
 from logitlab.report import verdict
 from logitlab.report.metrics import TITLES
 from logitlab.solvers.textbook import Method
 from logitlab.tuning import search, suspicions
 from logitlab.tuning import threshold as thresholds
-from logitlab.tuning.splits import TEST, TRAIN, VALIDATION
 
 _KEPT_CELLS = 1_000_000  # a model remembers rows up to this size, for its pictures
 
@@ -76,12 +74,14 @@ def fit(
     steps: int | None = None,
     start: Any = None,
     callback: Callable[[Step], object] | None = None,
+    memory: int | str | None = None,
     seed: int = 0,
 ) -> Model:
     """Minimise sum_i w_i logloss_i + lam ((1 - l1_ratio) |b|_2^2 / 2 + l1_ratio |b|_1).
 
     Args:
-        data: A dense or sparse matrix, a data frame, or a path (or a `File`).
+        data: A dense or sparse matrix, a data frame, a Dask array or DataFrame, or the path (or a
+            `File`) of a file, folder or glob.
         target: The labels, the name of their column (or "first" or "last"), or a file of them.
             Or proportions; or a formula, such as "admit ~ gre + np.log(gpa) * C(rank)".
         lam: The penalty, which is scikit-learn's 1 / C. 0 is maximum likelihood. A list, or
@@ -134,29 +134,39 @@ def fit(
         steps: How many steps "gd" and "adam" take, and the others may. By default 1,000.
         start: A model, or coefficients as in `summary().coef`, to start from.
         callback: Called with a `Step` after each step.
+        memory: A budget such as "2GB". Larger files are streamed. By default, half of the memory.
         seed: For splits, folds and the row samples that steer a large fit.
 
     Raises:
         InputError: The data or an option cannot be used.
     """
     request = options.request(locals())
-    prepared = preparation.prepare(request)
-    with preparation.encoded(prepared, request) as (encoding, recipes):
-        choice = validation.choose(prepared, encoding.encoded, recipes, request)
+    with streaming.opened(request) as prepared, preparation.encoded(prepared, request) as found:
+        encoding, recipes = found
+        choice = validation.choose(prepared, encoding, recipes, request)
         if choice.lam == 0 and not request.unpenalised:
             encoding = prepared.encode(request.wishes, with_references=True)
-            choice = choice._replace(recipe=choice.recipe._replace(shrinkage=Shrinkage()))
-        record, margins, study = _trained(prepared, encoding, choice, request)
-        parts = _parts(prepared, margins, choice)
+            plain = choice.recipe._replace(shrinkage=Shrinkage(), formula=encoding.schema.formula)
+            choice = choice._replace(recipe=plain)
+        problem = prepared.problem(encoding, choice.recipe, choice.lam)
+        trained = _trained(problem, encoding, choice, request)
+        record = _record(prepared, encoding, choice, problem, trained, request)
+        record, study = findings.examined(record, problem, trained)
+        parts = _parts(prepared.scored(problem, trained), choice)
         if isinstance(request.outcome.threshold, str):
             record = _with_threshold(record, parts["validation"], request.outcome.threshold)
         record.notes.extend(_cautions(record, prepared, encoding, len(parts) > 1, request))
+        if study and not prepared.is_whole:  # the rows are about to go
+            record, study = (
+                Inquiry(record, study, prepared.rows).for_saving(however_long=True),
+                None,
+            )
     if test is not None:
         parts["test"] = _tested(record, request)
     if record.status != "converged":
         warn(verdict.ending(record))
     rows = prepared.rows
-    kept = study or rows.table.rows * len(rows.table.names) <= _KEPT_CELLS
+    kept = prepared.is_whole and (study or rows.table.rows * len(rows.table.names) <= _KEPT_CELLS)
     return Model(record, unscored=parts, rows=rows if kept else None, study=study)
 
 
@@ -168,23 +178,30 @@ def request_of(data: Any, target: Any, **given: Any) -> Request:
 
 
 def _trained(
-    prepared: Prepared, encoding: Encoding, choice: search.Choice, request: Request
-) -> tuple[Record, Floats, Study | None]:
-    """The model of the training rows, its margins on all rows, and the means for its inference."""
-    rows, task, optimiser = prepared.rows, prepared.training, request.optimiser
-    terms = features(encoding.encoded, task.weights, choice.recipe)
-    problem = Problem(terms, task, choice.lam)
+    problem: Problem, encoding: Encoding, choice: search.Choice, request: Request
+) -> Trained:
+    optimiser = request.optimiser
     start = watching.start(optimiser.start, problem, encoding.schema)
     on_step = watching.listener(optimiser.callback, problem, encoding.schema)
     if optimiser.method == "auto":
-        near = None if terms.rotation else start or choice.near
-        trained = train(problem, choice.lam, near, on_step)
-    else:
-        centred = choice.recipe.standardize is True
-        trained = train_by_textbook(problem, choice.lam, centred, start, on_step, *optimiser[:3])
+        near = None if problem.features.rotation else start or choice.near
+        return train(problem, choice.lam, near, on_step)
+    centred = choice.recipe.standardize is True
+    return train_by_textbook(problem, choice.lam, centred, start, on_step, *optimiser[:3])
+
+
+def _record(
+    prepared: Prepared,
+    encoding: Encoding,
+    choice: search.Choice,
+    problem: Problem,
+    trained: Trained,
+    request: Request,
+) -> Record:
+    rows, task, terms = prepared.rows, problem.task, problem.features
     coef, intercept = problem.reported(trained.coefs)
     ratio, groups, weights = choice.recipe.shrinkage
-    record = Record(
+    return Record(
         schema=encoding.schema,
         target=rows.name_of("target"),
         offset=rows.name_of("offset") or rows.offset is not None,
@@ -201,7 +218,7 @@ def _trained(
         groups=0 if groups is None or not ratio else int(groups.max()) + 1,
         unpenalised=0 if weights is None else int(np.count_nonzero(weights == 0)),
         standardize=choice.recipe.standardize,
-        method=optimiser.method,
+        method=request.optimiser.method,
         status=trained.status,
         gap=trained.gap,
         history=trained.history,
@@ -212,15 +229,10 @@ def _trained(
         notes=[*rows.notes, *encoding.notes, *choice.notes],
         sample=prepared.sample,
         firth=task.firth,
-        one_outcome=findings.one_outcome_levels(encoding.encoded, terms, task),
+        one_outcome=findings.one_outcome_levels(encoding.encoded, problem),
         separating=[],
         evidence=None,
     )
-    study = None
-    if not choice.lam and task.link.kind != "ovr":
-        study = Study(problem, trained.coefs, trained.status == "converged", trained.history[-1])
-    record = findings.with_findings(record, problem, study)
-    return record, trained.margins, None if obstacle(record) else study
 
 
 def _cautions(
@@ -230,38 +242,31 @@ def _cautions(
     aliased = any("aliased" in note for note in record.notes)  # then no column's share means much
     if not aliased and (held_out or request.test is not None or prepared.rows.table.origin):
         cautions += suspicions.dominant_column(record, encoding.encoded, prepared.training)
-    if held_out and not request.validation.splitter.ordered:
+    if held_out and prepared.is_whole and not request.validation.splitter.ordered:
         cautions += suspicions.drift(prepared.task.codes, prepared.task.classes)
     return cautions
 
 
-def _parts(prepared: Prepared, margins: Floats, choice: search.Choice) -> dict[str, Labelled]:
+def _parts(of_split: dict[str, Scorable], choice: search.Choice) -> dict[str, Scorable]:
     """The rows behind each score."""
-    everything = Labelled(margins, prepared.task.codes, prepared.rows.weights)
-    if prepared.parts is None:
-        parts = {"train": everything}
-    else:
-        codes = {"train": TRAIN, "validation": VALIDATION, "test": TEST}
-        found = {name: np.flatnonzero(prepared.parts == code) for name, code in codes.items()}
-        parts = {name: everything.take(rows) for name, rows in found.items() if len(rows)}
-    if choice.held_out and "validation" not in parts:
-        held, margins = choice.held_out
-        parts["validation"] = everything.take(held)._replace(margins=margins)
+    parts = ({"validation": choice.held_out} if choice.held_out else {}) | of_split
     return {name: parts[name] for name in ("train", "validation", "test") if name in parts}
 
 
-def _tested(record: Record, request: Request) -> Labelled:
+def _tested(record: Record, request: Request) -> Scorable:
     """The test rows, weighted if they have the column of weights too."""
-    table = prediction.table_with(record, request.test, request.test_target)
-    weights = request.weights
-    if not isinstance(weights, str) or table.search([weights]) == [None]:
-        weights = None
-    rows = prediction.rows_for(record, table, request.test_target, weights, None, request.only)
-    record.notes.extend(rows.notes)
-    return prediction.labelled(record, rows)
+    data, target, weights = request.test, request.test_target, request.weights
+    if not (cluster.is_dask(data) or piecewise.is_streamed(data, request.memory)):
+        data = prediction.table_with(record, data, target)
+        weights = weights if isinstance(weights, str) and data.search([weights]) != [None] else None
+    rows, notes = piecewise.scored(
+        record, data, target, weights, None, request.only, None, request.memory
+    )
+    record.notes.extend(notes)
+    return rows
 
 
-def _with_threshold(record: Record, held_out: Labelled, metric: str) -> Record:
+def _with_threshold(record: Record, held_out: Scorable, metric: str) -> Record:
     threshold = thresholds.choose(held_out, record.link.positive or 0, metric)
     record.notes.append(f"Chose the threshold by {TITLES[metric]} on the validation rows.")
     return dataclasses.replace(record, link=record.link._replace(threshold=threshold))

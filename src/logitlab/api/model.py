@@ -12,14 +12,15 @@ from logitlab.api import summarising
 from logitlab.api.studying import Inquiry, training_rows
 from logitlab.api.summarising import Errors
 from logitlab.arrays import Array, Floats
-from logitlab.data import labels
+from logitlab.data import cluster, labels
 from logitlab.data.rows import Rows
 from logitlab.errors import InputError
 from logitlab.inference import effects
 from logitlab.inference.study import Study
-from logitlab.model import prediction
+from logitlab.metrics.tally import Tally
+from logitlab.model import piecewise, prediction
 from logitlab.model.evidence import Test
-from logitlab.model.prediction import Labelled
+from logitlab.model.prediction import Scorable
 from logitlab.model.record import Record, Trace, Trial, named_terms
 from logitlab.report import description, document
 from logitlab.report.metrics import Metrics, comparison
@@ -34,7 +35,7 @@ class Model:
         self,
         record: Record,
         scores: dict[str, metrics.Scores] | None = None,
-        unscored: dict[str, Labelled] | None = None,
+        unscored: dict[str, Scorable] | None = None,
         rows: Rows | None = None,
         study: Study | None = None,
     ) -> None:
@@ -156,8 +157,9 @@ class Model:
 
     def decision_function(self, data: Any, *, offset: Any = None) -> Floats:
         """The log-odds: shape (rows,) for two classes, else (rows, classes)."""
-        margins = self._apply(data, offset, lambda margins: margins)
-        return margins[:, 0] if margins.shape[1] == 1 else margins
+        return self._apply(
+            data, offset, lambda margins: margins[0] if len(margins) == 1 else margins
+        )
 
     def predict_proba(self, data: Any, *, offset: Any = None) -> Floats:
         """Shape (rows, classes), in the order of `classes`."""
@@ -168,7 +170,8 @@ class Model:
 
     def predict(self, data: Any, *, offset: Any = None) -> Array:
         """Each row's class: the likeliest, or as the threshold says."""
-        return self.classes.take(self._apply(data, offset, self._record.link.decide))
+        classes, link = self.classes, self._record.link
+        return self._apply(data, offset, lambda margins: classes.take(link.decide(margins)))
 
     def evaluate(
         self,
@@ -179,10 +182,12 @@ class Model:
         offset: Any = None,
         classes: Sequence[Any] | None = None,
         trials: Any = None,
+        memory: int | str | None = None,
     ) -> Metrics:
         """Score the model. Without `target`, it is the column that the fit used."""
-        rows = prediction.rows_for(self._record, data, target, weights, offset, classes, trials)
-        return self._score(prediction.labelled(self._record, rows), rows.notes)
+        return self._score(
+            *piecewise.scored(self._record, data, target, weights, offset, classes, trials, memory)
+        )
 
     def summary(
         self,
@@ -313,9 +318,23 @@ class Model:
         return prediction.rows_for(self._record, table, target, weights, offset, only)
 
     def _apply(self, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:
-        return prediction.apply(self._record, data, offset, finish)
+        record = self._record
+        if cluster.is_dask(data):
+            like = finish(np.zeros((len(record.coef), 0))).T
+            return cluster.lazily(
+                lambda part: prediction.apply(record, part, offset, finish), data, like
+            )
+        if np.ndim(offset) or not piecewise.is_streamed(data, None):
+            return prediction.apply(record, data, offset, finish)
+        tables = piecewise.tables(record, data, None)
+        return np.concatenate([prediction.apply(record, table, offset, finish) for table in tables])
 
-    def _score(self, rows: Labelled, notes: Sequence[str] = ()) -> Metrics:
+    def _score(self, rows: Scorable, notes: Sequence[str] = ()) -> Metrics:
+        if isinstance(rows, Tally):
+            notes = [
+                *notes,
+                f"The AUC comes from bins, and is within {rows.auc_error:.0e} of its exact value.",
+            ]
         return Metrics.of(rows.scores(self._record.link, self._record.classes), notes)
 
 

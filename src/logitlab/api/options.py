@@ -23,6 +23,7 @@ _PASSED_ON = (
     "offset",
     "group_by",
     "trials",
+    "memory",
     "expand",
     "groups",
     "penalty_weights",
@@ -81,6 +82,7 @@ class Request(NamedTuple):
     trials: Any
     weight_kind: str | None
     firth: bool
+    memory: Any
     expand: Any
     groups: Any
     penalty_weights: Any
@@ -96,6 +98,10 @@ class Request(NamedTuple):
     @property
     def unpenalised(self) -> bool:
         return self.candidates.lams == [0]
+
+    @property
+    def drops_blanks(self) -> bool:
+        return self.wishes.missing == "drop" or (self.unpenalised and not self.wishes.missing)
 
 
 def request(given: Mapping[str, Any]) -> Request:

@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 
 from logitlab import limits
-from logitlab.api import options, preparation, validation
+from logitlab.api import options, preparation, streaming, validation
 from logitlab.api.fitting import fit, request_of
 from logitlab.api.model import Model
 from logitlab.arrays import Floats, Indices
-from logitlab.data.features import features
 from logitlab.errors import InputError, counted, listing, warn
-from logitlab.model.problem import Problem
 from logitlab.model.record import Trace, Trial, named_terms
 from logitlab.model.training import largest_useful_lam, train_along
 from logitlab.report.document import Block, Document, Table
@@ -122,17 +120,16 @@ def walk(
     request = request_of(
         data, target, lam="auto" if lams is None else lams, l1_ratio=l1_ratio, **fitting
     )
-    prepared = preparation.prepare(request)
-    with preparation.encoded(prepared, request) as (encoding, recipes):
+    with streaming.opened(request) as prepared, preparation.encoded(prepared, request) as found:
+        encoding, recipes = found
         if len(recipes) > 1:
             raise InputError("A path has one l1_ratio, one degree and one standardize.")
-        task = prepared.training
-        terms = features(encoding.encoded, task.weights, recipes[0])
-        problem = Problem(terms, task, 0.0)
+        problem = prepared.problem(encoding, recipes[0], 0.0)
+        terms = problem.features
         problem.skip_held_out_rows()
         names, order = named_terms(encoding.schema, terms.factors)
         if lams is None:
-            lowest = lowest or (0.01 if len(names) > len(task.codes) else 0.001)
+            lowest = lowest or (0.01 if len(names) > (prepared.sample.rows or 0) else 0.001)
             grid = largest_useful_lam(problem) * np.geomspace(1, lowest, count)
         else:
             grid = np.array(options.listed(lams), float)
@@ -146,9 +143,9 @@ def walk(
                 coefs[at], intercepts[at] = coef[:, columns], intercept
             ends[lam] = trained.status, trained.gap, len(trained.history)
         choice = None
-        if request.validation.wanted or prepared.parts is not None:
+        if request.validation.wanted or prepared.holds_out:
             wanted = request._replace(candidates=request.candidates._replace(lams=list(ends)))
-            choice = validation.choose(prepared, encoding.encoded, recipes, wanted)
+            choice = validation.choose(prepared, encoding, recipes, wanted)
     statuses, gaps, steps = zip(*map(ends.__getitem__, grid.tolist()), strict=True)
     return Path(
         lams=grid,

@@ -3,16 +3,17 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitlab import threads
 from logitlab.api import formulas, shrinkage
-from logitlab.api.options import Outcome, Request, listed
+from logitlab.api.options import Outcome, Request, Validation, listed
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.data import labels, learning, levels
-from logitlab.data.features import NotFiniteError, Recipe, Shrinkage
+from logitlab.data.features import NotFiniteError, Recipe, Shrinkage, features
 from logitlab.data.inputs import refuse_nonfinite
 from logitlab.data.learning import Survey, Wishes
 from logitlab.data.readers import Hints, as_table
@@ -20,10 +21,14 @@ from logitlab.data.rows import Rows, gather
 from logitlab.data.schema import Encoded, Schema
 from logitlab.errors import InputError, listing
 from logitlab.model.link import Link
-from logitlab.model.problem import Task
+from logitlab.model.prediction import Labelled, Scorable
+from logitlab.model.problem import Problem, Task
 from logitlab.model.record import Sample
+from logitlab.model.training import Trained
 from logitlab.tuning import splits
-from logitlab.tuning.splits import TRAIN
+from logitlab.tuning.bench import Bench, MemoryBench
+from logitlab.tuning.folds import folds_of
+from logitlab.tuning.splits import TEST, TRAIN, VALIDATION
 
 
 class Encoding(NamedTuple):
@@ -32,13 +37,22 @@ class Encoding(NamedTuple):
     notes: list[str]
 
 
-class Prepared(NamedTuple):
+@dataclass
+class Prepared:
+    """Rows in memory, ready to be fitted."""
+
     rows: Rows
     parts: Indices | None  # TRAIN, VALIDATION or TEST for each row, if there is a split
     survey: Survey
     task: Task  # its weights cover every part
     sample: Sample
     formula: formulas.Parsed | None
+
+    is_whole = True  # whether `rows` holds all of them
+
+    @property
+    def holds_out(self) -> bool:
+        return self.parts is not None
 
     @property
     def training(self) -> Task:
@@ -50,6 +64,8 @@ class Prepared(NamedTuple):
     def encode(self, wishes: Wishes, with_references: bool) -> Encoding:
         notes: list[str] = []
         plain, weights = with_references and not self.formula, self.training.weights
+        if self.sample.class_weighted:  # a blank's fill is the plain mean
+            weights = (weights > 0) * (1.0 if self.rows.weights is None else self.rows.weights)
         references = learning.References(plain, plain and self.task.intercept)
         schema, encoded = learning.learn(
             self.rows.table, self.survey, weights, wishes, references, notes
@@ -59,19 +75,37 @@ class Prepared(NamedTuple):
             schema = schema._replace(formula=formula.learned(encoded, weights))
         return Encoding(schema, encoded, notes)
 
+    def problem(self, encoding: Encoding, recipe: Recipe, lam: float) -> Problem:
+        """That of the training rows."""
+        task = self.training
+        return Problem(features(encoding.encoded, task.weights, recipe), task, lam)
 
-def prepare(request: Request) -> Prepared:
+    def bench(self, encoding: Encoding, plan: Validation) -> tuple[Bench, str]:
+        """Where candidates are tried, and a few words for it."""
+        encoded, columns = encoding.encoded, encoding.encoded.numbers.shape[1]
+        folds, how = folds_of(self.rows, self.parts, self.task, plan.splitter, plan.folds, columns)
+        return MemoryBench(encoded, self.task, self.rows.weights, folds), how
+
+    def scored(self, problem: Problem, trained: Trained) -> dict[str, Scorable]:
+        """The rows of each part of a split."""
+        everything = Labelled(trained.margins, self.task.codes, self.rows.weights)
+        if self.parts is None:
+            return {"train": everything}
+        found = (np.flatnonzero(self.parts == code) for code in (TRAIN, VALIDATION, TEST))
+        named = zip(("train", "validation", "test"), found, strict=True)
+        return {name: everything.take(rows) for name, rows in named if len(rows)}
+
+
+def prepare(request: Request, earlier: Survey | None = None) -> Prepared:
+    """`earlier` has already settled which columns are used, and as what."""
     rows, formula = read(request)
-    wishes, validation, outcome, intercept = (
-        request.wishes,
+    validation, outcome, wishes = (
         request.validation,
         request.outcome,
-        request.intercept,
+        wishes_of(formula, rows, request),
     )
-    if formula:
-        intercept &= formula.intercept
-        formula = formula._replace(intercept=intercept)
-        wishes = _wishes_of(formula, rows, request)
+    intercept = request.intercept and (formula is None or formula.intercept)
+    formula = formula and formula._replace(intercept=intercept)
     if "target" in rows.roles and wishes.merge_levels:
         rows.target, joins = levels.tidied(rows.target, rows.target.counts())
         rows.notes += [f"Merged classes: {listing(joins, quoted=False)}."] * bool(joins)
@@ -80,16 +114,11 @@ def prepare(request: Request) -> Prepared:
     if validation.shares:
         parts = validation.splitter.parts(rows.target.codes, rows.groups, validation.shares)
     training = slice(None) if parts is None else np.flatnonzero(parts == TRAIN)
-    if rows.units is not None:  # an id must still look like one
-        training = np.intersect1d(
-            np.arange(len(rows.units))[training], np.unique(rows.units, return_index=True)[1]
-        )
-    survey = learning.survey(rows.table, set(rows.roles.values()), training, wishes, rows.notes)
+    survey = learning.resurvey(earlier, rows.table) if earlier else surveyed(rows, training, wishes)
     if not survey.positions and not intercept:
         raise InputError("There is nothing to fit: no columns, and no intercept.")
 
-    dropping = wishes.missing == "drop" or (request.unpenalised and not wishes.missing)
-    if dropping and (incomplete := survey.incomplete_rows()) is not None:
+    if request.drops_blanks and (incomplete := survey.incomplete_rows()) is not None:
         where = survey.blank_columns(rows.table)
         if incomplete.all():
             raise InputError(f"Every row has a blank, in {where}. Impute them, or exclude columns.")
@@ -107,14 +136,18 @@ def prepare(request: Request) -> Prepared:
         if ((np.bincount(parts, weights, 3) == 0) & (np.array(validation.shares) > 0)).any():
             raise InputError("There are too few rows or groups to fill every part of the split.")
         totals = np.bincount(codes, weights * (parts == TRAIN)).astype(np.float64)
-    link, size = _link(rows, totals, outcome), float(np.add.reduce(totals))
+    link, size = link_of(rows, totals, outcome), float(np.add.reduce(totals))
     if request.firth and link.kind != "binary":
         raise InputError(f"firth is for two classes, not for {listing(rows.target.levels)}.")
     sample = _sample(
         rows, totals, weights > 0 if parts is None else (weights > 0) & (parts == TRAIN), request
     )
     if outcome.class_weight is not None:
-        weights = weights * _class_factors(rows, totals, outcome.class_weight)[codes]
+        rows.notes.append(
+            "class_weight shifts the probabilities: they no longer match how often each "
+            "class occurs."
+        )
+        weights = weights * class_factors(rows.target.levels, totals, outcome.class_weight)[codes]
     seed = validation.splitter.seed
     task = Task(
         codes, len(totals), weights, rows.offset, link, intercept, seed, size, request.firth
@@ -122,8 +155,17 @@ def prepare(request: Request) -> Prepared:
     return Prepared(rows, parts, survey, task, sample, formula)
 
 
-def _wishes_of(formula: formulas.Parsed, rows: Rows, request: Request) -> Wishes:
+def surveyed(rows: Rows, training: Indices | slice, wishes: Wishes) -> Survey:
+    if rows.units is not None:  # an id must still look like one
+        firsts = np.unique(rows.units, return_index=True)[1]
+        training = np.intersect1d(np.arange(len(rows.units))[training], firsts)
+    return learning.survey(rows.table, set(rows.roles.values()), training, wishes, rows.notes)
+
+
+def wishes_of(formula: formulas.Parsed | None, rows: Rows, request: Request) -> Wishes:
     wishes, names = request.wishes, rows.table.names
+    if formula is None:
+        return wishes
     if wishes.include or max(request.candidates.orders[-1]) > 1 or rows.table.is_sparse:
         raise InputError(
             "A formula names its own terms. It takes no include, degree or sparse matrix."
@@ -157,17 +199,21 @@ def _sample(rows: Rows, totals: Floats, fitted: Array, request: Request) -> Samp
     )
 
 
-def read(request: Request) -> tuple[Rows, formulas.Parsed | None]:
-    data, target, weights, offset, group_by, only, trials = request[:7]
-    wishes, formula = request.wishes, None
-    categorical, others = list(wishes.categorical), [weights, offset, trials]
+def hints(request: Request) -> Hints:
+    target, categorical = request.target, list(request.wishes.categorical)
     if formulas.is_formula(target):
         formula = formulas.parse(target, [])
         target, categorical = formula.target, categorical + formula.categorical
-    verbatim = [name for name in (target, group_by, *categorical) if isinstance(name, str)]
-    table = as_table(
-        data, Hints([*verbatim, *(one for one in others if isinstance(one, str))], verbatim)
-    )
+    verbatim = [name for name in (target, request.group_by, *categorical) if isinstance(name, str)]
+    others = request.weights, request.offset, request.trials
+    return Hints([*verbatim, *(name for name in others if isinstance(name, str))], verbatim)
+
+
+def read(request: Request) -> tuple[Rows, formulas.Parsed | None]:
+    data, target, weights, offset, group_by, only, trials = request[:7]
+    wishes, table = request.wishes, as_table(data, hints(request))
+    formula = formulas.parse(target, []) if formulas.is_formula(target) else None
+    target = formula.target if formula else target
     rows = gather(table, target, weights, offset, only, group_by, wishes.na_values, trials)
     if formula:
         out = {*rows.roles.values(), *(table.find(name, "exclude") for name in wishes.exclude)}
@@ -182,7 +228,7 @@ def encoded(prepared: Prepared, request: Request) -> Iterator[tuple[Encoding, li
     table = prepared.rows.table
     # A small fit leaves BLAS's threads alone, since it is too small for BLAS to use them.
     large = table.rows * len(table.names) * prepared.task.classes > 10_000
-    large |= not table.is_matrix or max(request.candidates.orders[-1]) > 1
+    large |= not (table.is_matrix and prepared.is_whole) or max(request.candidates.orders[-1]) > 1
     with threads.parallel(large), np.errstate(all="ignore"):
         encoding = prepared.encode(request.wishes, with_references=request.unpenalised)
         try:
@@ -209,7 +255,7 @@ def _settle_classes(rows: Rows) -> tuple[Rows, Floats, Indices | slice]:
     return rows, totals.astype(np.float64), kept
 
 
-def _link(rows: Rows, totals: Floats, outcome: Outcome) -> Link:
+def link_of(rows: Rows, totals: Floats, outcome: Outcome) -> Link:
     classes = rows.target.levels
     outputs = 1 if len(classes) == 2 else len(classes)
     if rows.offset is not None and len(rows.offset) != outputs:
@@ -230,15 +276,12 @@ def _link(rows: Rows, totals: Floats, outcome: Outcome) -> Link:
     )
 
 
-def _class_factors(rows: Rows, totals: Floats, class_weight: Any) -> Floats:
-    rows.notes.append(
-        "class_weight shifts the probabilities: they no longer match how often each class occurs."
-    )
+def class_factors(classes: list[Any], totals: Floats, class_weight: Any) -> Floats:
     if not isinstance(class_weight, Mapping):
         return totals.mean() / totals
     factors = np.ones(len(totals))
     for label, weight in class_weight.items():
-        factors[labels.find(label, rows.target.levels, "class_weight")] = weight
+        factors[labels.find(label, classes, "class_weight")] = weight
     return factors
 
 

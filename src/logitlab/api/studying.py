@@ -184,11 +184,11 @@ class Inquiry:
         known = np.isfinite(estimates.errors(evidence.directions, evidence.rank, None))
         return self.profile(evidence.coef, evidence.directions[: evidence.rank], known, 0.95)
 
-    def for_saving(self) -> Record:
+    def for_saving(self, however_long: bool = False) -> Record:
         """The record with all that its summary needs, if that is quick to work out."""
         if (
             obstacle(self.record)
-            or not self.is_quick(1)
+            or not (however_long or self.is_quick(1))
             or self.study("").size > limits.MAX_SAVED_INFERENCE
         ):
             return self.record
@@ -200,7 +200,7 @@ class Inquiry:
             robust: Any = {
                 _KEPT_AS[kind]: self.sandwich(kind)
                 for kind in kinds
-                if kind == "sampling" or self.is_quick(10)
+                if kind == "sampling" or however_long or self.is_quick(10)
             }
             evidence = evidence._replace(tests=self.tests, profile=self.usual_profile, **robust)
         except InputError as error:

@@ -1,12 +1,16 @@
 """Arguments that several commands share, and their conversion to Python's."""
 
+import glob
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from logitlab import files
-from logitlab.data.readers import File
+from logitlab.data.cluster import RemoteFiles
+from logitlab.data.readers import File, chunks
 from logitlab.errors import InputError
 
 READING = "Reading the file"
@@ -15,7 +19,10 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="CSV, TSV, Parquet, JSON Lines, xlsx, libsvm, npy, npz or IDX; gzipped or not.",
+        help=(
+            "CSV, TSV, Parquet, JSON Lines, xlsx, libsvm, npy, npz or IDX; gzipped or not. "
+            "Or a folder or glob of them."
+        ),
     ),
 ]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file saved by logitlab fit -o.")]
@@ -37,6 +44,22 @@ Trials = Annotated[
     str | None, Option(metavar="COLUMN", help="The target is then successes out of these.")
 ]
 Offset = Annotated[str | None, Option(metavar="COLUMN", help="A known part of the log-odds.")]
+Memory = Annotated[
+    str | None,
+    Option(
+        metavar="2GB",
+        help="Stream files that need more. By default, half of the memory.",
+        rich_help_panel=READING,
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        help="Leave the rows on this Dask cluster, whose workers read DATA.",
+        rich_help_panel=READING,
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Names = Annotated[
     str | None, Option(metavar="A,B,C", help="Name all columns, in order.", rich_help_panel=READING)
@@ -76,11 +99,34 @@ def file(
     return File(path, items(names), header, decimal, sheet)
 
 
+@contextmanager
+def reached(data: File, scheduler: str | None) -> Iterator[Any]:
+    """The file itself or, with a scheduler, its parts on that cluster."""
+    if scheduler is None:
+        yield data
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask: install logitlab with its extra, [dask]."
+        ) from None
+    try:
+        client = Client(scheduler, timeout=10)
+    except (OSError, ValueError):
+        raise InputError(f"No Dask scheduler answers at {scheduler}.") from None
+    with client:
+        yield RemoteFiles(data)
+
+
 def check_output(output: str | None, *inputs: str | None) -> None:
     """Refuse, before any work, an output that cannot be written or would replace an input."""
     if output is None:
         return
     files.require_writable(output)
     for path in filter(None, inputs):
-        if os.path.isfile(output) and os.path.exists(path) and os.path.samefile(path, output):
+        inside = chunks.paths(File(path)) if os.path.isdir(path) or glob.glob(path) else [path]
+        if os.path.isfile(output) and any(
+            os.path.exists(one) and os.path.samefile(one, output) for one in inside
+        ):
             raise InputError(f"The output {output} is also an input. Choose another name.")

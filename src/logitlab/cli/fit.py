@@ -15,8 +15,10 @@ from logitlab.cli.arguments import (
     Decimal,
     Header,
     Json,
+    Memory,
     Names,
     Offset,
+    Scheduler,
     Sheet,
     Target,
     Trials,
@@ -25,6 +27,7 @@ from logitlab.cli.arguments import (
     items,
     numbers,
 )
+from logitlab.data.readers import File, chunks
 from logitlab.errors import InputError
 
 _SWITCHES = {"true": True, "yes": True, "false": False, "no": False, "none": False}
@@ -159,6 +162,8 @@ def fit(
     trials: Trials = None,
     offset: Offset = None,
     as_json: Json = False,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     names: Names = None,
     header: Header = None,
     decimal: Decimal = None,
@@ -172,7 +177,9 @@ def fit(
     arguments.check_output(report, data, target, test, test_target, start)
     if out and report and os.path.realpath(out) == os.path.realpath(report):
         raise InputError(f"The model and the report cannot both be written to {out}.")
-    if test is not None and not os.path.exists(os.path.expanduser(test)):  # before the long work
+    if test is not None and not all(
+        os.path.exists(os.path.expanduser(one)) for one in chunks.paths(File(test))
+    ):  # before the long work
         raise InputError(f"Cannot read {test}: No such file or directory.")
     options: dict[str, Any] = {
         "lam": lam if lam == "auto" else numbers(lam, "--lam"),
@@ -201,9 +208,10 @@ def fit(
         "start": load(start) if start and os.path.isfile(start) else numbers(start, "--start"),
         "split": numbers(split and split.replace("/", ","), "--split"),
     }
-    with output.showing_progress():
+    file = arguments.file(data, names, header, decimal, sheet)
+    with output.showing_progress(), arguments.reached(file, scheduler) as rows:
         model = fitting.fit(
-            arguments.file(data, names, header, decimal, sheet),
+            rows,
             target,
             expand=items(expand),
             intercept=intercept,
@@ -215,6 +223,7 @@ def fit(
             day_first=day_first,
             firth=firth,
             trials=trials,
+            memory=memory,
             rate=rate,
             steps=steps,
             group_by=group_by,

@@ -20,16 +20,18 @@ _MOST_COEFFICIENTS = 60
 
 
 @contextmanager
-def showing_progress() -> Iterator[None]:
+def showing_progress(wanted: bool = True) -> Iterator[None]:
     """On a terminal, one line that says what is going on and then disappears."""
-    if not sys.stderr.isatty():
+    if not (wanted and sys.stderr.isatty()):
         yield
         return
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=Console(stderr=True), transient=True) as display:
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as display:
         task = display.add_task("starting", total=None)
         with progress.listening(lambda text: display.update(task, description=printable(text))):
             yield

@@ -2,15 +2,18 @@
 
 import csv
 import io
+import itertools
 import sys
 import warnings
+from collections.abc import Iterable
 from contextlib import nullcontext
+from typing import BinaryIO
 
 from logitlab import files
 from logitlab.api.model import Model
 from logitlab.data import dates
-from logitlab.data.readers import File, arrow
-from logitlab.data.table import Coded, Column
+from logitlab.data.readers import arrow
+from logitlab.data.table import Coded, Column, Table
 from logitlab.errors import FitWarning, InputError, listing
 from logitlab.model import prediction
 from logitlab.report.exports import inert
@@ -23,10 +26,9 @@ def check_kind(path: str | None) -> None:
 
 
 def columns(
-    model: Model, file: File, offset: str | None, keep: list[str], level: float | None
+    model: Model, table: Table, offset: str | None, keep: list[str], level: float | None
 ) -> dict[str, Column]:
     record = model._record
-    table = prediction.table_for(record, file, keep)
     kept = {
         table.names[at]: table.column(at) for at in (table.find(name, "--keep") for name in keep)
     }
@@ -46,20 +48,39 @@ def columns(
     return kept | results
 
 
-def write(table: dict[str, Column], path: str | None) -> None:
-    import pyarrow as pa
-
+def write(tables: Iterable[dict[str, Column]], path: str | None) -> None:
+    """They are parts of one table."""
     with nullcontext(sys.stdout.buffer) if path is None else files.replacing(path) as stream:
-        if path is not None and path.lower().endswith(".parquet"):
-            from pyarrow import parquet
+        as_parquet = path is not None and path.lower().endswith(".parquet")
+        (_write_parquet if as_parquet else _write_csv)(tables, stream)
+        stream.flush()
 
-            parquet.write_table(pa.table({k: arrow.array(v) for k, v in table.items()}), stream)
-            return
-        from pyarrow import csv as arrow_csv
 
-        heading = io.StringIO()
-        csv.writer(heading, lineterminator="\n").writerow(map(inert, table))
-        stream.write(heading.getvalue().encode())
+def _write_parquet(tables: Iterable[dict[str, Column]], stream: BinaryIO) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    parts = (pa.table({name: arrow.array(one) for name, one in table.items()}) for table in tables)
+    first = next(parts)
+    with parquet.ParquetWriter(stream, first.schema) as writer:
+        for part in itertools.chain([first], parts):
+            try:
+                writer.write_table(part.cast(first.schema))
+            except pa.ArrowException:
+                raise InputError(
+                    "A column of --keep changes its type. Write a .csv file."
+                ) from None
+
+
+def _write_csv(tables: Iterable[dict[str, Column]], stream: BinaryIO) -> None:
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    for number, table in enumerate(tables):
+        if not number:
+            heading = io.StringIO()
+            csv.writer(heading, lineterminator="\n").writerow(map(inert, table))
+            stream.write(heading.getvalue().encode())
         safe = [
             Coded(column.codes, [inert(level) for level in column.levels])
             if isinstance(column, Coded)
@@ -69,7 +90,5 @@ def write(table: dict[str, Column], path: str | None) -> None:
         texts = "".join("".join(column.levels) for column in safe if isinstance(column, Coded))
         quoting = "needed" if set(texts) & set('",\r\n') else "none"
         body = pa.Table.from_arrays([arrow.array(column) for column in safe], names=list(table))
-        arrow_csv.write_csv(
-            body, stream, arrow_csv.WriteOptions(include_header=False, quoting_style=quoting)
-        )
-        stream.flush()
+        options = arrow_csv.WriteOptions(include_header=False, quoting_style=quoting)
+        arrow_csv.write_csv(body, stream, options)

@@ -1,6 +1,7 @@
 """The commands that use a saved model."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,9 +15,11 @@ from logitlab.cli.arguments import (
     Decimal,
     Header,
     Json,
+    Memory,
     ModelFile,
     Names,
     Offset,
+    Scheduler,
     Sheet,
     Target,
     Trials,
@@ -24,6 +27,7 @@ from logitlab.cli.arguments import (
     Weights,
 )
 from logitlab.errors import InputError
+from logitlab.model import piecewise
 
 _EXPORTS = {".csv": "to_csv", ".md": "to_markdown", ".tex": "to_latex"}
 Text = str | None
@@ -44,6 +48,7 @@ def predict(
         Option(metavar="0.95", help="Add confidence limits. It needs a fit with --lam 0."),
     ] = None,
     offset: Offset = None,
+    memory: Memory = None,
     names: Names = None,
     header: Header = None,
     decimal: Decimal = None,
@@ -55,15 +60,12 @@ def predict(
     arguments.check_output(out, model_file, data)
     predictions.check_kind(out)
     model = load(model_file)
-    with output.showing_progress():
-        columns = predictions.columns(
-            model,
-            arguments.file(data, names, header, decimal, sheet),
-            offset,
-            arguments.items(keep) or [],
-            interval,
+    file, kept = arguments.file(data, names, header, decimal, sheet), arguments.items(keep) or []
+    with output.showing_progress(wanted=out is not None or not sys.stdout.isatty()):
+        tables = piecewise.tables(model._record, file, memory, kept)
+        predictions.write(
+            (predictions.columns(model, table, offset, kept, interval) for table in tables), out
         )
-    predictions.write(columns, out)
 
 
 def evaluate(
@@ -73,6 +75,8 @@ def evaluate(
     classes: Classes = None,
     weights: Weights = None,
     trials: Trials = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     offset: Offset = None,
     as_json: Json = False,
     names: Names = None,
@@ -82,10 +86,10 @@ def evaluate(
 ) -> None:
     """Score a model on labelled rows. By default the target is the column that it was fitted to."""
     model, file = load(model_file), arguments.file(data, names, header, decimal, sheet)
-    with output.showing_progress():
+    with output.showing_progress(), arguments.reached(file, scheduler) as rows:
         only = arguments.items(classes)
         metrics = model.evaluate(
-            file, target, weights=weights, offset=offset, classes=only, trials=trials
+            rows, target, weights=weights, offset=offset, classes=only, trials=trials, memory=memory
         )
     if as_json:
         output.print_json(metrics.to_dict())

@@ -73,6 +73,21 @@ class Features(NamedTuple):
     places: Array | None = None  # where each input is in `values`, if they were reordered
 
     @property
+    def is_formula(self) -> bool:
+        return isinstance(self.basis, Formula)
+
+    @property
+    def is_level(self) -> Array:
+        """Which terms are indicators, which the penalty never scales."""
+        if isinstance(self.basis, Formula):
+            return self.basis.is_indicator
+        return np.arange(len(self.spread)) >= len(self.spread) - sum(self.sizes)
+
+    def plain_numbers(self, encoded: Encoded) -> Any:
+        """Those whose largest magnitude is shared."""
+        return self.values[:, ~self.is_level] if self.is_formula else encoded.numbers
+
+    @property
     def categories(self) -> list[slice]:
         """Each one's terms, among the indicators."""
         return list(
@@ -141,6 +156,36 @@ def _of_formula(encoded: Encoded, weights: Floats, recipe: Recipe, formula: Form
     return Features(
         values, statistics, units, statistics.deviation, basis=formula, shrinkage=recipe.shrinkage
     )
+
+
+def terms_of(pattern: Features, encoded: Encoded) -> Features:
+    """The same terms, of other rows. They are not rotated."""
+    values, basis = encoded.numbers, pattern.basis
+    if isinstance(basis, Formula):
+        return pattern._replace(values=basis.of(encoded))
+    if basis is not None:
+        uncentred = not pattern.statistics.typical[: len(basis.factors)].any()
+        values = (
+            basis.lazily(values) if uncentred else Expansion(values, basis.of, len(basis.factors))
+        )
+        values = (
+            values
+            if values.form or math.prod(values.shape) > 4_000_000
+            else basis.of(values.inputs)
+        )
+    indicators = (
+        None if encoded.codes is None else Compressed.of_codes(encoded.codes, sum(encoded.sizes))
+    )
+    return pattern._replace(values=values, indicators=indicators)
+
+
+def restated(terms: Features, recipe: Recipe, statistics: Statistics, magnitude: float) -> Features:
+    """With the statistics of more rows than its own."""
+    degrees = np.ones(len(terms.spread))
+    if terms.factors is not None:
+        degrees[: len(terms.factors)] = (terms.factors >= 0).sum(axis=1)
+    units = np.where(terms.is_level, 1.0, _units(recipe, statistics, magnitude**degrees))
+    return terms._replace(statistics=statistics, units=units, spread=statistics.deviation)
 
 
 def _units(recipe: Recipe, statistics: Statistics, unstandardised: Array) -> Floats:

@@ -136,7 +136,7 @@ def learn(
     if found.fields is None:
         return Schema(inputs), Encoded(table.matrix(found.positions))
     training = slice(None) if weights.all() else np.flatnonzero(weights)
-    learned, columns, filled = [], [], []
+    learned, columns, filled = [], [], {}
     kinds: dict[str, list[str]] = defaultdict(list)
     for position, field, column in zip(found.positions, found.fields, found.columns, strict=True):
         name, blank = table.names[position], fields.blanks(column)
@@ -144,7 +144,7 @@ def learn(
             fields.refuse_blank(table, position, blank)
         if blank is not None and (count := np.count_nonzero(blank[training])):
             field = field._replace(had_blanks=True)
-            filled.append(f"{count:,} in {name!r}")
+            filled[name] = int(count)
         if isinstance(column, Coded):
             column = _named_levels(column, training, name, wishes.merge_levels, notes)
             seen = [column.levels[code] for code in np.flatnonzero(column[training].counts())]
@@ -171,13 +171,23 @@ def learn(
         for kind, title in titles.items()
         if kinds[kind]
     ]
-    if filled:
-        notes.append(
-            "Blank cells have a term of their own, and blank numbers take the training mean: "
-            f"{listing(filled, 12, quoted=False)}."
-        )
+    notes += filling_note(filled)
     schema = Schema(inputs, learned, wishes.missing == "error", wishes.merge_levels)
     return schema, schema.encode(columns, table.rows, [])
+
+
+def filling_note(blanks: Mapping[str, int]) -> list[str]:
+    filled = [f"{count:,} in {name!r}" for name, count in blanks.items() if count]
+    return [
+        "Blank cells have a term of their own, and blank numbers take the training mean: "
+        f"{listing(filled, 12, quoted=False)}."
+    ] * bool(filled)
+
+
+def resurvey(earlier: Survey, table: Table) -> Survey:
+    """The same columns and kinds, of other rows."""
+    pairs = zip(earlier.fields or (), earlier.positions, strict=False)
+    return earlier._replace(columns=[fields.read(field, table, at) for field, at in pairs])
 
 
 def _named_levels(

@@ -28,6 +28,7 @@ class Rows:
     groups: Array | None = None  # codes of rows that must stay together
     units: Indices | None = None  # the row that each came from, if successes were set apart
     given: int = 0  # rows, before any were left out
+    unlabelled: int = 0
 
     def name_of(self, role: str) -> str | None:
         return self.table.names[self.roles[role]] if role in self.roles else None
@@ -48,8 +49,12 @@ def gather(
     na_values: Mapping[Any, Sequence[Any]] | None = None,
     trials: Any = None,
     proportions: bool = True,
+    partial: bool = False,
 ) -> Rows:
-    """The rows that have a label and, if `only` lists classes, one of those."""
+    """The rows that have a label and, if `only` lists classes, one of those.
+
+    A `partial` table is one of many, so it may lack a class, or have nothing to give at all.
+    """
     if not table.rows:
         raise InputError(f"There are no rows in {table.place()}.")
     roles: dict[str, int] = {}
@@ -64,21 +69,29 @@ def gather(
     wanted = None
     if column.codes.min() < 0:
         wanted = column.codes >= 0
+        rows.unlabelled = int(np.count_nonzero(~wanted))
         if table.is_array:
             raise InputError(f"The target is missing (NaN or None) at row index {wanted.argmin()}.")
-        rows.notes.append(f"Left out {counted(np.count_nonzero(~wanted), 'row')} with no label.")
+        rows.notes.append(f"Left out {counted(rows.unlabelled, 'row')} with no label.")
     if only is not None:
         classes = levels.tidied(column, column.counts())[0] if "target" in roles else column
-        wanted = np.isin(
-            classes.codes, [labels.find(label, classes.levels, "classes") for label in only]
+        found = (
+            labels.match(only, classes.levels)
+            if partial
+            else [labels.find(label, classes.levels, "classes") for label in only]
         )
+        wanted = np.isin(classes.codes, [code for code in found if code is not None])
     if wanted is not None:
-        if not wanted.any():
+        if not (wanted.any() or partial):
             raise InputError(f"The target ({place}) has no labels.")
         rows = rows.take(np.flatnonzero(wanted))
         attempts = None if attempts is None else attempts[wanted]
+    if not rows.table.rows:
+        return rows
     if rows.weights is not None:
         rows.weights = _checked_weights(rows.table, rows.weights, roles.get("weights"))
+        if not (rows.weights.any() or partial):
+            raise InputError("All of the weights are zero.")
     if rows.offset is not None:
         require_finite(rows.table, rows.offset, "offset", roles.get("offset"))
     if attempts is not None or (proportions and only is None and shares.are_proportions(column)):
@@ -146,7 +159,7 @@ def _target(
         if key is None or table.find(key, "na_values") == roles.get("target")
     )
     coded = levels.without_blanks(coded, [value for key in own for value in na_values[key]])
-    return (labels.typed(coded, holder.decimal) if holder.line_of else coded), place
+    return (labels.typed(coded, holder.decimal) if holder.is_text else coded), place
 
 
 def _groups(table: Table, given: Any, roles: dict[str, int], role: str = "group_by") -> Array:
@@ -235,6 +248,4 @@ def _checked_weights(table: Table, weights: Floats, position: int | None) -> Flo
         raise InputError(
             f"{table.place(position, row)}: the weight is negative ({weights[row]:g})."
         )
-    if not weights.any():
-        raise InputError("All of the weights are zero.")
     return weights

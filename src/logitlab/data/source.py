@@ -1,13 +1,13 @@
 """Where the rows live. A source sends work to its batches and adds up what comes back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from logitlab import threads
-from logitlab.arrays import Array, Floats, Indices
+from logitlab.arrays import Floats, Indices
 from logitlab.design import Design, shared
 from logitlab.losses import Local, Response
 
@@ -42,6 +42,9 @@ class Batch:
             )
         return self._curved[1]
 
+    def state_of(self, rows: Indices) -> list[Floats]:
+        return [part[:, rows] for part in self.local if part is not None and part.size]
+
     @property
     def own_weights(self) -> Floats:
         return self.response.weights / self.factors
@@ -58,7 +61,11 @@ class Source(Protocol):
     entries: int
     gram_work: float
     is_implicit: bool
+    design: Design  # of all of the rows, or of some
     exclusive: slice
+    keeps_state: bool  # whether a batch's scratch lasts from one pass to the next
+    capacity: int  # the most rows that may be brought into this process
+    delay: float  # of a pass beyond its arithmetic, in rough nanoseconds
 
     def sum(self, work: Callable[[Batch], Total]) -> Total:
         """Apply `work` to each batch, and add up the results in a fixed order."""
@@ -66,24 +73,40 @@ class Source(Protocol):
     def sample(self, choose: Choice) -> Batch:
         """Bring the chosen rows, with their state, into this process."""
 
-    def whole(self) -> Batch:
-        """The same for every row. It is for data with few rows."""
+    def changed(
+        self, design: Callable[[Design], Design], response: Callable[[Response], Response]
+    ) -> "Source":
+        """The same rows, with these applied."""
 
     def margins(self) -> Floats:
-        """Every row's margins at the point that was evaluated last."""
+        """Every row's margins at the point that was evaluated last, if it keeps them."""
 
 
 NO_STATE = Local(np.empty((0, 0)), np.empty((0, 0)))
 
 
+def sampled(
+    design: Design, response: Response, factors: Sequence[Floats], states: Sequence[list[Floats]]
+) -> Batch:
+    """Rows that stand for others, from each batch's factors and `state_of`."""
+    blowup = np.concatenate(factors)
+    state = [np.concatenate(parts, axis=1) for parts in zip(*states, strict=True)]
+    local = Local(state[0], state[1] * blowup, *state[2:]) if state else NO_STATE
+    return Batch(
+        design, response._replace(weights=response.weights * blowup), 0, local, factors=blowup
+    )
+
+
 class MemorySource:
     """Rows in memory, shared out among threads."""
 
+    keeps_state, delay = True, 0.0
+
     def __init__(self, design: Design, response: Response, outputs: int) -> None:
-        self.design, self.response = design, response
+        self.design, self.response, self._outputs = design, response, outputs
         self.rows, self.width, self.entries = design.rows, design.width, design.entries
         self.gram_work, self.exclusive = design.gram_work, design.exclusive
-        self.is_implicit = design.is_implicit
+        self.is_implicit, self.capacity = design.is_implicit, design.rows
         self.batches = [
             Batch(design.take(rows), response.take(rows), rows.start, NO_STATE)
             for rows in shared.batch_rows(design, outputs)
@@ -93,26 +116,28 @@ class MemorySource:
         return threads.ordered_sum(work, self.batches)
 
     def sample(self, choose: Choice) -> Batch:
-        def pick(batch: Batch) -> tuple[Array, ...]:
+        def pick(batch: Batch) -> tuple[Indices, Floats, list[Floats]]:
             rows, factors = choose(batch)
-            state = [part[:, rows] for part in batch.local if part is not None and part.size]
-            return batch.start + rows, factors, *state
+            return batch.start + rows, factors, batch.state_of(rows)
 
-        picked = zip(*threads.ordered_map(pick, self.batches), strict=True)
-        rows, factors, *state = (np.concatenate(part, axis=-1) for part in picked)
-        local = Local(state[0], state[1] * factors, *state[2:]) if state else NO_STATE
-        response = self.response.take(rows)
-        response = response._replace(weights=response.weights * factors)
+        places, factors, states = zip(*threads.ordered_map(pick, self.batches), strict=True)
+        rows = np.concatenate(places)
         design = self.design if len(rows) == self.rows else self.design.take(rows)
-        return Batch(design, response, 0, local, factors=factors)
+        return sampled(design, self.response.take(rows), factors, states)
 
     def whole(self) -> Batch:
+        """Every row with its state. No column is copied."""
         states = zip(*(batch.local for batch in self.batches), strict=True)
         local = [
             parts[0] if len(parts) == 1 or parts[0] is None else np.concatenate(parts, axis=1)
             for parts in states
         ]
         return Batch(self.design, self.response, 0, Local(*local))
+
+    def changed(
+        self, design: Callable[[Design], Design], response: Callable[[Response], Response]
+    ) -> "MemorySource":
+        return MemorySource(design(self.design), response(self.response), self._outputs)
 
     def margins(self) -> Floats:
         return np.concatenate([batch.local.margins for batch in self.batches], axis=1)

@@ -8,6 +8,7 @@ from logitlab.arrays import Array, Floats, slices
 from logitlab.design import matrix_design, shared
 from logitlab.design.expanded import Expansion
 from logitlab.design.sparse import Compressed, sparse_design
+from logitlab.errors import InputError
 
 _PROBES = 9
 
@@ -52,6 +53,18 @@ def column_statistics(values: Any, weights: Floats) -> Statistics:
     return Statistics(typical, typical + shift, deviation, reach)
 
 
+def from_moments(moments: Floats, typical: Floats, scale: Floats, numeric: int) -> Statistics:
+    """From the means of the first, second and fourth powers of (x - typical) * scale."""
+    shift, second, fourth = moments
+    variance = second - shift * shift
+    deviation = np.sqrt(np.where(variance > 1e-13 * second, variance, 0.0)) / scale
+    if not np.isfinite(moments[:2]).all():
+        raise InputError("Some values are so large that they overflow. Use smaller units.")
+    reach = np.nan_to_num(np.sqrt(fourth / second) / scale, posinf=0.0)
+    reach[numeric:] = 1.0
+    return Statistics(typical, typical + shift / scale, deviation, reach * (reach > 6 * deviation))
+
+
 def _column(values: Any, at: Any) -> Array:
     if isinstance(values, Expansion):
         return np.concatenate(
@@ -92,10 +105,10 @@ def indicator_statistics(indicators: Compressed, weights: Floats) -> Statistics:
     )
 
 
-def largest_magnitude(values: Any, weights: Floats) -> float:
+def largest_magnitude(values: Any, weights: Floats, of_zeros: float = 1.0) -> float:
     if isinstance(values, np.ndarray):
         present = True if weights.all() else (weights > 0)[:, None]
     else:
         values, present = values.data, np.repeat(weights > 0, np.diff(values.indptr))
     extremes = values.min(initial=0, where=present), values.max(initial=0, where=present)
-    return max(-float(extremes[0]), float(extremes[1])) or 1.0
+    return max(-float(extremes[0]), float(extremes[1])) or of_zeros

@@ -61,7 +61,9 @@ class Table:
     notes: list[str] = field(default_factory=list)
     line_of: Callable[[int], int] | None = None  # where a row is in the file
     dated: set[str] = field(default_factory=set)  # columns that hold days since 1970
-    own_target: Array | None = None  # labels that are in the file but are no column
+    is_text: bool = False  # whether its cells were typed, and so have no types of their own
+    rows_before: int = 0  # in its file
+    own_target: Column | None = None  # labels that are in the file but are no column
     kept: Indices | None = None  # the rows' first positions, if some were left out
 
     @property
@@ -82,7 +84,9 @@ class Table:
 
     def take(self, rows: Indices) -> "Table":
         chosen = self.cells[rows] if self.is_matrix else [column[rows] for column in self.cells]
-        return replace(self, cells=chosen, kept=rows if self.kept is None else self.kept[rows])
+        own = None if self.own_target is None else self.own_target[rows]
+        kept = rows if self.kept is None else self.kept[rows]
+        return replace(self, cells=chosen, own_target=own, kept=kept)
 
     def column(self, position: int) -> Column:
         if self.is_sparse:
@@ -98,7 +102,9 @@ class Table:
         if row is not None:
             row = int(row if self.kept is None else self.kept[row])
             line = f" (line {self.line_of(row)})" if self.line_of else ""
-            parts.append(f"row {row + 1}{line}" if self.origin else f"row index {row}")
+            parts.append(
+                f"row {self.rows_before + row + 1}{line}" if self.origin else f"row index {row}"
+            )
         return ", ".join(parts) or "the data"
 
     def search(self, names: Iterable[str]) -> list[int | None]:

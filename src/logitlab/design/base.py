@@ -58,6 +58,10 @@ class Design(ABC):
     def row_gram(self, weights: Floats) -> Floats:
         """X @ diag(weights) @ X.T, for weights that are not negative."""
 
+    def has_kernel(self, weights: Floats) -> bool:
+        """Whether `row_gram` with these weights costs far less than the terms would suggest."""
+        return False
+
     def transpose_times(self, weights: Floats) -> Floats:
         """weights @ X, of shape (outputs, width)."""
         return np.asarray(self.moments(weights, 1)[0])

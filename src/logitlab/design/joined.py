@@ -73,6 +73,9 @@ class JoinedDesign(UntiledDesign):
         cross[split:, len(left) :] = self._right.cross_gram(weights, right)
         return cross
 
+    def has_kernel(self, weights: Floats) -> bool:
+        return self._left.has_kernel(self._halves(weights)[0])
+
     def row_gram(self, weights: Floats) -> Floats:
         left, right = self._halves(weights)
         return self._left.row_gram(left) + self._right.row_gram(right)

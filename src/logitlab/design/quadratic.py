@@ -74,6 +74,38 @@ class QuadraticForm:
         tile[:, :-1] = part if isinstance(part, np.ndarray) else part.toarray()
         return tile if power == 1 else tile**power
 
+    def column_weights(self, weights: Floats) -> Floats | None:
+        """Numbers a, one for each column, such that a term's weight is a_j a_l; if there are any.
+
+        A term of weight 0 must be one that no row has.
+        """
+        side = self._inputs.shape[1] + 1
+        if len(weights) != side * (side + 1) // 2 - 1:
+            return None
+        squares, linear = self._left == self._right, self._right == side - 1
+        found = np.append(np.sqrt(weights[squares]), 0.0)
+        used = found[:-1] > 0
+        if not used.any() or (self._inputs[:1][:, ~used] != 0).sum():
+            return None
+        found[-1] = np.median(weights[linear][used] / found[:-1][used])
+        products = found[self._left] * found[self._right]
+        return (
+            found
+            if np.allclose(products[weights > 0], weights[weights > 0], rtol=1e-9, atol=0)
+            else None
+        )
+
+    def kernel(self, rows: Indices, column_weights: Floats) -> Floats:
+        """The rows' inner products. A sum over pairs is half of a square plus its diagonal."""
+        tile = self._tile(rows, 1) * np.sqrt(column_weights)
+        total = tile @ tile.T
+        np.square(total, out=total)
+        np.square(tile, out=tile)
+        total += tile @ tile.T
+        total *= 0.5
+        total -= column_weights[-1] ** 2
+        return np.asarray(total)
+
     def times(self, rows: Indices, power: int, coefs: Floats) -> Floats:
         if self._sparse and len(rows):
             return self._by_pairs(rows, power, coefs, False)
@@ -110,6 +142,15 @@ class QuadraticDesign(ExpandedDesign):
     @property
     def entries(self) -> int:
         return int(self.rows * self._terms.form.entries) + 1
+
+    def has_kernel(self, weights: Floats) -> bool:
+        return self._terms.form.column_weights(weights[:-1] * np.square(self._scale)) is not None
+
+    def row_gram(self, weights: Floats) -> Floats:
+        form = self._terms.form
+        if (by_column := form.column_weights(weights[:-1] * np.square(self._scale))) is None:
+            return super().row_gram(weights)
+        return form.kernel(self._rows, by_column) + self._intercept * weights[-1]
 
     def times(self, coefs: Floats, squared: bool = False) -> Floats:
         scaled = coefs[:, :-1] * (np.square(self._scale) if squared else self._scale)

@@ -24,7 +24,7 @@ class Compressed(NamedTuple):
     def of_codes(cls, codes: Array, width: int) -> "Compressed":
         """One entry for each code that is not -1."""
         rows, count = codes.shape
-        if codes.min() >= 0:
+        if codes.min(initial=0) >= 0:
             return cls(np.arange(rows + 1) * count, codes.ravel().view(np.uint32), None, width)
         present = codes >= 0
         starts = np.append(0, np.cumsum(present.ravel())[count - 1 :: count])

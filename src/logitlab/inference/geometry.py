@@ -87,6 +87,9 @@ def examined(objective: Objective, coefs: Floats, finite: bool) -> Geometry | No
         whitening = space.directions(_root(Cholesky(space.hessian(objective))))
         return Geometry(objective, point, whitening, aliases, aliases[:0], np.zeros((0, 0)))
 
+    if not objective.source.keeps_state:
+        return None  # the vanishing chances would have to be held
+
     def without(gone: Array) -> tuple[Objective, Point, Floats | None, Floats]:
         rest, level = separation.without(objective, gone), separation.without(even, gone)
         level.at(zeros)

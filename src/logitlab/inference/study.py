@@ -28,7 +28,9 @@ class Study:
 
     @functools.cached_property
     def objective(self) -> Objective:
-        return next(self.problem.objectives(0.0))[0]
+        objective = next(self.problem.objectives(0.0))[0]
+        objective.expects_hessians = True
+        return objective
 
     @functools.cached_property
     def cost(self) -> float:
@@ -56,7 +58,8 @@ class Study:
     def require_unchanged(self) -> Geometry:
         """For work that reads the rows again. A large matrix is still the caller's own."""
         assert self.geometry is not None
-        self._check(self.objective.at(self._coefs))
+        if self.objective.source.keeps_state:
+            self._check(self.objective.at(self._coefs))
         return self.geometry
 
     def reported(self, directions: Floats) -> Floats:

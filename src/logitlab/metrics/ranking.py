@@ -28,8 +28,9 @@ def areas(true: Floats, false: Floats) -> tuple[float, float]:
     return float(auc), float(new_true @ precision / true[-1])
 
 
-def thinned(true: Floats, false: Floats, points: int) -> Floats:
-    """`points` of a curve, of shape (2, points). Half are spaced by recall alone, for precision."""
+def thinned(true: Floats, false: Floats, classes: int) -> Floats:
+    """Some of a curve, of shape (2, points). Half are spaced by recall alone, for precision."""
+    points = 300 if classes <= 30 else 30
     along = true / (true[-1] or 1.0) + false / (false[-1] or 1.0)
     if len(along) <= points:
         chosen = np.minimum(np.arange(points), len(along) - 1)

@@ -129,7 +129,7 @@ def score(
         log_odds = log_p - np.log(np.maximum(-np.expm1(log_p), 1e-320))
         squared_error = np.average(np.square(np.exp(log_p) - is_class), weights=weights)
         _, true, false = ranking.curve(log_odds, is_class, weights)
-        thinned = ranking.thinned(true, false, 300 if count <= 30 else 30)
+        thinned = ranking.thinned(true, false, count)
         return (*ranking.areas(true, false), float(squared_error)), thinned
 
     with threads.parallel(log_probabilities.size > 50_000):
@@ -142,13 +142,13 @@ def score(
         claimed, happened = log_probabilities.max(axis=0), predicted == actual
     else:
         claimed, happened = log_probabilities[positive], actual == positive
-    calibration = _calibration(np.exp(claimed), happened, weights)
+    calibration = calibration_of(np.exp(claimed), happened, weights)
     return Scores(
         classes, positive, confusion, log_loss, brier, auc, precision, np.array(curves), calibration
     )
 
 
-def _calibration(claimed: Floats, happened: Array, weights: Floats | None) -> Floats:
+def calibration_of(claimed: Floats, happened: Array, weights: Floats | None) -> Floats:
     """Ten bins of equal width, up to the highest probability: rare events get all ten too."""
     bins = (claimed * (9.999999 / max(claimed.max(), 1e-300))).astype(np.intp)
     sizes = np.ones(len(bins)) if weights is None else weights

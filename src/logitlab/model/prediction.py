@@ -1,7 +1,7 @@
 """A model's margins on new data."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,9 +12,19 @@ from logitlab.data.inputs import refuse_nonfinite
 from logitlab.data.readers import Hints, as_table
 from logitlab.data.table import Coded, Table
 from logitlab.errors import InputError, listing, warn
-from logitlab.metrics import Scores, score
+from logitlab.metrics import Scores, ranking, score
+from logitlab.metrics.tally import Tally
 from logitlab.model.link import Link
 from logitlab.model.record import Record
+
+
+class Scorable(Protocol):
+    """Rows, or a `Tally` of them."""
+
+    def scores(self, link: Link, classes: list[Any]) -> Scores: ...
+
+    def curve(self, positive: int) -> tuple[Floats, Floats, Floats]:
+        """As `ranking.curve`, for two classes."""
 
 
 class Labelled(NamedTuple):
@@ -36,6 +46,16 @@ class Labelled(NamedTuple):
         codes = self.codes.astype(np.intp, copy=False)
         return score(log_probabilities, predicted, codes, self.weights, classes, link.positive)
 
+    def curve(self, positive: int) -> tuple[Floats, Floats, Floats]:
+        return ranking.curve(self.margins[0], self.codes == positive, self.weights)
+
+    def tally(self, link: Link) -> Tally:
+        if link.positive is None:
+            return Tally.of_many(link.log_probabilities(self.margins), self.codes, self.weights)
+        return Tally.of_two(
+            self.margins[0], self.codes, self.weights, link.positive, link.threshold
+        )
+
     def losses(self, link: Link) -> Floats:
         return -link.log_probabilities(self.margins)[self.codes, np.arange(len(self.codes))]
 
@@ -49,8 +69,12 @@ def table_for(record: Record, data: Any, verbatim: Sequence[str] = ()) -> Table:
         flat = isinstance(data, np.ndarray) and data.ndim == 1 and not data.dtype.names
     if flat and len(inputs.names) > 1:
         data = [data]  # one row
-    hints = Hints(inputs.layout * inputs.named, [*verbatim, *record.schema.verbatim], inputs)
-    return as_table(data, hints)
+    return as_table(data, hints_for(record, verbatim))
+
+
+def hints_for(record: Record, verbatim: Sequence[str]) -> Hints:
+    inputs = record.schema.inputs
+    return Hints(inputs.layout * inputs.named, [*verbatim, *record.schema.verbatim], inputs)
 
 
 def apply(record: Record, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:
@@ -77,6 +101,7 @@ def rows_for(
     offset: Any = None,
     only: Sequence[Any] | None = None,
     trials: Any = None,
+    partial: bool = False,
 ) -> rows.Rows:
     """The rows that have labels, coded as the model's classes."""
     table = table_with(record, data, target)
@@ -86,7 +111,7 @@ def rows_for(
     offset, sample = _offset(record, offset), record.sample
     trials = sample.trials if trials is None else trials
     given = rows.gather(
-        table, target, weights, offset, only, None, None, trials, record.classes == [0, 1]
+        table, target, weights, offset, only, None, None, trials, record.classes == [0, 1], partial
     )
     used = labels.in_order(given.target, given.target.counts() > 0)
     codes = labels.match(used.levels, record.classes)
@@ -108,6 +133,8 @@ def rows_for(
 
 
 def labelled(record: Record, given: rows.Rows) -> Labelled:
+    if not given.table.rows:
+        return Labelled(np.zeros((len(record.coef), 0)), given.target.codes, None)
     margins = _finished(record, given.table, given.roles, given.offset, lambda margins: margins).T
     return Labelled(margins, given.target.codes, given.weights)
 

@@ -1,7 +1,7 @@
 """Features and labels in the terms of the solver, and its coefficients in the terms of the user."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from logitlab import limits, progress
 from logitlab.arrays import Floats, Indices
 from logitlab.data import conditioning
 from logitlab.data.features import Features
-from logitlab.data.source import MemorySource
+from logitlab.data.source import MemorySource, Source
 from logitlab.losses import Binomial, Loss, Multinomial, Response
 from logitlab.model.link import Link
 from logitlab.model.predictor import Predictor
@@ -38,68 +38,94 @@ class Slopes(NamedTuple):
     intercept: Floats
 
 
+def codes_against(
+    codes: Indices, offset: Floats | None, against: int | None
+) -> tuple[Indices, Floats | None]:
+    """Those of one class against the rest, or as they are for None."""
+    if against is None:
+        return codes, offset
+    own = offset if offset is None or len(offset) == 1 else offset[against : against + 1]
+    return (codes == against).astype(np.intp), own
+
+
 class Problem:
     """A task in the solver's terms: conditioned columns, and weights that average 1."""
 
+    least_ridge = 0.0
+    _extent: Floats | None = None
+
     def __init__(self, features: Features, task: Task, lam: float) -> None:
         """`lam` guides the conditioning; the problem can be solved for any."""
-        self.features, self.task = features, task
+        totals, rows = np.bincount(task.codes, task.weights, task.classes), len(task.codes)
+        offset = 0.0 if task.offset is None else task.offset @ task.weights / totals.sum()
+        self._settle(features, task, lam, totals.astype(float), rows, offset)
+        self._weights = task.weights if self.unit == 1 else task.weights / self.unit
+        self._rows: Indices | None = None
+
+    def _settle(
+        self, features: Features, task: Task, lam: float, totals: Floats, rows: int, offset: Any
+    ) -> None:
+        """`totals` is each class's weight over the `rows`, and `offset` their mean one."""
         limits.require_memory(
             8.0 * task.classes * (5 * len(task.codes) + 15 * len(features.units)),
             f"A model of {task.classes:,} classes on these rows and terms",
             "Use fewer classes, rows or terms.",
         )
-        self.unit = float(np.add.reduce(task.weights)) / len(task.codes)
+        self.features, self.task, self.totals = features, task, totals
+        self.unit = float(np.add.reduce(totals)) / rows
         self.per_row = self.unit / task.size  # from an objective's value to the user's, per row
-        self._weights = task.weights if self.unit == 1 else task.weights / self.unit
-        self.conditioning = conditioning.condition(
-            features, lam / self.unit / len(task.codes), task.intercept
-        )
-        self._rows: Indices | None = None
+        self.conditioning = conditioning.condition(features, lam / self.unit / rows, task.intercept)
         self.design = conditioning.design(features, self.conditioning)
         self.shape = 1 if task.link.kind == "binary" else task.classes, self.design.width
+        self._mean_offset = np.zeros(self.shape[0]) + offset
 
     def skip_held_out_rows(self) -> None:
         """Objectives then cover only the rows with weight, if that takes no copy."""
         if self.design.takes_in_place and not self._weights.all():
             self._rows = np.flatnonzero(self._weights)
 
+    def near(self, lam: float) -> Slopes | None:
+        """A start that the solver could not find as cheaply."""
+        return None
+
     def penalty(self, lam: float) -> Penalty:
-        return self.conditioning.penalty(lam, self.unit, self.features.shrinkage)
+        penalty = self.conditioning.penalty(lam, self.unit, self.features.shrinkage)
+        if self.least_ridge and penalty.norms is None:
+            penalty.ridge[:-1] = np.maximum(penalty.ridge[:-1], self.least_ridge)
+        return penalty
 
     def objectives(self, lam: float) -> Iterator[tuple[Objective, Floats]]:
         """Each objective to minimise, with a start. One against the rest has one for each class."""
-        codes, classes, _, offset, link, *_ = self.task
-        if link.kind == "multinomial":
-            yield self._objective(Multinomial(classes), codes, offset, lam)
-        elif link.kind == "binary":
-            yield self._objective(Binomial(), codes if link.positive else 1 - codes, offset, lam)
+        classes, link, clock = self.task.classes, self.task.link, progress.Clock()
+        if link.kind != "ovr":
+            loss = Binomial() if link.kind == "binary" else Multinomial(classes)
+            yield self._objective(loss, 0 if link.positive == 0 else None, lam)
         for code in range(classes if link.kind == "ovr" else 0):
-            own = None if offset is None else offset[code : code + 1]
-            with progress.stage(f"class {code + 1} of {classes}"):
-                yield self._objective(Binomial(), (codes == code).astype(np.intp), own, lam)
+            clock.report(f"class {code + 1} of {classes}", code / classes)
+            yield self._objective(Binomial(), code, lam)
 
-    def _objective(
-        self, loss: Loss, codes: Indices, offset: Floats | None, lam: float
-    ) -> tuple[Objective, Floats]:
-        (centre, scale, _, useful, _), task, weights = self.conditioning, self.task, self._weights
-        totals, penalty = np.bincount(codes, weights).astype(np.float64), self.penalty(lam)
+    def _source(self, loss: Loss, against: int | None) -> Source:
+        codes, offset = codes_against(self.task.codes, self.task.offset, against)
+        design, response = self.design, Response(loss.encode(codes), self._weights, offset)
+        if self._rows is not None:
+            design, response = design.take(self._rows), response.take(self._rows)
+        return MemorySource(design, response, loss.outputs)
+
+    def _objective(self, loss: Loss, against: int | None, lam: float) -> tuple[Objective, Floats]:
+        (centre, scale, _, useful, _), task = self.conditioning, self.task
+        totals, offset, penalty = self.totals / self.unit, self._mean_offset, self.penalty(lam)
+        if against is not None:
+            totals = np.array([np.delete(totals, against).sum(), totals[against]])
+            offset = offset if len(offset) == 1 else offset[against : against + 1]
         level, reach = np.zeros((2, self.design.width))
         level[:-1], reach[:-1] = np.abs(centre * scale), self.features.statistics.reach * scale
         # A row that the penalty outweighs is no outlier.
         reach *= reach * reach > 0.1 * penalty.ridge
-        design, response = self.design, Response(loss.encode(codes), weights, offset)
-        if self._rows is not None:
-            design, response = design.take(self._rows), response.take(self._rows)
-        source = MemorySource(design, response, loss.outputs)
         start = np.zeros((loss.outputs, self.design.width))
         if task.intercept:
-            start[:, -1] = loss.constant_fit(totals)
-            if offset is not None:
-                start[:, -1] -= loss.canonical(offset @ weights / len(weights))
-        return Objective(
-            source, loss, penalty, totals, level, useful, task.intercept, reach, task.seed
-        ), start
+            start[:, -1] = loss.constant_fit(totals) - loss.canonical(offset)
+        parts = penalty, totals, level, useful, task.intercept, reach, task.seed, self._extent
+        return Objective(self._source(loss, against), loss, *parts), start
 
     def plain(self, coefs: Floats) -> Slopes:
         centre, scale, _, useful, _ = self.conditioning

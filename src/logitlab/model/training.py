@@ -36,6 +36,7 @@ def train(
 ) -> Trained:
     """`near` is a fit of the same terms to start from."""
     solutions, margins, passes = [], [], 0
+    near = near or problem.near(lam)
     warm = near is not None
     coefs = problem.conditioned(near) if near else np.zeros(problem.shape)
     for index, (objective, cold) in enumerate(problem.objectives(lam)):
@@ -67,11 +68,11 @@ def train_along(
     """The fit of each lam, from the strongest down. None has margins."""
     pairs = list(problem.objectives(min(lams) or max(lams) / 10))
     paths, form = [Path(*pair, len(lams)) for pair in pairs], pairs[0][0].penalty
-    falling = sorted(set(lams), reverse=True)
+    falling, clock = sorted(set(lams), reverse=True), progress.Clock()
     largest_gap = _LARGEST_GAP / problem.unit if proven else None
     found = [path.solve(problem.penalty, falling, largest_gap) for path in paths]
     for number, (lam, *solutions) in enumerate(zip(falling, *found, strict=True), 1):
-        progress.report(f"lam {lam:.3g}, {number} of {len(falling)}")
+        clock.report(f"lam {lam:.3g}, {number} of {len(falling)}", (number / len(falling)) ** 2)
         yield lam, _combined(problem, form, solutions, sum(one.passes for one, _ in pairs))
 
 
@@ -126,7 +127,7 @@ def train_by_textbook(
             f"{point.size:,}. Use cg, or the default method."
         )
     history: list[float] = []
-    penalty = problem.penalty(lam)
+    penalty, clock = problem.penalty(lam), progress.Clock()
 
     def function(flat: Floats) -> tuple[float, Floats]:
         value, gradient = coordinates.evaluate(flat.reshape(problem.shape))
@@ -135,7 +136,7 @@ def train_by_textbook(
     def stepped(flat: Floats, value: float) -> None:
         point[:] = flat.reshape(problem.shape)
         history.append(value)
-        progress.report(f"step {len(history):,} of {steps:,}, objective {value:.6g}")
+        clock.report(f"step {len(history):,} of {steps:,}", len(history) / steps)
         if on_step:
             on_step(settled(problem, penalty, coordinates.coefs(point)), value)
 

@@ -3,10 +3,11 @@
 `at` leaves each row's state with its batch. The other methods describe the point evaluated last.
 """
 
+import copy
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from logitlab.data.source import Batch, MemorySource, Source
 from logitlab.losses import Loss, Response
 from logitlab.objective import curvature
 from logitlab.penalty import Penalty
+
+Total = TypeVar("Total")
 
 
 class Point(NamedTuple):
@@ -34,27 +37,64 @@ class Objective:
     intercept: bool
     reach: Floats  # if a few rows carry a column, how far out they lie; else 0
     seed: int
+    extent: Floats | None = None  # no entry of a column is larger than this
+    expects_hessians: bool = field(default=False, init=False)
     passes: int = field(default=0, init=False)
     leverage_good_until: float = field(default=0, init=False)
     draws: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
         self.useful_or_last = np.append(self.useful, True)
+        # For a source that keeps no state: the last point, and sums that were taken there.
+        self._coefs: Floats | None = None
+        self._by_products: list[Any] = []
+        self._leverage_weights: Floats | None = None
+
+    @property
+    def fits_whole(self) -> bool:
+        return self.source.rows <= self.source.capacity
 
     @property
     def has_outliers(self) -> bool:
         return bool(self.reach.any())
 
     def at(self, coefs: Floats) -> Point:
-        def sweep(batch: Batch) -> tuple[float, Floats]:
+        loss, streamed, eager = self.loss, not self.source.keeps_state, self.expects_hessians
+
+        def sweep(batch: Batch) -> tuple[Any, ...]:
             batch.earlier = batch.local.margins
-            value, gradient, batch.local = batch.design.sweep(self.loss, coefs, batch.response)
-            return value, gradient
+            value, gradient, batch.local = batch.design.sweep(loss, coefs, batch.response)
+            if not streamed:
+                return value, gradient
+            # Another pass would cost far more than these do.
+            outputs = list(range(loss.outputs))
+            hessian = curvature.hessian(batch, loss, outputs, np.float64, None) if eager else None
+            return value, gradient, curvature.intercept_hessian(batch, loss), hessian
 
         self.passes += 1
-        value, gradient = self.source.sum(sweep)
+        value, gradient, *self._by_products = self.source.sum(sweep)
+        self._coefs = coefs.copy() if streamed else None
         penalty, slope = self.penalty.evaluate(coefs)
         return Point(coefs, value + penalty, gradient + slope)
+
+    def _with_state(self, work: Callable[[Batch], Total]) -> Callable[[Batch], Total]:
+        """A batch that was read anew first works out its rows' state again."""
+        loss, coefs, weighting = self.loss, self._coefs, self._leverage_weights
+        if coefs is None:
+            return work
+
+        def restored(batch: Batch) -> Total:
+            batch.local = loss.evaluate(
+                batch.design.margins(coefs, batch.response), batch.response
+            )[2]
+            if weighting is not None:
+                batch.leverage = batch.design.times(weighting, squared=True)
+            return work(batch)
+
+        return restored
+
+    def _sum(self, work: Callable[[Batch], Total]) -> Total:
+        return self.source.sum(self._with_state(work))
 
     def slope(self, point: Point, step: Floats) -> float:
         """f's slope along `step`. With corners it is an upper bound, by their change over it."""
@@ -70,12 +110,13 @@ class Objective:
 
         def slope_at(length: float) -> float:
             def part(batch: Batch) -> float:
-                assert batch.earlier is not None
+                if batch.earlier is None:
+                    batch.earlier = batch.design.margins(start.coefs, batch.response)
                 change = batch.local.margins - batch.earlier
                 _, slope, _ = self.loss.evaluate(batch.earlier + length * change, batch.response)
                 return float(np.vdot(slope, change))
 
-            smooth = self.source.sum(part) + pull + length * stiffness
+            smooth = self._sum(part) + pull + length * stiffness
             if norms is None:
                 return smooth
             there = start.coefs[:, used] + length * step[:, used]
@@ -91,18 +132,20 @@ class Objective:
             return rows.design.hessian_times(self.loss, vector, rows.response, rows.local)
 
         self.passes += 1
-        total = self.source.sum(product)
+        total = self._sum(product)
         total += self.penalty.ridge * vector
         return total
 
     def output_curvature(self) -> Floats:
         """The total curvature of each output."""
-        return self.source.sum(lambda batch: batch.local.curvature.sum(axis=1))
+        if self._by_products:
+            return self._by_products[0].diagonal()
+        return self._sum(lambda batch: batch.local.curvature.sum(axis=1))
 
     def column_moments(self) -> Floats:
         """Sums of x and x^2 weighted by the curvature, with shape (2, outputs, width)."""
         self.passes += 1
-        return self.source.sum(lambda batch: batch.design.moments(batch.local.curvature, 2))
+        return self._sum(lambda batch: batch.design.moments(batch.local.curvature, 2))
 
     def class_moments(self) -> Floats:
         """Each class's weighted sums of x and x^2, with shape (2, classes, width)."""
@@ -113,7 +156,7 @@ class Objective:
             return batch.design.moments(members * weights, 2)
 
         self.passes += 1
-        return self.source.sum(sums)
+        return self._sum(sums)
 
     def gram(self, basis: Floats | None, floor: float) -> Floats:
         """The columns' Gram matrix, by each row's mean curvature plus `floor` times its weight."""
@@ -123,7 +166,7 @@ class Objective:
             return curvature.rotated_gram(batch.design, weights, basis)
 
         self.passes += 1
-        return self.source.sum(part)
+        return self._sum(part)
 
     def hessian(
         self, sample: Batch | None, outputs: list[int], precision: Precision, basis: Floats | None
@@ -131,8 +174,11 @@ class Objective:
         """The Hessian of the loss over a sample, or over all rows."""
         if sample is not None:
             return curvature.hessian(sample, self.loss, outputs, precision, basis)
+        if self._by_products and (known := self._by_products[1]) is not None and basis is None:
+            places = np.arange(len(known)).reshape(self.loss.outputs, -1)[outputs].ravel()
+            return known[np.ix_(places, places)]
         self.passes += 1
-        return self.source.sum(
+        return self._sum(
             lambda batch: curvature.hessian(batch, self.loss, outputs, precision, basis)
         )
 
@@ -155,9 +201,13 @@ class Objective:
             rows, factors = self._draw(batch, importance(batch) * rate)
             return rows, factors if unbiased else np.ones(len(rows))
 
-        rate = count / (self.source.sum(lambda batch: float(importance(batch).sum())) or np.inf)
+        if self._by_products and self._leverage_weights is None:
+            total = float(self.output_curvature()[outputs].sum())
+        else:
+            total = self._sum(lambda batch: float(importance(batch).sum()))
+        rate = (count if self.fits_whole else min(count, self.source.capacity)) / (total or np.inf)
         self.draws += 1
-        return self.source.sample(choose)
+        return self.source.sample(self._with_state(choose))
 
     def refresh_leverage(self, among: Array | bool = True) -> None:
         """Measure which rows carry much of some column, so that samples do not miss them."""
@@ -169,29 +219,38 @@ class Objective:
             batch.leverage = batch.design.times(inverse, squared=True)
             return batch.design.rows
 
-        self.passes += 1
-        self.source.sum(measure)
+        if self.source.keeps_state:
+            self.passes += 1
+            self._sum(measure)
+        else:
+            self._leverage_weights = inverse
         self.leverage_good_until = self.passes + 6
 
     def all_rows(self) -> Batch:
-        """Every row, in this process. It is for data with few rows."""
-        return self.source.whole()
+        """Every row, in this process. It is for data that `fits_whole`."""
+        if isinstance(self.source, MemorySource):
+            return self.source.whole()
+
+        def choose(batch: Batch) -> tuple[Indices, Floats]:
+            return np.arange(batch.design.rows), np.ones(batch.design.rows)
+
+        return self.source.sample(self._with_state(choose))
 
     def with_response(self, change: Callable[[Response], Response]) -> "Objective":
-        rows = self.all_rows()
-        source = MemorySource(rows.design, change(rows.response), self.loss.outputs)
-        return dataclasses.replace(self, source=source)
+        return dataclasses.replace(self, source=self.source.changed(lambda design: design, change))
 
     def unpenalised(self) -> "Objective":
         """It shares its batches, and so its last point, with this one."""
-        return dataclasses.replace(self, penalty=Penalty(np.zeros(self.source.width), lam=0.0))
+        same = copy.copy(self)
+        same.penalty = Penalty(np.zeros(self.source.width), lam=0.0)
+        return same
 
     def narrowed(self, columns: Indices) -> "Objective":
         """On a copy of these columns, of which the last is the intercept's."""
-        rows = self.all_rows()
         return dataclasses.replace(
             self,
-            source=MemorySource(rows.design.columns(columns), rows.response, self.loss.outputs),
+            source=self.source.changed(lambda design: design.columns(columns), lambda same: same),
+            extent=None,
             penalty=self.penalty.of_terms(columns),
             level=self.level[columns],
             useful=self.useful[columns[:-1]],
@@ -201,14 +260,14 @@ class Objective:
     def leverage_pull(self, root: Floats) -> Floats:
         """The gradient of log(det(Hessian)) / 2 for two classes, if root root' is its inverse."""
         self.passes += 1
-        return self.source.sum(lambda batch: curvature.leverage_pull(batch, self.loss, root))
+        return self._sum(lambda batch: curvature.leverage_pull(batch, self.loss, root))
 
     def score_products(self, directions: Floats, squared: bool, clusters: Array | None) -> Floats:
         """The sum of outer products of the rows' gradients, or of each cluster's total.
 
         A row counts by its weight or, if that is `squared`, as one row with a larger gradient.
         """
-        total = self.source.sum(
+        total = self._sum(
             lambda batch: curvature.scores(batch, self.loss, directions, squared, clusters)
         )
         return total if clusters is None else total.T @ total
@@ -222,7 +281,7 @@ class Objective:
             return self._draw(batch, rates[self.loss.decode(labels)] * weights)
 
         self.draws += 1
-        rows = self.source.sample(choose)
+        rows = self.source.sample(self._with_state(choose))
         source = MemorySource(rows.design, rows.response, self.loss.outputs)
         return dataclasses.replace(self, source=source, seed=self.seed + 1)
 
@@ -235,13 +294,16 @@ class Objective:
         """The exact Hessian of the loss in a few coefficients."""
         columns = np.union1d(terms, self.source.width - 1)
 
+        if self._by_products and len(columns) == 1:
+            return self._by_products[0][np.ix_(outputs, outputs)]
+
         def part(batch: Batch) -> Floats:
             if len(columns) == 1:
                 return curvature.intercept_hessian(batch, self.loss)[np.ix_(outputs, outputs)]
             design, places = batch.design.columns(columns), columns.searchsorted(terms)
             return curvature.hessian_among(design, batch, self.loss, outputs, places)
 
-        return self.source.sum(part)
+        return self._sum(part)
 
     def shrinkage(self, step: Floats, sample: Batch | None = None) -> float:
         """The largest share of itself that any probability loses along `step`, to first order."""
@@ -255,7 +317,9 @@ class Objective:
             loses = (probabilities * scores).sum(axis=0) - scores
             return [float(loses.max(where=probabilities * batch.response.weights > 0, initial=0))]
 
-        return max(self.source.sum(largest) if sample is None else largest(sample))
+        if self.extent is not None and (most := 2 * (np.abs(step) @ self.extent).max()) < 0.1:
+            return float(most)
+        return max(self._sum(largest) if sample is None else largest(sample))
 
     def leads(self, direction: Floats) -> tuple[float, float]:
         """The least and the most that a row's own class gains on another along `direction`."""
@@ -267,5 +331,5 @@ class Objective:
             gains = np.where(weights > 0, own - scores, 0.0)
             return [(float(gains.min()), float(gains.max()))]
 
-        least, most = zip(*self.source.sum(extremes), strict=True)
+        least, most = zip(*self._sum(extremes), strict=True)
         return min(least), max(most)

@@ -20,12 +20,13 @@ class Costs:
         else:
             self.one_pass = (0.4 + 0.03 * self.outputs) * source.entries
             self.one_pass += 5 * self.rows * self.outputs + 6e4
+        self.one_pass += source.delay
         self.dense = source.entries == self.rows * self.width or source.is_implicit
         self._source = source
         self.exact = self.coupled(self.rows, 8)
         wide = self.rows < self.width  # then the row form is the better way to the same step
         self.newton_is_cheap = self.exact <= max(
-            NEGLIGIBLE / (10 if wide else 1), 1.5 * self.one_pass
+            NEGLIGIBLE / (10 if wide else 1), (1.5 if source.keeps_state else 8) * self.one_pass
         )
 
     def blocks(self, rows: float, itemsize: int) -> float:
@@ -56,6 +57,11 @@ class Costs:
             return rows * size
         density = self._source.entries / (4 * self.rows * self.width)
         return rows * size * min(1.0, 1.5 * density * (self.width * self.outputs / size) ** 0.7)
+
+    def sampled_rows(self, rows: float) -> float:
+        """The row form of so many rows for each output, where their products have a closed form."""
+        rows = min(rows, self.rows)
+        return self.outputs * (rows**3 / 150 + rows**2 * (15 + self.width**0.5 / 20))
 
     def row_form(self, first: bool) -> float:
         kernel = _factorised(self.width, self.rows, 8, self.outputs)

@@ -38,8 +38,9 @@ def minimise(
     A `warm` start is already close to it.
     """
     costs = Costs(objective)
+    steering = steering_for(objective, costs)
     point = tempered_point(objective, start) if warm else first_point(objective, costs, start)
-    return finish(objective, costs, steering_for(objective, costs), point, largest_gap, on_step)
+    return finish(objective, costs, steering, point, largest_gap, on_step)
 
 
 def finish(
@@ -58,7 +59,7 @@ def finish(
     else:
         judge = Judge(objective, costs, steering, largest_gap)
     history: list[float] = []
-    lowest_estimate, idle = math.inf, 0
+    lowest_estimate, idle, first_estimate, clock = math.inf, 0, 0.0, progress.Clock()
     while True:
         direction = steering.direction(point, judge.tolerance(point))
         slope = objective.slope(point, direction)
@@ -74,7 +75,11 @@ def finish(
             point = lower
             history.append(point.value)
             on_step(point)
-            progress.report(f"step {len(history)}, {estimate / point.value:.0e} of the loss to go")
+            first_estimate = max(first_estimate, estimate)
+            goal, share = judge.tolerance(point), 0.0
+            if first_estimate > estimate > goal > 0:
+                share = math.log(first_estimate / estimate) / math.log(first_estimate / goal)
+            clock.report(f"step {len(history)}", share)
         elif steering.recover():
             idle = 0
         else:

@@ -1,15 +1,18 @@
-"""Four stand-ins for the inverse Hessian, from the cheapest to the exact one.
+"""Stand-ins for the inverse Hessian, from the cheapest to the exact one.
 
 Costs are for n rows, d terms, K outputs and a sample of m rows.
 """
 
+import dataclasses
 from typing import Protocol
 
 import numpy as np
 
+from logitlab import threads
 from logitlab.arrays import EPSILON, Floats, Precision
 from logitlab.data.source import Batch
 from logitlab.design import shared
+from logitlab.losses import Local
 from logitlab.objective import Objective, Point
 from logitlab.solvers.cholesky import Cholesky, add_to_diagonal, steadied
 
@@ -101,8 +104,7 @@ class RowForm:
 
     weakest_pivot = 1.0
 
-    def __init__(self, objective: Objective, earlier: Preconditioner | None) -> None:
-        rows = objective.all_rows()
+    def __init__(self, objective: Objective, rows: Batch, earlier: Preconditioner | None) -> None:
         self._design, self._roots = rows.design, np.sqrt(rows.local.curvature)
         # The subtraction above cancels unless D keeps a floor.
         floor = 1e-10 * rows.local.curvature.sum(axis=1).max() + _TINY
@@ -111,11 +113,18 @@ class RowForm:
         self._varies = np.flatnonzero(objective.useful)
         kept = earlier._kernel_for(self._inverse) if isinstance(earlier, RowForm) else None
         if kept is not None:
-            self._kernel: Floats = kept
+            self.kernel: Floats = kept
         else:
-            self._kernel = rows.design.row_gram(self._inverse)
+            self.kernel = rows.design.row_gram(self._inverse)
+        if np.ndim(rows.factors):
+            # The rows that a sample leaves out add curvature in every direction.
+            left_out = np.mean(
+                rows.local.curvature * (1 - 1 / rows.factors) * self.kernel.diagonal()
+            )
+            self._inverse /= 1 + 0.2 * left_out
+            self.kernel /= 1 + 0.2 * left_out
         self._factors = [
-            Cholesky(add_to_diagonal(self._kernel * np.outer(root, root), np.ones(len(root))))
+            Cholesky(add_to_diagonal(self.kernel * np.outer(root, root), np.ones(len(root))))
             for root in self._roots
         ]
         # The intercept has no entry in D, so it is eliminated by its Schur complement.
@@ -126,9 +135,7 @@ class RowForm:
         """X D^-1 X' for another D, if that is a multiple of this one, as along a path."""
         ratios = inverse[self._varies] / self._inverse[self._varies]
         return (
-            self._kernel * ratios[0]
-            if len(ratios) and np.ptp(ratios) <= 1e-12 * ratios[0]
-            else None
+            self.kernel * ratios[0] if len(ratios) and np.ptp(ratios) <= 1e-12 * ratios[0] else None
         )
 
     def _inner(self, margins: Floats) -> Floats:
@@ -142,6 +149,31 @@ class RowForm:
         step: Floats = (gradient - shared.moments(self._design, dual, 1)[0]) * self._inverse
         step[:, -1] = intercept
         return step
+
+
+class SampledRows:
+    """The row form of the rows that have the most curvature in each output.
+
+    With far more terms than rows, few rows stay near a boundary, so it is then nearly exact.
+    """
+
+    weakest_pivot = 1.0
+
+    def __init__(self, objective: Objective, rows: float) -> None:
+        def of(pair: tuple[int, Batch]) -> RowForm:
+            output, sample = pair
+            own = Local(*(part[output : output + 1] for part in sample.local[:2]))
+            form = RowForm(objective, dataclasses.replace(sample, local=own), None)
+            del form.kernel  # only the factor is needed
+            return form
+
+        samples = [objective.sample(rows, output) for output in range(objective.loss.outputs)]
+        self.rows = max(sample.design.rows for sample in samples)
+        self._forms = threads.ordered_map(of, list(enumerate(samples)))
+
+    def solve(self, gradient: Floats) -> Floats:
+        pairs = list(zip(self._forms, gradient, strict=True))
+        return np.concatenate(threads.ordered_map(lambda pair: pair[0].solve(pair[1][None]), pairs))
 
 
 class Coupled:

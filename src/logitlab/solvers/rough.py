@@ -24,7 +24,8 @@ def steering_for(
 
 def first_point(objective: Objective, costs: Costs, start: Floats) -> Point:
     """A rough fit of an eighth of the rows, which starts from an eighth of those."""
-    rows = costs.rows / _THINNING
+    rows = min(costs.rows / _THINNING, objective.source.capacity)
+    thinning = costs.rows / rows
     if costs.one_pass < 0.25 * NEGLIGIBLE or rows < 1.5 * costs.width:
         return objective.at(start)
     each_class = min(10 * costs.width, 0.5 * rows / len(objective.class_totals))
@@ -33,7 +34,7 @@ def first_point(objective: Objective, costs: Costs, start: Floats) -> Point:
         return objective.at(start)
     # The sample must not overfit: it may be separable where the whole is not, and it sees
     # only a row or two of a rare column.
-    floor = (1 + 0.3 * np.square(objective.reach)) * _THINNING
+    floor = (1 + 0.3 * np.square(objective.reach)) * thinning
     floor[-1] = 0.0
     thinned.penalty = objective.penalty._replace(
         ridge=np.maximum(_THINNING * objective.penalty.ridge, floor)

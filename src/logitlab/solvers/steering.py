@@ -3,7 +3,7 @@
 | Stand-in                    | Direction                                        |
 |-----------------------------|--------------------------------------------------|
 | the diagonal                | conjugate gradients on exact Hessian products    |
-| sampled rows, the row form  | L-BFGS around it, rebuilt when it has gone stale |
+| sampled rows, the row forms | L-BFGS around it, rebuilt when it has gone stale |
 | the exact Hessian           | Newton's, rebuilt at every step                  |
 
 The budget for a stand-in grows with the passes already spent, and slow progress buys a fresher,
@@ -23,7 +23,16 @@ from logitlab.solvers import preconditioners
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.directions import Secants, conjugate_gradients
 from logitlab.solvers.newton import Newton
-from logitlab.solvers.preconditioners import Blocks, Coupled, Diagonal, Preconditioner, RowForm
+from logitlab.solvers.preconditioners import (
+    Blocks,
+    Coupled,
+    Diagonal,
+    Preconditioner,
+    RowForm,
+    SampledRows,
+)
+
+_KERNEL_ROWS = 1_600
 
 
 class _Plan(NamedTuple):
@@ -35,12 +44,13 @@ class Steering:
     def __init__(self, objective: Objective, costs: Costs, credit: float = 20) -> None:
         """`credit` is the budget at the start, in passes."""
         self._objective, self._costs, self._credit = objective, costs, credit
-        self._exact = costs.newton_is_cheap
+        self._exact = objective.expects_hessians = costs.newton_is_cheap
         self._preconditioner: Preconditioner | None = None
         self._diagonal: tuple[Diagonal, float] | None = None  # and f when it was built
         self._newton = Newton(objective)
         self._precision: Precision = np.float32
         self._rows_per_term = 10.0
+        self._reach = 1.0
         self._outlook = 0.0  # passes that conjugate gradients would still need
         self._failures = 0
         self._passes_before = 0  # those spent on earlier penalties
@@ -138,16 +148,20 @@ class Steering:
         damping = functools.partial(preconditioners.outlier_damping, objective, point)
 
         def sample_size(terms: int, cost_of_all_rows: float) -> float:
-            if cost_of_all_rows < 6 * costs.one_pass and not costs.dense:
+            if cost_of_all_rows < 6 * costs.one_pass and not costs.dense and objective.fits_whole:
                 return math.inf
             # With few terms, many more rows still cost next to nothing beside a pass.
             spare = 0.05 * costs.one_pass / cost_of_all_rows * costs.rows
             return rows_per_term * min(max(terms, spare), 60 * terms)
 
-        if costs.rows < costs.width:
+        if costs.rows < costs.width and objective.fits_whole:
             cost = costs.row_form(first=not isinstance(self._preconditioner, RowForm))
             if cost <= budget:
-                return _Plan(cost, lambda: RowForm(objective, self._preconditioner))
+                return _Plan(
+                    cost, lambda: RowForm(objective, objective.all_rows(), self._preconditioner)
+                )
+        if self._has_kernel:
+            return _Plan(costs.sampled_rows(_KERNEL_ROWS), self._sampled_rows)
         if costs.outputs > 1:
             rows = sample_size(costs.coupled_width, costs.coupled(costs.rows, itemsize))
             if (cost := costs.coupled(rows, itemsize)) <= budget:
@@ -157,6 +171,21 @@ class Steering:
             return _Plan(cost, lambda: Blocks(objective, rows, precision, damping()))
         return None
 
+    @functools.cached_property
+    def _has_kernel(self) -> bool:
+        ridge = self._objective.penalty.ridge
+        return (
+            self._costs.width > 10_000
+            and bool(ridge[:-1].all())
+            and self._objective.source.design.has_kernel(1 / (ridge + 1e-300))
+        )
+
+    def _sampled_rows(self) -> SampledRows:
+        """As curvature gathers in fewer rows, a sample of the same size reaches further down."""
+        found = SampledRows(self._objective, self._reach * _KERNEL_ROWS)
+        self._reach *= min(2.0, _KERNEL_ROWS / max(1, found.rows))
+        return found
+
     def _rebuild(self, plan: _Plan, point: Point) -> None:
         self._preconditioner = plan.build()
         self._secants.remember(point)
@@ -165,7 +194,7 @@ class Steering:
         if (
             self._built_at is None
             or point.value < 0.9 * self._built_at.value
-            or isinstance(self._preconditioner, RowForm)
+            or isinstance(self._preconditioner, RowForm | SampledRows)
         ):
             self._secants.forget()  # they describe curvature that is gone
         self._built_at, self._passes_when_built = point, self._objective.passes

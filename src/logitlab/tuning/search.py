@@ -1,8 +1,4 @@
-"""Choosing lam, l1_ratio, degree and standardize by held-out rows.
-
-A fold is the same rows with the held-out ones at weight zero, so nothing is copied, and nothing
-that is learned (fills, scales, level effects, coefficients) can see them.
-"""
+"""Choosing lam, l1_ratio, degree and standardize by held-out rows."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,26 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitlab import limits, progress
-from logitlab.arrays import Array, Floats, Indices
-from logitlab.data.features import Features, Recipe, features
-from logitlab.data.schema import Encoded
-from logitlab.design import shared
+from logitlab import progress
+from logitlab.arrays import Floats
+from logitlab.data.features import Recipe
 from logitlab.errors import InputError
-from logitlab.model.prediction import Labelled
-from logitlab.model.problem import Problem, Slopes, Task
+from logitlab.model.prediction import Scorable
+from logitlab.model.problem import Problem, Slopes
 from logitlab.model.record import Trace, Trial
 from logitlab.model.settling import settled
 from logitlab.model.training import largest_useful_lam, train
 from logitlab.solvers import Path
 from logitlab.tuning import grid
+from logitlab.tuning.bench import Bench, Marks
 
 LOWER_IS_BETTER = ("log_loss", "brier")
-
-
-class Fold(NamedTuple):
-    fitted: Array  # a mask
-    held: Indices
+_USUAL_VALUES = 8  # of an automatic grid, for the estimate of the time left
 
 
 class Choice(NamedTuple):
@@ -37,7 +28,7 @@ class Choice(NamedTuple):
     lam: float
     metric: str
     trials: Sequence[Trial] = ()
-    held_out: tuple[Indices, Floats] | None = None  # every held-out row, and its margins
+    held_out: Scorable | None = None
     near: Slopes | None = None  # one fold's fit, for the final one to start from
     trace: Trace | None = None
     notes: Sequence[str] = ()
@@ -46,164 +37,106 @@ class Choice(NamedTuple):
 class _Runner:
     """One fold's fits along a run of lam."""
 
-    def __init__(self, terms: Features, task: Task, held: Indices) -> None:
-        self.problem = Problem(terms, task, 0.0)
-        self.problem.skip_held_out_rows()
-        self._held = self.problem.design.take(held)
-        self._offset = 0.0 if task.offset is None else task.offset[:, held]
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
         self._paths: list[Path] = []
 
-    def fits(self, lams: list[float]) -> Iterator[tuple[Floats, Floats]]:
-        """The coefficients for each of some falling lams, with the held-out rows' margins."""
-        problem = self.problem
+    def fits(self, lams: list[float]) -> Iterator[Floats]:
+        """The coefficients for each of some falling lams."""
+        problem = self._problem
         if problem.task.firth:
-            coefs = train(problem, 0.0).coefs
-            yield coefs, shared.times(self._held, coefs) + self._offset
+            yield train(problem, 0.0).coefs
             return
         self._paths = self._paths or [Path(*pair) for pair in problem.objectives(lams[0] / 10)]
-        for parts in zip(
-            *(path.solve(problem.penalty, lams, None) for path in self._paths), strict=True
-        ):
-            coefs = np.concatenate([one.point.coefs for one in parts])
-            yield coefs, shared.times(self._held, coefs) + self._offset
+        found = (path.solve(problem.penalty, lams, None) for path in self._paths)
+        for parts in zip(*found, strict=True):
+            yield np.concatenate([one.point.coefs for one in parts])
 
 
 class _Search:
-    def __init__(self, task: Task, folds: list[Fold], metric: str, keep_all: bool) -> None:
-        self.task, self.folds, self.metric, self.keep_all = task, folds, metric, keep_all
-        self.held = np.concatenate([fold.held for fold in folds])
-        self.sign = 1 if metric in LOWER_IS_BETTER else -1
+    def __init__(self, bench: Bench, metric: str, keep_all: bool, expected: int) -> None:
+        self._bench, self._metric, self._keep_all = bench, metric, keep_all
+        self._sign = 1 if metric in LOWER_IS_BETTER else -1
+        self._clock, self._expected = progress.Clock(), expected
+        self._ranks: list[tuple[float, float]] = []
         self.trials: list[Trial] = []
-        self.ranks: list[tuple[float, float]] = []
         self.traces: dict[int, Trace | None] = {}  # by the first trial of their run
-        self.outcomes: dict[int, tuple[Recipe, Floats, Slopes | None]] = {}
+        self.outcomes: dict[int, tuple[Recipe, Scorable, Slopes | None]] = {}
 
-    def run(self, encoded: Encoded, recipe: Recipe, lams: Sequence[float] | None) -> None:
-        runners, first = [], None
-        for fitted, held in self.folds:
-            task = self.task._replace(weights=self.task.weights * fitted)
-            terms = features(encoded.refilled(task.weights), task.weights, recipe, first)
-            if first and terms.values is not first.values:  # then each fold has its own
-                size = 8.0 * terms.values.size * len(self.folds)
-                limits.require_memory(size, "The folds' terms", "Use fewer folds, or a split.")
-            first = first or terms
-            runners.append(_Runner(terms, task, held))
-
+    def run(self, recipe: Recipe, lams: Sequence[float] | None) -> None:
+        problems, predictors = zip(*self._bench.folds(recipe), strict=True)
+        runners, last = list(map(_Runner, problems)), problems[-1]
+        terms, form, before = last.features, last.penalty(1.0), len(self.trials)
         walked: dict[float, Floats] = {}
-        problem = runners[-1].problem
-        form = problem.penalty(1.0)
 
         def attempt(run: list[float]) -> tuple[float, float]:
             found = zip(*(runner.fits(run) for runner in runners), strict=True)
             for lam in run:
-                progress.report(f"trying lam {lam:g} at degree {max(recipe.orders)}")
-                fits = next(found)
-                # Rotated terms are a fold's own.
-                near = (
-                    problem.plain(settled(problem, form, fits[-1][0]))
-                    if lam and not terms.rotation
-                    else None
-                )
+                share = len(self.trials) / max(self._expected, len(self.trials) + 2)
+                with self._clock.stage(f"trying lam {lam:g} at degree {max(recipe.orders)}", share):
+                    fits = next(found)
+                    held = [predict(coefs) for predict, coefs in zip(predictors, fits, strict=True)]
+                near = None
+                if lam and not terms.rotation:  # rotated terms are a fold's own
+                    near = last.plain(settled(last, form, fits[-1]))
                 if near and recipe.shrinkage.l1_ratio:
                     walked[lam] = near.slopes.astype(np.float32)
-                outcome = self._record(recipe, lam, np.hstack([one for _, one in fits]), near)
+                outcome = self._record(recipe, lam, self._bench.judge(held, self._metric), near)
             return outcome
 
-        before = len(self.trials)
         if lams is None:
-            totals = np.bincount(task.codes, task.weights)
-            curvature = float(np.mean(totals * (1 - totals / totals.sum())))
-            top = None
-            if recipe.shrinkage.l1_ratio:
-                top = max(largest_useful_lam(runner.problem) for runner in runners)
-            grid.search(grid.of(first or terms, curvature, top), lambda lam: attempt([lam]))
+            curvature = float(np.mean(last.totals * (1 - last.totals / last.totals.sum())))
+            top = max(map(largest_useful_lam, problems)) if recipe.shrinkage.l1_ratio else None
+            grid.search(grid.of(problems[0].features, curvature, top), lambda lam: attempt([lam]))
         else:
             attempt(sorted(lams, reverse=True))
+        self.traces[before] = None
         if len(walked) > 1:
             order = slice(None) if terms.places is None else terms.places
             coefs = [walked[lam][:, order] for lam in sorted(walked)]
             self.traces[before] = Trace.of(np.array(sorted(walked)), coefs, terms.spread)
-        else:
-            self.traces[before] = None
 
     def _record(
-        self, recipe: Recipe, lam: float, margins: Floats, near: Slopes | None
+        self, recipe: Recipe, lam: float, marks: Marks, near: Slopes | None
     ) -> tuple[float, float]:
-        weights, link = self.task.weights[self.held], self.task.link
-        rows = Labelled(margins, self.task.codes[self.held], weights)
-        losses = rows.losses(link)
-        loss = float(np.average(losses, weights=weights))
-
-        def score(part: Indices) -> float:
-            if self.metric == "log_loss":
-                return float(np.average(losses[part], weights=weights[part]))
-            return float(
-                getattr(rows.take(part).scores(link, list(range(self.task.classes))), self.metric)
-            )
-
-        everything = np.arange(len(weights))
-        if len(self.folds) > 1:
-            parts = np.split(everything, np.cumsum([len(fold.held) for fold in self.folds])[:-1])
-        else:
-            parts = [everything[start::5] for start in range(min(5, len(everything)))]
-        spread = [value for value in map(score, parts) if not math.isnan(value)]
+        if math.isnan(marks.score):
+            return marks.loss, math.inf
+        spread = [value for value in marks.of_parts if not math.isnan(value)]
         error = float(np.std(spread, ddof=1) / len(spread) ** 0.5) if len(spread) > 1 else 0.0
-        value = score(everything)
-        if math.isnan(value):
-            return loss, math.inf
-        self.outcomes[len(self.trials)] = recipe, margins, near
-        self.ranks.append((self.sign * value, loss))
-        degree = max(recipe.orders) if recipe.expands else 1
-        self.trials.append(
-            Trial(lam, degree, recipe.standardize, value, error, recipe.shrinkage.l1_ratio)
-        )
-        if not self.keep_all:
+        self.outcomes[len(self.trials)] = recipe, marks.rows, near
+        self._ranks.append((self._sign * marks.score, marks.loss))
+        degree, ratio = max(recipe.orders) if recipe.expands else 1, recipe.shrinkage.l1_ratio
+        self.trials.append(Trial(lam, degree, recipe.standardize, marks.score, error, ratio))
+        if not self._keep_all:
             self.outcomes = {self.best: self.outcomes[self.best]}
-        return loss, self.sign * value
+        return marks.loss, self._sign * marks.score
 
     @property
     def best(self) -> int:
-        return min(range(len(self.ranks)), key=self.ranks.__getitem__)
+        return min(range(len(self._ranks)), key=self._ranks.__getitem__)
 
     def simplest_within_an_error(self) -> int:
         best = self.trials[self.best]
-        close = (
+        # Values of lam compare only under one standardize and one l1_ratio.
+        alike = (
             at
             for at, trial in enumerate(self.trials)
-            if self.sign * (trial.score - best.score) <= best.error
-        )
-        # Values of lam compare only under one standardize and one l1_ratio.
-        kind = best.standardize, best.l1_ratio
-        alike = (
-            at for at in close if (self.trials[at].standardize, self.trials[at].l1_ratio) == kind
+            if self._sign * (trial.score - best.score) <= best.error
+            if (trial.standardize, trial.l1_ratio) == (best.standardize, best.l1_ratio)
         )
         return min(alike, key=lambda at: (self.trials[at].degree, -self.trials[at].lam))
 
 
 def choose(
-    encoded: Encoded,
-    task: Task,
-    recipes: Sequence[Recipe],
-    lams: Sequence[float] | None,
-    folds: list[Fold],
-    metric: str,
-    one_se: bool,
+    bench: Bench, recipes: Sequence[Recipe], lams: Sequence[float] | None, metric: str, one_se: bool
 ) -> Choice:
     """`lams` of None asks for a grid derived from the data."""
-    search = _Search(task, folds, metric, keep_all=one_se)
+    search = _Search(bench, metric, one_se, len(recipes) * (len(lams) if lams else _USUAL_VALUES))
     for recipe in recipes:
-        search.run(encoded, recipe, lams)
+        search.run(recipe, lams)
     if not search.trials:
         raise InputError(f"{metric} is undefined on the held-out rows. Choose another metric.")
     chosen = search.simplest_within_an_error() if one_se else search.best
-    recipe, margins, near = search.outcomes[chosen]
+    recipe, held_out, near = search.outcomes[chosen]
     trace = search.traces[max(first for first in search.traces if first <= chosen)]
-    return Choice(
-        recipe,
-        search.trials[chosen].lam,
-        metric,
-        search.trials,
-        (search.held, margins),
-        near,
-        trace,
-    )
+    return Choice(recipe, search.trials[chosen].lam, metric, search.trials, held_out, near, trace)

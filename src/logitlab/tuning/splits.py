@@ -9,6 +9,7 @@ from logitlab.arrays import Array, Floats, Indices
 from logitlab.errors import InputError
 
 TRAIN, VALIDATION, TEST = range(3)
+USUAL_FOLDS = 5
 
 
 class Splitter(NamedTuple):
@@ -54,3 +55,8 @@ def rescue(fitted: Array, codes: Indices, weights: Floats) -> Indices:
     lacking = np.flatnonzero(np.bincount(codes, weights * fitted, codes.max() + 1) == 0)
     candidates = (np.flatnonzero((codes == code) & (weights > 0)) for code in lacking)
     return np.array([rows[0] for rows in candidates if len(rows)], np.intp)
+
+
+def one_part_will_do(rows: float, outside_commonest: float, coefficients: int) -> bool:
+    """On large data, one validation part chooses as well as folds do."""
+    return rows >= (30_000 if coefficients < 100_000 else 10_000) and outside_commonest >= 2_500

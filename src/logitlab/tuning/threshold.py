@@ -3,17 +3,14 @@
 import numpy as np
 
 from logitlab.errors import InputError
-from logitlab.metrics import ranking
-from logitlab.model.prediction import Labelled
+from logitlab.model.prediction import Scorable
 
 METRICS = ("f1", "accuracy", "balanced_accuracy")
 
 
-def choose(held_out: Labelled, positive: int, metric: str) -> float:
+def choose(held_out: Scorable, positive: int, metric: str) -> float:
     """The threshold that scores best on held-out rows: midway between two of their margins."""
-    margins, true, false = ranking.curve(
-        held_out.margins[0], held_out.codes == positive, held_out.weights
-    )
+    margins, true, false = held_out.curve(positive)
     if not (true[-1] and false[-1]):
         raise InputError("Choosing a threshold needs both classes among the validation rows.")
     true, false = np.append(0, true), np.append(0, false)

@@ -6,7 +6,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from logitlab import limits
 from logitlab.data.inputs import Inputs
+from logitlab.data.joining import concatenated
 from logitlab.data.readers import memory
 from logitlab.data.table import Table
 from logitlab.errors import InputError, listing
@@ -42,13 +44,27 @@ class Hints(NamedTuple):
     inputs: Inputs | None = None  # of the model that will read it
 
 
+def as_file(data: Any) -> File | None:
+    if isinstance(data, str | os.PathLike):
+        return File(data)
+    return data if isinstance(data, File) else None
+
+
 def as_table(data: Any, hints: Hints) -> Table:
     if isinstance(data, Table):
         return data
-    if isinstance(data, str | os.PathLike | File):
-        from logitlab.data.readers import files
+    if file := as_file(data):
+        from logitlab.data.readers import chunks, files
 
-        table = files.read(data if isinstance(data, File) else File(data), hints)
+        if chunks.paths(file) == [os.fspath(file.path)]:
+            table = files.named(files.table_of(file, hints), file)
+        else:
+            limits.require_memory(
+                chunks.memory_needed(file) / 2, f"Reading {file.path}", "Use fewer rows."
+            )
+            table = concatenated(list(chunks.tables(file, hints, 2**30)), os.fspath(file.path))
+    elif hasattr(data, "__dask_graph__"):
+        raise InputError("This needs its rows in memory. Compute a sample of the Dask collection.")
     else:
         table = memory.read(data)
     if table.has_header and len(set(table.names)) < len(table.names):

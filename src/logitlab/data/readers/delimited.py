@@ -34,7 +34,8 @@ def decoded(content: bytes, origin: str) -> bytes:
     return str(match).encode()
 
 
-def read(content: bytes, file: File, hints: Hints) -> Table:
+def read(content: bytes, file: File, hints: Hints, lines_before: int = 0) -> Table:
+    """`lines_before` were left out of the content, after its header."""
     origin = os.fspath(file.path)
     content = decoded(content, origin)
     head = _head(content)
@@ -53,7 +54,7 @@ def read(content: bytes, file: File, hints: Hints) -> Table:
     names = [
         name or default for name, default in zip(found.header or defaults, defaults, strict=True)
     ]
-    table = Table(names, [], found.header is not None, origin)
+    table = Table(names, [], found.header is not None, origin, is_text=True)
     table.notes += [
         f"Skipped line {title.start + 1} of {origin}, a title." for title in found.titles
     ]
@@ -66,11 +67,15 @@ def read(content: bytes, file: File, hints: Hints) -> Table:
     skipped = found.body[0].start
 
     def line_of(row: int) -> int:
+        if not row:
+            return lines_before + skipped + 1
         rows = (r for r in layout.records(content.decode(), separator) if r.start >= skipped)
-        return next((record.start + 1 for record in itertools.islice(rows, row, None)), 0)
+        return next(
+            (lines_before + record.start + 1 for record in itertools.islice(rows, row, None)), 0
+        )
 
     table.line_of = line_of
-    table.cells = _parse(content, table, separator, skipped, verbatim)
+    table.cells = _parse(content, table, separator, skipped, verbatim, lines_before)
     return _trimmed(table, found.header)
 
 
@@ -113,7 +118,12 @@ def _verbatim_columns(table: Table, file: File, hints: Hints, sample: list[list[
 
 
 def _parse(
-    content: bytes, table: Table, separator: str, skipped: int, verbatim: set[int]
+    content: bytes,
+    table: Table,
+    separator: str,
+    skipped: int,
+    verbatim: set[int],
+    lines_before: int,
 ) -> list[Column]:
     width = len(table.names)
     keys = position_names(width)
@@ -138,11 +148,12 @@ def _parse(
     except pa.ArrowInvalid as error:
         emptied, count = re.subn(rb"(?<=[\r\n])[ \t\x1a]+(?=[\r\n]|\Z)", b"", content)
         if count:  # lines of nothing but spaces are rare, and slow to look for
-            return _parse(emptied, table, separator, skipped, verbatim)
+            return _parse(emptied, table, separator, skipped, verbatim, lines_before)
         for start, row in layout.records(content.decode(), separator):
             if start >= skipped and len(row) != width:
                 raise InputError(
-                    f"{table.origin}, line {start + 1}: it has {counted(len(row), 'cell')}, "
+                    f"{table.origin}, line {lines_before + start + 1}: it has "
+                    f"{counted(len(row), 'cell')}, "
                     f"where the other lines have {width}."
                 ) from None
         raise InputError(f"{table.origin} cannot be read as a table: {error}") from None

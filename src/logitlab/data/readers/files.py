@@ -6,7 +6,8 @@ import io
 import os
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,8 +19,7 @@ from logitlab.errors import InputError, counted
 _CHUNK = 1 << 24
 
 
-def read(file: File, hints: Hints) -> Table:
-    table = _table(file, hints)
+def named(table: Table, file: File) -> Table:
     if file.names is None:
         return table
     if len(file.names) != len(table.names):
@@ -30,7 +30,7 @@ def read(file: File, hints: Hints) -> Table:
     return replace(table, names=[str(name) for name in file.names], has_header=True)
 
 
-def _table(file: File, hints: Hints) -> Table:
+def table_of(file: File, hints: Hints) -> Table:
     path = os.fspath(file.path)
     progress.report(f"reading {path}")
     content = _content(path)
@@ -38,22 +38,28 @@ def _table(file: File, hints: Hints) -> Table:
         raise InputError(f"{path} is empty.")
     if idx.recognises(content):
         return idx.read(content, path)
-    if not (other := _other_format(content)):
+    if not (other := other_format(content)):
         from logitlab.data.readers import delimited
 
         return delimited.read(content, file, hints)
     name, reader = other
-    try:
+    with naming(path, name):
         table = reader(content.removeprefix(codecs.BOM_UTF8), file, hints)
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # each library has its own
-        raise InputError(f"{path} cannot be read as {name}: {error}") from None
     table.origin = path
     return table
 
 
-def _other_format(content: bytes) -> tuple[str, Callable[[bytes, File, Hints], Table]] | None:
+@contextmanager
+def naming(path: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each library has its own
+        raise InputError(f"{path} cannot be read as {kind}: {error}") from None
+
+
+def other_format(content: bytes) -> tuple[str, Callable[[bytes, File, Hints], Table]] | None:
     start = content[:100_000].removeprefix(codecs.BOM_UTF8)
     if start.startswith(b"PAR1") and not start[4:5].isalnum():
         return "Parquet", formats.parquet

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 from dataclasses import replace
 from typing import Any
@@ -29,9 +30,21 @@ def parquet(content: bytes, file: File, hints: Hints) -> Table:
 
     source = ParquetFile(pa.BufferReader(arrow.buffer(content)))
     _require_memory(8.0 * source.metadata.num_rows * source.metadata.num_columns, file)
-    stored = source.read()
+    return from_arrow(source.read())
+
+
+def open_parquet(path: str) -> Any:
+    """For reading a little at a time."""
+    from pyarrow.parquet import ParquetFile
+
+    return ParquetFile(os.path.expanduser(path), buffer_size=1 << 18, pre_buffer=False)
+
+
+def from_arrow(stored: Any) -> Table:
+    import pyarrow as pa
+
     names = [name for name in stored.column_names if not name.startswith("__index_level_")]
-    table = memory.read(stored.select(names))
+    table = memory.read(pa.table(stored).select(names))
     # Parquet keeps only categories of text as such. pandas notes the others beside the data.
     noted = (stored.schema.pandas_metadata or {}).get("columns", [])
     categories = {entry["field_name"] for entry in noted if entry["pandas_type"] == "categorical"}

@@ -1,0 +1,244 @@
+"""Preparing rows that are too many to hold: a sample stands in for them, and a census corrects it.
+
+The sample is given a witness for each level, label and blank that it lacks. It then teaches the
+same schema as all of the rows would.
+"""
+
+import dataclasses
+import itertools
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+
+from logitlab import limits, threads
+from logitlab.api import preparation
+from logitlab.api.options import Request, Validation
+from logitlab.api.preparation import Encoding, Prepared
+from logitlab.arrays import Floats
+from logitlab.data import cluster, labels, learning, selection
+from logitlab.data.features import Recipe
+from logitlab.data.joining import concatenated
+from logitlab.data.learning import Wishes
+from logitlab.data.parts import Parts, Spill
+from logitlab.data.readers import as_file, chunks
+from logitlab.data.selection import Census, Counting, Selector
+from logitlab.errors import InputError, counted, listing
+from logitlab.model.prediction import Scorable
+from logitlab.model.problem import Problem
+from logitlab.model.streamed import Reader, Span, Stream, StreamedProblem
+from logitlab.model.training import Trained
+from logitlab.tuning import splits
+from logitlab.tuning.bench import Bench, StreamBench
+
+_SAMPLE_BYTES = 60_000_000
+_MOST_WITNESSES = 2_000_000
+
+
+@contextmanager
+def opened(request: Request) -> Iterator[Prepared]:
+    """The request's rows: in memory if they fit, and otherwise streamed until the block ends."""
+    file, budget = as_file(request.data), limits.budget(request.memory)
+    if not cluster.is_dask(request.data) and not (file and chunks.memory_needed(file) > budget):
+        yield preparation.prepare(request)
+        return
+    for role in ("weights", "offset", "trials", "group_by"):
+        if np.ndim(getattr(request, role)):
+            raise InputError(f"For data that is streamed, {role} must be the name of a column.")
+    if file:
+        if not isinstance(request.target, str | int | None) or os.path.isfile(str(request.target)):
+            raise InputError(
+                f"{file.path} is too large for memory, so its target must be one of its columns."
+            )
+        tables = chunks.tables(file, preparation.hints(request), limits.chunk_size(budget))
+        parts: Any = Spill(tables, os.fspath(file.path))
+    else:
+        given = None if isinstance(request.target, str | int | None) else request.target
+        parts = cluster.DaskParts(request.data, given, preparation.hints(request))
+        if given is not None:
+            request = request._replace(
+                target=cluster.TARGET if cluster.is_frame(request.data) else None
+            )
+    with closing(parts):
+        with threads.parallel(), np.errstate(all="ignore"):
+            prepared = _prepare(parts, request, budget)
+        yield prepared
+
+
+@dataclasses.dataclass
+class Streamed(Prepared):
+    """What it inherits describes the sample, but for `sample` and the task's link and size."""
+
+    source: Parts
+    selector: Selector
+    counting: Counting
+    census: Census
+    factors: Floats | None
+    capacity: int
+    shares: tuple[float, ...]
+
+    is_whole = False
+
+    def encode(self, wishes: Wishes, with_references: bool) -> Encoding:
+        schema, encoded, notes = super().encode(wishes, with_references)
+        if schema.fields is None:
+            return Encoding(schema, encoded, notes)
+        exact = [
+            field
+            if field.kind == "category"
+            else field._replace(fill=self.counting.mean(self.census, at))
+            for at, field in enumerate(schema.fields)
+        ]
+        blanks = zip(
+            schema.inputs.names, self.census.columns[:, 0].astype(int).tolist(), strict=True
+        )
+        notes = [note for note in notes if not note.startswith("Blank cells")]
+        return Encoding(
+            schema._replace(fields=exact), encoded, notes + learning.filling_note(dict(blanks))
+        )
+
+    def _stream(self, encoding: Encoding) -> Stream:
+        blanks = any(key.startswith("blank") for key in self.census.counts)
+        reader = Reader(
+            self.selector, encoding.schema, self.rows.target.levels, self.factors, blanks
+        )
+        return Stream(
+            self.source,
+            reader,
+            encoding.encoded,
+            self.task,
+            self.census.counts["rows"],
+            self.capacity,
+        )
+
+    @property
+    def _spans(self) -> dict[str, Span]:
+        ends = [0, *np.cumsum(self.shares)[:-1].tolist(), 1]
+        spans = zip(("train", "validation", "test"), ends, ends[1:], strict=False)
+        return {name: (low, high) for name, low, high in spans if high - low > 1e-9}
+
+    @property
+    def holds_out(self) -> bool:
+        return len(self._spans) > 1
+
+    def problem(self, encoding: Encoding, recipe: Recipe, lam: float) -> Problem:
+        return StreamedProblem(self._stream(encoding), recipe, [self._spans["train"]], lam)
+
+    def bench(self, encoding: Encoding, plan: Validation) -> tuple[Bench, str]:
+        spans, stream = self._spans, self._stream(encoding)
+        if "validation" in spans:
+            return StreamBench(
+                stream, [([spans["train"]], spans["validation"])]
+            ), "the validation part"
+        top, ordered, rows = spans["train"][1], plan.splitter.ordered, self.census.counts["used"]
+        minority = rows * (1 - self.sample.totals.max() / self.sample.totals.sum())
+        if not plan.folds and splits.one_part_will_do(
+            rows, minority, encoding.encoded.numbers.shape[1] * self.task.classes
+        ):
+            return StreamBench(
+                stream, [([(0, 0.8 * top)], (0.8 * top, top))]
+            ), "a fifth of the rows"
+        count = plan.folds or splits.USUAL_FOLDS
+        edges = np.linspace(0, top, count + ordered + 1).tolist()[ordered:]
+        folds = [
+            ([(0.0, low), (top if ordered else high, top)], (low, high))
+            for low, high in itertools.pairwise(edges)
+        ]
+        return StreamBench(stream, folds), counted(count, "fold")
+
+    def scored(self, problem: Problem, trained: Trained) -> dict[str, Scorable]:
+        assert isinstance(problem, StreamedProblem)
+        tallies = problem.tallies(trained.coefs, list(self._spans.values()))
+        return {
+            name: tally for name, (tally, _) in zip(self._spans, tallies, strict=True) if tally.rows
+        }
+
+
+def _prepare(parts: Parts, request: Request, budget: float) -> Streamed:
+    plan, total = request.validation, sum(parts.sizes)
+    shares = tuple(plan.shares or (1.0,))
+    if plan.splitter.ordered and request.group_by is not None:
+        raise InputError("For data that is streamed, give ordered or group_by, not both.")
+    sample = selection.sample_of(
+        parts, lambda width: min(_SAMPLE_BYTES, budget / 16) / (8 * width + 40)
+    )
+    rows, formula = preparation.read(request._replace(data=sample, only=None))
+    wishes = preparation.wishes_of(formula, rows, request)
+    survey = preparation.surveyed(rows, slice(None), wishes)
+    if (
+        rows.units is not None
+        and request.trials is not None
+        and "proportions" in "".join(rows.notes)
+    ):
+        raise InputError("For data that is streamed, give trials with numbers of successes.")
+    selector = Selector(
+        (
+            formula.target if formula else request.target,
+            request.weights,
+            request.offset,
+            request.group_by,
+            request.trials,
+        ),
+        request.only,
+        wishes,
+        rows.units is not None,
+        survey.positions,
+        survey.fields,
+        request.drops_blanks,
+        None if plan.splitter.ordered else plan.splitter.seed,
+        total,
+    )
+    counting = Counting(selector, shares[0], sample)
+    census = parts.sum(counting)
+    if not census.totals or sum(table.rows for table in census.witnesses) > _MOST_WITNESSES:
+        why = "too many rare levels or labels" if census.totals else "no rows left to fit"
+        raise InputError(f"There are {why} in {parts.origin}.")
+
+    chosen = sample.take(np.flatnonzero(np.isin(sample.kept, counting.sampled)))  # type: ignore[arg-type]
+    table = dataclasses.replace(concatenated([chosen, *census.witnesses], parts.origin), notes=[])
+    in_memory = request._replace(data=table, validation=plan._replace(shares=None))
+    prepared = preparation.prepare(in_memory, survey)
+    classes = prepared.rows.target.levels
+    codes = labels.match(list(census.totals), classes)
+    if None in codes:
+        raise InputError(
+            f"The target's labels are spelled too differently: {listing(census.totals)}."
+        )
+    totals: Any = np.bincount(np.array(codes), list(census.totals.values()), len(classes)) * 1.0
+
+    counts, notes = census.counts, [note for note in rows.notes if " with no label" not in note]
+    notes += [note for note in prepared.rows.notes if note not in notes]
+    notes += [f"Left out {counted(counts['unlabelled'], 'row')} with no label."] * bool(
+        counts["unlabelled"]
+    )
+    notes += [f"Left out {counted(counts['incomplete'], 'row')} for blanks."] * bool(
+        counts["incomplete"]
+    )
+    prepared.rows.notes = [
+        *notes,
+        f"Streamed {total:,} rows in {counted(len(parts.sizes), 'part')}.",
+    ]
+    factors, class_weight = None, request.outcome.class_weight
+    if class_weight is not None:
+        factors = preparation.class_factors(classes, totals, class_weight)
+    return Streamed(
+        prepared.rows,
+        None,
+        prepared.survey,
+        prepared.task._replace(
+            link=preparation.link_of(prepared.rows, totals, request.outcome), size=totals.sum()
+        ),
+        prepared.sample._replace(
+            totals=totals, rows=counts["used"], dropped=total - counts["kept"]
+        ),
+        prepared.formula,
+        parts,
+        selector._replace(dropping=bool(counts["incomplete"])),
+        counting,
+        census,
+        factors,
+        max(20_000, int(budget / 8 / (8 * len(table.names) + 40 * len(classes)))),
+        shares,
+    )

@@ -1,0 +1,104 @@
+"""Rows that are too many to hold at once: a file's chunks, or a Dask collection's partitions."""
+
+import io
+import mmap
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from logitlab import progress, threads
+from logitlab.data.table import Table
+from logitlab.errors import InputError
+
+Total = TypeVar("Total")
+
+
+class Parts(Protocol):
+    origin: str
+    sizes: list[int]  # the rows of each
+    delay: float  # of a pass beyond its work, in rough nanoseconds
+    passes: int
+
+    def sum(self, work: Callable[[Table, int], Total | None]) -> Total:
+        """Add up, in order, `work` of each part and its first row's position. None adds nothing."""
+
+
+class Spill:
+    """Parsed tables in a temporary file.
+
+    The file has no name, so no one else can open it, and it is gone however the process ends.
+    A chunk is mapped only while it is worked on, so memory does not grow with the rows.
+    """
+
+    delay = 0.0
+
+    def __init__(self, tables: Iterable[Table], origin: str) -> None:
+        self.origin, self.passes = origin, 1
+        self.sizes: list[int] = []
+        self._spans: list[tuple[int, int, int]] = []  # of the arrays, and then of the pickle
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (`close` does)
+        try:
+            with ThreadPoolExecutor(1) as writer:  # one chunk is written while the next is parsed
+                writing: Any = writer.submit(int)
+                for table in tables:
+                    writing.result()
+                    writing = writer.submit(self._write, table)
+                writing.result()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _write(self, table: Table) -> None:
+        file, skeleton = self._file, io.BytesIO()
+        start = file.seek(-file.tell() % mmap.ALLOCATIONGRANULARITY, io.SEEK_CUR)
+
+        class Writer(pickle.Pickler):
+            def persistent_id(self, item: Any) -> Any:
+                if not isinstance(item, np.ndarray):
+                    return None
+                place = file.tell() - start
+                file.write(np.ascontiguousarray(item).reshape(-1).view(np.uint8).data)
+                file.write(bytes(-item.nbytes % 128 + 64))  # columns must not share cache sets
+                return place, item.dtype.str, item.shape
+
+        try:
+            Writer(skeleton, pickle.HIGHEST_PROTOCOL).dump(table)
+            middle = file.tell()
+            file.write(skeleton.getbuffer())
+            file.flush()
+        except OSError as error:
+            raise InputError(
+                f"There is no room in {tempfile.gettempdir()} for a parsed copy of {self.origin} "
+                f"({error.strerror}). Set TMPDIR to a larger disk."
+            ) from None
+        self._spans.append((start, middle, file.tell()))
+        self.sizes.append(table.rows)
+
+    def _read(self, number: int) -> Table:
+        start, middle, end = self._spans[number]
+        mapped = mmap.mmap(self._file.fileno(), end - start, access=mmap.ACCESS_READ, offset=start)
+        content = np.frombuffer(mapped, np.uint8)
+
+        class Reader(pickle.Unpickler):
+            def persistent_load(self, saved: Any) -> Any:
+                place, dtype, shape = saved
+                return np.ndarray(shape, dtype, content, place)
+
+        return Reader(io.BytesIO(content[middle - start :].tobytes())).load()
+
+    def sum(self, work: Callable[[Table, int], Total | None]) -> Total:
+        self.passes += 1
+        starts, clock = np.cumsum([0, *self.sizes]).tolist(), progress.Clock()
+
+        def part(number: int) -> Any:
+            clock.report(f"pass {self.passes} over the rows", starts[number] / starts[-1])
+            return work(self._read(number), starts[number])
+
+        return threads.ordered_sum(part, range(len(self.sizes)))

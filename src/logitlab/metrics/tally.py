@@ -1,0 +1,143 @@
+"""Scores from sums that add up across parts of the data, however many rows there are.
+
+Counts and losses are exact. Whatever depends on the order of the rows comes from histograms.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices
+from logitlab.metrics import ranking
+from logitlab.metrics.scores import Scores, calibration_of
+
+_REACH = 5.0  # asinh of the largest log-odds that has a bin of its own
+
+
+def _bins(classes: int) -> int:
+    return 1 << 15 if classes == 2 else max(256, 2 * (65_536 // classes))
+
+
+def _histogram(log_odds: Floats, hits: Any, weights: Floats | None, bins: int) -> Array:
+    """Shape (2, bins): the rows that miss, and those that hit."""
+    places = (
+        (np.arcsinh(log_odds) * (bins / 2 / _REACH) + bins / 2).clip(0, bins - 1).astype(np.intp)
+    )
+    return np.bincount(places + bins * hits, weights, 2 * bins).reshape(2, bins) * 1.0
+
+
+@dataclass(frozen=True)
+class Tally:
+    confusion: Array
+    loss: float
+    squared_error: float
+    histograms: Floats  # of each class's log-odds and then the predicted one's; or the positive's
+    threshold: float = 0.5  # at which two classes' `confusion` was counted
+
+    @classmethod
+    def of_two(
+        cls,
+        margins: Floats,
+        codes: Indices,
+        weights: Floats | None,
+        positive: int,
+        threshold: float,
+    ) -> "Tally":
+        """`margins` are the positive class's log-odds."""
+        hits = codes == positive
+        against = np.where(hits, -margins, margins)
+        small = np.exp(-np.abs(margins))
+        losses, errors = (
+            np.log1p(small) + np.maximum(against, 0),
+            np.where(against > 0, 1, small) / (1 + small),
+        )
+        confusion = (
+            np.bincount(
+                2 * hits + (margins >= np.log(threshold / (1 - threshold))), weights, 4
+            ).reshape(2, 2)
+            * 1.0
+        )
+        sizes = np.ones(len(codes)) if weights is None else weights
+        histogram = _histogram(margins, hits, weights, _bins(2))
+        return cls(
+            confusion if positive else confusion[::-1, ::-1],
+            losses @ sizes,
+            np.square(errors) @ sizes,
+            histogram[None],
+            threshold,
+        )
+
+    @classmethod
+    def of_many(cls, log_probabilities: Floats, codes: Indices, weights: Floats | None) -> "Tally":
+        count, rows, predicted = (
+            len(log_probabilities),
+            np.arange(len(codes)),
+            log_probabilities.argmax(axis=0),
+        )
+        sizes, hits = (
+            np.ones(len(codes)) if weights is None else weights,
+            codes == np.arange(count)[:, None],
+        )
+        log_odds = log_probabilities - np.log(np.maximum(-np.expm1(log_probabilities), 1e-320))
+        pairs = [*zip(log_odds, hits, strict=True), (log_odds[predicted, rows], predicted == codes)]
+        return cls(
+            np.bincount(codes * count + predicted, sizes, count**2).reshape(count, count) * 1.0,
+            -float(log_probabilities[codes, rows] @ sizes),
+            np.square(np.exp(log_probabilities) - hits).sum(axis=0) @ sizes,
+            np.array([_histogram(*pair, weights, _bins(count)) for pair in pairs]),
+        )
+
+    def __add__(self, other: "Tally") -> "Tally":
+        sums: dict[str, Any] = {
+            name: value + vars(other)[name] for name, value in vars(self).items()
+        }
+        return replace(Tally(**sums), threshold=self.threshold)
+
+    @property
+    def rows(self) -> float:
+        return float(self.confusion.sum())
+
+    def _log_odds(self) -> Floats:
+        bins = self.histograms.shape[2]
+        return np.sinh((np.arange(bins) + 0.5 - bins / 2) * (2 * _REACH / bins))
+
+    def curve(self, positive: int) -> tuple[Floats, Floats, Floats]:
+        """As `ranking.curve`, for two classes."""
+        used = self.histograms[0].any(axis=0)
+        false, true = self.histograms[0][:, used][:, ::-1].cumsum(axis=1)
+        return self._log_odds()[used][::-1], true, false
+
+    @property
+    def auc_error(self) -> float:
+        """The most by which bins move any AUC: half the share of pairs that are in one bin."""
+        misses, hits = self.histograms[: len(self.confusion)].swapaxes(0, 1)
+        pairs = np.maximum(misses.sum(axis=1) * hits.sum(axis=1), 1e-300)
+        return float((np.vecdot(misses, hits) / pairs).max() / 2)
+
+    def scores(self, link: Any, classes: list[Any]) -> Scores:
+        confusion, histograms, positive = self.confusion, self.histograms, link.positive
+        by_class = list(histograms[:-1])
+        if positive is not None:
+            by_class = [histograms[0, ::-1, ::-1], histograms[0]][:: 1 if positive else -1]
+            if link.threshold != self.threshold:
+                above = self._log_odds() >= np.log(link.threshold / (1 - link.threshold))
+                confusion = histograms[0] @ np.column_stack([~above, above])
+                confusion = confusion if positive else confusion[::-1, ::-1]
+        curves = [one[::-1, one.any(axis=0)][:, ::-1].cumsum(axis=1) for one in by_class]
+        auc, precision = np.array([ranking.areas(curve[0], curve[1]) for curve in curves]).T
+        used = histograms[-1].any(axis=0)
+        claimed = np.tile(1 / (1 + np.exp(-self._log_odds()[used])), 2)
+        return Scores(
+            classes,
+            positive,
+            confusion.astype(np.int64) if (confusion % 1 == 0).all() else confusion,
+            float(self.loss / self.rows),
+            float(self.squared_error / self.rows),
+            auc,
+            precision,
+            np.array([ranking.thinned(curve[0], curve[1], len(classes)) for curve in curves]),
+            calibration_of(
+                claimed, np.arange(len(claimed)) >= used.sum(), histograms[-1][:, used].ravel()
+            ),
+        )

@@ -1,0 +1,97 @@
+"""Using a model on data that is read a part at a time."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+
+from logitlab import limits, threads
+from logitlab.data import cluster
+from logitlab.data.readers import as_file, chunks
+from logitlab.data.table import Table
+from logitlab.errors import FitWarning, InputError, counted, warn
+from logitlab.metrics.tally import Tally
+from logitlab.model import prediction
+from logitlab.model.prediction import Scorable
+from logitlab.model.record import Record
+
+_MOST_WARNINGS = 5
+
+
+def is_streamed(data: Any, memory: Any) -> bool:
+    file = as_file(data)
+    return file is not None and chunks.memory_needed(file) > limits.budget(memory)
+
+
+def tables(record: Record, data: Any, memory: Any, verbatim: Sequence[str] = ()) -> Iterator[Table]:
+    """The data as one table or, if it is too large, as several."""
+    if not (file := as_file(data)) or not is_streamed(data, memory):
+        yield prediction.table_for(record, data, verbatim)
+        return
+    size = limits.chunk_size(limits.budget(memory)) // max(1, len(record.classes) // 10)
+    with _few_warnings():
+        yield from chunks.tables(file, prediction.hints_for(record, verbatim), size)
+
+
+@contextmanager
+def _few_warnings() -> Iterator[None]:
+    with warnings.catch_warnings(record=True, action="always", category=FitWarning) as caught:
+        yield
+    messages = list(dict.fromkeys(str(one.message) for one in caught or ()))
+    for message in messages[:_MOST_WARNINGS]:
+        warn(f"In one part of the data: {message}")
+    if len(messages) > _MOST_WARNINGS:
+        warn(f"There were {counted(len(messages) - _MOST_WARNINGS, 'more warning')} like those.")
+
+
+def scored(
+    record: Record,
+    data: Any,
+    target: Any,
+    weights: Any,
+    offset: Any,
+    only: Any,
+    trials: Any,
+    memory: Any,
+) -> tuple[Scorable, list[str]]:
+    """Labelled data, ready for its scores; and notes on how it was read."""
+    if not (cluster.is_dask(data) or is_streamed(data, memory)):
+        rows = prediction.rows_for(record, data, target, weights, offset, only, trials)
+        return prediction.labelled(record, rows), rows.notes
+    labels = None if isinstance(target, str | int | None) else target
+    if any(map(np.ndim, (weights, offset, trials))) or (
+        labels is not None and not cluster.is_dask(data)
+    ):
+        raise InputError(
+            "For data that is streamed, the target, weights and offset must be columns."
+        )
+    if labels is not None:
+        target = cluster.TARGET if cluster.is_frame(data) else "first"
+
+    def of_part(table: Table, _: int = 0) -> tuple[Tally, Counter[str]]:
+        rows = prediction.rows_for(
+            record, table, target, weights, offset, only, trials, partial=True
+        )
+        return prediction.labelled(record, rows).tally(record.link), Counter(
+            unlabelled=rows.unlabelled
+        )
+
+    total: Any = None
+    verbatim = [
+        name for name in [record.target if target is None else target] if isinstance(name, str)
+    ]
+    if cluster.is_dask(data):
+        with closing(
+            cluster.DaskParts(data, labels, prediction.hints_for(record, verbatim))
+        ) as parts:
+            total = parts.sum(of_part)
+    else:
+        for table in tables(record, data, memory, verbatim):
+            total = threads.add(total, of_part(table))
+    if total is None or not total[0].rows:
+        raise InputError("There are no labelled rows to score.")
+    unlabelled = total[1]["unlabelled"]
+    return total[0], [f"Left out {counted(unlabelled, 'row')} with no label."] * bool(unlabelled)

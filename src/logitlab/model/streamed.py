@@ -1,0 +1,212 @@
+"""A problem whose rows are streamed. A sample of them settles the terms, and passes do the rest."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from logitlab.arrays import Floats, Indices
+from logitlab.data import conditioning, labels
+from logitlab.data.features import Recipe, features, restated, terms_of
+from logitlab.data.parts import Parts
+from logitlab.data.schema import Encoded, Schema
+from logitlab.data.selection import Selector
+from logitlab.data.source import Source
+from logitlab.data.statistics import from_moments, largest_magnitude
+from logitlab.data.stream_source import Loader, StreamSource
+from logitlab.data.table import Coded, Table, side_by_side
+from logitlab.errors import InputError, listing
+from logitlab.losses import Loss, Response
+from logitlab.metrics.tally import Tally
+from logitlab.model.prediction import Labelled
+from logitlab.model.problem import Problem, Slopes, Task, codes_against
+from logitlab.model.training import train
+
+Span: TypeAlias = tuple[float, float]  # of the rows' places
+
+
+class Piece(NamedTuple):
+    encoded: Encoded
+    codes: Indices
+    weights: Floats | None
+    offset: Floats | None
+    places: Floats | None
+
+    def weights_in(self, spans: Sequence[Span], factors: Floats | None) -> Floats:
+        weights = np.ones(len(self.codes)) if self.weights is None else self.weights
+        weights = weights if factors is None else weights * factors[self.codes]
+        if self.places is None:
+            return weights
+        return weights * np.any(
+            [(low <= self.places) & (self.places < high) for low, high in spans], axis=0
+        )
+
+
+class Reader(NamedTuple):
+    """From a part's table to its rows, as the model sees them. It travels to the rows."""
+
+    selector: Selector
+    schema: Schema
+    classes: list[Any]
+    factors: Floats | None  # the weight of each class
+    has_blanks: bool
+
+    def piece(self, table: Table, start: int, spans: Sequence[Span]) -> Piece | None:
+        if (found := self.selector.rows(table, Counter())) is None:
+            return None
+        (rows, columns), schema = found, self.schema
+        if schema.fields is None:
+            encoded = Encoded(rows.table.matrix(self.selector.positions))
+        elif self.has_blanks or any(isinstance(column, Coded) for column in columns):
+            encoded = schema.encode(columns, rows.table.rows, [])
+        else:
+            encoded = Encoded(side_by_side(columns, rows.table.rows))  # type: ignore[arg-type]
+        known = labels.match(rows.target.levels, self.classes)
+        codes = rows.target.mapped([-1 if code is None else code for code in known], -1, np.intp)
+        weights: Any = rows.weights
+        if None in known:  # a class that only held-out or weightless rows have
+            weights, codes = (
+                (1.0 if weights is None else weights) * (codes >= 0),
+                np.maximum(codes, 0),
+            )
+        places = None if list(spans) == [(0, 1)] else self.selector.places(rows, start)
+        return Piece(encoded, codes, weights, rows.offset, places)
+
+
+class Stream(NamedTuple):
+    parts: Parts
+    reader: Reader
+    sample: Encoded
+    task: Task  # the sample's
+    rows: int
+    capacity: int  # rows that may be held at once
+
+
+class StreamedProblem(Problem):
+    def __init__(self, stream: Stream, recipe: Recipe, spans: Sequence[Span], lam: float) -> None:
+        """It covers the rows whose places are in `spans`."""
+        self._stream, self._spans, task = stream, spans, stream.task
+        self._of_sample = features(stream.sample, task.weights, recipe._replace(may_rotate=False))
+        pattern = self._pattern = self._of_sample._replace(
+            values=np.empty((0, self._of_sample.values.shape[1])), indicators=None
+        )
+        scale = 1 / np.where(pattern.statistics.deviation > 0, pattern.statistics.deviation, 1.0)
+        scale[pattern.values.shape[1] :] = 1.0
+        rough = conditioning.Conditioning(
+            pattern.statistics.typical, scale, scale, scale > 0, False
+        )
+        reader, shared = stream.reader, recipe.standardize == "shared"
+
+        def sums(table: Table, start: int) -> tuple[Any, ...] | None:
+            if (piece := reader.piece(table, start, spans)) is None:
+                return None
+            terms, weights = (
+                terms_of(pattern, piece.encoded),
+                piece.weights_in(spans, reader.factors),
+            )
+            design = conditioning.design(terms, rough)
+            moments = design.moments(np.stack([weights, (weights > 0) * 1.0]), 3)[..., :-1]
+            seen = np.zeros((task.classes, design.width))
+            if terms.sizes or terms.is_formula:
+                seen = design.moments(
+                    (piece.codes == np.arange(task.classes)[:, None]) * weights, 2
+                )[1]
+            offset = 0.0 if piece.offset is None else piece.offset @ weights
+            largest = (
+                [largest_magnitude(terms.plain_numbers(piece.encoded), weights, 0.0)]
+                if shared
+                else [1.0]
+            )
+            return moments, np.bincount(piece.codes, weights, task.classes), offset, seen, largest
+
+        moments, totals, offset, seen, largest = stream.parts.sum(sums)
+        if not totals.all():
+            absent = [reader.classes[code] for code in np.flatnonzero(totals == 0)]
+            raise InputError(
+                f"There are too few rows of {listing(absent)} to hold some out. Give lam."
+            )
+        statistics = from_moments(
+            moments[:, 0] / totals.sum(), pattern.statistics.typical, scale, pattern.values.shape[1]
+        )
+        self.classes_seen = np.count_nonzero(seen[:, :-1], axis=0)
+        terms = restated(self._of_sample, recipe, statistics, max(largest) or 1.0)
+        self._settle(terms, task, lam, totals, stream.rows, offset / totals.sum())
+        # No entry is larger than the fourth root of the sum of fourth powers.
+        self._extent = np.append(moments[2, 1] ** 0.25 / scale * self.conditioning.scale, 1.0)
+
+    def skip_held_out_rows(self) -> None:
+        """They are read with the others."""
+
+    def _source(self, loss: Loss, against: int | None) -> Source:
+        stream, spans, unit, pattern, own = (
+            self._stream,
+            self._spans,
+            self.unit,
+            self._pattern,
+            self.conditioning,
+        )
+        reader = stream.reader
+
+        def read(table: Table, start: int) -> tuple[Encoded, Response] | None:
+            if (piece := reader.piece(table, start, spans)) is None:
+                return None
+            codes, offset = codes_against(piece.codes, piece.offset, against)
+            weights = piece.weights_in(spans, reader.factors)
+            return piece.encoded, Response(
+                loss.encode(codes), weights if unit == 1 else weights / unit, offset
+            )
+
+        loader = Loader(read, lambda encoded: conditioning.design(terms_of(pattern, encoded), own))
+        return StreamSource(stream.parts, loader, self.design, stream.rows, stream.capacity)
+
+    def near(self, lam: float) -> Slopes:
+        """The sample's fit, with a penalty that keeps it from following its own noise."""
+        task = self.task._replace(firth=False)
+        weights = task.weights * (self.totals / np.bincount(task.codes, task.weights))[task.codes]
+        blowup = self.totals.sum() / task.weights.sum()
+        problem = Problem(self.features, task._replace(weights=weights), lam)
+        problem.least_ridge = 0.0 if blowup < 1.5 and lam else 0.3
+        return problem.plain(train(problem, lam).coefs)
+
+    def tallies(
+        self, coefs: Floats, spans: Sequence[Span], class_weighted: bool = False
+    ) -> list[tuple[Tally, Tally]]:
+        """For each span, its rows' tally with class weights, if those are wanted, and without."""
+        reader, pattern, own, link = (
+            self._stream.reader,
+            self._pattern,
+            self.conditioning,
+            self.task.link,
+        )
+        factors = reader.factors if class_weighted else None
+
+        def of_part(table: Table, start: int) -> tuple[Any, ...] | None:
+            if (piece := reader.piece(table, start, spans)) is None:
+                return None
+            margins = conditioning.design(terms_of(pattern, piece.encoded), own).times(coefs)
+            rows = Labelled(
+                margins if piece.offset is None else margins + piece.offset,
+                piece.codes,
+                piece.weights,
+            )
+
+            def of_span(span: Span) -> tuple[Tally, Tally]:
+                inside = (
+                    rows
+                    if piece.places is None
+                    else rows.take(
+                        np.flatnonzero((span[0] <= piece.places) & (piece.places < span[1]))
+                    )
+                )
+                plain = inside.tally(link)
+                if factors is None:
+                    return plain, plain
+                weights = factors[inside.codes] * (
+                    1.0 if inside.weights is None else inside.weights
+                )
+                return inside._replace(weights=weights).tally(link), plain
+
+            return tuple(map(of_span, spans))
+
+        return list(self._stream.parts.sum(of_part))
