@@ -65,7 +65,9 @@ class Prepared:
         notes: list[str] = []
         plain, weights = with_references and not self.formula, self.training.weights
         if self.sample.class_weighted:  # a blank's fill is the plain mean
-            weights = (weights > 0) * (1.0 if self.rows.weights is None else self.rows.weights)
+            weights = np.where(
+                weights > 0, 1.0 if self.rows.weights is None else self.rows.weights, 0.0
+            )
         references = learning.References(plain, plain and self.task.intercept)
         schema, encoded = learning.learn(
             self.rows.table, self.survey, weights, wishes, references, notes

@@ -6,11 +6,12 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol, TypeVar
+from typing import IO, Any, Protocol, TypeVar
 
 import numpy as np
 
 from logitlab import progress, threads
+from logitlab.arrays import Array
 from logitlab.data.table import Table
 from logitlab.errors import InputError
 
@@ -25,6 +26,32 @@ class Parts(Protocol):
 
     def sum(self, work: Callable[[Table, int], Total | None]) -> Total:
         """Add up, in order, `work` of each part and its first row's position. None adds nothing."""
+
+
+class _Writer(pickle.Pickler):
+    """Arrays go to `file` as they are, and only their places into the pickle."""
+
+    def __init__(self, skeleton: io.BytesIO, file: IO[bytes]) -> None:
+        super().__init__(skeleton, pickle.HIGHEST_PROTOCOL)
+        self._file, self._start = file, file.tell()
+
+    def persistent_id(self, item: Any) -> Any:
+        if not isinstance(item, np.ndarray):
+            return None
+        place = self._file.tell() - self._start
+        self._file.write(np.ascontiguousarray(item).reshape(-1).view(np.uint8).data)
+        self._file.write(bytes(-item.nbytes % 128 + 64))  # columns must not share cache sets
+        return place, item.dtype.str, item.shape
+
+
+class _Reader(pickle.Unpickler):
+    def __init__(self, content: Array, skeleton: int) -> None:
+        super().__init__(io.BytesIO(content[skeleton:].tobytes()))
+        self._content = content
+
+    def persistent_load(self, saved: Any) -> Any:
+        place, dtype, shape = saved
+        return np.ndarray(shape, dtype, self._content, place)
 
 
 class Spill:
@@ -59,17 +86,8 @@ class Spill:
         file, skeleton = self._file, io.BytesIO()
         start = file.seek(-file.tell() % mmap.ALLOCATIONGRANULARITY, io.SEEK_CUR)
 
-        class Writer(pickle.Pickler):
-            def persistent_id(self, item: Any) -> Any:
-                if not isinstance(item, np.ndarray):
-                    return None
-                place = file.tell() - start
-                file.write(np.ascontiguousarray(item).reshape(-1).view(np.uint8).data)
-                file.write(bytes(-item.nbytes % 128 + 64))  # columns must not share cache sets
-                return place, item.dtype.str, item.shape
-
         try:
-            Writer(skeleton, pickle.HIGHEST_PROTOCOL).dump(table)
+            _Writer(skeleton, file).dump(table)
             middle = file.tell()
             file.write(skeleton.getbuffer())
             file.flush()
@@ -86,12 +104,7 @@ class Spill:
         mapped = mmap.mmap(self._file.fileno(), end - start, access=mmap.ACCESS_READ, offset=start)
         content = np.frombuffer(mapped, np.uint8)
 
-        class Reader(pickle.Unpickler):
-            def persistent_load(self, saved: Any) -> Any:
-                place, dtype, shape = saved
-                return np.ndarray(shape, dtype, content, place)
-
-        return Reader(io.BytesIO(content[middle - start :].tobytes())).load()
+        return _Reader(content, middle - start).load()
 
     def sum(self, work: Callable[[Table, int], Total | None]) -> Total:
         self.passes += 1

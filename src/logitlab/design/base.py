@@ -70,7 +70,11 @@ class Design(ABC):
         """X.T @ diag(weights) @ X, for weights that are not negative, in these columns or all."""
         scaled = self.scaled_rows(np.sqrt(weights), precision)
         if columns is not None:
-            scaled = scaled.take(columns, axis=1, mode="clip")
+            scaled = (
+                scaled.take(columns, axis=1, mode="clip")
+                if scaled.flags.c_contiguous
+                else scaled[:, columns]
+            )
         return scaled.T.dot(scaled)
 
     def cross_gram(self, weights: Floats, columns: Indices) -> Floats:

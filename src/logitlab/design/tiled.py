@@ -22,7 +22,10 @@ def _read_only(values: Array) -> Array:
 
 class TiledDesign(Design):
     def __init__(self, matrix: Matrix) -> None:
-        self.matrix, self.takes_in_place = matrix, not matrix.values.flags.f_contiguous
+        self.matrix, self.takes_in_place = (
+            matrix,
+            matrix.values.strides[0] != matrix.values.itemsize,
+        )
         self.rows, self.width = len(matrix.rows), matrix.values.shape[1] + 1
 
     @classmethod
@@ -61,8 +64,13 @@ class TiledDesign(Design):
         return make(copy, centre[kept], scale[kept], bool(constant))
 
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
+        values, rows, factors = self.matrix.values, self.matrix.rows, np.ascontiguousarray(factors)
+        if self.rows and values.strides[0] == values.itemsize and rows[-1] - rows[0] < self.rows:
+            columns = np.empty((self.width, self.rows), precision)
+            kernels.scaled_columns(self.matrix, factors, columns)
+            return columns.T
         scaled = np.empty((self.rows, self.width), precision)
-        kernels.scaled_rows(self.matrix, np.ascontiguousarray(factors), scaled)
+        kernels.scaled_rows(self.matrix, factors, scaled)
         return scaled
 
     def row_gram(self, weights: Floats) -> Floats:

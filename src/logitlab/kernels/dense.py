@@ -130,6 +130,23 @@ def scaled_rows(matrix: Matrix, factors: Floats, out: Array) -> None:
 
 
 @kernel
+def scaled_columns(matrix: Matrix, factors: Floats, out: Array) -> None:
+    """The transpose of `scaled_rows`, for adjacent rows of a matrix that lies by column."""
+    values, rows, centre, scale, constant = matrix
+    first, count = rows[0], len(rows)
+    whole = count - count % WIDTH
+    for column in range(values.shape[1]):
+        shift, size = centre[column], scale[column]
+        for at in range(0, whole, WIDTH):
+            centred = load(values, (first + at, column)) - shift
+            store(out, (column, at), centred * size * load(factors, (at,)))
+        for at in range(whole, count):
+            out[column, at] = (values[first + at, column] - shift) * size * factors[at]
+    for at in range(count):
+        out[-1, at] = constant * factors[at]
+
+
+@kernel
 def gather(values: Array, rows: Indices, columns: Indices, out: Array) -> None:
     """out = values[rows][:, columns]."""
     for row in range(len(rows)):
