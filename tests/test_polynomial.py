@@ -68,6 +68,7 @@ def test_years_to_the_sixth_against_exact_arithmetic(lam, standardize, tmp_path)
 
 @pytest.mark.parametrize("other", [np.full(200, 7.0), 2020 + (VALUES[:, 1] > 0)])
 @pytest.mark.parametrize("lam", [0, 1e-9])
+@pytest.mark.filterwarnings("ignore:.*aliased")
 def test_columns_with_one_or_two_values(other, lam):
     far = ll.fit(np.column_stack([VALUES[:, 0] + 1e4, other]), LABELS, lam=0, degree=2)
     near = np.column_stack([VALUES[:, 0], other - other.min()])

@@ -76,6 +76,7 @@ def test_small_awkward_problems(shape, seed):
         ("plain", 90, 400, 3, 1, True),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*aliased")
 def test_large_problems(shape, rows, columns, classes, lam, standardize):
     values, labels = simulate(1, rows, columns, classes)
     order = np.argsort(labels)  # sorted by class, as files often are
@@ -134,7 +135,7 @@ def test_separation_agrees_with_linear_programming(seed):
         model = ll.fit(values, labels, lam=0)
     separated = is_separated(values, labels)
     assert model.status == ("separated" if separated else "converged")
-    assert len(caught) == separated
+    assert sum("separated" in str(one.message) for one in caught) == separated
 
 
 def test_one_rare_column_separates_large_data():

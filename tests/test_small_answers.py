@@ -132,7 +132,8 @@ def test_separation():
 
 
 def test_duplicates():
-    model = fit(np.hstack([X, X]), Y)
+    with pytest.warns(ll.FitWarning, match="aliased"):
+        model = fit(np.hstack([X, X]), Y)
     assert model.status == "converged"
     assert model.coef == approx([log(3), log(3)])
 
