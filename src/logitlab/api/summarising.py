@@ -246,9 +246,8 @@ def marginal_effects(inquiry: Inquiry, rows: Rows, errors: Errors) -> Summary:
         unknown = evidence.directions[evidence.rank :, :, order].any(axis=(0, 1))
         se[:, np.isin(names, np.array(terms)[unknown])] = np.nan
         found = estimates.wald(coef, se, errors.level)
-    found.coef[:, np.isin(names, record.separating)] = (
-        np.nan
-    )  # its size is only how far the fit went
+    # A separating term's size is only how far the fit went.
+    found.coef[:, np.isin(names, record.separating)] = np.nan
     return summary.of_effects(record, list(names), found, over, how or "", errors.level)
 
 

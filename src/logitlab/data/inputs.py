@@ -14,9 +14,7 @@ class Inputs(NamedTuple):
     names: list[str]
     layout: list[str]  # every column of the training data, in order
     named: bool  # whether the names are the user's, not positions
-    decimal: str = (
-        "."  # the training file's, which settles a later file that could be read two ways
-    )
+    decimal: str = "."  # the training file's, for a later file that could be read two ways
 
     def locate(self, table: Table, taken: Collection[int] = ()) -> Sequence[int]:
         """The inputs' positions, leaving aside the columns that are `taken` for something else."""

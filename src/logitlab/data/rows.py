@@ -171,9 +171,8 @@ def _groups(table: Table, given: Any, roles: dict[str, int], role: str = "group_
         raise InputError(f"There are {counted(table.rows, 'row')}, but {role} has {len(column):,}.")
     coded = levels.without_blanks(labels.as_coded(column))
     codes = levels.tidied(coded, coded.counts())[0].codes
-    return np.where(
-        codes >= 0, codes, len(coded.levels) + np.arange(len(codes))
-    )  # a blank is alone
+    alone = len(coded.levels) + np.arange(len(codes))  # each blank is a group of its own
+    return np.where(codes >= 0, codes, alone)
 
 
 def _is_file(target: str) -> bool:

@@ -28,8 +28,9 @@ def sample_of(parts: Parts, count: Callable[[int], float]) -> Table:
     total = sum(parts.sizes)
 
     def some(table: Table, start: int) -> list[Table]:
-        places, share = np.arange(table.rows), max(LEAST_SAMPLE, count(len(table.names))) / total
-        return [_placed(table, places[places * _RUNS % table.rows < share * table.rows], start)]
+        share = min(1.0, max(LEAST_SAMPLE, count(len(table.names))) / total)
+        edges = np.ceil((np.arange(_RUNS)[:, None] + [0, share]) * (table.rows / _RUNS)).astype(int)
+        return [_placed(table, np.concatenate([np.arange(*pair) for pair in edges]), start)]
 
     if not total:
         raise InputError(f"There are no rows in {parts.origin}.")

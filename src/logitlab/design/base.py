@@ -1,12 +1,23 @@
 """The interface that every kind of storage implements."""
 
+import functools
+import operator
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats, Indices, Precision
+from logitlab.arrays import Array, Floats, Indices, Precision, slices
 from logitlab.losses import Local, Loss, Response
+
+
+LEAST_TILE = 1024
+
+
+def tile_height(width: int) -> int:
+    """Rows for one Gram product: in cache when narrow, and enough to pay for it when wide."""
+    return max(LEAST_TILE, min(2 * width, 4096), 200_000 // width)
 
 
 class Design(ABC):
@@ -66,16 +77,24 @@ class Design(ABC):
         """weights @ X, of shape (outputs, width)."""
         return np.asarray(self.moments(weights, 1)[0])
 
+    def scaled_tiles(self, factors: Floats, precision: Precision, size: int) -> Iterator[Array]:
+        """`scaled_rows`, `size` rows at a time. Each may overwrite the last."""
+        for rows in slices(self.rows, size):
+            yield self.take(rows).scaled_rows(factors[rows], precision)
+
     def gram(self, weights: Floats, precision: Precision, columns: Indices | None = None) -> Array:
         """X.T @ diag(weights) @ X, for weights that are not negative, in these columns or all."""
-        scaled = self.scaled_rows(np.sqrt(weights), precision)
-        if columns is not None:
-            scaled = (
-                scaled.take(columns, axis=1, mode="clip")
-                if scaled.flags.c_contiguous
-                else scaled[:, columns]
-            )
-        return scaled.T.dot(scaled)
+
+        def product(scaled: Array) -> Array:
+            if columns is not None:
+                by_row = scaled.flags.c_contiguous
+                scaled = scaled.take(columns, axis=1, mode="clip") if by_row else scaled[:, columns]
+            return scaled.T.dot(scaled)
+
+        if self.rows <= (size := tile_height(self.width)):
+            return product(self.scaled_rows(np.sqrt(weights), precision))
+        tiles = self.scaled_tiles(np.sqrt(weights), precision, size)
+        return functools.reduce(operator.iadd, map(product, tiles))
 
     def cross_gram(self, weights: Floats, columns: Indices) -> Floats:
         """These columns of the Gram matrix, which are in increasing order."""

@@ -4,14 +4,13 @@ import numpy as np
 
 from logitlab import threads
 from logitlab.arrays import Array, Floats, Indices, Precision, slices
-from logitlab.design.base import Design
+from logitlab.design.base import LEAST_TILE, Design, tile_height
 
 # Batches depend on the data alone, never on the number of threads, so neither does any result.
 _SMALLEST_BATCH = 1_000_000  # entries; a smaller task is mostly the cost of handing it over
 _LARGEST_BATCH = 30_000_000  # keeps Ctrl-C prompt
 _USUAL_BATCHES = 16
 _ROW_COST = 20  # the loss of one margin costs about as much as reading this many entries
-_TILE_ROWS = 1024
 
 
 def batch_rows(design: Design, outputs: int = 1) -> list[slice]:
@@ -33,10 +32,9 @@ def batch_rows(design: Design, outputs: int = 1) -> list[slice]:
 
 
 def tile_rows(rows: int, width: int) -> list[slice]:
-    """Runs of rows for a Gram matrix: in cache when narrow, long enough to pay for it when wide."""
-    size = max(_TILE_ROWS, min(2 * width, 4096), 200_000 // width)
-    pairs = -(-rows // (2 * size))
-    return slices(rows, rows if rows <= _TILE_ROWS else -(-rows // (2 * pairs)))
+    """An even number of equal runs, each of at most one tile."""
+    pairs = -(-rows // (2 * tile_height(width)))
+    return slices(rows, rows if rows <= LEAST_TILE else -(-rows // (2 * pairs)))
 
 
 def times(design: Design, coefs: Floats) -> Floats:
@@ -57,13 +55,15 @@ def _gram_rows(design: Design) -> list[slice]:
     if design.entries < design.rows * design.width and not design.is_implicit:  # never made a tile
         count = min(_USUAL_BATCHES, 2 * max(1, design.rows // (200 * design.width)))
         return slices(design.rows, max(20_000, -(-design.rows // count)))
-    return tile_rows(design.rows, design.width)
+    tiles = tile_rows(design.rows, design.width)
+    together = min(16, len(tiles) // 8) if design.width < 200 else 0
+    return slices(design.rows, together * tile_height(design.width)) if together > 1 else tiles
 
 
 def gram(
     design: Design, weights: Floats, precision: Precision, columns: Indices | None = None
 ) -> Array:
-    if design.rows <= _TILE_ROWS:
+    if design.rows <= LEAST_TILE:
         return design.gram(weights, precision, columns)
     return threads.ordered_sum(
         lambda rows: design.take(rows).gram(weights[rows], precision, columns), _gram_rows(design)

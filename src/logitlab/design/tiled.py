@@ -1,5 +1,7 @@
 """A large dense matrix, left in the caller's memory and conditioned as the kernels read it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from logitlab import threads
@@ -64,14 +66,25 @@ class TiledDesign(Design):
         return make(copy, centre[kept], scale[kept], bool(constant))
 
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
+        return self._scaled_into(np.empty(self.rows * self.width, precision), factors)
+
+    def _scaled_into(self, space: Array, factors: Floats) -> Array:
         values, rows, factors = self.matrix.values, self.matrix.rows, np.ascontiguousarray(factors)
+        cells = space[: self.rows * self.width]
         if self.rows and values.strides[0] == values.itemsize and rows[-1] - rows[0] < self.rows:
-            columns = np.empty((self.width, self.rows), precision)
-            kernels.scaled_columns(self.matrix, factors, columns)
+            kernels.scaled_columns(self.matrix, factors, columns := cells.reshape(self.width, -1))
             return columns.T
-        scaled = np.empty((self.rows, self.width), precision)
-        kernels.scaled_rows(self.matrix, factors, scaled)
+        kernels.scaled_rows(self.matrix, factors, scaled := cells.reshape(-1, self.width))
         return scaled
+
+    def scaled_tiles(
+        self, factors: Floats, precision: Precision, size: int
+    ) -> Iterator[Array]:
+        # Dask's workers hand freed memory back at once, and new pages cost more than the product.
+        space = np.empty(min(size, self.rows) * self.width, precision)
+        for rows in slices(self.rows, size):
+            tile = TiledDesign(self.matrix._replace(rows=self.matrix.rows[rows]))
+            yield tile._scaled_into(space, factors[rows])
 
     def row_gram(self, weights: Floats) -> Floats:
         values, rows, centre, scale, constant = self.matrix

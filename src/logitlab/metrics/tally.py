@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats, Indices
+from logitlab.arrays import Array, Floats, Indices, slices
 from logitlab.metrics import ranking
 from logitlab.metrics.scores import Scores, calibration_of
 
 _REACH = 5.0  # asinh of the largest log-odds that has a bin of its own
+_BLOCK = 12_000  # rows whose temporaries stay in the cache
 
 
 def _bins(classes: int) -> int:
@@ -21,10 +22,11 @@ def _bins(classes: int) -> int:
 
 def _histogram(log_odds: Floats, hits: Any, weights: Floats | None, bins: int) -> Array:
     """Shape (2, bins): the rows that miss, and those that hit."""
-    places = (
-        (np.arcsinh(log_odds) * (bins / 2 / _REACH) + bins / 2).clip(0, bins - 1).astype(np.intp)
-    )
-    return np.bincount(places + bins * hits, weights, 2 * bins).reshape(2, bins) * 1.0
+    places = np.empty(len(log_odds), np.intp)
+    for rows in slices(len(places), _BLOCK):
+        scaled = np.arcsinh(log_odds[rows]) * (bins / 2 / _REACH) + bins / 2
+        places[rows] = scaled.clip(0, bins - 1) + bins * hits[rows]
+    return np.bincount(places, weights, 2 * bins).reshape(2, bins) * 1.0
 
 
 @dataclass(frozen=True)
@@ -46,24 +48,21 @@ class Tally:
     ) -> "Tally":
         """`margins` are the positive class's log-odds."""
         hits = codes == positive
-        against = np.where(hits, -margins, margins)
-        small = np.exp(-np.abs(margins))
-        losses, errors = (
-            np.log1p(small) + np.maximum(against, 0),
-            np.where(against > 0, 1, small) / (1 + small),
-        )
-        confusion = (
-            np.bincount(
-                2 * hits + (margins >= np.log(threshold / (1 - threshold))), weights, 4
-            ).reshape(2, 2)
-            * 1.0
-        )
-        sizes = np.ones(len(codes)) if weights is None else weights
+        sums = np.zeros(2)
+        for rows in slices(len(codes), _BLOCK):
+            against = margins[rows] * (1 - 2.0 * hits[rows])
+            small = np.exp(-np.abs(against))
+            losses = np.log1p(small) + np.maximum(against, 0)
+            errors = np.square(np.maximum(against > 0, small) / (1 + small))
+            sizes = np.ones(len(small)) if weights is None else weights[rows]
+            sums += losses @ sizes, errors @ sizes
+        called = margins >= np.log(threshold / (1 - threshold))
+        confusion = np.bincount(2 * hits.view(np.uint8) + called, weights, 4).reshape(2, 2) * 1.0
         histogram = _histogram(margins, hits, weights, _bins(2))
         return cls(
             confusion if positive else confusion[::-1, ::-1],
-            losses @ sizes,
-            np.square(errors) @ sizes,
+            float(sums[0]),
+            float(sums[1]),
             histogram[None],
             threshold,
         )

@@ -6,7 +6,7 @@ whose gradient v balances the penalty. The gap is then second order in the step:
     f - min f  <=  sum_i chi^2(move_i)  +  sum over blocks [penalty(b) + penalty*(-v) + v'b]
 
 If v pulls a block harder than its strength, by a share e, scaling the dual point back costs e f.
-v is recomputed from the rows, in all terms. So a stale model makes the bound loose, never wrong.
+v is exact for the moves, in all terms. So a stale model makes the bound loose, never wrong.
 """
 
 import math
@@ -20,9 +20,8 @@ from logitlab.solvers.judge import Verdict, promised_gap
 from logitlab.solvers.proximal import Proximal
 from logitlab.solvers.quadratic import Quadratic
 
-_FARTHEST = (
-    10.0  # that an unpenalised coefficient is from its optimum, once its gradient is rounding
-)
+# How far an unpenalised coefficient can be from its optimum, once its gradient is rounding.
+_FARTHEST = 10.0
 
 
 def gap(objective: Objective, model: Quadratic, point: Point, step: Floats) -> float:
@@ -64,7 +63,7 @@ class DualJudge:
         """With `polish`, a fit whose steps are cheap goes on to rounding level."""
         self._objective, self._steering = objective, steering
         self._largest_gap, self._polish = largest_gap, polish
-        self._estimate, self._failures = math.inf, 0
+        self._estimate = math.inf
 
     def tolerance(self, point: Point) -> float:
         return promised_gap(point.value, self._largest_gap)
