@@ -172,7 +172,8 @@ class Proximal:
         if kept.size <= 1.5 * support + 130:
             return kept | useful
         others = np.broadcast_to(pressure, kept.shape)[~kept & useful]
-        room = min(int(np.count_nonzero(others > 1)), support + 100 * len(kept))
+        growth = max(100 * len(kept), min(1_000, len(others) // 200))
+        room = min(int(np.count_nonzero(others > 1)), support + growth)
         room += 30 + int(0.15 * support)
         least = np.partition(others, -room)[-room] if room < len(others) else 0.0
         return kept | ((pressure >= least) & useful)
