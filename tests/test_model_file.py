@@ -51,6 +51,9 @@ def test_released_files_still_open(path):
     assert model.terms == expected["terms"]
     assert model.coef == approx(np.array(expected["coef"]))
     assert model.scores["train"].log_loss == expected["log_loss"]
+    assert model.terms[0] in str(model.summary())
+    if expected.get("se"):
+        assert model.summary().se == approx(np.array(expected["se"]))
 
 
 def rewrite(path, change, compression=zipfile.ZIP_STORED):

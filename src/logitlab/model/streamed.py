@@ -96,7 +96,7 @@ class StreamedProblem(Problem):
         rough = conditioning.Conditioning(
             pattern.statistics.typical, scale, scale, scale > 0, False
         )
-        reader, shared = stream.reader, recipe.standardize == "shared"
+        reader, classes, shared = stream.reader, task.classes, recipe.standardize == "shared"
 
         def sums(table: Table, start: int) -> tuple[Any, ...] | None:
             if (piece := reader.piece(table, start, spans)) is None:
@@ -107,10 +107,10 @@ class StreamedProblem(Problem):
             )
             design = conditioning.design(terms, rough)
             moments = design.moments(np.stack([weights, (weights > 0) * 1.0]), 3)[..., :-1]
-            seen = np.zeros((task.classes, design.width))
+            seen = np.zeros((classes, design.width))
             if terms.sizes or terms.is_formula:
                 seen = design.moments(
-                    (piece.codes == np.arange(task.classes)[:, None]) * weights, 2
+                    (piece.codes == np.arange(classes)[:, None]) * weights, 2
                 )[1]
             offset = 0.0 if piece.offset is None else piece.offset @ weights
             largest = (
@@ -118,7 +118,7 @@ class StreamedProblem(Problem):
                 if shared
                 else [1.0]
             )
-            return moments, np.bincount(piece.codes, weights, task.classes), offset, seen, largest
+            return moments, np.bincount(piece.codes, weights, classes), offset, seen, largest
 
         moments, totals, offset, seen, largest = stream.parts.sum(sums)
         if not totals.all():
