@@ -170,6 +170,20 @@ def test_a_small_folder_or_glob_is_simply_one_table(folder, tmp_path):
         assert not any(note.startswith("Streamed") for note in model.notes)
 
 
+@pytest.mark.parametrize("budget", [{}, SMALL])
+def test_files_without_rows_and_empty_rows_are_passed_over(tmp_path, budget):
+    FRAME.head(0).to_csv(tmp_path / "0.csv", index=False)
+    (tmp_path / "1.csv").touch()
+    with pytest.raises(ll.InputError, match="no rows"):
+        ll.fit(tmp_path, "y", **budget)
+    empty = "," * (FRAME.shape[1] - 1) + "\n"
+    (tmp_path / "2.csv").write_text(FRAME.to_csv(index=False) + empty * 20_000)
+    model = ll.fit(tmp_path, "y", lam=1, **INPUTS, **budget)
+    assert model.scores["train"].log_loss == approx(
+        ll.fit(FRAME, "y", lam=1, **INPUTS).scores["train"].log_loss, abs=1e-6
+    )
+
+
 def test_a_fit_takes_a_handful_of_passes(tmp_path, monkeypatch):
     values, labels = simulate(0, 400_000, 6)
     pandas.DataFrame(values).add_prefix("c").assign(y=labels).to_parquet(tmp_path / "d.parquet")

@@ -11,6 +11,10 @@ class InputError(ValueError):
     """The data, an option or a file cannot be used. The message names the cause."""
 
 
+class NoRowsError(InputError):
+    """A file has at most a header. Among other files, that is no fault."""
+
+
 class FitWarning(UserWarning):
     """There is a result, but something about it needs attention."""
 

@@ -77,6 +77,8 @@ def _remote_tables(file: File, hints: Hints) -> list[Any]:
     )
     counts = dask.compute(*map(dask.delayed(len), lists))
     tables = [one[at] for one, count in zip(lists, counts, strict=True) for at in range(count)]
+    if not tables:
+        raise InputError(f"{file.path} has no rows of data.")
     first = dask.delayed(Table.take)(tables[0], np.arange(0))
     return [dask.delayed(chunks.like)(table, first) for table in tables]
 

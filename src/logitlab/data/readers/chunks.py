@@ -17,7 +17,7 @@ import numpy as np
 from logitlab import progress
 from logitlab.data.readers import File, Hints, files, formats, idx
 from logitlab.data.table import Coded, Table
-from logitlab.errors import InputError, listing
+from logitlab.errors import InputError, NoRowsError, listing
 
 _SNIFF = 100_000
 _SMALLEST_BLOCK = 1 << 14
@@ -96,6 +96,8 @@ def tables(file: File, hints: Hints, size: int, only: str | None = None) -> Iter
             yield like(table, first)
         if _state(path) != before:
             raise InputError(f"{path} changed while it was being read.")
+    if first is None and not only:
+        raise InputError(f"{file.path} has no rows of data.")
 
 
 def _settled(hints: Hints, first: Table) -> Hints:
@@ -173,9 +175,15 @@ def _text(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
         while block := rest + stream.read(max(_SMALLEST_BLOCK, size // 4, len(rest))):
             end = _end_of_rows(block) if stream.peek(1) else len(block)
             block, rest = block[:end], block[end:]
-            if not block.strip():
+            if not block.strip(b" \t\r\n,;|"):  # a spreadsheet may save a million empty rows
+                lines += block.count(b"\n")
                 continue
-            table = delimited.read((heading or b"") + block, file, hints, lines)
+            try:
+                table = delimited.read((heading or b"") + block, file, hints, lines)
+            except NoRowsError:
+                if rest or stream.peek(1):
+                    raise
+                return
             assert table.line_of is not None
             first_line = table.line_of(0)
             if heading is None:

@@ -13,7 +13,7 @@ from pyarrow import csv
 from logitlab.data import cells
 from logitlab.data.readers import File, Hints, arrow, layout
 from logitlab.data.table import Coded, Column, Table, position_names
-from logitlab.errors import InputError, counted
+from logitlab.errors import InputError, NoRowsError, counted
 
 _HEAD_LINES = 200
 _HEAD_BYTES = 200_000
@@ -46,7 +46,8 @@ def read(content: bytes, file: File, hints: Hints, lines_before: int = 0) -> Tab
         content = re.sub(re.escape(separator.encode()) + rb' +(?=")', separator.encode(), content)
     found = layout.find(list(layout.records(head, separator)), hints.expected, file.header)
     if not found.body:
-        raise InputError(f"{origin} has no rows of data.")
+        error = NoRowsError if len(content) < _HEAD_BYTES else InputError  # rows may follow
+        raise error(f"{origin} has no rows of data.")
     width = len(found.header) if found.header else layout.usual_width(found.body)[0]
     defaults = position_names(width)
     if found.header and "row" not in found.header:
