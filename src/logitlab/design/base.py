@@ -11,7 +11,6 @@ import numpy as np
 from logitlab.arrays import Array, Floats, Indices, Precision, slices
 from logitlab.losses import Local, Loss, Response
 
-
 LEAST_TILE = 1024
 
 

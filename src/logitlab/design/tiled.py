@@ -77,9 +77,7 @@ class TiledDesign(Design):
         kernels.scaled_rows(self.matrix, factors, scaled := cells.reshape(-1, self.width))
         return scaled
 
-    def scaled_tiles(
-        self, factors: Floats, precision: Precision, size: int
-    ) -> Iterator[Array]:
+    def scaled_tiles(self, factors: Floats, precision: Precision, size: int) -> Iterator[Array]:
         # Dask's workers hand freed memory back at once, and new pages cost more than the product.
         space = np.empty(min(size, self.rows) * self.width, precision)
         for rows in slices(self.rows, size):

@@ -109,9 +109,7 @@ class StreamedProblem(Problem):
             moments = design.moments(np.stack([weights, (weights > 0) * 1.0]), 3)[..., :-1]
             seen = np.zeros((classes, design.width))
             if terms.sizes or terms.is_formula:
-                seen = design.moments(
-                    (piece.codes == np.arange(classes)[:, None]) * weights, 2
-                )[1]
+                seen = design.moments((piece.codes == np.arange(classes)[:, None]) * weights, 2)[1]
             offset = 0.0 if piece.offset is None else piece.offset @ weights
             largest = (
                 [largest_magnitude(terms.plain_numbers(piece.encoded), weights, 0.0)]
