@@ -13,8 +13,8 @@ from logitlab.api.options import Request
 from logitlab.api.preparation import Encoding, Prepared
 from logitlab.api.studying import Inquiry
 from logitlab.api.watching import Step
-from logitlab.data import cluster
 from logitlab.data.features import Shrinkage, Standardize
+from logitlab.data.readers import is_dask
 from logitlab.errors import warn
 from logitlab.model import piecewise, prediction
 from logitlab.model.prediction import Scorable
@@ -256,7 +256,7 @@ def _parts(of_split: dict[str, Scorable], choice: search.Choice) -> dict[str, Sc
 def _tested(record: Record, request: Request) -> Scorable:
     """The test rows, weighted if they have the column of weights too."""
     data, target, weights = request.test, request.test_target, request.weights
-    if not (cluster.is_dask(data) or piecewise.is_streamed(data, request.memory)):
+    if not (is_dask(data) or piecewise.is_streamed(data, request.memory)):
         data = prediction.table_with(record, data, target)
         weights = weights if isinstance(weights, str) and data.search([weights]) != [None] else None
     rows, notes = piecewise.scored(

@@ -13,6 +13,7 @@ from logitlab.api.studying import Inquiry, training_rows
 from logitlab.api.summarising import Errors
 from logitlab.arrays import Array, Floats
 from logitlab.data import cluster, labels
+from logitlab.data.readers import is_dask
 from logitlab.data.rows import Rows
 from logitlab.errors import InputError
 from logitlab.inference import effects
@@ -319,7 +320,7 @@ class Model:
 
     def _apply(self, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:
         record = self._record
-        if cluster.is_dask(data):
+        if is_dask(data):
             like = finish(np.zeros((len(record.coef), 0))).T
             return cluster.lazily(
                 lambda part: prediction.apply(record, part, offset, finish), data, like

@@ -23,9 +23,10 @@ from logitlab.data.features import Recipe
 from logitlab.data.joining import concatenated
 from logitlab.data.learning import Wishes
 from logitlab.data.parts import Parts, Spill
-from logitlab.data.readers import as_file, chunks
+from logitlab.data.readers import as_file, chunks, is_dask
 from logitlab.data.selection import Census, Counting, Selector
 from logitlab.errors import InputError, counted, listing
+from logitlab.model import piecewise
 from logitlab.model.prediction import Scorable
 from logitlab.model.problem import Problem
 from logitlab.model.streamed import Reader, Span, Stream, StreamedProblem
@@ -41,7 +42,7 @@ _MOST_WITNESSES = 2_000_000
 def opened(request: Request) -> Iterator[Prepared]:
     """The request's rows: in memory if they fit, and otherwise streamed until the block ends."""
     file, budget = as_file(request.data), limits.budget(request.memory)
-    if not cluster.is_dask(request.data) and not (file and chunks.memory_needed(file) > budget):
+    if not is_dask(request.data) and not piecewise.is_streamed(request.data, request.memory):
         yield preparation.prepare(request)
         return
     for role in ("weights", "offset", "trials", "group_by"):

@@ -21,10 +21,6 @@ _FAN_IN = 16
 _PARTITION_BYTES = 100_000_000
 
 
-def is_dask(data: Any) -> bool:
-    return hasattr(data, "__dask_graph__")
-
-
 def is_frame(data: Any) -> bool:
     return hasattr(data, "map_partitions")
 

@@ -24,9 +24,7 @@ def batch_rows(design: Design, outputs: int = 1) -> list[slice]:
     # If it does not, a wide design shares out its many outputs among the threads instead.
     count = min(count, max(1 if outputs > 8 else 2, 2 * (design.entries // (100 * design.width))))
     count = max(count, work // (4 * _LARGEST_BATCH))
-    if (
-        design.is_implicit
-    ):  # its rows are cheap to hold, beside the coefficients that each batch takes
+    if design.is_implicit:  # its rows cost little, beside the coefficients that each batch takes
         count = min(count, 2 * max(1, design.entries // (2_000 * design.width)))
     return slices(design.rows, -(-design.rows // count))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from logitlab import limits, threads
 from logitlab.data import cluster
-from logitlab.data.readers import as_file, chunks
+from logitlab.data.readers import as_file, chunks, is_dask
 from logitlab.data.table import Table
 from logitlab.errors import FitWarning, InputError, counted, warn
 from logitlab.metrics.tally import Tally
@@ -58,13 +58,11 @@ def scored(
     memory: Any,
 ) -> tuple[Scorable, list[str]]:
     """Labelled data, ready for its scores; and notes on how it was read."""
-    if not (cluster.is_dask(data) or is_streamed(data, memory)):
+    if not (is_dask(data) or is_streamed(data, memory)):
         rows = prediction.rows_for(record, data, target, weights, offset, only, trials)
         return prediction.labelled(record, rows), rows.notes
     labels = None if isinstance(target, str | int | None) else target
-    if any(map(np.ndim, (weights, offset, trials))) or (
-        labels is not None and not cluster.is_dask(data)
-    ):
+    if any(map(np.ndim, (weights, offset, trials))) or (labels is not None and not is_dask(data)):
         raise InputError(
             "For data that is streamed, the target, weights and offset must be columns."
         )
@@ -83,7 +81,7 @@ def scored(
     verbatim = [
         name for name in [record.target if target is None else target] if isinstance(name, str)
     ]
-    if cluster.is_dask(data):
+    if is_dask(data):
         with closing(
             cluster.DaskParts(data, labels, prediction.hints_for(record, verbatim))
         ) as parts:

@@ -50,6 +50,10 @@ def as_file(data: Any) -> File | None:
     return data if isinstance(data, File) else None
 
 
+def is_dask(data: Any) -> bool:
+    return hasattr(data, "__dask_graph__")
+
+
 def as_table(data: Any, hints: Hints) -> Table:
     if isinstance(data, Table):
         return data
@@ -63,7 +67,7 @@ def as_table(data: Any, hints: Hints) -> Table:
                 chunks.memory_needed(file) / 2, f"Reading {file.path}", "Use fewer rows."
             )
             table = concatenated(list(chunks.tables(file, hints, 2**30)), os.fspath(file.path))
-    elif hasattr(data, "__dask_graph__"):
+    elif is_dask(data):
         raise InputError("This needs its rows in memory. Compute a sample of the Dask collection.")
     else:
         table = memory.read(data)
