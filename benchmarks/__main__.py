@@ -1,18 +1,15 @@
 """Time logitlab beside its fastest peer, and print a Markdown table."""
 
 import argparse
+import functools
 import math
 
-from benchmarks.method import measure
-from benchmarks.rows import ROWS
+from benchmarks.method import duration, measure
+from benchmarks.rows import ROWS, named
 
 HEADING = """\
 | Row | logitlab | Fastest peer | Its time | Ratio | Target | Passes | Peak MB | Peer's MB | First call | Excess |
 |---|--:|---|--:|--:|--:|--:|--:|--:|--:|--:|"""  # noqa: E501
-
-
-def _time(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{seconds * 1e3:.3g} ms"
 
 
 def main() -> None:
@@ -28,22 +25,20 @@ def main() -> None:
         parser.error(f"no such row: {', '.join(sorted(unknown))}")
     print(HEADING, flush=True)
     for name in arguments.rows or ROWS:
-        found = measure(name, ROWS[name], arguments.runs, arguments.limit, arguments.peer)
-        ours, theirs = found["logitlab"], found["theirs"]
+        make = functools.partial(named, name)
+        found = measure(name, make, arguments.runs, arguments.limit, arguments.peer)
+        ours, theirs = found.ours, found.theirs
         cells = [
             f"`{name}`",
-            _time(ours["seconds"]),
-            found["peer"],
-            _time(theirs["seconds"]),
-            f"**{math.floor(found['ratio'] * 10) / 10}x**",
-            f"{found['target']:g}x",
-            f"{ours['passes']:g}" if ours["passes"] else "",
-            *(
-                f"{side['megabytes']:.0f}" if side["megabytes"] >= 0.5 else ""
-                for side in (ours, theirs)
-            ),
-            _time(found["first_call"]),
-            f"{found['excess']:.0e}" if found["excess"] else "0",
+            duration(ours.seconds),
+            found.peer,
+            duration(theirs.seconds),
+            f"**{math.floor(found.ratio * 10) / 10}x**",
+            f"{ROWS[name].target:g}x",
+            f"{ours.passes:g}" if ours.passes else "",
+            *(f"{side.megabytes:.0f}" if side.megabytes >= 0.5 else "" for side in (ours, theirs)),
+            duration(found.first_call),
+            f"{found.excess:.0e}" if found.excess else "0",
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
 

@@ -28,6 +28,7 @@ class Problem(NamedTuple):
     values: Any
     labels: Any
     lams: Any
+    weights: Any = None
     folds: int = 0
 
 
@@ -44,7 +45,7 @@ def objectives(problem: Problem, outcome: Outcome) -> Any:
 def logitlab(problem: Problem, _: float) -> Outcome:
     import logitlab as ll
 
-    values, labels, lams, folds = problem
+    values, labels, lams, _, folds = problem
     if len(lams) == 1:
         model = ll.fit(values, labels, lam=lams[0], l1_ratio=1, standardize=False)
         assert model.status == "converged"
@@ -55,10 +56,11 @@ def logitlab(problem: Problem, _: float) -> Outcome:
 
 
 def program(problem: Problem, tolerance: float, name: str) -> Outcome:
-    values, labels, lams, folds = problem
+    values, labels, lams, weights, folds = problem
+    weights = np.ones(len(labels)) if weights is None else weights
     outputs = 1 if labels.max() == 1 else labels.max() + 1
     with tempfile.TemporaryDirectory() as folder:
-        arrays = {"labels": labels, "lams": lams / len(labels)}
+        arrays = {"labels": labels, "weights": weights, "lams": lams / weights.sum()}
         if scipy.sparse.issparse(values):
             columns = values.tocsc()
             arrays |= {"values": columns.data, "rows": columns.indices, "starts": columns.indptr}
@@ -93,17 +95,23 @@ def saga(problem: Problem, tolerance: float) -> Outcome:
     )
     fits = []
     for lam in problem.lams:
-        model.set_params(C=1 / lam).fit(problem.values, problem.labels)
+        model.set_params(C=1 / lam).fit(problem.values, problem.labels, problem.weights)
         fits.append((model.coef_.copy(), model.intercept_.copy()))
     return Outcome(tuple(zip(*fits, strict=True)))
 
 
 _OURS = {"logitlab": Contender(logitlab, "logitlab", False)}
 _PATH_PEERS = {
-    name: Contender(functools.partial(program, name=name), command[0], start_up=8)
+    name: Contender(functools.partial(program, name=name), command[0], start_up=4)
     for name, command in _PROGRAMS.items()
 }
 _OTHER_PEERS = {"liblinear": Contender(liblinear, "liblinear"), "saga": Contender(saga, "sklearn")}
+
+
+def peers(binary: bool) -> dict[str, Contender]:
+    """For one lam."""
+    names = ("glmnet", "liblinear", "adelie", "saga") if binary else ("glmnet", "saga")
+    return {name: (_PATH_PEERS | _OTHER_PEERS)[name] for name in names}
 
 
 def standardised(data: Callable[[], tuple[Any, Any]], lowest: float, folds: int = 0) -> Problem:
@@ -112,7 +120,7 @@ def standardised(data: Callable[[], tuple[Any, Any]], lowest: float, folds: int 
     deviation = values.std(axis=0)
     values = (values - values.mean(axis=0)) / np.where(deviation > 0, deviation, 1)
     largest = np.abs(values.T @ np.eye(labels.max() + 1)[labels]).max()
-    return Problem(values, labels, largest * np.geomspace(1, lowest, 100), folds)
+    return Problem(values, labels, largest * np.geomspace(1, lowest, 100), folds=folds)
 
 
 def path(data: Callable[[], tuple[Any, Any]], lowest: float, target: float, folds: int = 0) -> Row:

@@ -1,6 +1,7 @@
 """Time to the same answer. Each contender runs in a process of its own, under a time limit."""
 
 import ctypes
+import importlib
 import importlib.util
 import math
 import multiprocessing
@@ -49,6 +50,22 @@ class Run(NamedTuple):
     passes: int | None
 
 
+class Comparison(NamedTuple):
+    ours: Run
+    first_call: float  # seconds, with imports and the loading of kernels
+    peer: str
+    theirs: Run
+    excess: float  # of our badness over the lowest, relatively
+
+    @property
+    def ratio(self) -> float:
+        return self.theirs.seconds / self.ours.seconds
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{seconds * 1e3:.3g} ms"
+
+
 def _peak_megabytes(reset: bool) -> float:
     if sys.platform != "linux":
         return math.nan
@@ -58,13 +75,13 @@ def _peak_megabytes(reset: bool) -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
-def _serve(row_name: str, name: str, connection: Any) -> None:
-    from benchmarks.rows import ROWS
-
+def _serve(make: Callable[[], Row], name: str, connection: Any) -> None:
     os.setpgid(0, 0)
     warnings.simplefilter("ignore")
-    row = ROWS[row_name]
-    data, run = row.load(), row.contenders[name].run
+    row = make()
+    data, (run, package, *_) = row.load(), row.contenders[name]
+    if name != "logitlab" and not shutil.which(package):
+        importlib.import_module(package)
     connection.send(None)
     while True:
         tolerance, repeats = connection.recv()
@@ -83,18 +100,24 @@ def _serve(row_name: str, name: str, connection: Any) -> None:
 
 
 class Worker:
-    def __init__(self, row_name: str, name: str) -> None:
-        context = multiprocessing.get_context("spawn")
+    _latest: "Worker | None" = None
+
+    def __init__(self, make: Callable[[], Row], name: str) -> None:
+        # Ours starts with nothing imported, so that its first call is a real one.
+        context = multiprocessing.get_context("spawn" if name == "logitlab" else "forkserver")
+        context.set_forkserver_preload(["pandas", "sklearn.linear_model"])
         self.name, self.tolerance = name, math.nan
         self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(row_name, name, theirs))
+        self._process = context.Process(target=_serve, args=(make, name, theirs))
         self._process.start()
         theirs.close()
         self._connection.recv()
 
     def run(self, tolerance: float, limit: float = 3_600, usual: float = 1.0) -> Run:
         """A call that `usual`ly takes little time is repeated, and its median taken."""
-        time.sleep(0.2)  # lets the last contender's threads stop spinning
+        if Worker._latest is not self:
+            time.sleep(0.2)  # lets the last contender's threads stop spinning
+        Worker._latest = self
         self._connection.send((tolerance, max(1, min(200, int(0.1 / usual)))))
         if not self._connection.poll(limit):
             raise TimeoutError
@@ -107,13 +130,15 @@ class Worker:
         self._process.join()
 
 
-def _qualify(worker: Worker, tolerances: list[float], goal: Any, limit: float) -> Run | None:
-    """The run at the loosest tolerance that reaches the goal."""
+def _qualify(
+    worker: Worker, tolerances: list[float], goal: Any, limit: float, best: float
+) -> Run | None:
+    """The run at the loosest tolerance that reaches the goal, unless it is far behind `best`."""
     for position, tolerance in enumerate(tolerances):
-        # The first call also pays for the imports.
-        run = worker.run(tolerance, limit + (0 if position else 5))
+        # The first call also pays for some imports.
+        run = worker.run(tolerance, limit + (0 if position else 1))
         if np.all(run.badness <= goal):
-            if position and np.all(worker.run(3 * tolerance, limit + 5).badness <= goal):
+            if position and np.all(worker.run(3 * tolerance, 2 * limit).badness <= goal):
                 tolerance *= 3
             worker.tolerance = tolerance
             return (
@@ -121,27 +146,31 @@ def _qualify(worker: Worker, tolerances: list[float], goal: Any, limit: float) -
                 if run.seconds > 20 and not position
                 else worker.run(tolerance, usual=run.seconds / 10)
             )
+        if position and run.seconds > 2 * best:
+            break
     return None
 
 
-def measure(name: str, row: Row, runs: int, limit: float, only: Collection[str]) -> dict[str, Any]:
+def measure(
+    name: str, make: Callable[[], Row], runs: int, limit: float, only: Collection[str] = ()
+) -> Comparison:
     """`only` may hold peers' names, each with an optional "@tolerance" to start from."""
-    ours = Worker(name, "logitlab")
+    row, ours = make(), Worker(make, "logitlab")
     workers = [ours]
     try:
         first_call, warm = ours.run(math.nan), ours.run(math.nan)
         lowest, best, fastest = warm.badness, math.inf, None
-        timed_out = False
+        timed_out, limit = False, min(limit, 2 + 40 * warm.seconds)
         starts = dict(item.partition("@")[::2] for item in only)
         for peer, contender in list(row.contenders.items())[1:]:
             if (only and peer not in starts) or not _installed(contender.package):
                 continue
             start = float(starts.get(peer) or TOLERANCES[0])
             tolerances = [start, *(t for t in TOLERANCES if t < start and contender.has_tolerance)]
-            workers.append(worker := Worker(name, peer))
+            workers.append(worker := Worker(make, peer))
             try:
                 patience = min(limit, 1.2 * best + 0.1) + contender.start_up
-                run = _qualify(worker, tolerances, lowest * (1 + row.slack), patience)
+                run = _qualify(worker, tolerances, lowest * (1 + row.slack), patience, best)
                 verdict = (
                     f"{run.seconds:.4g} s at {worker.tolerance:g}" if run else "not close enough"
                 )
@@ -174,16 +203,9 @@ def measure(name: str, row: Row, runs: int, limit: float, only: Collection[str])
     mine, theirs = (
         Run(*map(_median, zip(*side, strict=True))) for side in zip(*pairs, strict=True)
     )
-    return {
-        "row": name,
-        "logitlab": mine._asdict(),
-        "first_call": first_call.seconds,
-        "peer": _title(fastest, row) if fastest else "none within the limit",
-        "theirs": theirs._asdict(),
-        "ratio": theirs.seconds / mine.seconds,
-        "target": row.target,
-        "excess": float(np.max(mine.badness / lowest - 1)),
-    }
+    peer = _title(fastest, row) if fastest else "none within the limit"
+    excess = float(np.max(mine.badness / lowest - 1))
+    return Comparison(mine, first_call.seconds, peer, theirs, excess)
 
 
 def _installed(package: str) -> bool:

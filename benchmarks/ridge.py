@@ -15,6 +15,7 @@ class Problem(NamedTuple):
     values: Any
     labels: Any
     lam: float
+    weights: Any = None
     ovr: bool = False
 
     @property
@@ -71,7 +72,7 @@ def _each_part(fit: Callable[..., Any]) -> Callable[..., Outcome]:
 def scikit_learn(problem: Problem, labels: Any, tolerance: float, solver: str, package: str) -> Any:
     estimator = __import__(f"{package}.linear_model").linear_model.LogisticRegression
     model = estimator(C=1 / problem.lam, solver=solver, tol=tolerance, max_iter=100_000)
-    model.fit(problem.values, labels)
+    model.fit(problem.values, labels, problem.weights)
     return model.coef_, model.intercept_
 
 
@@ -79,9 +80,10 @@ def scikit_learn(problem: Problem, labels: Any, tolerance: float, solver: str, p
 def glum(problem: Problem, labels: Any, tolerance: float) -> Any:
     from glum import GeneralizedLinearRegressor
 
+    total = len(labels) if problem.weights is None else problem.weights.sum()
     model = GeneralizedLinearRegressor(
-        family="binomial", alpha=problem.lam / len(labels), l1_ratio=0, gradient_tol=tolerance
-    ).fit(problem.values, labels.astype(float))
+        family="binomial", alpha=problem.lam / total, l1_ratio=0, gradient_tol=tolerance
+    ).fit(problem.values, labels.astype(float), problem.weights)
     return model.coef_, model.intercept_
 
 
@@ -115,6 +117,13 @@ _TWO_CLASSES = {
 }
 
 
+def peers(binary: bool, first: str, square_fits: bool) -> dict[str, Contender]:
+    """`first` is the peer to try first: the sooner a fast one is found, the sooner others stop."""
+    found = _ANY_CLASSES | (_TWO_CLASSES if binary else {})
+    squares = () if square_fits else ("newton-cholesky", "glum")  # they build terms x terms
+    return {name: found[name] for name in (first, *found) if name not in squares}
+
+
 def row(
     data: Callable[[], tuple[Any, Any]],
     lam: float,
@@ -124,16 +133,10 @@ def row(
     first: str = "newton-cholesky",
     square_fits: bool = True,
 ) -> Row:
-    """`first` is the peer to try first: the sooner a fast one is found, the sooner others stop."""
-    peers = _ANY_CLASSES | ({} if kind == "multinomial" else _TWO_CLASSES)
-    if not square_fits:  # these two build a terms x terms matrix
-        peers = {
-            name: peer for name, peer in peers.items() if name not in ("newton-cholesky", "glum")
-        }
     return Row(
-        load=lambda: Problem(*data(), lam, kind == "ovr"),
-        contenders={"logitlab": Contender(logitlab, "logitlab", False), first: peers[first]}
-        | peers,
+        load=lambda: Problem(*data(), lam, ovr=kind == "ovr"),
+        contenders={"logitlab": Contender(logitlab, "logitlab", False)}
+        | peers(kind != "multinomial", first, square_fits),
         badness=objective,
         target=target,
     )

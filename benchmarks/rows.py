@@ -69,3 +69,7 @@ ROWS |= {
     "estimator-tall": ridge.as_estimator(ROWS["tall"], 8),
     "estimator-chips": ridge.as_estimator(ROWS["chips"], 1, only="sklearn"),
 }
+
+
+def named(name: str) -> Row:
+    return ROWS[name]

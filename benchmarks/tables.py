@@ -4,20 +4,13 @@ import functools
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from benchmarks import datasets, ridge
 from benchmarks.method import Contender, Outcome, Row
+from benchmarks.shapes import one_hot
 
 _NUMBERS = 2  # the frame's first columns; the others are categories
 _LAMS = np.logspace(-2, 3, 10)
-
-
-def _one_hot(frame: Any) -> Any:
-    from sklearn.preprocessing import OneHotEncoder
-
-    indicators = OneHotEncoder().fit_transform(frame.iloc[:, _NUMBERS:])
-    return scipy.sparse.hstack([frame.iloc[:, :_NUMBERS].to_numpy(), indicators], "csr")
 
 
 def flights() -> Row:
@@ -25,7 +18,7 @@ def flights() -> Row:
 
     def load() -> Any:
         frame, labels = datasets.flights()
-        return frame, ridge.Problem(_one_hot(frame), labels, 1)
+        return frame, ridge.Problem(one_hot(frame, _NUMBERS), labels, 1)
 
     def ours(data: Any, _: float) -> Outcome:
         import logitlab as ll
@@ -36,7 +29,7 @@ def flights() -> Row:
         return Outcome((model.coef, model.intercept), model.passes)
 
     def encoding_first(data: Any, tolerance: float, peer: Contender) -> Outcome:
-        return peer.run(data[1]._replace(values=_one_hot(data[0])), tolerance)
+        return peer.run(data[1]._replace(values=one_hot(data[0], _NUMBERS)), tolerance)
 
     def glum(data: Any, tolerance: float) -> Outcome:
         frame = data[0].astype(dict.fromkeys(data[0].columns[_NUMBERS:], "category"))

@@ -11,13 +11,18 @@ x <- if (file.exists("starts")) {
 }
 glmnet.control(fdev = 0, devmax = 1)
 options <- list(x, y, family = if (nlevels(y) > 2) "multinomial" else "binomial",
-                lambda = read("lams"), standardize = FALSE, thresh = arguments[1], maxit = 1e8)
+                weights = read("weights"), lambda = read("lams"),
+                standardize = FALSE, thresh = arguments[1], maxit = 1e8)
 run <- function() {
   if (arguments[2]) do.call(cv.glmnet, c(options, nfolds = arguments[2]))$glmnet.fit
   else do.call(glmnet, options)
 }
 times <- c()
-while (sum(times) < 1.5) times <- c(times, system.time(fit <- run())[["elapsed"]])
+while (sum(times) < 0.3 || (length(times) < 3 && sum(times) < 1.5)) {
+  started <- Sys.time()
+  fit <- run()
+  times <- c(times, as.numeric(Sys.time() - started, units = "secs"))
+}
 each <- coef(fit)
 stacked <- if (is.list(each)) do.call(rbind, lapply(each, as.matrix)) else as.matrix(each)
 writeBin(c(median(times), stacked), "found")

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 
 tolerance, folds, columns = float(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
-labels, lams, values = map(np.fromfile, ("labels", "lams", "values"))
+labels, weights, lams, values = map(np.fromfile, ("labels", "weights", "lams", "values"))
 if os.path.exists("starts"):
     parts = values, *(np.fromfile(name).astype(np.int32) for name in ("rows", "starts"))
     values = adelie.matrix.sparse(scipy.sparse.csc_matrix(parts, (len(labels), columns)))
@@ -25,11 +25,11 @@ def fit(weights):
 
 
 times = []
-while sum(times) < 1.5:
+while sum(times) < 0.3 or (len(times) < 3 and sum(times) < 1.5):
     started = time.perf_counter()
     for fold in range(folds):  # its own cross-validation takes no grid
-        fit((np.arange(len(labels)) % folds != fold) * 1.0)
-    state = fit(np.ones(len(labels)))
+        fit((np.arange(len(labels)) % folds != fold) * weights)
+    state = fit(weights)
     times.append(time.perf_counter() - started)
 coefs = np.column_stack([state.intercepts, state.betas.toarray()])
 np.append(np.median(times), coefs).tofile("found")
