@@ -1,5 +1,6 @@
 """Names for the array types that the layers pass around."""
 
+import functools
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,3 +18,12 @@ def slices(total: int, size: int) -> list[slice]:
     """Cut `total` items into equal runs of at most `size`."""
     count = max(1, -(-total // max(1, size)))
     return [slice(total * part // count, total * (part + 1) // count) for part in range(count)]
+
+
+@functools.cache
+def reuse_freed_memory() -> None:
+    """Spare a fit's temporary arrays the cost of fresh pages, which is a quarter of its time.
+
+    glibc hands a freed array back to the system unless it has seen a larger one, up to 32 MB.
+    """
+    np.empty(31_000_000, np.uint8)

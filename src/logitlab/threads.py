@@ -17,6 +17,8 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
+from logitlab.arrays import reuse_freed_memory
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -56,6 +58,7 @@ def parallel(wanted: bool = True) -> Iterator[None]:
         yield
         return
     try:
+        reuse_freed_memory()
         count, over = allowed_threads(), threading.Event()
         with _blas().limit(limits=1), ThreadPoolExecutor(count, "logitlab") as executor:
             token = _pool.set(_Pool(executor, count - 1, over))

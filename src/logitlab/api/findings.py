@@ -40,7 +40,12 @@ def one_outcome_levels(encoded: Encoded, problem: Problem) -> Indices:
         return np.flatnonzero(np.count_nonzero(seen, axis=1) == 1)
     assert encoded.codes is not None
     seen = np.zeros((sum(encoded.sizes) + 1, count), bool)  # the last is for code -1
-    seen[encoded.codes[used], codes[:, None]] = True
+    levels, some = encoded.codes[used], slice(None, None, max(1, len(codes) // 10_000))
+    seen[levels[some], codes[some, None]] = True
+    # Those rows settle most levels, so the others are searched only for the rest.
+    if (open_levels := np.append(seen[:-1].sum(axis=1) < 2, False)).any():
+        places = np.flatnonzero(open_levels[levels.ravel()])
+        seen[levels.ravel()[places], codes[places // levels.shape[1]]] = True
     first = len(terms.spread) - sum(encoded.sizes)
     return first + np.flatnonzero(seen[:-1].sum(axis=1) == 1)
 

@@ -20,7 +20,7 @@ from logitlab.data.statistics import (
     largest_magnitude,
 )
 from logitlab.design.expanded import Expansion
-from logitlab.design.sparse import Compressed, by_first_use
+from logitlab.design.sparse import Compressed, by_first_use, origins
 from logitlab.errors import InputError
 
 Standardize: TypeAlias = bool | Literal["shared"]
@@ -125,7 +125,7 @@ def features(
     by_term: Any
     ratio, *by_term = recipe.shrinkage
     if places is not None:
-        by_term = [None if one is None else one[np.argsort(places)] for one in by_term]
+        by_term = [None if one is None else one[origins(places)] for one in by_term]
     numeric = numeric._replace(places=places, shrinkage=Shrinkage(ratio, *by_term))
     if encoded.codes is None:
         return numeric

@@ -22,7 +22,7 @@ class Batch:
     local: Local  # scratch: the rows' state at the point that was evaluated last
     earlier: Floats | None = None  # scratch: their margins at the point before that
     leverage: Floats | None = None  # scratch: how unusual each row is
-    factors: Floats | float = 1.0  # in a sample, how many rows each stands for
+    factors: Floats | float = 1.0  # in a sample, how many rows each stands for, maybe by output
 
     _curved: "tuple[Local, Batch] | None" = None
 
@@ -42,8 +42,20 @@ class Batch:
             )
         return self._curved[1]
 
+    def of_output(self, output: int) -> "Batch":
+        """The rows that stand for one output, with its state alone."""
+        factors, (labels, weights, _) = np.asarray(self.factors), self.response
+        state = [part[output : output + 1] for part in self.local[:2]]
+        if factors.ndim < 2:
+            return Batch(self.design, self.response, 0, Local(*state), factors=self.factors)
+        rows = np.flatnonzero(factors[output])
+        design = self.design if len(rows) == self.design.rows else self.design.take(rows)
+        response = Response(labels[rows], weights[output, rows], None)
+        local = Local(*(part.take(rows, axis=1) for part in state))
+        return Batch(design, response, 0, local, factors=factors[output, rows])
+
     def state_of(self, rows: Indices) -> list[Floats]:
-        return [part[:, rows] for part in self.local if part is not None and part.size]
+        return [part.take(rows, axis=1) for part in self.local if part is not None and part.size]
 
     @property
     def own_weights(self) -> Floats:
@@ -89,7 +101,7 @@ def sampled(
     design: Design, response: Response, factors: Sequence[Floats], states: Sequence[list[Floats]]
 ) -> Batch:
     """Rows that stand for others, from each batch's factors and `state_of`."""
-    blowup = np.concatenate(factors)
+    blowup = np.concatenate(factors, axis=-1)
     state = [np.concatenate(parts, axis=1) for parts in zip(*states, strict=True)]
     local = Local(state[0], state[1] * blowup, *state[2:]) if state else NO_STATE
     return Batch(

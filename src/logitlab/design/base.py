@@ -25,6 +25,7 @@ class Design(ABC):
     rows: int
     width: int
     takes_in_place = False  # whether `take` of scattered rows copies nothing
+    is_compiled = False  # whether it runs on Numba, which is then there for the loss too
     is_implicit = False  # whether its rows are made anew for each Gram matrix
     exclusive = slice(0, 0)  # columns of which no row has two, such as a category's levels
 

@@ -14,7 +14,7 @@ from logitlab.losses import Binomial, Local, Loss, Response
 
 
 class CompressedDesign(SparseDesign):
-    takes_in_place = True
+    takes_in_place = is_compiled = True
 
     def __init__(
         self, matrix: Compressed, rows: Indices, constant: float, exclusive: slice
@@ -24,7 +24,7 @@ class CompressedDesign(SparseDesign):
         self.stored = len(matrix.columns) * len(rows) // max(1, len(matrix.starts) - 1)
         self.constant, self.exclusive = constant, exclusive
 
-    def _parts(self, power: int = 1) -> tuple[Indices, Array, Floats | None, Indices]:
+    def _parts(self, power: int = 1) -> tuple[Indices, Array, Any, Indices]:
         starts, columns, values, _ = self._matrix
         if power == 1 or values is None:
             return starts, columns, values, self._rows
@@ -79,12 +79,17 @@ class CompressedDesign(SparseDesign):
 
     def moments(self, weights: Floats, count: int) -> Floats:
         sums = np.zeros((count, len(weights), self.width))
-        for index in range(count if self.rows else 0):
-            if index and self._matrix.values is None:
-                sums[index] = sums[0]
-            else:
-                both = kernels.transpose_times, kernels.transpose_times_eight
-                _apply(*both, self._parts(2**index), weights, sums[index])
+        if count > 1 and len(weights) == 1 and self._matrix.values is not None:
+            by_column = np.zeros((self.width, 3))
+            kernels.moments(*self._parts(), np.ascontiguousarray(weights[0]), by_column)
+            sums[:, 0] = by_column.T[:count]
+        else:
+            both = kernels.transpose_times, kernels.transpose_times_eight
+            for index in range(count if self.rows else 0):
+                if index and self._matrix.values is None:
+                    sums[index] = sums[0]
+                else:
+                    _apply(*both, self._parts(2**index), weights, sums[index])
         sums[:, :, -1] = self.constant * weights.sum(axis=1)
         return sums
 

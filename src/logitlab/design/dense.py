@@ -4,7 +4,7 @@ import numpy as np
 
 from logitlab import threads
 from logitlab.arrays import Array, Floats, Indices, Precision, slices
-from logitlab.design.base import Design
+from logitlab.design.base import Design, UntiledDesign
 
 # Below this many entries, importing Numba takes longer than its kernels save.
 KERNEL_ENTRIES = 2_000_000
@@ -27,6 +27,15 @@ def array_design(values: Array, centre: Floats, scale: Floats, intercept: bool) 
     cells[:, :-1] *= scale
     cells[:, -1] = intercept
     return ArrayDesign(cells)
+
+
+def plainest(design: Design) -> Design:
+    """A small sparse design or table as an array, where that is the faster form."""
+    cells = design.rows * design.width
+    faster = cells * (design.width + 20) < 1e7 or cells < min(2 * design.entries, KERNEL_ENTRIES)
+    if isinstance(design, UntiledDesign) and faster and not design.is_compiled:
+        return ArrayDesign(design.scaled_rows(np.ones(design.rows), np.float64))
+    return design
 
 
 class ArrayDesign(Design):

@@ -14,7 +14,7 @@ class JoinedDesign(UntiledDesign):
     def __init__(self, left: Design, right: Design) -> None:
         self._left, self._right, self._split = left, right, left.width - 1
         self.rows, self.width = left.rows, self._split + right.width
-        self.is_implicit = left.is_implicit
+        self.is_implicit, self.is_compiled = left.is_implicit, left.is_compiled or right.is_compiled
         start, stop = right.exclusive.start, right.exclusive.stop
         self.exclusive = slice(self._split + start, self._split + stop)
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab import threads
+from logitlab import limits, threads
 from logitlab.arrays import Array, Floats, Indices, Precision, slices
 from logitlab.design.base import Design, UntiledDesign
 
@@ -60,17 +60,35 @@ def _scaled(values: Floats, columns: Array, scale: Floats) -> Floats:
 
 
 def by_first_use(matrix: Any) -> tuple[Any, Array | None]:
-    """A wide CSR matrix with its columns reordered, and where each went. Others are left alone.
+    """A wide CSR matrix with its columns renumbered, and where each went. Others are left alone.
 
-    Common words then share the cache, and the rare words of one text lie side by side.
+    All of the empty ones go to one last column. In a large matrix the others are numbered as they
+    appear: common words then share the cache, and the rare words of one text lie side by side.
     """
-    if isinstance(matrix, np.ndarray) or matrix.nnz < KERNEL_ENTRIES or matrix.shape[1] < 20_000:
+    if isinstance(matrix, np.ndarray) or matrix.shape[1] <= limits.MAX_INFERENCE:
         return matrix, None
-    from logitlab.kernels.sparse import renumber
+    places = np.full(matrix.shape[1], -1, np.int32)
+    if matrix.nnz < KERNEL_ENTRIES:
+        places[matrix.indices] = 0
+        used = np.flatnonzero(places == 0)
+        places[used] = np.arange(len(used))
+        columns = places[matrix.indices]
+    elif matrix.shape[1] >= 20_000:
+        from logitlab.kernels.sparse import renumber
 
-    places, columns = np.full(matrix.shape[1], -1, np.int32), np.empty(matrix.nnz, np.int32)
-    renumber(matrix.indices, places, columns)
-    return type(matrix)((matrix.data, columns, matrix.indptr), matrix.shape), places
+        renumber(matrix.indices, places, columns := np.empty(matrix.nnz, np.int32))
+    else:
+        return matrix, None
+    places[places < 0] = places.max() + 1
+    shape = matrix.shape[0], int(places.max()) + 1
+    return type(matrix)((matrix.data, columns, matrix.indptr), shape), places
+
+
+def origins(places: Array) -> Indices:
+    """For each column that `by_first_use` made, one that went there."""
+    found = np.empty(places.max() + 1, np.intp)
+    found[places] = np.arange(len(places))
+    return found
 
 
 def sparse_design(matrix: Compressed, intercept: bool, exclusive: slice = slice(0, 0)) -> Design:

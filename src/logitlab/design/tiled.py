@@ -23,11 +23,11 @@ def _read_only(values: Array) -> Array:
 
 
 class TiledDesign(Design):
+    is_compiled = True
+
     def __init__(self, matrix: Matrix) -> None:
-        self.matrix, self.takes_in_place = (
-            matrix,
-            matrix.values.strides[0] != matrix.values.itemsize,
-        )
+        self.matrix = matrix
+        self.takes_in_place = matrix.values.strides[0] != matrix.values.itemsize
         self.rows, self.width = len(matrix.rows), matrix.values.shape[1] + 1
 
     @classmethod

@@ -3,19 +3,10 @@
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.kernels import formulas
-from logitlab.kernels.compiler import helper, kernel
-from logitlab.kernels.lanes import WIDTH, load, prefetch, spread, store, total
-from logitlab.kernels.tiles import Matrix, add_product, copy, fill, new_tile, padded, square
-
-_binomial = helper(formulas.binomial)
-
-
-@helper
-def _clear(array: Floats) -> None:
-    for row in range(len(array)):
-        for at in range(0, array.shape[1], WIDTH):
-            store(array, (row, at), spread(0.0))
+from logitlab.kernels.compiler import kernel
+from logitlab.kernels.lanes import WIDTH, load, prefetch, store
+from logitlab.kernels.losses import binomial_tile
+from logitlab.kernels.tiles import Matrix, add_product, clear, copy, fill, new_tile, padded, square
 
 
 @kernel
@@ -28,7 +19,7 @@ def times(matrix: Matrix, coefs: Floats, squared: bool, out: Floats) -> None:
         count = fill(tile, matrix, start)
         if squared:
             square(tile)
-        _clear(part)
+        clear(part)
         add_product(tile, False, factors, part)
         copy(part, 0, out, start, count)
 
@@ -41,7 +32,7 @@ def moments(matrix: Matrix, weights: Floats, out: Floats) -> None:
     sums = padded(len(out) * len(part), tile.width).reshape((len(out), len(part), tile.width))
     for start in range(0, len(matrix.rows), tile.height):
         count = fill(tile, matrix, start)
-        _clear(part)
+        clear(part)
         copy(weights, start, part, 0, count)
         for power in range(len(out)):
             if power:
@@ -67,29 +58,22 @@ def binomial_pass(
     tile = new_tile(matrix)
     factors, sums = padded(1, tile.width), padded(1, tile.width)
     signs, weights = padded(1, tile.height), padded(1, tile.height)
-    found, residuals = padded(2, tile.height), padded(1, tile.height)
+    margins, found = padded(1, tile.height), padded(2, tile.height)
     copy(coefs, 0, factors, 0, coefs.shape[1])
     value = 0.0
     for start in range(0, len(matrix.rows), tile.height):
         count = fill(tile, matrix, start)
         if count < tile.height:
-            _clear(weights)
-        _clear(found)
+            clear(weights)
+        clear(margins)
         copy(response[0], start, signs, 0, count)
         copy(response[1], start, weights, 0, count)
-        copy(response[2], start, found, 0, count)
-        add_product(tile, False, factors, found)
-        losses = spread(0.0)
-        for at in range(0, tile.height, WIDTH):
-            loss, residual, curvature = _binomial(
-                load(found, (0, at)), load(signs, (0, at)), load(weights, (0, at))
-            )
-            losses += loss
-            store(residuals, (0, at), residual)
-            store(found, (1, at), curvature)
-        value += total(losses)
-        add_product(tile, True, residuals, sums)
-        copy(found, 0, outputs, start, count)
+        copy(response[2], start, margins, 0, count)
+        add_product(tile, False, factors, margins)
+        value += binomial_tile(margins, signs, weights, found)
+        add_product(tile, True, found, sums)
+        copy(margins[:1], 0, outputs, start, count)
+        copy(found[1:], 0, outputs[1:], start, count)
     copy(sums, 0, gradient, 0, gradient.shape[1])
     return value
 
@@ -103,7 +87,7 @@ def gram_times(matrix: Matrix, weights: Floats, vector: Floats, out: Floats) -> 
     copy(vector, 0, factors, 0, vector.shape[1])
     for start in range(0, len(matrix.rows), tile.height):
         count = fill(tile, matrix, start)
-        _clear(part)
+        clear(part)
         add_product(tile, False, factors, part)
         for row in range(tile.height):
             part[0, row] *= weights[0, start + row] if row < count else 0.0

@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 WIDTH = 8
 Lanes: TypeAlias = Any
@@ -168,9 +168,18 @@ _binary(lambda code, a, b: _call(code, "llvm.copysign.v8f64", _VECTOR, a, b), np
 _binary(_shift_left, operator.lshift)
 
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
-_ATANH_SERIES = tuple(2 / power for power in range(33, 0, -2))
+_ATANH_SERIES = tuple(2 / power for power in range(35, 0, -2))
 _LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first times k is exact
 _ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves an integer, as a float's exponent, in the low bits
+
+
+@register_jitable
+def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
+    """An even number of them, the highest first. Two chains of products halve the wait."""
+    square, odd, even = x * x, spread(coefficients[0]), spread(coefficients[1])
+    for at in range(2, len(coefficients), 2):
+        odd, even = odd * square + coefficients[at], even * square + coefficients[at + 1]
+    return odd * x + even
 
 
 def _exp(x: Lanes) -> Lanes:
@@ -179,19 +188,13 @@ def _exp(x: Lanes) -> Lanes:
     exponent = x * (1 / math.log(2)) + _ROUNDER
     k = exponent - _ROUNDER
     rest = x - k * _LOG2_HIGH - k * _LOG2_LOW
-    series = spread(0.0)
-    for coefficient in _EXP_SERIES:
-        series = series * rest + coefficient
-    return series * (exponent << 52)
+    return _polynomial(_EXP_SERIES, rest) * (exponent << 52)
 
 
 def _log1p(x: Lanes) -> Lanes:
     """log(1 + x) for 0 <= x <= 1, as 2 atanh(x / (2 + x))."""
     ratio = x / (2.0 + x)
-    series = spread(0.0)
-    for coefficient in _ATANH_SERIES:
-        series = series * (ratio * ratio) + coefficient
-    return series * ratio
+    return _polynomial(_ATANH_SERIES, ratio * ratio) * ratio
 
 
 _unary(operator.neg, lambda x: x * -1.0)

@@ -55,6 +55,20 @@ def transpose_times(
 
 
 @kernel
+def moments(
+    starts: Indices, columns: Array, values: Floats, rows: Indices, weights: Floats, out: Floats
+) -> None:
+    """The sums of x, x^2 and x^4 in one read. `out` has a row for each column."""
+    for position, row in enumerate(rows):
+        weight = weights[position]
+        for at in range(np.uintp(starts[row]), np.uintp(starts[row + (weight != 0)])):
+            column, square = columns[at], values[at] * values[at]
+            out[column, 0] += weight * values[at]
+            out[column, 1] += weight * square
+            out[column, 2] += weight * square * square
+
+
+@kernel
 def gram_times(
     starts: Indices,
     columns: Array,
@@ -230,7 +244,3 @@ def renumber(columns: Array, places: Array, out: Array) -> None:
             places[column] = count
             count += 1
         out[at] = places[column]
-    for column in range(len(places)):
-        if places[column] < 0:
-            places[column] = count
-            count += 1

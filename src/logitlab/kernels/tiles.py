@@ -42,6 +42,13 @@ def padded(outputs: int, length: int) -> Floats:
 
 
 @helper
+def clear(array: Floats) -> None:
+    for row in range(len(array)):
+        for at in range(0, array.shape[1], WIDTH):
+            store(array, (row, at), spread(0.0))
+
+
+@helper
 def copy(source: Array, source_start: int, target: Array, target_start: int, count: int) -> None:
     """Copy `count` columns, for the rows that both arrays have."""
     whole = count - count % WIDTH

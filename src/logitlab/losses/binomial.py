@@ -10,6 +10,9 @@ from logitlab.losses.base import Local, Response
 class Binomial:
     outputs = 1
 
+    def __init__(self, compiled: bool = False) -> None:
+        self._compiled = compiled
+
     def encode(self, codes: Indices) -> Array:
         return 2.0 * codes - 1.0
 
@@ -20,6 +23,13 @@ class Binomial:
         return np.log(class_totals[1:] / class_totals[0])
 
     def evaluate(self, margins: Floats, response: Response) -> tuple[float, Floats, Local]:
+        if self._compiled:
+            from logitlab.kernels.losses import binomial
+
+            signs, weights = map(np.ascontiguousarray, response[:2])
+            found = np.empty((2, margins.shape[1]))
+            value = binomial(np.ascontiguousarray(margins), signs[None], weights[None], found)
+            return value, found[:1], Local(margins, found[1:])
         loss, slope, curvature = formulas.binomial(margins[0], response.labels, response.weights)
         return float(np.add.reduce(loss)), slope[None], Local(margins, curvature[None])
 

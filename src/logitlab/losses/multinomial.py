@@ -3,12 +3,13 @@
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
+from logitlab.kernels import formulas
 from logitlab.losses.base import Local, Response
 
 
 class Multinomial:
-    def __init__(self, classes: int) -> None:
-        self.outputs = classes
+    def __init__(self, classes: int, compiled: bool = False) -> None:
+        self.outputs, self._compiled = classes, compiled
 
     def encode(self, codes: Indices) -> Array:
         return codes
@@ -20,28 +21,27 @@ class Multinomial:
         return self.canonical(np.log(class_totals))
 
     def evaluate(self, margins: Floats, response: Response) -> tuple[float, Floats, Local]:
-        # Everything is built from the sum over the other classes, never from 1 - p, so that
-        # confidently right rows keep their relative accuracy.
         labels, weights, _ = response
-        own = labels * len(labels) + np.arange(len(labels))
-        odds = np.subtract(margins, margins.max(axis=0), order="C")
-        own_lead = odds.take(own)
-        np.exp(odds, out=odds)
-        own_odds = odds.take(own)
-        odds.put(own, 0.0)
-        others = odds.sum(axis=0)
-        value = weights @ (np.log1p(others + (own_odds - 1.0)) - own_lead)
+        slope, curvature, chances = found = np.empty((3, *margins.shape))
+        if self._compiled:
+            from logitlab.kernels.losses import multinomial
 
-        share = 1.0 / (own_odds + others)
-        odds *= share
-        slope = odds * weights
-        curvature = np.subtract(1.0, odds)
+            whole = np.ascontiguousarray
+            value = multinomial(whole(margins), whole(labels, np.intp), whole(weights), found)
+            return value, slope, Local(margins, curvature, chances)
+        own = labels * len(labels) + np.arange(len(labels))
+        odds = np.subtract(margins, margins.max(axis=0), out=chances)
+        lead = odds.take(own)
+        own_odds = np.exp(odds, out=odds).take(own)
+        odds.ravel()[own] = 0.0
+        losses, share, *of_own = formulas.own_class(lead, own_odds, odds.sum(axis=0), weights)
+        chances *= share
+        np.multiply(chances, weights, out=slope)
+        np.subtract(1.0, chances, out=curvature)
         curvature *= slope
-        wrong = weights * others * share
-        slope.put(own, -wrong)
-        curvature.put(own, wrong * own_odds * share)
-        odds.put(own, own_odds * share)
-        return float(value), slope, Local(margins, curvature, odds)
+        for part, values in zip(found, of_own, strict=True):
+            part.ravel()[own] = values
+        return float(np.add.reduce(losses)), slope, Local(margins, curvature, chances)
 
     def curve(self, change: Floats, response: Response, local: Local) -> Floats:
         assert local.probabilities is not None

@@ -10,11 +10,15 @@ from logitlab.arrays import Floats, Indices
 from logitlab.data import conditioning
 from logitlab.data.features import Features
 from logitlab.data.source import MemorySource, Source
+from logitlab.design.dense import plainest
+from logitlab.design.sparse import origins
 from logitlab.losses import Binomial, Loss, Multinomial, Response
 from logitlab.model.link import Link
 from logitlab.model.predictor import Predictor
 from logitlab.objective import Objective
 from logitlab.penalty import Penalty
+
+_KERNEL_MARGINS = 400_000  # below it, importing Numba takes longer than its losses save
 
 
 class Task(NamedTuple):
@@ -67,7 +71,7 @@ class Problem:
     ) -> None:
         """`totals` is each class's weight over the `rows`, and `offset` their mean one."""
         limits.require_memory(
-            8.0 * task.classes * (5 * len(task.codes) + 15 * len(features.units)),
+            8.0 * task.classes * (5 * len(task.codes) + 15 * len(features.spread)),
             f"A model of {task.classes:,} classes on these rows and terms",
             "Use fewer classes, rows or terms.",
         )
@@ -75,7 +79,7 @@ class Problem:
         self.unit = float(np.add.reduce(totals)) / rows
         self.per_row = self.unit / task.size  # from an objective's value to the user's, per row
         self.conditioning = conditioning.condition(features, lam / self.unit / rows, task.intercept)
-        self.design = conditioning.design(features, self.conditioning)
+        self.design = plainest(conditioning.design(features, self.conditioning))
         self.shape = 1 if task.link.kind == "binary" else task.classes, self.design.width
         self._mean_offset = np.zeros(self.shape[0]) + offset
 
@@ -97,12 +101,13 @@ class Problem:
     def objectives(self, lam: float) -> Iterator[tuple[Objective, Floats]]:
         """Each objective to minimise, with a start. One against the rest has one for each class."""
         classes, link, clock = self.task.classes, self.task.link, progress.Clock()
+        compiled = self.design.is_compiled or self.design.rows * self.shape[0] >= _KERNEL_MARGINS
         if link.kind != "ovr":
-            loss = Binomial() if link.kind == "binary" else Multinomial(classes)
+            loss = Binomial(compiled) if link.kind == "binary" else Multinomial(classes, compiled)
             yield self._objective(loss, 0 if link.positive == 0 else None, lam)
         for code in range(classes if link.kind == "ovr" else 0):
             clock.report(f"class {code + 1} of {classes}", code / classes)
-            yield self._objective(Binomial(), code, lam)
+            yield self._objective(Binomial(compiled), code, lam)
 
     def _source(self, loss: Loss, against: int | None) -> Source:
         codes, offset = codes_against(self.task.codes, self.task.offset, against)
@@ -140,7 +145,7 @@ class Problem:
     def from_reported(self, coef: Floats, intercept: Floats) -> Slopes:
         """The inverse of `reported`, for terms that are not rotated."""
         places = self.features.places
-        return Slopes(coef if places is None else coef[:, np.argsort(places)], intercept)
+        return Slopes(coef if places is None else coef[:, origins(places)], intercept)
 
     def reported(self, coefs: Floats) -> Slopes:
         """The coefficients of the user's terms, in the user's units."""

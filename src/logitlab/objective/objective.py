@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices, Precision
-from logitlab.data.source import Batch, MemorySource, Source
+from logitlab.data.source import Batch, Choice, MemorySource, Source
 from logitlab.losses import Loss, Response
 from logitlab.objective import curvature
 from logitlab.penalty import Penalty
@@ -182,30 +182,43 @@ class Objective:
             lambda batch: curvature.hessian(batch, self.loss, outputs, precision, basis)
         )
 
-    def sample(self, count: float, output: int | None = None, *, unbiased: bool = True) -> Batch:
+    def sample(self, count: float, *, unbiased: bool = True) -> Batch:
         """At most about `count` rows, drawn in proportion to what they add to the Hessian.
 
         Unbiased, their weights are raised to stand for all rows. Otherwise their Hessian is a
         true lower bound on the whole one.
         """
-
-        outputs = slice(None) if output is None else slice(output, output + 1)
-
-        def importance(batch: Batch) -> Floats:
-            share = batch.local.curvature[outputs]
-            if batch.leverage is not None:
-                share = share * batch.leverage[outputs]
-            return share[0] if len(share) == 1 else share.sum(axis=0)
+        rate = self._allowed(count) / (self._total_importance().sum() or np.inf)
 
         def choose(batch: Batch) -> tuple[Indices, Floats]:
-            rows, factors = self._draw(batch, importance(batch) * rate)
+            rows, factors = self._draw(batch, _importance(batch).sum(axis=0) * rate)
             return rows, factors if unbiased else np.ones(len(rows))
 
+        return self._sample(choose)
+
+    def sample_each_output(self, count: float) -> Batch:
+        """One draw that holds such a sample for each output. `Batch.of_output` takes it out."""
+        totals = self._total_importance()[:, None]
+        rates = self._allowed(count, len(totals)) / np.where(totals > 0, totals, np.inf)
+
+        def choose(batch: Batch) -> tuple[Indices, Floats]:
+            chances = _importance(batch) * rates
+            lots = self._lots(batch)
+            rows = np.flatnonzero(lots < chances.max(axis=0))
+            chances = chances.take(rows, axis=1)
+            return rows, np.where(lots[rows] < chances, 1 / np.clip(chances, 1e-300, 1), 0.0)
+
+        return self._sample(choose)
+
+    def _allowed(self, count: float, outputs: int = 1) -> float:
+        return count if self.fits_whole else min(count, self.source.capacity / outputs**0.5)
+
+    def _total_importance(self) -> Floats:
         if self._by_products and self._leverage_weights is None:
-            total = float(self.output_curvature()[outputs].sum())
-        else:
-            total = self._sum(lambda batch: float(importance(batch).sum()))
-        rate = (count if self.fits_whole else min(count, self.source.capacity)) / (total or np.inf)
+            return self.output_curvature()
+        return self._sum(lambda batch: _importance(batch).sum(axis=1))
+
+    def _sample(self, choose: Choice) -> Batch:
         self.draws += 1
         return self.source.sample(self._with_state(choose))
 
@@ -280,14 +293,15 @@ class Objective:
             labels, weights, _ = batch.response
             return self._draw(batch, rates[self.loss.decode(labels)] * weights)
 
-        self.draws += 1
-        rows = self.source.sample(self._with_state(choose))
+        rows = self._sample(choose)
         source = MemorySource(rows.design, rows.response, self.loss.outputs)
         return dataclasses.replace(self, source=source, seed=self.seed + 1)
 
+    def _lots(self, batch: Batch) -> Floats:
+        return np.random.default_rng([self.seed, self.draws, batch.start]).random(batch.design.rows)
+
     def _draw(self, batch: Batch, chances: Floats) -> tuple[Indices, Floats]:
-        lots = np.random.default_rng([self.seed, self.draws, batch.start]).random(len(chances))
-        rows = np.flatnonzero(lots < chances)
+        rows = np.flatnonzero(self._lots(batch) < chances)
         return rows, np.maximum(1.0 / chances[rows], 1.0)
 
     def hessian_among(self, outputs: Indices, terms: Indices) -> Floats:
@@ -333,3 +347,9 @@ class Objective:
 
         least, most = zip(*self._sum(extremes), strict=True)
         return min(least), max(most)
+
+
+def _importance(batch: Batch) -> Floats:
+    """What each row adds to each output's Hessian."""
+    own = batch.local.curvature
+    return own if batch.leverage is None else own * batch.leverage

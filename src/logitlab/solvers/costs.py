@@ -8,6 +8,7 @@ from logitlab.objective import Objective
 
 # Below this cost an exact Newton step is as good as free, and a fit goes on to rounding level.
 NEGLIGIBLE = 2e6
+_BLOCK = 8e4  # Python's part in building one dense block
 
 
 class Costs:
@@ -33,9 +34,9 @@ class Costs:
         eliminated = self._source.exclusive.stop - self._source.exclusive.start
         size, rows = self.width - eliminated, min(rows, self.rows)
         if self.dense:
-            return self.outputs * _factorised(rows, size, itemsize, self.outputs)
+            return self.outputs * (_factorised(rows, size, itemsize, self.outputs) + _BLOCK)
         factorising = _factorised(eliminated, size, 8, self.outputs) + 10.0 * self.width * size
-        return self.outputs * (rows * self._source.gram_work + factorising)
+        return self.outputs * (rows * self._source.gram_work + factorising + 4 * _BLOCK)
 
     def coupled(self, rows: float, itemsize: int) -> float:
         if self.outputs == 1 and not self.dense:

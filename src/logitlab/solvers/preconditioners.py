@@ -3,7 +3,6 @@
 Costs are for n rows, d terms, K outputs and a sample of m rows.
 """
 
-import dataclasses
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +11,6 @@ from logitlab import threads
 from logitlab.arrays import EPSILON, Floats, Precision
 from logitlab.data.source import Batch
 from logitlab.design import shared
-from logitlab.losses import Local
 from logitlab.objective import Objective, Point
 from logitlab.solvers.cholesky import Cholesky, add_to_diagonal, steadied
 
@@ -57,42 +55,47 @@ class Blocks:
     def __init__(
         self, objective: Objective, rows: float, precision: Precision, damping: Floats
     ) -> None:
-        ridge, everything = objective.penalty.ridge + damping, rows == np.inf
-        if not everything:
+        ridge = objective.penalty.ridge + damping
+        if rows < np.inf:
             objective.refresh_leverage()
-        whole = objective.all_rows() if everything else None
-        self._diagonal = np.empty((objective.loss.outputs, len(ridge)))
-        self._factors = []
-        for output, diagonal in enumerate(self._diagonal):
-            sample = whole or objective.sample(rows, output)
-            design, weights = sample.design, sample.local.curvature[output]
-            squares = shared.moments(design, weights[None], 2)[1, 0]
-            # A column that the sample missed must not look free to move.
-            diagonal[:] = ridge + np.where(squares > 0, squares, 1e-8 * squares.mean() + _TINY)
-            levels, chosen = design.exclusive, squares > 0.1 * ridge
-            chosen[levels] = False
-            if not len(strong := np.flatnonzero(chosen)):
-                continue
-            if levels.stop:
-                cross = shared.cross_gram(design, weights, strong)
-                coupling = cross[levels] / diagonal[levels, None]
-                block = cross[strong] - cross[levels].T @ coupling
-            else:
-                coupling = np.empty((0, len(strong)))
-                block = shared.gram(design, weights, precision, None if chosen.all() else strong)
-            add_to_diagonal(block, ridge[strong] + 1e-10 * squares[strong])
-            self._factors.append((output, strong, Cholesky(block), coupling))
-        self._levels = objective.source.exclusive
-        self.weakest_pivot = min((entry[2].weakest_pivot for entry in self._factors), default=1.0)
+        sample = objective.sample_each_output(rows) if rows < np.inf else objective.all_rows()
+        self._blocks = threads.ordered_map(
+            lambda output: _Block(sample.of_output(output), ridge, precision),
+            range(objective.loss.outputs),
+        )
+        self.weakest_pivot = min(block.weakest_pivot for block in self._blocks)
 
     def solve(self, gradient: Floats) -> Floats:
-        step: Floats = gradient / self._diagonal
-        for output, strong, factor, coupling in self._factors:
-            solved = factor.solve(
-                gradient[output, strong] - gradient[output, self._levels] @ coupling
-            )
-            step[output, strong] = solved
-            step[output, self._levels] -= coupling @ solved
+        return np.array([one.solve(row) for one, row in zip(self._blocks, gradient, strict=True)])
+
+
+class _Block:
+    def __init__(self, sample: Batch, ridge: Floats, precision: Precision) -> None:
+        design, weights = sample.design, sample.local.curvature[0]
+        squares = shared.moments(design, weights[None], 2)[1, 0]
+        # A column that the sample missed must not look free to move.
+        self._diagonal = ridge + np.where(squares > 0, squares, 1e-8 * squares.mean() + _TINY)
+        levels, chosen = design.exclusive, squares > 0.1 * ridge
+        chosen[levels] = False
+        self._levels, self._strong = levels, (strong := np.flatnonzero(chosen))
+        self.weakest_pivot = 1.0
+        if not len(strong):
+            return
+        if levels.stop:
+            cross = shared.cross_gram(design, weights, strong)
+            self._coupling = cross[levels] / self._diagonal[levels, None]
+            block = cross[strong] - cross[levels].T @ self._coupling
+        else:
+            self._coupling = np.empty((0, len(strong)))
+            block = shared.gram(design, weights, precision, None if chosen.all() else strong)
+        self._factor = Cholesky(add_to_diagonal(block, ridge[strong] + 1e-10 * squares[strong]))
+        self.weakest_pivot = self._factor.weakest_pivot
+
+    def solve(self, gradient: Floats) -> Floats:
+        step, levels, strong = gradient / self._diagonal, self._levels, self._strong
+        if len(strong):
+            step[strong] = self._factor.solve(gradient[strong] - gradient[levels] @ self._coupling)
+            step[levels] -= self._coupling @ step[strong]
         return step
 
 
@@ -160,16 +163,15 @@ class SampledRows:
     weakest_pivot = 1.0
 
     def __init__(self, objective: Objective, rows: float) -> None:
-        def of(pair: tuple[int, Batch]) -> RowForm:
-            output, sample = pair
-            own = Local(*(part[output : output + 1] for part in sample.local[:2]))
-            form = RowForm(objective, dataclasses.replace(sample, local=own), None)
+        sample = objective.sample_each_output(rows)
+
+        def of(output: int) -> RowForm:
+            form = RowForm(objective, sample.of_output(output), None)
             del form.kernel  # only the factor is needed
             return form
 
-        samples = [objective.sample(rows, output) for output in range(objective.loss.outputs)]
-        self.rows = max(sample.design.rows for sample in samples)
-        self._forms = threads.ordered_map(of, list(enumerate(samples)))
+        self.rows = int(np.count_nonzero(sample.factors, axis=1).max())
+        self._forms = threads.ordered_map(of, range(objective.loss.outputs))
 
     def solve(self, gradient: Floats) -> Floats:
         pairs = list(zip(self._forms, gradient, strict=True))
