@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from logitlab import threads
-from logitlab.arrays import Array, Floats, Indices, slices
+from logitlab.arrays import Array, Floats, Indices, Precision, slices
 from logitlab.design.base import Design
 from logitlab.design.sparse import Compressed, SparseDesign
 from logitlab.kernels import sparse as kernels
@@ -92,6 +92,12 @@ class CompressedDesign(SparseDesign):
                     _apply(*both, self._parts(2**index), weights, sums[index])
         sums[:, :, -1] = self.constant * weights.sum(axis=1)
         return sums
+
+    def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
+        cells = np.zeros((self.rows, self.width))
+        kernels.scaled_rows(*self._parts(), np.ascontiguousarray(factors), cells)
+        cells[:, -1] = self.constant * factors
+        return cells.astype(precision, copy=False)
 
     def stored_cross_gram(self, weights: Floats, columns: Indices, out: Floats) -> None:
         places = np.full(self.width, -1)

@@ -177,6 +177,19 @@ def cross_gram(
 
 
 @kernel
+def scaled_rows(
+    starts: Indices,
+    columns: Array,
+    values: Floats | None,
+    rows: Indices,
+    factors: Floats,
+    out: Floats,
+) -> None:
+    for position, row in enumerate(rows):
+        _scatter(starts[row], starts[row + 1], columns, values, factors[position], out[position])
+
+
+@kernel
 def gather(
     starts: Indices,
     columns: Array,

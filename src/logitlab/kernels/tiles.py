@@ -66,7 +66,9 @@ def new_tile(matrix: Matrix) -> Tile:
     if matrix.values.strides[1] == matrix.values.itemsize and columns >= WIDTH:
         height = WIDTH * max(1, 256 // width)  # for the first-level cache
         return Tile(padded(height, width), False, height, width)
-    height = WIDTH * min(16, max(1, 8192 // width))  # long runs of each column
+    height = WIDTH * min(
+        16, max(8192 // width, min(8, 300_000 // width), 1)
+    )  # long runs of a column
     return Tile(padded(width, height), True, height, width)
 
 

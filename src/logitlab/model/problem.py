@@ -151,7 +151,7 @@ class Problem:
         """The coefficients of the user's terms, in the user's units."""
         slopes, intercept = self.plain(coefs)
         if (places := self.features.places) is not None:
-            slopes = slopes[:, places]
+            slopes = slopes.take(places, axis=1)
         if (rotation := self.features.rotation) is None:
             return Slopes(slopes, intercept)
         numeric, levels = np.split(slopes, [self.features.values.shape[1]], axis=1)
@@ -162,7 +162,8 @@ class Problem:
         centre, features = self.conditioning.centre, self.features
         (slopes, intercept), count = self.plain(coefs), features.values.shape[1]
         if features.places is not None:
-            centre, slopes = centre[features.places], slopes[:, features.places]
+            centre, slopes = centre[features.places], slopes.take(features.places, axis=1)
+            count = len(centre)
         numeric, levels = slopes[:, :count], slopes[:, count:]
         if features.rotation is None:
             centre = centre[:count] * numeric.any(axis=0) + 0.0  # a sparse model's stays sparse

@@ -55,7 +55,8 @@ def train(
         if problem.task.firth:
             solutions.append(minimise_firth(objective, start, problem.unit))
         else:
-            solutions.append(minimise(objective, start, _LARGEST_GAP / problem.unit, warm, stepped))
+            gap = _LARGEST_GAP / problem.unit
+            solutions.append(minimise(objective, start, gap, warm, stepped if on_step else None))
         margins.append(objective.source.margins())
         passes += objective.passes
     trained = _combined(problem, objective.penalty, solutions, passes)

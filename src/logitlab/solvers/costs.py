@@ -33,10 +33,11 @@ class Costs:
     def blocks(self, rows: float, itemsize: int) -> float:
         eliminated = self._source.exclusive.stop - self._source.exclusive.start
         size, rows = self.width - eliminated, min(rows, self.rows)
+        each = _BLOCK + 15.0 * self.rows * (self.outputs > 1 and rows < self.rows)  # to draw them
         if self.dense:
-            return self.outputs * (_factorised(rows, size, itemsize, self.outputs) + _BLOCK)
+            return self.outputs * (_factorised(rows, size, itemsize, self.outputs) + each)
         factorising = _factorised(eliminated, size, 8, self.outputs) + 10.0 * self.width * size
-        return self.outputs * (rows * self._source.gram_work + factorising + 4 * _BLOCK)
+        return self.outputs * (rows * self._source.gram_work + factorising + each + 3 * _BLOCK)
 
     def coupled(self, rows: float, itemsize: int) -> float:
         if self.outputs == 1 and not self.dense:

@@ -96,16 +96,20 @@ class Judge:
     def _with_bounds(self, point: Point, estimate: float, last: bool) -> Verdict | None:
         objective, costs, tolerance = self._objective, self._costs, self.tolerance(point)
         self._waited += 1
-        close = (
-            self._mostly_bounded
-            and certificates.gradient_bound(objective, point.gradient) <= tolerance
-        )
-        if close and (verdict := self._proven(certificates.penalty_bound(objective, point), point)):
+        free_bound = math.inf
+        if self._mostly_bounded:
+            free_bound = certificates.gradient_bound(objective, point.gradient)
+        if free_bound <= tolerance and (
+            verdict := self._proven(certificates.penalty_bound(objective, point), point)
+        ):
             return verdict
 
         # Each further step makes a proof cheaper, so buy one when it costs less than the wait.
-        budget = math.inf if last else self._waited * costs.one_pass
-        rows = max(2 * estimate / tolerance * costs.rows, 5 * costs.coupled_width) * self._caution
+        rows, least = 2 * estimate / tolerance * costs.rows, 5 * costs.coupled_width
+        # Once it is as cheap as it gets, the steps that the free bound still needs count too.
+        ahead = 0.0 if rows > least else 3 * math.log(min(max(free_bound / tolerance, 1.0), 1e4))
+        budget = math.inf if last else (self._waited + ahead) * costs.one_pass
+        rows = max(rows, least) * self._caution
         if rows < costs.rows / 2 and costs.coupled(rows, 8) < budget:
             self._caution *= 4
             return self._proven(certificates.subset_bound(objective, point, rows), point)

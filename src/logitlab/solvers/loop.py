@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from logitlab import progress
 from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
-from logitlab.solvers import line_search
+from logitlab.solvers import certificates, line_search, row_space
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.duality import DualJudge
-from logitlab.solvers.judge import Judge, Status, Verdict
+from logitlab.solvers.judge import Judge, Status, Verdict, promised_gap
 from logitlab.solvers.proximal import Proximal
 from logitlab.solvers.rough import first_point, steering_for, tempered_point
 from logitlab.solvers.steering import Steering
 
 _MOST_STEPS = 2_000
 _MOST_IDLE_STEPS = 15  # with no fall in the value or in the estimate: only rounding is left
+
+OnStep: TypeAlias = Callable[[Point], None] | None
 
 
 class Solution(NamedTuple):
@@ -31,7 +33,7 @@ def minimise(
     start: Floats,
     largest_gap: float,
     warm: bool = False,
-    on_step: Callable[[Point], None] = lambda point: None,
+    on_step: OnStep = None,
 ) -> Solution:
     """Bring f within min(1e-7 f, `largest_gap`) of its minimum, or say why not.
 
@@ -39,7 +41,20 @@ def minimise(
     """
     costs = Costs(objective)
     steering = steering_for(objective, costs)
-    point = tempered_point(objective, start) if warm else first_point(objective, costs, start)
+    if warm:
+        point = tempered_point(objective, start)
+    elif on_step is None and row_space.pays(objective, costs):
+        space = row_space.RowSpace(objective)
+        inner = minimise(space.objective, space.start(start), largest_gap)
+        point = objective.at(space.coefs(inner.point.coefs))
+        gap = certificates.penalty_bound(objective, point)
+        polish = costs.row_form(first=True) <= NEGLIGIBLE
+        if gap <= promised_gap(point.value, 0.0 if polish else largest_gap):
+            return Solution(point, "converged", gap, [*inner.history[:-1], point.value])
+        if not point.value <= 1.01 * inner.point.value:  # too many digits were lost
+            point = objective.at(start)
+    else:
+        point = first_point(objective, costs, start)
     return finish(objective, costs, steering, point, largest_gap, on_step)
 
 
@@ -49,7 +64,7 @@ def finish(
     steering: Steering | Proximal,
     point: Point,
     largest_gap: float,
-    on_step: Callable[[Point], None] = lambda point: None,
+    on_step: OnStep = None,
     polish: bool = True,
 ) -> Solution:
     """`minimise`, from the point that was evaluated last."""
@@ -59,6 +74,12 @@ def finish(
     else:
         judge = Judge(objective, costs, steering, largest_gap)
     history: list[float] = []
+
+    def note(reached: Point) -> None:
+        history.append(reached.value)
+        if on_step:
+            on_step(reached)
+
     lowest_estimate, idle, first_estimate, clock = math.inf, 0, 0.0, progress.Clock()
     while True:
         direction = steering.direction(point, judge.tolerance(point))
@@ -73,8 +94,7 @@ def finish(
             gained = lower.value < point.value * (1 - 1e-13) or estimate < 0.7 * lowest_estimate
             idle, lowest_estimate = 0 if gained else idle + 1, min(estimate, lowest_estimate)
             point = lower
-            history.append(point.value)
-            on_step(point)
+            note(point)
             first_estimate = max(first_estimate, estimate)
             goal, share = judge.tolerance(point), 0.0
             if first_estimate > estimate > goal > 0:
@@ -88,6 +108,5 @@ def finish(
             break
     if verdict.last_step is not None and costs.exact <= NEGLIGIBLE:
         point = objective.at(point.coefs + verdict.last_step)
-        history.append(point.value)
-        on_step(point)
+        note(point)
     return Solution(point, verdict.status, verdict.gap, history or [point.value])

@@ -11,7 +11,7 @@ from logitlab import threads
 from logitlab.arrays import EPSILON, Floats, Precision
 from logitlab.data.source import Batch
 from logitlab.design import shared
-from logitlab.objective import Objective, Point
+from logitlab.objective import Objective
 from logitlab.solvers.cholesky import Cholesky, add_to_diagonal, steadied
 
 _TINY = 1e-280
@@ -231,16 +231,6 @@ class Coupled:
         step = np.zeros_like(gradient)
         step[self._outputs] = solution if self._basis is None else solution @ self._basis.T
         return step
-
-
-def outlier_damping(objective: Objective, point: Point) -> Floats:
-    """Extra curvature that keeps a step from throwing a column's outlying rows far.
-
-    Such a row can go from no curvature to a great deal within one step, which no Hessian foresees.
-    """
-    share = 0.2 if objective.loss.outputs == 1 else 1.0
-    loose = np.square(objective.reach) > 100 * objective.penalty.ridge
-    return np.asarray(share * np.abs(point.gradient).max(axis=0) * objective.reach * loose)
 
 
 def whitening_basis(objective: Objective) -> tuple[Floats, Floats]:

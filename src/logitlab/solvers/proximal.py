@@ -122,8 +122,9 @@ class Proximal:
         rows = max(rows, min(0.3 * costs.one_pass / costs.gram(1, size), 100 * rows))
         most = rows > 0.5 * costs.rows  # then only rows with next to no curvature are left out
         self._is_whole = rows > 30 * costs.rows or (most and (costs.rows < 2000 or not costs.dense))
+        self._is_whole |= costs.gram(costs.rows, size) < 0.15 * NEGLIGIBLE
         self._is_whole &= objective.fits_whole
-        if not most:
+        if not (most or self._is_whole):
             objective.refresh_leverage(chosen)
         sample = objective.all_rows() if self._is_whole else objective.sample(rows * (1 + 2 * most))
         # An outlying row without curvature must not be thrown far by one step.

@@ -19,8 +19,8 @@ import numpy as np
 
 from logitlab.arrays import Floats, Precision
 from logitlab.objective import Objective, Point
-from logitlab.solvers import preconditioners
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
+from logitlab.solvers.damping import Damping
 from logitlab.solvers.directions import Secants, conjugate_gradients
 from logitlab.solvers.newton import Newton
 from logitlab.solvers.preconditioners import (
@@ -54,7 +54,8 @@ class Steering:
         self._outlook = 0.0  # passes that conjugate gradients would still need
         self._failures = 0
         self._passes_before = 0  # those spent on earlier penalties
-        self._secants = Secants()
+        self._secants, self._damping = Secants(), Damping(objective)
+        self._last: tuple[Point, Floats] | None = None  # a point, and the direction taken there
         self._built_at: Point | None = None
         self._passes_when_built = 0
         self._estimates: list[float] = []  # of the distance to the minimum, since then
@@ -79,6 +80,8 @@ class Steering:
             return self._newton.direction(point)
         if self._preconditioner is not None:
             self._secants.remember(point)
+            if self._last:
+                self._damping.learn(*self._last, point)
         if plan := self._next_plan(point, tolerance):
             self._rebuild(plan, point)
         if self._preconditioner is None:
@@ -88,8 +91,14 @@ class Steering:
             direction = conjugate_gradients(objective, point, self._diagonal[0], tolerance)
             self._outlook = 8 * (objective.passes - before)
             return direction
-        solve = self._preconditioner.solve
-        direction = self._secants.direction(point, lambda one: objective.loss.canonical(solve(one)))
+        solve, sampled = (
+            self._preconditioner.solve,
+            isinstance(self._preconditioner, Blocks | Coupled),
+        )
+        direction = self._secants.direction(
+            point, lambda one: objective.loss.canonical(solve(one)), rescale=sampled
+        )
+        self._last = (point, direction) if sampled else None
         self._estimates.append(max(-0.5 * float(np.vdot(direction, point.gradient)), 1e-300))
         return direction
 
@@ -97,7 +106,7 @@ class Steering:
         """Carry the preconditioner over to a new penalty. It is rebuilt if it turns out stale."""
         self._secants, self._newton = Secants(), Newton(self._objective)
         self._passes_before, self._failures, self._diagonal = self._objective.passes, 0, None
-        self._estimates = []
+        self._estimates, self._last = [], None
 
     def go_exact(self) -> None:
         """Use Newton's method from here on, if the Hessian fits in memory."""
@@ -145,7 +154,7 @@ class Steering:
         slow = self._preconditioner or self._outlook > objective.passes - self._passes_before
         earned = objective.passes * (2 if slow else 1)
         budget = max(NEGLIGIBLE, costs.one_pass * max(self._credit, earned))
-        damping = functools.partial(preconditioners.outlier_damping, objective, point)
+        damping = functools.partial(self._damping.at, point)
 
         def sample_size(terms: int, cost_of_all_rows: float) -> float:
             if cost_of_all_rows < 6 * costs.one_pass and not costs.dense and objective.fits_whole:

@@ -1,0 +1,37 @@
+"""Extra curvature that keeps a step from throwing a column's outlying rows far.
+
+Such a row can go from no curvature to a great deal within one step, which no Hessian foresees.
+The damping is in proportion to the gradient, so it vanishes at the minimum.
+"""
+
+import numpy as np
+
+from logitlab.arrays import Floats
+from logitlab.objective import Objective, Point
+
+
+class Damping:
+    """It grows after a step that was cut short, and shrinks after one that it held back."""
+
+    def __init__(self, objective: Objective) -> None:
+        self._objective = objective
+        self._strength, self._least_reach = 0.1, 0.0
+        self._in_force: Floats | float = 0.0
+
+    def at(self, point: Point) -> Floats:
+        """For a preconditioner that is built at this point."""
+        objective = self._objective
+        loose = np.square(objective.reach) > 100 * objective.penalty.ridge
+        reach = objective.reach * loose * (0.2 if objective.loss.outputs == 1 else 1.0)
+        pull = np.abs(point.gradient).max(axis=0)
+        self._in_force = found = self._strength * pull * np.maximum(reach, self._least_reach)
+        return found
+
+    def learn(self, start: Point, direction: Floats, end: Point) -> None:
+        step = end.coefs - start.coefs
+        length = np.vdot(step, direction) / np.vdot(direction, direction)
+        curvature = np.vdot(step, end.gradient - start.gradient)
+        if length < 0.3:
+            self._strength, self._least_reach = min(1.0, 3 * self._strength), 0.03
+        elif length > 0.9 and np.vdot(step * self._in_force, step) > 0.3 * curvature:
+            self._strength /= 3
