@@ -1,4 +1,4 @@
-"""`quadratic`, compiled. Its three vector operations become loops, which make no temporaries."""
+"""`quadratic`, compiled. Its vector operations become loops, which make no temporaries."""
 
 import functools
 from typing import Any
@@ -24,6 +24,20 @@ def _add_multiple(total: Any, factor: Any, vector: Any, count: Any) -> Any:
         total[at] += factor * vector[at]
 
 
+def _forward(factor: Any, vector: Any, count: Any) -> Any:
+    for place in range(count):
+        vector[place] /= factor[place, place]
+        if abs(vector[place]) > 0:
+            rest, row = count - place - 1, factor[place, place + 1 :]
+            quadratic.add_multiple(vector[place + 1 :], -vector[place], row, rest)
+
+
+def _backward(factor: Any, vector: Any, count: Any) -> Any:
+    for place in range(count - 1, -1, -1):
+        known = quadratic.dot(factor[place, place + 1 :], vector[place + 1 :], count - place - 1)
+        vector[place] = (vector[place] - known) / factor[place, place]
+
+
 def _rotate(upper: Any, lower: Any, cosine: Any, sine: Any, count: Any) -> Any:
     ahead, beneath = upper[1:], lower[1:]
     for at in range(np.uintp(count)):
@@ -37,8 +51,10 @@ def _replace(plain: Any, loop: Any) -> None:
 
 _replace(quadratic.dot, _dot)
 _replace(quadratic.add_multiple, _add_multiple)
+_replace(quadratic.forward, _forward)
+_replace(quadratic.backward, _backward)
 _replace(quadratic.rotate, _rotate)
-for _name in ("column_slope", "column_move", "shrink", "forward", "remove"):
+for _name in ("column_slope", "column_move", "shrink", "remove"):
     register_jitable(error_model="numpy", _nrt=False)(getattr(quadratic, _name))
 
 active_set, sweep = kernel(quadratic.active_set), kernel(quadratic.sweep)

@@ -8,6 +8,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import blas
 
 from logitlab.arrays import Array, Floats, Indices
 
@@ -179,9 +180,8 @@ def active_set(
             )
         forward(factor, wanted, count)
         while True:
-            for place in range(count - 1, -1, -1):
-                known = dot(factor[place, place + 1 :], step[place + 1 :], count - place - 1)
-                step[place] = (wanted[place] - known) / factor[place, place]
+            step[:count] = wanted[:count]
+            backward(factor, step, count)
             length, blocking = 1.0, -1
             for place in range(count):
                 at = members[place]
@@ -223,11 +223,14 @@ def active_set(
 
 def forward(factor: Floats, vector: Floats, count: int) -> None:
     """Solve factor.T @ x = vector, in place."""
-    for place in range(count):
-        vector[place] /= factor[place, place]
-        if abs(vector[place]) > 0:
-            rest = count - place - 1
-            add_multiple(vector[place + 1 :], -vector[place], factor[place, place + 1 :], rest)
+    if count:
+        vector[:count] = blas.dtrsv(factor[:count, :count].T, vector[:count], lower=True)
+
+
+def backward(factor: Floats, vector: Floats, count: int) -> None:
+    """Solve factor @ x = vector, in place."""
+    if count:
+        vector[:count] = blas.dtrsv(factor[:count, :count].T, vector[:count], lower=True, trans=1)
 
 
 def rotate(upper: Floats, lower: Floats, cosine: float, sine: float, count: int) -> None:

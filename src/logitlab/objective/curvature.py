@@ -4,12 +4,15 @@ A row x adds the Kronecker product of W and x x' to it. W is the row's curvature
 and w (diag(p) - p p') for more.
 """
 
+import itertools
+
 import numpy as np
 
 from logitlab import threads
 from logitlab.arrays import Array, Floats, Indices, Precision
 from logitlab.data.source import Batch
 from logitlab.design import Design, shared
+from logitlab.design.base import UntiledDesign
 from logitlab.losses import Loss
 
 
@@ -33,6 +36,10 @@ def hessian(
     if len(outputs) == 1:
         return rotated_gram(batch.design, curvature[outputs[0]], basis)
     width = batch.design.width if basis is None else basis.shape[1]
+    if basis is None and _pairs_pay(batch.design, len(outputs), len(outputs) * width):
+        return _by_pairs(
+            batch.design, batch, np.repeat(outputs, width), np.tile(range(width), len(outputs))
+        )
 
     def part(rows: slice) -> Array:
         weights = batch.response.weights[rows]
@@ -68,6 +75,8 @@ def hessian_among(
         gram = shared.gram(design, curvature[0], np.float64)
         whole = len(columns) == len(gram) and (columns[1:] > columns[:-1]).all()
         return gram if whole else gram.take(columns, axis=0).take(columns, axis=1)
+    if _pairs_pay(design, len(np.unique(outputs)), len(outputs)):
+        return _by_pairs(design, batch, outputs, columns)
     order = np.argsort(outputs, kind="stable")
     ends = np.searchsorted(outputs[order], np.arange(loss.outputs + 1))
 
@@ -91,6 +100,29 @@ def hessian_among(
     total = threads.ordered_sum(part, shared.tile_rows(design.rows, len(columns)))
     back = np.argsort(order)
     return total if (np.diff(order) > 0).all() else total.take(back, axis=0).take(back, axis=1)
+
+
+def work_by_pairs(rows: float, width: int, gram_work: float, outputs: int) -> float:
+    """Rough nanoseconds for a Hessian as one sparse Gram matrix for each pair of outputs."""
+    return outputs * (outputs + 1) / 2 * (2 * rows * gram_work + 5 * width**2 + 1e6)
+
+
+def _pairs_pay(design: Design, outputs: int, size: int) -> bool:
+    work = work_by_pairs(design.rows, design.width, design.gram_work, outputs)
+    return isinstance(design, UntiledDesign) and work < design.rows * size * (size + 100) / 90
+
+
+def _by_pairs(design: Design, batch: Batch, outputs: Indices, columns: Indices) -> Floats:
+    _, curvature, probabilities = batch.local
+    assert probabilities is not None
+    members = {output: np.flatnonzero(outputs == output) for output in np.unique(outputs)}
+    total = np.empty((len(outputs), len(outputs)))
+    for (j, left), (k, right) in itertools.combinations_with_replacement(members.items(), 2):
+        apart = probabilities[j] * probabilities[k] * batch.response.weights
+        gram = shared.gram(design, curvature[j] if j == k else apart, np.float64)
+        block = gram[np.ix_(columns[left], columns[right])] * (1 if j == k else -1)
+        total[np.ix_(left, right)], total[np.ix_(right, left)] = block, block.T
+    return total
 
 
 def intercept_hessian(batch: Batch, loss: Loss) -> Floats:

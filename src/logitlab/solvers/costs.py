@@ -5,6 +5,7 @@ The figures are fixed, not measured at run time, so the same input always takes 
 
 from logitlab import limits
 from logitlab.objective import Objective
+from logitlab.objective.curvature import work_by_pairs
 
 # Below this cost an exact Newton step is as good as free, and a fit goes on to rounding level.
 NEGLIGIBLE = 2e6
@@ -42,16 +43,21 @@ class Costs:
     def coupled(self, rows: float, itemsize: int) -> float:
         if self.outputs == 1 and not self.dense:
             return min(rows, self.rows) * self._source.gram_work + _factorised(0, self.width, 8, 1)
-        return _factorised(min(rows, self.rows), self.coupled_width, itemsize, 1)
+        rows, size = min(rows, self.rows), self.coupled_width
+        by_pairs = self._by_pairs(rows, self.width) + _factorised(0, size, 8, 1)
+        return min(_factorised(rows, size, itemsize, 1), by_pairs)
 
     def gram(self, rows: float, size: int) -> float:
         """A float64 Gram matrix of `size` coefficients."""
         dense = rows * size * (size + 200.0) / 90
-        return (
-            dense
-            if self.dense or self.outputs > 1
-            else min(dense, rows * self._source.gram_work + size**2)
-        )
+        if self.outputs > 1:
+            return min(dense, self._by_pairs(rows, min(size, self.width)))
+        return dense if self.dense else min(dense, rows * self._source.gram_work + size**2)
+
+    def _by_pairs(self, rows: float, width: int) -> float:
+        if self.dense:
+            return float("inf")
+        return work_by_pairs(rows, width, self._source.gram_work, self.outputs)
 
     def entries_among(self, rows: float, size: int) -> float:
         """In the columns of `size` coefficients. Sparse ones that matter are the fuller ones."""
@@ -65,13 +71,17 @@ class Costs:
         rows = min(rows, self.rows)
         return self.outputs * (rows**3 / 150 + rows**2 * (15 + self.width**0.5 / 20))
 
-    def row_form(self, first: bool) -> float:
-        kernel = _factorised(self.width, self.rows, 8, self.outputs)
-        if not self.dense:
-            kernel = 0.05 * self._source.entries * self.rows + 2e5
-        return (kernel if first else 0.0) + self.outputs * _factorised(
-            0, self.rows, 8, self.outputs
-        )
+    @property
+    def kernel(self) -> float:
+        """The rows x rows matrix, and one factor of it."""
+        if self.dense:
+            return _factorised(self.width, self.rows, 8, 1)
+        return 0.05 * self._source.entries * self.rows + 2e5 + _factorised(0, self.rows, 8, 1)
+
+    def row_form(self, rows: float | None = None) -> float:
+        """From the start or, once the kernel is known, for so many rows in each output."""
+        factors = self.outputs * _factorised(0, int(rows or self.rows), 8, self.outputs)
+        return factors + (self.kernel if rows is None else 0.5 * self.outputs * _BLOCK)
 
 
 def _factorised(length: float, size: int, itemsize: int, kept: int) -> float:

@@ -15,7 +15,7 @@ class Damping:
 
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
-        self._strength, self._least_reach = 0.1, 0.0
+        self._of_outliers, self._of_all = 0.1, 0.0  # strengths
         self._in_force: Floats | float = 0.0
 
     def at(self, point: Point) -> Floats:
@@ -24,14 +24,25 @@ class Damping:
         loose = np.square(objective.reach) > 100 * objective.penalty.ridge
         reach = objective.reach * loose * (0.2 if objective.loss.outputs == 1 else 1.0)
         pull = np.abs(point.gradient).max(axis=0)
-        self._in_force = found = self._strength * pull * np.maximum(reach, self._least_reach)
+        self._in_force = found = pull * np.maximum(self._of_outliers * reach, self._of_all)
         return found
+
+    def as_factor(self, point: Point) -> float:
+        """About the same, as a multiple of the ridge."""
+        ridge = self._objective.penalty.ridge
+        if not self._of_all or not ridge[:-1].all():
+            return 1.0
+        pull = np.abs(point.gradient[:, :-1]).max(axis=0)
+        share = self._of_all * float(np.mean(pull / ridge[:-1]))
+        self._in_force = share * ridge
+        return 1 + share
 
     def learn(self, start: Point, direction: Floats, end: Point) -> None:
         step = end.coefs - start.coefs
         length = np.vdot(step, direction) / np.vdot(direction, direction)
         curvature = np.vdot(step, end.gradient - start.gradient)
         if length < 0.3:
-            self._strength, self._least_reach = min(1.0, 3 * self._strength), 0.03
+            self._of_outliers = min(1.0, 3 * self._of_outliers)
+            self._of_all = min(1.0, max(0.01, 3 * self._of_all))
         elif length > 0.9 and np.vdot(step * self._in_force, step) > 0.3 * curvature:
-            self._strength /= 3
+            self._of_outliers, self._of_all = self._of_outliers / 3, self._of_all / 3

@@ -33,7 +33,7 @@ class Judge:
         free = int(np.count_nonzero(objective.penalty.free[:-1]))
         self._bounded = not free
         self._mostly_bounded = not free or free < min(1_000, int(objective.useful.sum()))
-        self._polish = min(costs.exact, costs.row_form(first=True)) <= NEGLIGIBLE
+        self._polish = min(costs.exact, costs.row_form()) <= NEGLIGIBLE
         self._values: list[float] = []
         self._estimate = math.inf
         self._waited = 0  # steps taken since the estimate was good enough

@@ -48,7 +48,7 @@ def minimise(
         inner = minimise(space.objective, space.start(start), largest_gap)
         point = objective.at(space.coefs(inner.point.coefs))
         gap = certificates.penalty_bound(objective, point)
-        polish = costs.row_form(first=True) <= NEGLIGIBLE
+        polish = costs.row_form() <= NEGLIGIBLE
         if gap <= promised_gap(point.value, 0.0 if polish else largest_gap):
             return Solution(point, "converged", gap, [*inner.history[:-1], point.value])
         if not point.value <= 1.01 * inner.point.value:  # too many digits were lost

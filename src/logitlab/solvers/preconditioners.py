@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from logitlab import threads
-from logitlab.arrays import EPSILON, Floats, Precision
+from logitlab.arrays import EPSILON, Floats, Indices, Precision
 from logitlab.data.source import Batch
 from logitlab.design import shared
 from logitlab.objective import Objective
@@ -107,14 +107,17 @@ class RowForm:
 
     weakest_pivot = 1.0
 
-    def __init__(self, objective: Objective, rows: Batch, earlier: Preconditioner | None) -> None:
+    def __init__(
+        self, objective: Objective, rows: Batch, earlier: "RowForm | None", stiffer: float = 1.0
+    ) -> None:
+        """D is the ridge times `stiffer`."""
         self._design, self._roots = rows.design, np.sqrt(rows.local.curvature)
         # The subtraction above cancels unless D keeps a floor.
         floor = 1e-10 * rows.local.curvature.sum(axis=1).max() + _TINY
-        self._inverse: Floats = 1.0 / np.maximum(objective.penalty.ridge, floor)
+        self._inverse: Floats = 1.0 / np.maximum(stiffer * objective.penalty.ridge, floor)
         self._inverse[-1] = 0.0
         self._varies = np.flatnonzero(objective.useful)
-        kept = earlier._kernel_for(self._inverse) if isinstance(earlier, RowForm) else None
+        kept = earlier._kernel_for(self._inverse) if earlier else None
         if kept is not None:
             self.kernel: Floats = kept
         else:
@@ -126,13 +129,22 @@ class RowForm:
             )
             self._inverse /= 1 + 0.2 * left_out
             self.kernel /= 1 + 0.2 * left_out
-        self._factors = [
-            Cholesky(add_to_diagonal(self.kernel * np.outer(root, root), np.ones(len(root))))
-            for root in self._roots
-        ]
+        share_out = threads.ordered_map if len(self.kernel) > 200 else map
+        self._factors = list(share_out(self._factor, self._roots))
+        self.rows = np.mean([len(kept) ** 3 for kept, _ in self._factors]) ** (1 / 3)
         # The intercept has no entry in D, so it is eliminated by its Schur complement.
         self._pull = self._inner(np.ones_like(self._roots)) * objective.intercept
         self._schur = self._pull.sum(axis=1) + objective.penalty.ridge[-1] + _TINY
+
+    def _factor(self, root: Floats) -> tuple[Indices, Cholesky]:
+        """Among many classes, most rows have next to no curvature in any one. They are left out."""
+        sizes, kernel = np.square(root) * self.kernel.diagonal(), self.kernel
+        kept = np.flatnonzero(sizes >= min(0.003, 0.01 * sizes.max()))
+        if len(kept) < len(root):
+            root, kernel = root[kept], kernel.take(kept, axis=0).take(kept, axis=1)
+        scaled = kernel * root
+        scaled *= root[:, None]
+        return kept, Cholesky(add_to_diagonal(scaled, np.ones(len(root))))
 
     def _kernel_for(self, inverse: Floats) -> Floats | None:
         """X D^-1 X' for another D, if that is a multiple of this one, as along a path."""
@@ -142,8 +154,12 @@ class RowForm:
         )
 
     def _inner(self, margins: Floats) -> Floats:
-        pairs = zip(self._factors, self._roots * margins, strict=True)
-        return self._roots * np.stack([factor.solve(row) for factor, row in pairs])
+        solved = self._roots * margins
+        for (kept, factor), row in zip(self._factors, solved, strict=True):
+            found = factor.solve(row[kept])
+            row[:] = 0.0
+            row[kept] = found
+        return self._roots * solved
 
     def solve(self, gradient: Floats) -> Floats:
         margins = shared.times(self._design, gradient * self._inverse)

@@ -51,6 +51,8 @@ class Proximal:
             or self._misses(point, pressure)
         ):
             model = self._rebuild(point, pressure)
+        elif self._waste > 4:
+            model.relax(self._least_curvature(point, pressure))
         looseness = min(0.3, max(0.12, 3 * math.sqrt(fall)))
         self._proposed = model.minimum(
             point.coefs, point.gradient, self._objective.penalty, looseness
@@ -108,6 +110,11 @@ class Proximal:
         assert norms is not None
         return norms.by_term(norms.pulls(point.gradient) / norms.strength)
 
+    def _least_curvature(self, point: Point, pressure: Floats) -> Floats:
+        """An outlying row without curvature must not be thrown far by one step."""
+        excess = np.abs(point.gradient) * (1 + 1e-6 - 1 / np.fmax(pressure, 1))
+        return 0.3 * excess * np.fmax(self._objective.reach, 0.01)
+
     def _misses(self, point: Point, pressure: Floats) -> bool:
         return bool((((pressure > 1 + 1e-9) | (point.coefs != 0)) > self._covered).any())
 
@@ -127,15 +134,7 @@ class Proximal:
         if not (most or self._is_whole):
             objective.refresh_leverage(chosen)
         sample = objective.all_rows() if self._is_whole else objective.sample(rows * (1 + 2 * most))
-        # An outlying row without curvature must not be thrown far by one step.
-        excess = np.abs(point.gradient) * (1 + 1e-6 - 1 / np.fmax(pressure, 1))
-        parts = (
-            sample,
-            objective.loss,
-            penalty,
-            chosen,
-            0.3 * excess * np.fmax(objective.reach, 0.01),
-        )
+        parts = sample, objective.loss, penalty, chosen, self._least_curvature(point, pressure)
 
         entries = costs.entries_among(sample.design.rows, size)
         building = costs.gram(sample.design.rows, size) + size**3 / 100

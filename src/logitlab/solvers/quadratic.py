@@ -60,6 +60,12 @@ class Quadratic(ABC):
         self.design = sample.design.columns(self.columns)
         self._penalty: Penalty | None = None
 
+    def relax(self, least: Floats) -> None:
+        """Lower the floor under the curvatures, where that is now far too high."""
+        lower = least[self.outputs, self.terms]
+        if (self._least > np.maximum(10 * lower, 2 * self.diagonal)).any():
+            self._least, self._penalty = np.minimum(lower, self._least), None
+
     @abstractmethod
     def _times(self, vector: Floats) -> Floats:
         """The Hessian times `vector`."""

@@ -27,7 +27,7 @@ def pays(objective: Objective, costs: Costs) -> bool:
         and norms is None
         and 3 * costs.rows < costs.width
         and costs.rows**2 < objective.source.entries + 20 * costs.width
-        and costs.row_form(first=True) < max(2 * NEGLIGIBLE, 40 * costs.one_pass)
+        and costs.kernel < max(2 * NEGLIGIBLE, 40 * costs.one_pass)
         and bool(ridge[:-1].all())
     )
 

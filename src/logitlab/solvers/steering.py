@@ -98,7 +98,7 @@ class Steering:
         direction = self._secants.direction(
             point, lambda one: objective.loss.canonical(solve(one)), rescale=sampled
         )
-        self._last = (point, direction) if sampled else None
+        self._last = point, direction
         self._estimates.append(max(-0.5 * float(np.vdot(direction, point.gradient)), 1e-300))
         return direction
 
@@ -164,10 +164,11 @@ class Steering:
             return rows_per_term * min(max(terms, spare), 60 * terms)
 
         if costs.rows < costs.width and objective.fits_whole:
-            cost = costs.row_form(first=not isinstance(self._preconditioner, RowForm))
-            if cost <= budget:
+            earlier = self._preconditioner if isinstance(self._preconditioner, RowForm) else None
+            if (cost := costs.row_form(earlier and earlier.rows)) <= budget:
+                stiffer = self._damping.as_factor(point)
                 return _Plan(
-                    cost, lambda: RowForm(objective, objective.all_rows(), self._preconditioner)
+                    cost, lambda: RowForm(objective, objective.all_rows(), earlier, stiffer)
                 )
         if self._has_kernel:
             return _Plan(costs.sampled_rows(_KERNEL_ROWS), self._sampled_rows)
