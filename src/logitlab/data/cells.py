@@ -31,8 +31,8 @@ def number(cell: str, decimal: str = ".") -> float | None:
     It may have thousands separators, a currency sign, a percent sign or an accountant's brackets.
     """
     text = cell.strip()
-    if text.isdecimal():
-        return float(text)
+    if text.removeprefix("-").replace(decimal, "", 1).isdecimal():  # by far the commonest case
+        return float(text.replace(",", "."))
     if text.casefold() in _MISSING_NUMBER:
         return math.nan
     if text.lstrip("+-").casefold() in ("inf", "infinity") and text[1] not in "+-":

@@ -18,7 +18,7 @@ from logitlab.model.predictor import Predictor
 from logitlab.objective import Objective
 from logitlab.penalty import Penalty
 
-_KERNEL_MARGINS = 400_000  # below it, importing Numba takes longer than its losses save
+_KERNEL_MARGINS = 200_000  # below it, importing Numba takes longer than its losses save
 
 
 class Task(NamedTuple):

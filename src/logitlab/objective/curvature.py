@@ -156,20 +156,20 @@ def scores(
     if not squared and clusters is None:
         slopes = slopes / np.sqrt(np.where(weights > 0, weights, 1.0))
 
-    def along(rows: slice) -> Floats:
+    def gradients(rows: slice) -> Floats:
         design = batch.design.take(rows)
-        return sum(  # type: ignore[return-value]
-            design.scaled_rows(slopes[output, rows], np.float64) @ directions[:, output].T
-            for output in range(len(slopes))
-        )
+        each = [design.scaled_rows(own[rows], np.float64) for own in slopes]
+        return each[0] if len(each) == 1 else np.hstack(each)
 
-    def products(rows: slice) -> Floats:
-        return (found := along(rows)).T @ found
-
-    tiles = shared.tile_rows(batch.design.rows, batch.design.width)
+    turn = directions.reshape(len(directions), -1).T
+    tiles = shared.tile_rows(batch.design.rows, len(turn))
     if clusters is None:
-        return threads.ordered_sum(products, tiles)
-    sums = np.zeros((clusters.max() + 1, len(directions)))
+        return threads.ordered_sum(lambda rows: (part := gradients(rows) @ turn).T @ part, tiles)
+    import scipy.sparse
+
+    sums = np.zeros((clusters.max() + 1, len(turn)))
     for rows in tiles:
-        np.add.at(sums, clusters[batch.start :][rows], along(rows))
-    return sums
+        present, codes = np.unique(clusters[batch.start :][rows], return_inverse=True)
+        members = scipy.sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
+        sums[present] += members @ gradients(rows)
+    return sums @ turn

@@ -3,7 +3,7 @@
 Costs are for n rows, d terms, K outputs and a sample of m rows.
 """
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -129,7 +129,7 @@ class RowForm:
             )
             self._inverse /= 1 + 0.2 * left_out
             self.kernel /= 1 + 0.2 * left_out
-        share_out = threads.ordered_map if len(self.kernel) > 200 else map
+        share_out: Any = threads.ordered_map if len(self.kernel) > 200 else map
         self._factors = list(share_out(self._factor, self._roots))
         self.rows = np.mean([len(kept) ** 3 for kept, _ in self._factors]) ** (1 / 3)
         # The intercept has no entry in D, so it is eliminated by its Schur complement.

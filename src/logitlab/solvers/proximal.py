@@ -14,7 +14,7 @@ from logitlab.arrays import Array, Floats
 from logitlab.objective import Objective, Point
 from logitlab.solvers.by_gram import ByGram
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
-from logitlab.solvers.quadratic import Quadratic
+from logitlab.solvers.quadratic import Quadratic, Restraint
 
 _SMALL = 150  # coefficients times fits; below it, importing Numba takes longer than it saves
 _GRAM_ALWAYS = 2e7  # nanoseconds
@@ -35,6 +35,8 @@ class Proximal:
         self._proposed: Floats | None = None
         self._estimate = math.inf  # of the distance to the minimum
         self._failures, self._collinear = 0, False
+        self._origin: Floats | None = None  # of the last direction
+        self._ran_wild = False  # whether some step was cut to almost nothing
 
     def direction(self, point: Point, tolerance: float) -> Floats:
         """A descent direction at the point that was evaluated last."""
@@ -42,6 +44,11 @@ class Proximal:
         if self._proposed is not None:
             self.took_whole_step = not point.coefs[self._proposed == 0].any()
             self._waste += 0 if self.took_whole_step else 3
+        if self._origin is not None and self._objective.has_outliers:
+            taken, left = (
+                np.abs(point.coefs - end).sum() for end in (self._origin, self._proposed)
+            )
+            self._ran_wild |= bool(0 < taken < 0.1 * left)
         fall = self._estimate / point.value  # a step that lowers the loss changes the curvature
         stale = self._waste + (30 * fall if fall < math.inf else 0) >= 0.3 * self._price - 0.15
         if (
@@ -51,13 +58,13 @@ class Proximal:
             or self._misses(point, pressure)
         ):
             model = self._rebuild(point, pressure)
-        elif self._waste > 4:
-            model.relax(self._least_curvature(point, pressure))
+        elif self._waste > 4 or self._ran_wild:
+            model.relax(self._restraint(point, pressure))
         looseness = min(0.3, max(0.12, 3 * math.sqrt(fall)))
         self._proposed = model.minimum(
             point.coefs, point.gradient, self._objective.penalty, looseness
         )
-        direction = self._proposed - point.coefs
+        direction, self._origin = self._proposed - point.coefs, point.coefs
         estimate = abs(self._objective.slope(point, direction)) / 2
         if estimate > 0.02 * self._estimate and not self._is_fresh:
             self._waste += 1 if estimate < 0.3 * self._estimate else 2
@@ -69,7 +76,7 @@ class Proximal:
     def predicted(self, coefs: Floats, loss_gradient: Floats) -> Floats:
         """The minimum for a new penalty, from a guess at a point and at the gradient there."""
         penalty = self._objective.penalty
-        self._estimate, self._failures = math.inf, 0
+        self._estimate, self._failures, self._origin = math.inf, 0, None
         guess = Point(coefs, 0.0, loss_gradient + penalty.ridge * coefs)
         pressure = self._pressure(guess)
         if (model := self.model) is None or self._misses(guess, pressure):
@@ -110,10 +117,20 @@ class Proximal:
         assert norms is not None
         return norms.by_term(norms.pulls(point.gradient) / norms.strength)
 
-    def _least_curvature(self, point: Point, pressure: Floats) -> Floats:
+    def _restraint(self, point: Point, pressure: Floats) -> Restraint:
         """An outlying row without curvature must not be thrown far by one step."""
+        reach, norms = self._objective.reach, self._objective.penalty.norms
+        assert norms is not None
         excess = np.abs(point.gradient) * (1 + 1e-6 - 1 / np.fmax(pressure, 1))
-        return 0.3 * excess * np.fmax(self._objective.reach, 0.01)
+        added = np.zeros(len(reach))
+        if self._ran_wild:
+            # Columns that share their few rows can throw them together, whatever pulls on each.
+            imbalance = np.where(
+                point.coefs, point.gradient + norms.subgradient(point.coefs), excess
+            )
+            usual = np.sqrt(np.square(imbalance[:, reach > 0] / reach[reach > 0]).mean())
+            added = min(1.0, usual) * np.square(reach)
+        return Restraint(0.03 * excess * np.fmax(reach, 0.1), added)
 
     def _misses(self, point: Point, pressure: Floats) -> bool:
         return bool((((pressure > 1 + 1e-9) | (point.coefs != 0)) > self._covered).any())
@@ -134,7 +151,7 @@ class Proximal:
         if not (most or self._is_whole):
             objective.refresh_leverage(chosen)
         sample = objective.all_rows() if self._is_whole else objective.sample(rows * (1 + 2 * most))
-        parts = sample, objective.loss, penalty, chosen, self._least_curvature(point, pressure)
+        parts = sample, objective.loss, penalty, chosen, self._restraint(point, pressure)
 
         entries = costs.entries_among(sample.design.rows, size)
         building = costs.gram(sample.design.rows, size) + size**3 / 100

@@ -33,6 +33,13 @@ class Face(NamedTuple):
     bend: Floats
 
 
+class Restraint(NamedTuple):
+    """Curvature that the rows do not have, which keeps a step within the model's range."""
+
+    least: Floats  # a floor under each coefficient's
+    added: Floats  # to each term's
+
+
 class Quadratic(ABC):
     diagonal: Floats
     ceiling: Floats  # as in `Blocks`
@@ -40,9 +47,9 @@ class Quadratic(ABC):
     is_exact = False  # whether the last minimum was, whatever looseness it was allowed
 
     def __init__(
-        self, sample: Batch, loss: Loss, penalty: Penalty, chosen: Array, least: Floats
+        self, sample: Batch, loss: Loss, penalty: Penalty, chosen: Array, restraint: Restraint
     ) -> None:
-        """`chosen` marks the working set, and `least` is a floor under each one's curvature."""
+        """`chosen` marks the working set."""
         assert penalty.norms is not None
         self.sample, self.loss = sample, loss
         self.outputs, self.terms = chosen.nonzero()
@@ -52,7 +59,7 @@ class Quadratic(ABC):
             self.outputs, self.terms = self.outputs[order], self.terms[order]
             self.starts = np.flatnonzero(np.diff(groups[self.terms], prepend=-1, append=-1))
         self.grouped = len(self.starts) <= len(self.terms)
-        self._least = least[self.outputs, self.terms]
+        self._restraint = self._within(restraint)
         used: Any = chosen.any(axis=0)
         used[-1] = True
         self.columns = used.nonzero()[0]
@@ -60,11 +67,15 @@ class Quadratic(ABC):
         self.design = sample.design.columns(self.columns)
         self._penalty: Penalty | None = None
 
-    def relax(self, least: Floats) -> None:
-        """Lower the floor under the curvatures, where that is now far too high."""
-        lower = least[self.outputs, self.terms]
-        if (self._least > np.maximum(10 * lower, 2 * self.diagonal)).any():
-            self._least, self._penalty = np.minimum(lower, self._least), None
+    def _within(self, restraint: Restraint) -> Restraint:
+        return Restraint(restraint.least[self.outputs, self.terms], restraint.added[self.terms])
+
+    def relax(self, restraint: Restraint) -> None:
+        """Take the new one, if the old is now far too strong."""
+        old, new = self._restraint, self._within(restraint)
+        limit = np.maximum(5 * (new.least + new.added), self.diagonal)
+        if (old.least + old.added > limit).any():
+            self._restraint, self._penalty = new, None
 
     @abstractmethod
     def _times(self, vector: Floats) -> Floats:
@@ -104,8 +115,8 @@ class Quadratic(ABC):
     def _blocks_of(self, penalty: Penalty) -> Blocks:
         assert penalty.norms is not None
         (strength, groups, units), terms, diagonal = penalty.norms, self.terms, self.diagonal
-        extra = np.maximum(_DAMPING * diagonal + 1e-100, self._least - diagonal)
-        extra += penalty.ridge[terms]
+        extra = np.maximum(_DAMPING * diagonal + 1e-100, self._restraint.least - diagonal)
+        extra += penalty.ridge[terms] + self._restraint.added
         strength = strength[terms if groups is None else groups[terms[self.starts[:-1]]]]
         units = np.ones(len(terms)) if units is None else units[terms]
         if groups is not None and not self.grouped:  # groups of one are a lasso

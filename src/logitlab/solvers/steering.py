@@ -165,7 +165,7 @@ class Steering:
 
         if costs.rows < costs.width and objective.fits_whole:
             earlier = self._preconditioner if isinstance(self._preconditioner, RowForm) else None
-            if (cost := costs.row_form(earlier and earlier.rows)) <= budget:
+            if (cost := costs.row_form(earlier.rows if earlier else None)) <= budget:
                 stiffer = self._damping.as_factor(point)
                 return _Plan(
                     cost, lambda: RowForm(objective, objective.all_rows(), earlier, stiffer)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import json
 import os
 import re
@@ -56,19 +57,33 @@ def from_arrow(stored: Any) -> Table:
 
 def json_lines(content: bytes, file: File, hints: Hints) -> Table:
     """Arrow's reader is faster, but it refuses a column of numbers that has a "?" in it."""
-    whole = content.lstrip().startswith(b"[")  # one array of objects is as good
-    records = [dict(record) for record in json.loads(content)] if whole else []
-    for number, line in enumerate(() if whole else content.splitlines(), 1):
-        try:
-            records += [dict(json.loads(line))] if line.strip() else []
-        except (ValueError, TypeError):
-            raise ValueError(f"line {number} is not one whole object") from None
-    names = dict.fromkeys(name for record in records for name in record)
+    # One array of objects is as good, and is parsed twice as fast as its lines.
+    whole = content.lstrip().startswith(b"[")
+    lines = [] if whole else content.splitlines()
+    filled = [line for line in lines if not line.isspace() and line]
+    try:
+        records = json.loads(content if whole else b"[%b]" % b",".join(filled))
+        sound = set(map(type, records)) == {dict} and (whole or len(records) == len(filled))
+    except ValueError:
+        sound = False
+    if not sound:
+        bad = (at for at, line in enumerate(lines, 1) if line.strip() and not _is_object(line))
+        place = f"line {next(bad, 1)}" if lines else "some item"
+        raise ValueError(f"{place} is not one whole object")
+    names = dict.fromkeys(itertools.chain.from_iterable(records))
+    _require_memory(16.0 * len(names) * len(records), file)
     columns = {name: [record.get(name) for record in records] for name in names}
     nested = [name for name in names if {list, dict} & set(map(type, columns[name]))]
     table = memory.read({name: columns[name] for name in names if name not in nested})
     table.notes += [f"Left out {listing(nested)} (lists or records)."] * bool(nested)
     return table
+
+
+def _is_object(line: bytes) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except ValueError:
+        return False
 
 
 def excel(content: bytes, file: File, hints: Hints) -> Table:
