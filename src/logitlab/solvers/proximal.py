@@ -44,7 +44,7 @@ class Proximal:
         if self._proposed is not None:
             self.took_whole_step = not point.coefs[self._proposed == 0].any()
             self._waste += 0 if self.took_whole_step else 3
-        if self._origin is not None and self._objective.has_outliers:
+        if self._origin is not None and self._proposed is not None and self._objective.has_outliers:
             taken, left = (
                 np.abs(point.coefs - end).sum() for end in (self._origin, self._proposed)
             )
