@@ -71,7 +71,7 @@ def binomial_pass(
         copy(response[2], start, margins, 0, count)
         add_product(tile, False, factors, margins)
         value += binomial_tile(margins, signs, weights, found)
-        add_product(tile, True, found, sums)
+        add_product(tile, True, found[:1], sums)
         copy(margins[:1], 0, outputs, start, count)
         copy(found[1:], 0, outputs[1:], start, count)
     copy(sums, 0, gradient, 0, gradient.shape[1])

@@ -72,7 +72,7 @@ def _exponentiate(cells: Floats, classes: int, labels: Indices, by_row: Floats) 
 def multinomial(margins: Floats, labels: Indices, weights: Floats, out: Floats) -> float:
     """`out` receives the slopes, the curvatures and the probabilities."""
     classes, rows = margins.shape
-    cells, by_row, own = padded(classes, _HEIGHT), padded(3, _HEIGHT), np.empty((_HEIGHT, 4))
+    cells, by_row, own = padded(classes, _HEIGHT), padded(4, _HEIGHT), np.empty((_HEIGHT, 4))
     value = 0.0
     for start in range(0, rows, _HEIGHT):
         count = min(_HEIGHT, rows - start)

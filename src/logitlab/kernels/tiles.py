@@ -33,8 +33,7 @@ class Tile(NamedTuple):
 
 @helper
 def padded(outputs: int, length: int) -> Floats:
-    """Zeros with an even number of rows, each of whole cache lines."""
-    outputs += outputs % 2
+    """Zeros in rows of whole cache lines."""
     length += -length % WIDTH
     flat = np.zeros(outputs * length + WIDTH)
     skip = (WIDTH - np.intp(flat.ctypes.data // 8 % WIDTH)) % WIDTH
@@ -123,9 +122,18 @@ def add_product(tile: Tile, transposed: bool, factors: Floats, out: Floats) -> N
 
 @helper
 def _add_dots(factors: Floats, cells: Floats, out: Floats) -> None:
-    """out += factors @ cells.T, in blocks of 2 x 4 that stay in registers."""
+    """out += factors @ cells.T, in blocks of 2 x 4, or 1 x 4, that stay in registers."""
     for line in range(0, len(cells), 4):
-        for k in range(0, len(factors), 2):
+        if len(factors) % 2:
+            last = len(factors) - 1
+            a0 = a1 = a2 = a3 = spread(0.0)
+            for at in range(0, cells.shape[1], WIDTH):
+                a = load(factors, (last, at))
+                a0, a1 = a0 + a * load(cells, (line, at)), a1 + a * load(cells, (line + 1, at))
+                a2, a3 = a2 + a * load(cells, (line + 2, at)), a3 + a * load(cells, (line + 3, at))
+            for step, sums in enumerate((a0, a1, a2, a3)):
+                out[last, line + step] += total(sums)
+        for k in range(0, len(factors) - 1, 2):
             a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = spread(0.0)
             for at in range(0, cells.shape[1], WIDTH):
                 a, b = load(factors, (k, at)), load(factors, (k + 1, at))
@@ -140,9 +148,17 @@ def _add_dots(factors: Floats, cells: Floats, out: Floats) -> None:
 
 @helper
 def _add_combinations(factors: Floats, cells: Floats, out: Floats) -> None:
-    """out += factors @ cells, in blocks of 2 x 4 that stay in registers."""
+    """out += factors @ cells, in blocks of 2 x 4, or 1 x 4, that stay in registers."""
     for line in range(0, len(cells), 4):
-        for k in range(0, len(factors), 2):
+        if len(factors) % 2:
+            last = len(factors) - 1
+            a0, a1 = factors[last, line], factors[last, line + 1]
+            a2, a3 = factors[last, line + 2], factors[last, line + 3]
+            for at in range(0, cells.shape[1], WIDTH):
+                a = a0 * load(cells, (line, at)) + a1 * load(cells, (line + 1, at))
+                b = a2 * load(cells, (line + 2, at)) + a3 * load(cells, (line + 3, at))
+                store(out, (last, at), load(out, (last, at)) + a + b)
+        for k in range(0, len(factors) - 1, 2):
             a0, a1 = factors[k, line], factors[k, line + 1]
             a2, a3 = factors[k, line + 2], factors[k, line + 3]
             b0, b1 = factors[k + 1, line], factors[k + 1, line + 1]
