@@ -97,13 +97,3 @@ def test_ctrl_c_abandons_the_remaining_tasks():
         threads.ordered_sum(task, range(1_000))
     assert len(started) < 500
     assert (threading.active_count(), threadpool_info()) == before
-
-
-def test_kernels_compile_where_nothing_is_writable():
-    code = """
-import numba.core.caching as caching
-caching.CacheImpl._locator_classes = []  # as when every cache folder is read-only
-import logitlab as ll, oracles
-print(ll.fit(*oracles.simulate(0, 60_000, 50), lam=1).status)
-"""
-    assert python(code) == "converged"

@@ -9,10 +9,16 @@ from pathlib import Path
 from logitlab.errors import InputError
 
 MAX_CLASSES = 2_000
+MAX_COLUMNS = 100_000_000
 MAX_DEGREE = 30
 MAX_FOLDS = 100
+MAX_LEVELS = 20_000_000  # of one category
+MAX_LINE = 100_000_000  # bytes, in a file that is read in chunks
+MAX_BASIS = 100  # columns of one spline or poly
+MAX_PRODUCTS = 200_000  # of terms, that multiplying out a formula may take
 MAX_INFERENCE = 3_000  # coefficients
 MAX_SAVED_INFERENCE = 1_000
+MAX_RARE_ROWS = 2_000_000  # of streamed data, each of which brings a level that the sample lacks
 MAX_PATH = 10_000
 MAX_STEPS = 10_000_000
 MAX_BFGS_COEFFICIENTS = 3_000  # SciPy multiplies square matrices of this size at each step
@@ -48,6 +54,12 @@ def require_memory(size: float, what: str, advice: str) -> None:
             f"{what} would take {size / 1e9:,.1f} GB, more than half of the "
             f"{memory() / 1e9:,.1f} GB of memory here. {advice}"
         )
+
+
+def require_columns(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(f"The data has {count:,} columns; the limit is {MAX_COLUMNS:,}.")
+    require_memory(200.0 * count, f"A model of {count:,} columns", "Use fewer columns.")
 
 
 def budget(given: object) -> float:

@@ -1,9 +1,11 @@
 """From a formula's text, which formulaic parses, to its terms."""
 
 import ast
+import math
 import os
 from typing import Any, NamedTuple
 
+from logitlab import limits
 from logitlab.data import expressions, labels, levels
 from logitlab.data.formula import Factor, Formula, Variable
 from logitlab.data.schema import MISSING, Schema
@@ -33,16 +35,17 @@ def is_formula(target: Any) -> bool:
 
 def parse(text: str, available: list[str]) -> Parsed:
     """A dot stands for the `available` columns, but for the target."""
-    import formulaic
+    import formulaic.parser
 
+    context = {"__formulaic_variables_available__": available}
     try:
-        whole: Any = formulaic.Formula(
-            text, _context={"__formulaic_variables_available__": available}
-        )
+        tree = formulaic.parser.DefaultFormulaParser().get_ast(text, context=dict(context))
+        _require_few_products(tree, len(available))
+        whole: Any = formulaic.Formula(text, _context=context)
         (target,), terms = whole.lhs[0].factors, [term.factors for term in whole.rhs]
     except Exception as error:  # it raises Python's own errors too
         reason = str(error).partition("\n")[0]
-        raise InputError(f"The formula {text!r} cannot be read: {reason}") from None
+        raise InputError(f"The formula {text[:200]!r} cannot be read: {reason}") from None
     if len(whole.lhs) > 1 or target.eval_method.value != "lookup":
         raise InputError(f"The left of the formula {text!r} must be the name of one column.")
 
@@ -51,6 +54,24 @@ def parse(text: str, available: list[str]) -> Parsed:
 
     texts = [list(map(spelled, term)) for term in terms]
     return Parsed(target.expr, ["1"] in texts, [term for term in texts if term != ["1"]])
+
+
+def _require_few_products(tree: Any, columns: int) -> None:
+    """A few characters can stand for more terms than could ever be written out."""
+    nodes, terms = [tree], {}
+    for node in nodes:
+        nodes += getattr(node, "args", ())
+    for node in reversed(nodes):
+        symbol = node.operator.symbol if hasattr(node, "args") else None
+        parts = [terms[id(one)] for one in getattr(node, "args", ())]
+        products = math.prod(parts) if symbol in ("*", ":") else 0
+        if symbol in ("**", "^") and str(node.args[1]).isdecimal():
+            power = int(str(node.args[1]))
+            products = max(power, parts[0] ** min(power, 30))
+        if products > limits.MAX_PRODUCTS:
+            raise ValueError(f"it multiplies out to over {limits.MAX_PRODUCTS:,} products.")
+        plain = {None: 1, ".": columns, ":": 0}.get(symbol, sum(parts))
+        terms[id(node)] = plain + products
 
 
 def _declared(text: str) -> tuple[str, Any] | None:

@@ -10,6 +10,7 @@ import numpy as np
 from logitlab import limits
 from logitlab.data.features import Standardize
 from logitlab.data.learning import Wishes
+from logitlab.data.levels import as_text
 from logitlab.errors import InputError
 from logitlab.metrics import SCORES
 from logitlab.solvers.textbook import Method
@@ -261,7 +262,11 @@ def _wishes(
         listed(include),
         listed(exclude),
         choice(missing, "missing", (None, "impute", "drop", "error")),
-        {name: listed(codes) for name, codes in by_column.items() if codes is not None},
+        {
+            name: list(map(as_text, listed(codes)))
+            for name, codes in by_column.items()
+            if codes is not None
+        },
         flag(merge_levels, "merge_levels"),
         choice(day_first, "day_first", (None, True, False)),
     )

@@ -35,7 +35,6 @@ from logitlab.tuning import splits
 from logitlab.tuning.bench import Bench, StreamBench
 
 _SAMPLE_BYTES = 60_000_000
-_MOST_WITNESSES = 2_000_000
 
 
 @contextmanager
@@ -193,7 +192,7 @@ def _prepare(parts: Parts, request: Request, budget: float) -> Streamed:
     )
     counting = Counting(selector, shares[0], sample)
     census = parts.sum(counting)
-    if not census.totals or sum(table.rows for table in census.witnesses) > _MOST_WITNESSES:
+    if not census.totals or sum(table.rows for table in census.witnesses) > limits.MAX_RARE_ROWS:
         why = "too many rare levels or labels" if census.totals else "no rows left to fit"
         raise InputError(f"There are {why} in {parts.origin}.")
 

@@ -1,7 +1,10 @@
 """The command line. Results go to standard output; progress and warnings to standard error."""
 
+import os
+import signal
 import sys
 import warnings
+from typing import NoReturn
 
 import typer
 
@@ -40,14 +43,27 @@ def _say(kind: str, message: object) -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so drafts are removed
     with warnings.catch_warnings():
         warnings.simplefilter("always", FitWarning)
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
         try:
-            app(prog_name="logitlab")
-        except (InputError, OSError) as error:
-            _say("error", error)
-            sys.exit(2)
+            try:
+                app(prog_name="logitlab")
+            finally:
+                sys.stdout.flush()
+        except InputError as error:
+            _fail(error)
         except MemoryError:
-            _say("error", "There is not enough memory for this data.")
-            sys.exit(2)
+            _fail("There is not enough memory for this data.")
+        except OSError as error:
+            # What could not be written must not be tried again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if isinstance(error, BrokenPipeError):
+                sys.exit(1)
+            _fail(error if error.filename else error.strerror or error)
+
+
+def _fail(message: object) -> NoReturn:
+    _say("error", message)
+    sys.exit(2)

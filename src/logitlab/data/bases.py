@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Floats
-
-_MOST_COLUMNS = 100
+from logitlab.limits import MAX_BASIS
 
 
 def _count(value: Any, name: str, least: int) -> int:
-    if not isinstance(value, int) or not least <= value <= _MOST_COLUMNS:
-        raise ValueError(f"{name} must be a whole number from {least} to {_MOST_COLUMNS}")
+    if not isinstance(value, int) or not least <= value <= MAX_BASIS:
+        raise ValueError(f"{name} must be a whole number from {least} to {MAX_BASIS}")
     return value
 
 
@@ -65,7 +64,7 @@ def _knots(values: Floats, weights: Floats, inner: int, given: Any) -> list[floa
         )
         given = below + places % 1 * (above - below)
     knots = [values[0], *sorted(given), values[-1]]
-    if not (np.diff(knots) > 0).all() or len(knots) > _MOST_COLUMNS:
+    if not (np.diff(knots) > 0).all() or len(knots) > MAX_BASIS:
         raise ValueError("its knots must differ and lie inside the data; lower df, or give knots")
     return knots
 

@@ -65,9 +65,11 @@ def columns_in(node: ast.AST) -> Iterator[str]:
     if name := column_of(node):
         yield name
         return
-    for child in node.args[:1] if function_of(node) == "C" else ast.iter_child_nodes(node):  # type: ignore[attr-defined]
-        if not (isinstance(node, ast.Call) and child is node.func):
-            yield from columns_in(child)
+    children = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Call):  # the first is the function, and C's last is a level
+        children = children[1 : 2 if function_of(node) == "C" else None]
+    for child in children:
+        yield from columns_in(child)
 
 
 def evaluate(

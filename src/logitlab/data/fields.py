@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 
+from logitlab import limits
 from logitlab.arrays import Array, Indices
 from logitlab.data import cells, dates, labels, levels
 from logitlab.data.table import Coded, Column, Table
@@ -34,7 +35,12 @@ def read(field: Field, table: Table, position: int) -> Column:
     """The column as numbers with NaN for blanks or, for a category, as codes."""
     column = table.column(position)
     if field.kind == "category":
-        return levels.without_blanks(labels.as_coded(column), field.na_values)
+        coded = labels.as_coded(column)
+        if (count := len(coded.levels)) > limits.MAX_LEVELS:
+            raise InputError(
+                f"{table.place(position)} has {count:,} levels; the limit is {limits.MAX_LEVELS:,}."
+            )
+        return levels.without_blanks(coded, field.na_values)
     if isinstance(column, Coded):
         column = levels.without_blanks(column, field.na_values)
         if field.kind == "number":
@@ -137,6 +143,6 @@ def uselessness(field: Field, column: Column, name: str, positions: Indices) -> 
     counts_rows = last - first == positions[-1] - positions[0] and np.ptp(column - positions) == 0
     if counts_rows and (named or (first - positions[0] in (0, 1) and len(column) >= 50)):
         return "a row counter"
-    if named and (column % 1 == 0).all() and len(np.unique(column)) == len(column):
+    if named and (column == column.round()).all() and len(np.unique(column)) == len(column):
         return "an id: all of its values differ"
     return None

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from logitlab import limits
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.data import cells
 from logitlab.errors import InputError, listing
@@ -41,6 +42,7 @@ Column: TypeAlias = Array | Coded
 
 
 def position_names(count: int) -> list[str]:
+    limits.require_columns(count)
     return list(_position_names(count))
 
 

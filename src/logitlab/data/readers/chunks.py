@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from logitlab import progress
+from logitlab import limits, progress
 from logitlab.data.readers import File, Hints, files, formats, idx
 from logitlab.data.table import Coded, Table
 from logitlab.errors import InputError, NoRowsError, listing
@@ -175,6 +175,8 @@ def _text(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
         while block := rest + stream.read(max(_SMALLEST_BLOCK, size // 4, len(rest))):
             end = _end_of_rows(block) if stream.peek(1) else len(block)
             block, rest = block[:end], block[end:]
+            if len(rest) > limits.MAX_LINE:
+                raise InputError(f"{path} has a line of over {limits.MAX_LINE:,} bytes.")
             if not block.strip(b" \t\r\n,;|"):  # a spreadsheet may save a million empty rows
                 lines += block.count(b"\n")
                 continue

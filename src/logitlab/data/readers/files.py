@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from logitlab import limits, progress
 from logitlab.data.readers import File, Hints, formats, idx
@@ -78,16 +79,28 @@ def _content(path: str) -> bytes:
     file = Path(path).expanduser()
     try:
         limits.require_memory(2.0 * file.stat().st_size, f"Reading {path}", "Use fewer rows.")
-        content = file.read_bytes()
+        with file.open("rb") as stream:
+            content = stream.read() if file.is_file() else _drained(stream, f"Reading {path}")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if not content.startswith(b"\x1f\x8b"):
         return content
-    unpacked = io.BytesIO()
+    packed = io.BytesIO(content)
+
+    def whole_size(so_far: int) -> float:
+        """Real tables shrink far less than this, so such a file is judged by its start."""
+        ratio = so_far / packed.tell()
+        return ratio * len(content) if ratio > 200 else so_far
+
     try:
-        with gzip.open(io.BytesIO(content)) as stream:
-            while unpacked.write(stream.read(_CHUNK)):
-                limits.require_memory(2.0 * unpacked.tell(), f"Unpacking {path}", "Use fewer rows.")
+        return _drained(gzip.open(packed), f"Unpacking {path}", whole_size)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path} is a damaged or incomplete gzip file ({error}).") from None
-    return unpacked.getvalue()
+
+
+def _drained(stream: Any, what: str, whole_size: Callable[[int], float] = float) -> bytes:
+    """All of a stream whose length is not known beforehand."""
+    content = io.BytesIO()
+    while content.write(stream.read(_CHUNK)):
+        limits.require_memory(2.0 * whole_size(content.tell()), what, "Use fewer rows.")
+    return content.getvalue()

@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import re
+import zipfile
 from dataclasses import replace
 from typing import Any
 
@@ -92,6 +93,8 @@ def excel(content: bytes, file: File, hints: Hints) -> Table:
 
     from logitlab.data.readers import delimited
 
+    if zipfile.is_zipfile(packed := io.BytesIO(content)):
+        _require_memory(2.0 * _unpacked_size(zipfile.ZipFile(packed)), file)
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     if file.sheet is not None and file.sheet not in book.sheet_names:
         raise InputError(
@@ -108,6 +111,7 @@ def excel(content: bytes, file: File, hints: Hints) -> Table:
         return len(expected & {cells.folded(str(cell)) for cell in top})
 
     sheet = max(sheets, key=names_found)
+    _require_memory(40.0 * sheet.height * sheet.width, file)
 
     def cell(value: Any) -> Any:
         return int(value) if isinstance(value, float) and value.is_integer() else value
@@ -127,10 +131,11 @@ def npy(content: bytes, file: File, hints: Hints) -> Table:
 def npz(content: bytes, file: File, hints: Hints) -> Table:
     """SciPy's sparse matrix, or arrays: one matrix, whose columns are x1, x2, ..., and vectors."""
     archive = np.load(io.BytesIO(content), allow_pickle=False)
-    _require_memory(sum(member.file_size for member in archive.zip.infolist()), file)
+    _require_memory(_unpacked_size(archive.zip), file)
     if {"format", "shape", "data"} <= set(archive):
         import scipy.sparse
 
+        _require_memory(8.0 * float(archive["shape"].max()), file)
         return memory.read(scipy.sparse.load_npz(io.BytesIO(content)))
     arrays = dict(archive)
     matrices = [name for name, array in arrays.items() if array.ndim > 1]
@@ -153,12 +158,16 @@ def libsvm(content: bytes, file: File, hints: Hints) -> Table:
     known = hints.inputs.layout if hints.inputs else []
     first = 0 if (matrix.indices == 0).any() or "x0" in known[:1] else 1
     width = len(known) or matrix.shape[1] - first
-    _require_memory(200.0 * width, file)
+    limits.require_columns(width)
     matrix.resize(matrix.shape[0], first + width)
     table = memory.read(matrix[:, first:])
     table.names = [f"x{index}" for index in range(first, first + width)]
     table.own_target = target.astype(np.int64) if (target % 1 == 0).all() else target
     return table
+
+
+def _unpacked_size(archive: zipfile.ZipFile) -> int:
+    return sum(member.file_size for member in archive.infolist())
 
 
 def _require_memory(size: float, file: File) -> None:

@@ -139,7 +139,7 @@ def _is_header(line: list[str], below: list[list[str]], surely: bool = False) ->
     if not numbers:
         return not numeric and not repeats and len(set(line)) == len(line)
     # pandas heads unnamed columns 0, 1, 2, and people head them with years.
-    if not all(map(str.isdecimal, numbers)):
+    if not all(number.isdecimal() and len(number) < 20 for number in numbers):
         return False
     counting = all(int(b) - int(a) == 1 for a, b in itertools.pairwise(numbers))
     fractions = all(not row[min(numeric)].strip().isdecimal() for row in below)

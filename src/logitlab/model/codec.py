@@ -1,0 +1,103 @@
+"""Records as JSON with their arrays set apart, and back again as their annotations say."""
+
+import contextlib
+import dataclasses
+import functools
+import math
+import types
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from logitlab import limits
+from logitlab.arrays import Array, Floats, Indices
+from logitlab.data.table import position_names
+
+_LONG = 1_000  # from this length, zeros and numbered names are not written out
+_ARRAYS: dict[Any, tuple[str, Any]] = {
+    Floats: ("f", float),
+    Indices: ("i", None),
+    Array: ("if", None),
+}
+
+
+def require(condition: object, what: str) -> None:
+    if not condition:
+        raise ValueError(f"bad {what}")
+
+
+@functools.cache
+def _fields(kind: Any) -> dict[str, Any]:
+    """Those of a dataclass or named tuple, with their types. Other kinds have none."""
+    return (
+        get_type_hints(kind) if dataclasses.is_dataclass(kind) or hasattr(kind, "_fields") else {}
+    )
+
+
+def plain(value: Any, name: str, arrays: dict[str, Array]) -> Any:
+    """The value as JSON. Each array goes into `arrays`, and is replaced by its name there."""
+    kind: Any = type(value)
+    if fields := _fields(kind):
+        return {key: plain(getattr(value, key), f"{name}/{key}", arrays) for key in fields}
+    match value:
+        case np.ndarray() if value.size > _LONG + 3 * np.count_nonzero(value):
+            places = np.flatnonzero(value)
+            parts = {"shape": value.shape, "places": places, "values": value.take(places)}
+            return plain(parts, name, arrays)
+        case np.ndarray():
+            arrays[f"{name}.npy"] = value
+            return f"{name}.npy"
+        case dict():
+            return {key: plain(item, f"{name}/{key}", arrays) for key, item in value.items()}
+        case ["x1", *_] if len(value) > _LONG and value == position_names(len(value)):
+            return {"numbered": len(value)}
+        case list() | tuple():
+            return [item if type(item) is str else plain(item, name, arrays) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def typed(kind: Any, saved: Any, name: str, read: Callable[[str], Array]) -> Any:
+    """The inverse of `plain`. It raises ValueError unless `saved` is of this kind throughout."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if kind in _ARRAYS:
+        return _array(saved, *_ARRAYS[kind], name, read)
+    if origin in (Union, types.UnionType):
+        for option in arguments:
+            with contextlib.suppress(ValueError):
+                return typed(option, saved, name, read)
+        raise ValueError(f"bad {name}")
+    if fields := _fields(kind):
+        require(isinstance(saved, dict) and saved.keys() == fields.keys(), name)
+        return kind(**{key: typed(fields[key], saved[key], key, read) for key in fields})
+    if origin is dict:
+        require(isinstance(saved, dict), name)
+        return {key: typed(arguments[1], item, name, read) for key, item in saved.items()}
+    if origin in (list, Sequence):
+        if arguments == (str,) and isinstance(saved, dict):
+            return position_names(saved["numbered"])
+        require(isinstance(saved, list), name)
+        if arguments == (str,) and set(map(type, saved)) <= {str}:
+            return saved
+        return [typed(arguments[0], item, name, read) for item in saved]
+    if origin is Literal:
+        require(saved in arguments, name)
+    elif kind in (bool, int, float):
+        require(isinstance(saved, int | float) and math.isfinite(saved), name)
+        require(kind is float or kind(saved) == saved, name)
+        return kind(saved)
+    else:
+        require(kind is Any or isinstance(saved, kind), name)
+    return saved
+
+
+def _array(saved: Any, kinds: str, dtype: Any, name: str, read: Callable[[str], Array]) -> Array:
+    if isinstance(saved, dict):
+        shape, values = typed(list[int], saved["shape"], name, read), read(saved["values"])
+        require(limits.fits_in_memory(32.0 * math.prod(shape)), "size")
+        array = np.zeros(shape, values.dtype)
+        array.put(read(saved["places"]), values)
+    else:
+        array = read(saved) if isinstance(saved, str) else saved
+    require(isinstance(array, np.ndarray) and array.dtype.kind in kinds, name)
+    return np.asarray(array, dtype)

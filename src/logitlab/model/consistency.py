@@ -1,0 +1,135 @@
+"""Whether the parts of a record that was read agree, so that a model that loads also works.
+
+Each check raises ValueError, naming the part.
+"""
+
+import itertools
+
+import numpy as np
+
+from logitlab import limits
+from logitlab.arrays import Array, Indices
+from logitlab.data.formula import Formula
+from logitlab.data.schema import Schema
+from logitlab.metrics import SCORES, Scores
+from logitlab.model.codec import require
+from logitlab.model.evidence import Evidence
+from logitlab.model.predictor import Predictor
+from logitlab.model.record import Record
+
+
+def check(record: Record) -> None:
+    schema, classes, link = record.schema, record.classes, record.link
+    _check_schema(schema)
+    require(len(set(classes)) == len(classes) >= 2, "classes")
+    require(all(isinstance(label, str | int | float) for label in classes), "classes")
+    binary = len(classes) == 2
+    require((link.kind == "binary") == binary, "link")
+    require(link.positive in ((0, 1) if binary else (None,)) and 0 < link.threshold < 1, "link")
+    require(record.target in (None, *schema.inputs.layout), "target")
+    require(record.metric in SCORES and record.lam >= 0 and 0 <= record.l1_ratio <= 1, "options")
+
+    inputs, indicators = len(schema.numeric), sum(len(names) for _, names in schema.indicators())
+    if schema.formula:
+        inputs, indicators = sum(map(len, schema.formula.spans)), 0
+    outputs = 1 if binary else len(classes)
+    terms = indicators + (inputs if record.factors is None else _factors(record.factors, inputs))
+    _check_predictor(record.predictor, schema, inputs, indicators, outputs)
+    _shaped("coef", record.coef, outputs, terms)
+    _shaped("intercept", record.intercept, outputs)
+    _shaped("spread", record.spread, terms)
+    _shaped("history", record.history, None)
+    _shaped("totals", record.sample.totals, len(classes))
+    require(record.sample.totals.min() > 0, "totals")
+    require(record.sample.weight_kind in (None, "count", "sampling"), "weight_kind")
+    _positions("one_outcome", record.one_outcome, terms)
+    if trace := record.trace:
+        _shaped("trace", trace.lams, len(trace.nonzero))
+        _shaped("trace", trace.effects, len(trace.lams), len(trace.places))
+        _positions("trace", trace.places, outputs * terms)
+        require((trace.lams > 0).all(), "trace")
+    if evidence := record.evidence:
+        _check_evidence(evidence, outputs, terms + 1)
+        outputs *= len(evidence.directions)
+        _check_predictor(evidence.predictor, schema, inputs, indicators, outputs)
+
+
+def check_scores(scores: Scores) -> None:
+    count = len(scores.classes)
+    _shaped("confusion", scores.confusion, count, count)
+    require(scores.confusion.sum() > 0, "confusion")
+    _shaped("class_auc", scores.class_auc, count, finite=False)
+    _shaped("class_average_precision", scores.class_average_precision, count, finite=False)
+    _shaped("curves", scores.curves, count, 2, None)
+    _shaped("calibration", scores.calibration, 3, None)
+
+
+def _shaped(name: str, array: Array | None, *shape: int | None, finite: bool = True) -> None:
+    if array is not None:
+        sizes = zip(shape, array.shape, strict=False)
+        require(array.ndim == len(shape) and all(want in (None, has) for want, has in sizes), name)
+        require(not finite or np.isfinite(array).all(), name)
+
+
+def _positions(name: str, array: Indices, count: int) -> None:
+    require(array.ndim == 1 and ((array >= 0) & (array < count)).all(), name)
+
+
+def _factors(factors: Indices, inputs: int) -> int:
+    """How many terms they make."""
+    _shaped("factors", factors, None, None)
+    require(factors.min() >= -1 and factors.max() < inputs, "factors")
+    require(factors.shape[1] <= limits.MAX_DEGREE, "degree")
+    return len(factors)
+
+
+def _check_schema(schema: Schema) -> None:
+    names, layout, _, decimal = schema.inputs
+    require(set(names) <= set(layout) and decimal in (".", ","), "inputs")
+    require(schema.fields is None or len(schema.fields) == len(names), "fields")
+    require(all(field.reference <= len(field.levels) for field in schema.fields or ()), "levels")
+    if schema.formula:
+        _check_formula(schema.formula, schema)
+
+
+def _check_formula(formula: Formula, schema: Schema) -> None:
+    """Its expressions need no check, since they are only ever interpreted."""
+    numbers, coded = len(schema.numeric), len(list(schema.indicators()))
+    for variable in formula.variables.values():
+        require(-1 <= variable.number < numbers and -1 <= variable.coded < coded, "formula")
+    require(all(formula.terms), "formula")
+    for factor in itertools.chain(*formula.terms):
+        require(factor.width >= 0 and all(len(state) < 1_000 for state in factor.states), "formula")
+        if factor.levels is not None:
+            known = range(len(formula.variables[factor.text].levels))
+            require(len(factor.levels) == factor.width, "formula")
+            require(all(level in known for level in factor.levels), "formula")
+
+
+def _check_predictor(
+    predictor: Predictor, schema: Schema, inputs: int, indicators: int, outputs: int
+) -> None:
+    basis, terms = predictor.basis, inputs
+    require(isinstance(basis, Formula) == bool(schema.formula), "basis")
+    if isinstance(basis, Formula):
+        _check_formula(basis, schema)
+        require(sum(map(len, basis.spans)) == inputs, "formula")
+    elif basis is not None:
+        _shaped("shift", basis.shift, inputs)
+        _shaped("spread", basis.spread, inputs)
+        terms = _factors(basis.factors, inputs)
+    _shaped("centre", predictor.centre, terms)
+    _shaped("weights", predictor.weights, outputs, terms)
+    _shaped("effects", predictor.effects, outputs, indicators)
+    _shaped("bias", predictor.bias, outputs)
+
+
+def _check_evidence(evidence: Evidence, *shape: int) -> None:
+    rank = evidence.rank
+    _shaped("directions", evidence.directions, None, *shape)
+    require(0 <= rank <= rank + evidence.aliases <= len(evidence.directions), "rank")
+    _shaped("coef", evidence.coef, *shape)
+    _shaped("infinite", evidence.infinite, *shape)
+    _shaped("counted", evidence.counted, rank, rank)
+    _shaped("sampled", evidence.sampled, rank, rank)
+    _shaped("profile", evidence.profile, 3, *shape, finite=False)
