@@ -79,7 +79,7 @@ def table(name: str, target: Any, **options: Any) -> tuple[Any, Any]:
     return np.ascontiguousarray(frame, float), labels
 
 
-def _cached(name: str, write: Callable[[Path], object]) -> Path:
+def cached(name: str, write: Callable[[Path], object]) -> Path:
     """A file that takes a while to make, kept in the system's folder for temporary files."""
     path = Path(tempfile.gettempdir()) / f"logitlab-benchmark-{name}"
     if not path.exists():
@@ -99,7 +99,7 @@ def news(all_groups: bool = False) -> tuple[Any, Any]:
         scipy.sparse.save_npz(path, matrix, compressed=False)
 
     labels = posts.label if all_groups else posts.label.str.startswith("comp.")
-    matrix = scipy.sparse.load_npz(_cached("news.npz", vectorise))
+    matrix = scipy.sparse.load_npz(cached("news.npz", vectorise))
     return matrix, np.unique(labels, return_inverse=True)[1]
 
 
@@ -123,7 +123,7 @@ def mnist_csv() -> Path:
             path, np.column_stack([labels, images])[:42_000], "%d", ",", header=header, comments=""
         )
 
-    return _cached("mnist.csv", write)
+    return cached("mnist.csv", write)
 
 
 GROUP_ROWS = 500_000
@@ -149,4 +149,4 @@ def parquet(rows: int, columns: int) -> Path:
                 labels = (coef @ values + generator.logistic(size=GROUP_ROWS) > 0).astype(np.int8)
                 writer.write_table(pyarrow.table([*values, labels], names))
 
-    return _cached(f"{rows}-by-{columns}.parquet", write)
+    return cached(f"{rows}-by-{columns}.parquet", write)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import datasets, inference, interfaces, lasso, ridge, scale, tables
+from benchmarks import datasets, features, inference, interfaces, lasso, ridge, scale, tables
 from benchmarks.datasets import FOLDER, gaussian, table
 from benchmarks.method import Row
 
@@ -64,7 +64,7 @@ ROWS = {
     "predict-million": interfaces.prediction(1_000_000, 30),
     "predict-million-10": interfaces.prediction(1_000_000, 30, 10),
 }
-ROWS |= {
+ROWS |= features.ROWS | {
     "estimator-digits-odd": ridge.as_estimator(ROWS["digits-odd"], 10),
     "estimator-tall": ridge.as_estimator(ROWS["tall"], 8),
     "estimator-chips": ridge.as_estimator(ROWS["chips"], 1, only="sklearn"),

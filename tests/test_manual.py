@@ -7,6 +7,7 @@ import pytest
 from matplotlib import pyplot
 
 import logitlab as ll
+from oracles import T
 
 ROOT = Path(__file__).parents[1]
 
@@ -44,3 +45,16 @@ def test_links_lead_somewhere():
     ]
     assert len(links) > 20
     assert [link for link in links if not link.exists()] == []
+
+
+def test_the_public_names_are_those_in_the_manual():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    code = " ".join(
+        re.findall(r"```.*?```|`[^`]*`", "".join(map(Path.read_text, pages)), re.DOTALL)
+    )
+    assert set(re.findall(r"\bll\.(\w+)", code)) == set(dir(ll))
+    assert set(re.findall(r"\bll\.plot\.(\w+)", code)) <= set(dir(ll.plot))
+    model = ll.fit(*T, lam=0)
+    results = model, model.scores["train"], model.summary(), ll.path(*T), ll.Objective(*T)
+    members = {name for one in (ll.plot, *results) for name in dir(one) if name[0] != "_"}
+    assert members - set(re.findall(r"\w+", code)) == set()

@@ -48,3 +48,7 @@ def __getattr__(name: str) -> Any:
     if name.startswith("LogisticRegression") and name in __all__:
         return getattr(importlib.import_module("logitlab.estimators"), name)
     raise AttributeError(f"module 'logitlab' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

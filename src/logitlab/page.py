@@ -17,7 +17,7 @@ from logitlab.model import prediction
 from logitlab.model.record import Record
 from logitlab.report import description, text, verdict
 from logitlab.report.document import Block, Picture, as_html
-from logitlab.report.metrics import PARTS, Metrics, comparison
+from logitlab.report.metrics import PARTS, Metrics, class_table, comparison, scope
 
 if TYPE_CHECKING:
     from logitlab.api.model import Model
@@ -65,9 +65,9 @@ def of(model: "Model", rows: Rows | None, given: bool, title: str | None) -> str
         ],
         "The fit": [description.fit_lines(record), *_fit_pictures(model, rows)],
         "Scores": [
-            comparison(parts)._replace(note=metrics.scope),
+            comparison(parts)._replace(note=scope(metrics)),
             *_score_pictures(model, metrics, part == "given", rows),
-            metrics.class_table()._replace(note=f"Each class, on the {PARTS[part]} rows."),
+            class_table(metrics)._replace(note=f"Each class, on the {PARTS[part]} rows."),
         ],
         "Coefficients": _coefficients(model, None if given else rows),
     }
@@ -154,11 +154,11 @@ def _coefficients(model: "Model", rows: Rows | None) -> list[Block]:
         blocks.append(_picture(caption, coefficients.coefficients, model)._replace(wide=True))
     most = max(5, min(200, _MOST_COEFFICIENTS // len(record.coef)))
     if len(model.terms) <= most or not record.coef.any():
-        blocks += whole.blocks()[1:]
+        blocks += whole._blocks()[1:]
     else:
         kept = np.sort(coefficients.strongest(model, most)) + record.has_intercept
         note = f"These are the {len(kept)} strongest of {len(model.terms):,} terms."
-        blocks += whole.body([0] * record.has_intercept + kept.tolist(), note)
+        blocks += whole._body([0] * record.has_intercept + kept.tolist(), note)
     if rows is not None and whole._has_errors and 0 < len(model.terms) <= 30:
-        blocks += model.marginal_effects().blocks()
+        blocks += model.marginal_effects()._blocks()
     return blocks

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from logitlab.api import options, preparation
 from logitlab.api.fitting import fit, request_of
 from logitlab.api.model import Model
+from logitlab.api.reading import read
 from logitlab.data.readers import Hints, as_table
 from logitlab.data.rows import Rows
 from logitlab.errors import FitWarning, InputError
@@ -139,7 +140,7 @@ def image(
             return images.one_row(ax, table.numbers(0), shape, heading)
         positions = list(range(len(table.names)))
     else:
-        rows = preparation.read(request_of(data, target))[0]
+        rows = read(request_of(data, target))[0]
         table = rows.table
         positions = [at for at in range(len(table.names)) if at not in rows.roles.values()]
     options.whole_number(row, "row", 0, table.rows - 1)
@@ -168,3 +169,7 @@ def _rows(model: Model, data: Any, target: Any, classes: Sequence[Any] | None) -
     if (rows := model._rows_of(data, target, classes)) is None:
         raise InputError("This picture shows rows, and the model holds none. Give the data too.")
     return rows
+
+
+def __dir__() -> list[str]:
+    return __all__

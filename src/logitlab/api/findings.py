@@ -1,104 +1,100 @@
-"""What a fit must say at once about its terms: which separate, and which are aliased."""
+"""What a fit must say at once about its terms: which separate, are aliased or look like leaks."""
 
 import dataclasses
 
 import numpy as np
 
-from logitlab.api.studying import obstacle
-from logitlab.arrays import Indices
-from logitlab.data.formula import Formula
-from logitlab.data.schema import Encoded
+from logitlab.api import final
+from logitlab.api.final import Fitted
+from logitlab.api.options import Request
+from logitlab.api.studying import Inquiry, obstacle
 from logitlab.errors import listing, warn
 from logitlab.inference import estimates
 from logitlab.inference.study import Study
+from logitlab.model.evidence import Evidence
 from logitlab.model.problem import Problem
 from logitlab.model.record import Record, categories, named_terms
-from logitlab.model.streamed import StreamedProblem
-from logitlab.model.training import Trained
 from logitlab.report.summary import INTERCEPT
 from logitlab.solvers import certificates
+from logitlab.tuning import suspicions
 
 _UNNOTICED = 1e8  # nanoseconds of a Hessian, up to which every fit looks for aliases
 _BEARABLE = 3e9  # and up to which one that did not converge works out why
 
 
-def one_outcome_levels(encoded: Encoded, problem: Problem) -> Indices:
-    """The columns of `Record.coef` that are levels seen with only one class."""
-    terms, task = problem.features, problem.task
-    if isinstance(problem, StreamedProblem):
-        return np.flatnonzero((problem.classes_seen == 1) & terms.is_level)
-    if not (terms.sizes or terms.is_formula):
-        return np.zeros(0, np.intp)
-    used = slice(None) if task.weights.all() else task.weights > 0
-    codes, count = task.codes[used], task.classes
-    if isinstance(formula := terms.basis, Formula):
-        seen = (
-            terms.values[used].T
-            @ (codes[:, None] == np.arange(count))
-            * formula.is_indicator[:, None]
-        )
-        return np.flatnonzero(np.count_nonzero(seen, axis=1) == 1)
-    assert encoded.codes is not None
-    seen = np.zeros((sum(encoded.sizes) + 1, count), bool)  # the last is for code -1
-    levels, some = encoded.codes[used], slice(None, None, max(1, len(codes) // 10_000))
-    seen[levels[some], codes[some, None]] = True
-    # Those rows settle most levels, so the others are searched only for the rest.
-    if (open_levels := np.append(seen[:-1].sum(axis=1) < 2, False)).any():
-        places = np.flatnonzero(open_levels[levels.ravel()])
-        seen[levels.ravel()[places], codes[places // levels.shape[1]]] = True
-    first = len(terms.spread) - sum(encoded.sizes)
-    return first + np.flatnonzero(seen[:-1].sum(axis=1) == 1)
-
-
-def examined(record: Record, problem: Problem, trained: Trained) -> tuple[Record, Study | None]:
+def examined(fitted: Fitted, request: Request) -> tuple[Record, Study | None]:
     """The record with its findings, and the means for its inference if it has any."""
-    study = None
+    record, study = final.record(fitted, request), None
+    prepared, _, _, problem, trained = fitted
     if not record.lam and record.link.kind != "ovr":
         study = Study(problem, trained.coefs, trained.status == "converged", trained.history[-1])
-    record = _with_findings(record, problem, study)
-    return record, None if obstacle(record) else study
+    evidence = _irregularity(record, study) if study else None
+    aliases = _aliases(record, evidence) if evidence else []
+    for message in aliases:
+        record.notes.append(f"Caution: {message}")
+        warn(message)
+    record = _with_status(record, problem, evidence)
+    record.notes.extend(_suspicions(record, fitted, request, bool(aliases)))
+    if obstacle(record):
+        return record, None
+    if study and not prepared.is_whole:  # streamed rows will be gone
+        return Inquiry(record, study, prepared.rows).for_saving(however_long=True), None
+    return record, study
 
 
-def _with_findings(record: Record, problem: Problem, study: Study | None) -> Record:
-    """With its status decided, and cautions that name the terms."""
-    converged, evidence = record.status == "converged", None
+def _irregularity(record: Record, study: Study) -> Evidence | None:
+    """The evidence, if some terms are aliased or separate, and it is worth its cost."""
     by_hand = record.status == "stopped" and record.method != "auto"
-    looks = (
-        study is not None and not by_hand and study.cost <= (_UNNOTICED if converged else _BEARABLE)
-    )
-    if study and looks and not study.regular:
-        evidence = study.evidence
-    if evidence is None and record.status != "separated":
-        return record
+    affordable = study.cost <= (_UNNOTICED if record.status == "converged" else _BEARABLE)
+    return study.evidence if affordable and not by_hand and not study.regular else None
+
+
+def _names(record: Record) -> list[str]:
+    """Of the columns of `Evidence.coef`."""
     names, order = named_terms(record.schema, record.factors)
-    names = [names[at] for at in np.argsort(order)] + [INTERCEPT]
-    if evidence is None:
-        objectives = (objective for objective, _ in problem.objectives(record.lam))
-        columns = sorted(
-            {at for one in objectives for at in certificates.separating_columns(one, 12)}
-        )
-        marked = np.zeros((1, problem.shape[1]))
-        marked[0, columns] = 1.0
-        separating = np.flatnonzero(problem.reported(marked).slopes[0]).tolist()
-        return dataclasses.replace(record, separating=[names[at] for at in separating])
+    return [names[at] for at in np.argsort(order)] + [INTERCEPT]
+
+
+def _aliases(record: Record, evidence: Evidence) -> list[str]:
+    names, messages = _names(record), []
     for columns in estimates.aliased_sets(evidence):
         shown = {at: repr(names[at]) for at in columns}
         for name, span in categories(record).items():
             if len(span) > 3 and set(span) <= set(columns):
                 shown |= dict.fromkeys(span, f"the terms of {name!r}")
-        message = (
+        messages.append(
             f"{listing(dict.fromkeys(shown.values()), 20, quoted=False)} "
             + ("is aliased with the intercept" if len(columns) == 1 else "are aliased")
             + ": the rows cannot tell their effects apart. Exclude a column to get standard errors."
         )
-        record.notes.append(f"Caution: {message}")
-        warn(message)
-    if converged:
+    return messages
+
+
+def _with_status(record: Record, problem: Problem, evidence: Evidence | None) -> Record:
+    """A fit that did not converge is separated, by terms that are then named, or else stopped."""
+    if record.status == "converged" or (record.status == "stopped" and evidence is None):
         return record
-    if evidence.parameters == evidence.rank:  # the optimum is finite after all
+    if evidence is None:
+        marked = np.zeros((1, problem.shape[1]))
+        for objective, _ in problem.objectives(record.lam):
+            marked[0, list(certificates.separating_columns(objective, 12))] = 1.0
+        separating = problem.reported(marked).slopes[0]
+    elif evidence.parameters == evidence.rank:  # the optimum is finite after all
         gap = record.history[-1] * problem.task.size + evidence.log_likelihood
         return dataclasses.replace(record, status="stopped", gap=max(gap, 0.0))
-    separating = np.flatnonzero(evidence.infinite[:, :-1].any(axis=0)).tolist()
-    return dataclasses.replace(
-        record, status="separated", separating=[names[at] for at in separating]
-    )
+    else:
+        separating = evidence.infinite[:, :-1].any(axis=0)
+    names = _names(record)
+    found = [names[at] for at in np.flatnonzero(separating)]
+    return dataclasses.replace(record, status="separated", separating=found)
+
+
+def _suspicions(record: Record, fitted: Fitted, request: Request, aliased: bool) -> list[str]:
+    prepared, cautions = fitted.prepared, []
+    held_out = prepared.holds_out or fitted.choice.held_out is not None
+    # Among aliased columns, no one's share means much.
+    if not aliased and (held_out or request.test is not None or prepared.rows.table.origin):
+        cautions += suspicions.dominant_column(record, fitted.encoding.encoded, prepared.training)
+    if held_out and prepared.is_whole and not request.validation.splitter.ordered:
+        cautions += suspicions.drift(prepared.task.codes, prepared.task.classes)
+    return cautions

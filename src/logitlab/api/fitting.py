@@ -1,33 +1,17 @@
-"""`fit`: file -> table -> schema -> tuning -> training -> model."""
+"""`fit`: rows -> encoding -> choice -> final fit -> findings -> scores -> model."""
 
-import dataclasses
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
-import numpy as np
-
-from logitlab.api import findings, options, preparation, streaming, validation, watching
+from logitlab.api import final, findings, options, recipes, scoring, streaming, validation
 from logitlab.api.model import Model
 from logitlab.api.options import Request
-from logitlab.api.preparation import Encoding, Prepared
-from logitlab.api.studying import Inquiry
 from logitlab.api.watching import Step
-from logitlab.data.features import Shrinkage, Standardize
-from logitlab.data.readers import is_dask
+from logitlab.data.features import Standardize
 from logitlab.errors import warn
-from logitlab.model import piecewise, prediction
-from logitlab.model.prediction import Scorable
-from logitlab.model.problem import Problem
-from logitlab.model.record import Record
-from logitlab.model.training import Trained, train, train_by_textbook
 from logitlab.report import verdict
-from logitlab.report.metrics import TITLES
 from logitlab.solvers.textbook import Method
-from logitlab.tuning import search, suspicions
-from logitlab.tuning import threshold as thresholds
-
-_KEPT_CELLS = 1_000_000  # a model remembers rows up to this size, for its pictures
 
 
 def fit(
@@ -141,33 +125,16 @@ def fit(
         InputError: The data or an option cannot be used.
     """
     request = options.request(locals())
-    with streaming.opened(request) as prepared, preparation.encoded(prepared, request) as found:
-        encoding, recipes = found
-        choice = validation.choose(prepared, encoding, recipes, request)
-        if choice.lam == 0 and not request.unpenalised:
-            encoding = prepared.encode(request.wishes, with_references=True)
-            plain = choice.recipe._replace(shrinkage=Shrinkage(), formula=encoding.schema.formula)
-            choice = choice._replace(recipe=plain)
-        problem = prepared.problem(encoding, choice.recipe, choice.lam)
-        trained = _trained(problem, encoding, choice, request)
-        record = _record(prepared, encoding, choice, problem, trained, request)
-        record, study = findings.examined(record, problem, trained)
-        parts = _parts(prepared.scored(problem, trained), choice)
-        if isinstance(request.outcome.threshold, str):
-            record = _with_threshold(record, parts["validation"], request.outcome.threshold)
-        record.notes.extend(_cautions(record, prepared, encoding, len(parts) > 1, request))
-        if study and not prepared.is_whole:  # the rows are about to go
-            record, study = (
-                Inquiry(record, study, prepared.rows).for_saving(however_long=True),
-                None,
-            )
-    if test is not None:
-        parts["test"] = _tested(record, request)
+    with streaming.opened(request) as rows, recipes.encoded(rows, request) as (encoding, tried):
+        choice = validation.choose(rows, encoding, tried, request)
+        fitted = final.train(rows, encoding, choice, request)
+        record, study = findings.examined(fitted, request)
+        scored = scoring.of_parts(fitted)
+        record = scoring.with_threshold(record, scored, request)
+    scored |= scoring.of_test(record, request)
     if record.status != "converged":
         warn(verdict.ending(record))
-    rows = prepared.rows
-    kept = prepared.is_whole and (study or rows.table.rows * len(rows.table.names) <= _KEPT_CELLS)
-    return Model(record, unscored=parts, rows=rows if kept else None, study=study)
+    return Model(record, unscored=scored, rows=rows.worth_keeping(study is not None), study=study)
 
 
 def request_of(data: Any, target: Any, **given: Any) -> Request:
@@ -175,98 +142,3 @@ def request_of(data: Any, target: Any, **given: Any) -> Request:
     arguments = inspect.signature(fit).bind(data, target, **given)
     arguments.apply_defaults()
     return options.request(arguments.arguments)
-
-
-def _trained(
-    problem: Problem, encoding: Encoding, choice: search.Choice, request: Request
-) -> Trained:
-    optimiser = request.optimiser
-    start = watching.start(optimiser.start, problem, encoding.schema)
-    on_step = watching.listener(optimiser.callback, problem, encoding.schema)
-    if optimiser.method == "auto":
-        near = None if problem.features.rotation else start or choice.near
-        return train(problem, choice.lam, near, on_step)
-    centred = choice.recipe.standardize is True
-    return train_by_textbook(problem, choice.lam, centred, start, on_step, *optimiser[:3])
-
-
-def _record(
-    prepared: Prepared,
-    encoding: Encoding,
-    choice: search.Choice,
-    problem: Problem,
-    trained: Trained,
-    request: Request,
-) -> Record:
-    rows, task, terms = prepared.rows, problem.task, problem.features
-    coef, intercept = problem.reported(trained.coefs)
-    ratio, groups, weights = choice.recipe.shrinkage
-    return Record(
-        schema=encoding.schema,
-        target=rows.name_of("target"),
-        offset=rows.name_of("offset") or rows.offset is not None,
-        classes=rows.target.levels,
-        link=task.link,
-        predictor=problem.predictor(trained.coefs),
-        factors=terms.factors,
-        coef=coef,
-        intercept=intercept,
-        spread=terms.spread * coef.any(axis=0),
-        has_intercept=task.intercept,
-        lam=choice.lam,
-        l1_ratio=ratio,
-        groups=0 if groups is None or not ratio else int(groups.max()) + 1,
-        unpenalised=0 if weights is None else int(np.count_nonzero(weights == 0)),
-        standardize=choice.recipe.standardize,
-        method=request.optimiser.method,
-        status=trained.status,
-        gap=trained.gap,
-        history=trained.history,
-        passes=trained.passes + 1,
-        metric=choice.metric,
-        trials=list(choice.trials),
-        trace=choice.trace,
-        notes=[*rows.notes, *encoding.notes, *choice.notes],
-        sample=prepared.sample,
-        firth=task.firth,
-        one_outcome=findings.one_outcome_levels(encoding.encoded, problem),
-        separating=[],
-        evidence=None,
-    )
-
-
-def _cautions(
-    record: Record, prepared: Prepared, encoding: Encoding, held_out: bool, request: Request
-) -> list[str]:
-    cautions = []
-    aliased = any("aliased" in note for note in record.notes)  # then no column's share means much
-    if not aliased and (held_out or request.test is not None or prepared.rows.table.origin):
-        cautions += suspicions.dominant_column(record, encoding.encoded, prepared.training)
-    if held_out and prepared.is_whole and not request.validation.splitter.ordered:
-        cautions += suspicions.drift(prepared.task.codes, prepared.task.classes)
-    return cautions
-
-
-def _parts(of_split: dict[str, Scorable], choice: search.Choice) -> dict[str, Scorable]:
-    """The rows behind each score."""
-    parts = ({"validation": choice.held_out} if choice.held_out else {}) | of_split
-    return {name: parts[name] for name in ("train", "validation", "test") if name in parts}
-
-
-def _tested(record: Record, request: Request) -> Scorable:
-    """The test rows, weighted if they have the column of weights too."""
-    data, target, weights = request.test, request.test_target, request.weights
-    if not (is_dask(data) or piecewise.is_streamed(data, request.memory)):
-        data = prediction.table_with(record, data, target)
-        weights = weights if isinstance(weights, str) and data.search([weights]) != [None] else None
-    rows, notes = piecewise.scored(
-        record, data, target, weights, None, request.only, None, request.memory
-    )
-    record.notes.extend(notes)
-    return rows
-
-
-def _with_threshold(record: Record, held_out: Scorable, metric: str) -> Record:
-    threshold = thresholds.choose(held_out, record.link.positive or 0, metric)
-    record.notes.append(f"Chose the threshold by {TITLES[metric]} on the validation rows.")
-    return dataclasses.replace(record, link=record.link._replace(threshold=threshold))

@@ -58,7 +58,8 @@ def parse(text: str, available: list[str]) -> Parsed:
 
 def _require_few_products(tree: Any, columns: int) -> None:
     """A few characters can stand for more terms than could ever be written out."""
-    nodes, terms = [tree], {}
+    nodes = [tree]
+    terms: dict[int, int] = {}
     for node in nodes:
         nodes += getattr(node, "args", ())
     for node in reversed(nodes):

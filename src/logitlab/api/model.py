@@ -24,7 +24,7 @@ from logitlab.model.evidence import Test
 from logitlab.model.prediction import Scorable
 from logitlab.model.record import Record, Trace, Trial, named_terms
 from logitlab.report import description, document
-from logitlab.report.metrics import Metrics, comparison
+from logitlab.report.metrics import Metrics, comparison, presented
 from logitlab.report.summary import Summary
 from logitlab.solvers import Status
 
@@ -42,7 +42,7 @@ class Model:
     ) -> None:
         self._inquiry = Inquiry(record, study, rows)
         self._record, self._rows = record, rows  # the rows are never saved or pickled
-        self._scores = {part: Metrics.of(one) for part, one in (scores or {}).items()}
+        self._scores = {part: presented(one) for part, one in (scores or {}).items()}
         self._unscored = unscored or {}
 
     @functools.cached_property
@@ -336,7 +336,7 @@ class Model:
                 *notes,
                 f"The AUC comes from bins, and is within {rows.auc_error:.0e} of its exact value.",
             ]
-        return Metrics.of(rows.scores(self._record.link, self._record.classes), notes)
+        return presented(rows.scores(self._record.link, self._record.classes), notes)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

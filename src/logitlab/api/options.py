@@ -287,11 +287,7 @@ def listed(value: Any) -> list[Any]:
     """None, one item or several, as a list."""
     if value is None:
         return []
-    return (
-        [value]
-        if isinstance(value, str | int | float) or not isinstance(value, Iterable)
-        else list(value)
-    )
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def whole_number(value: Any, name: str, least: int, most: float = math.inf) -> int:

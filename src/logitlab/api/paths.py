@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from logitlab import limits
-from logitlab.api import options, preparation, streaming, validation
+from logitlab.api import options, recipes, streaming, validation
 from logitlab.api.fitting import fit, request_of
 from logitlab.api.model import Model
 from logitlab.arrays import Floats, Indices
@@ -59,7 +59,7 @@ class Path(Document):
             raise InputError("Give lam, or let the path choose one: pass it cv or split.")
         return self._refit(lam=lam)
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         scores = {trial.lam: f"{trial.score:.4f}" for trial in self.trials}
         shown = np.unique(np.linspace(0, len(self.lams) - 1, 12).round().astype(int))
         rows = [
@@ -120,11 +120,11 @@ def walk(
     request = request_of(
         data, target, lam="auto" if lams is None else lams, l1_ratio=l1_ratio, **fitting
     )
-    with streaming.opened(request) as prepared, preparation.encoded(prepared, request) as found:
-        encoding, recipes = found
-        if len(recipes) > 1:
+    with streaming.opened(request) as prepared, recipes.encoded(prepared, request) as found:
+        encoding, candidates = found
+        if len(candidates) > 1:
             raise InputError("A path has one l1_ratio, one degree and one standardize.")
-        problem = prepared.problem(encoding, recipes[0], 0.0)
+        problem = prepared.problem(encoding, candidates[0], 0.0)
         terms = problem.features
         problem.skip_held_out_rows()
         names, order = named_terms(encoding.schema, terms.factors)
@@ -145,7 +145,7 @@ def walk(
         choice = None
         if request.validation.wanted or prepared.holds_out:
             wanted = request._replace(candidates=request.candidates._replace(lams=list(ends)))
-            choice = validation.choose(prepared, encoding, recipes, wanted)
+            choice = validation.choose(prepared, encoding, candidates, wanted)
     statuses, gaps, steps = zip(*map(ends.__getitem__, grid.tolist()), strict=True)
     return Path(
         lams=grid,

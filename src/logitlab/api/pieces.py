@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from logitlab import limits
-from logitlab.api import options, preparation, watching
+from logitlab.api import options, preparation, recipes, watching
 from logitlab.api.fitting import request_of
 from logitlab.arrays import Floats
 from logitlab.data import polynomial
@@ -57,8 +57,8 @@ class Objective:
         if request.candidates.are_several:
             raise InputError("An objective has one lam, one degree and one standardize.")
         prepared = preparation.prepare(request)
-        with preparation.encoded(prepared, request) as (encoding, recipes):
-            task, recipe = prepared.training, recipes[0]._replace(may_rotate=False)
+        with recipes.encoded(prepared, request) as (encoding, (only,)):
+            task, recipe = prepared.training, only._replace(may_rotate=False)
             terms = features(encoding.encoded, task.weights, recipe)
             self._problem = Problem(terms, task, lam)
             self._coordinates = Coordinates(self._problem, lam, recipe.standardize is True)

@@ -14,17 +14,20 @@ from typing import Any
 import numpy as np
 
 from logitlab import limits, threads
-from logitlab.api import preparation
+from logitlab.api import classes, preparation, reading
+from logitlab.api.formulas import Parsed
 from logitlab.api.options import Request, Validation
 from logitlab.api.preparation import Encoding, Prepared
 from logitlab.arrays import Floats
 from logitlab.data import cluster, labels, learning, selection
+from logitlab.data.census import Census, Counting
 from logitlab.data.features import Recipe
 from logitlab.data.joining import concatenated
-from logitlab.data.learning import Wishes
+from logitlab.data.learning import Survey, Wishes
 from logitlab.data.parts import Parts, Spill
 from logitlab.data.readers import as_file, chunks, is_dask
-from logitlab.data.selection import Census, Counting, Selector
+from logitlab.data.rows import Rows
+from logitlab.data.selection import Selector
 from logitlab.errors import InputError, counted, listing
 from logitlab.model import piecewise
 from logitlab.model.prediction import Scorable
@@ -52,11 +55,11 @@ def opened(request: Request) -> Iterator[Prepared]:
             raise InputError(
                 f"{file.path} is too large for memory, so its target must be one of its columns."
             )
-        tables = chunks.tables(file, preparation.hints(request), limits.chunk_size(budget))
+        tables = chunks.tables(file, reading.hints(request), limits.chunk_size(budget))
         parts: Any = Spill(tables, os.fspath(file.path))
     else:
         given = None if isinstance(request.target, str | int | None) else request.target
-        parts = cluster.DaskParts(request.data, given, preparation.hints(request))
+        parts = cluster.DaskParts(request.data, given, reading.hints(request))
         if given is not None:
             request = request._replace(
                 target=cluster.TARGET if cluster.is_frame(request.data) else None
@@ -100,17 +103,11 @@ class Streamed(Prepared):
         )
 
     def _stream(self, encoding: Encoding) -> Stream:
-        blanks = any(key.startswith("blank") for key in self.census.counts)
-        reader = Reader(
-            self.selector, encoding.schema, self.rows.target.levels, self.factors, blanks
-        )
+        counts, known = self.census.counts, self.rows.target.levels
+        has_blanks = bool(counts["columns with blanks"])
+        reader = Reader(self.selector, encoding.schema, known, self.factors, has_blanks)
         return Stream(
-            self.source,
-            reader,
-            encoding.encoded,
-            self.task,
-            self.census.counts["rows"],
-            self.capacity,
+            self.source, reader, encoding.encoded, self.task, counts["rows"], self.capacity
         )
 
     @property
@@ -129,17 +126,14 @@ class Streamed(Prepared):
     def bench(self, encoding: Encoding, plan: Validation) -> tuple[Bench, str]:
         spans, stream = self._spans, self._stream(encoding)
         if "validation" in spans:
-            return StreamBench(
-                stream, [([spans["train"]], spans["validation"])]
-            ), "the validation part"
+            only = [spans["train"]], spans["validation"]
+            return StreamBench(stream, [only]), "the validation part"
         top, ordered, rows = spans["train"][1], plan.splitter.ordered, self.census.counts["used"]
         minority = rows * (1 - self.sample.totals.max() / self.sample.totals.sum())
-        if not plan.folds and splits.one_part_will_do(
-            rows, minority, encoding.encoded.numbers.shape[1] * self.task.classes
-        ):
-            return StreamBench(
-                stream, [([(0, 0.8 * top)], (0.8 * top, top))]
-            ), "a fifth of the rows"
+        coefficients = encoding.encoded.numbers.shape[1] * self.task.classes
+        if not plan.folds and splits.one_part_will_do(rows, minority, coefficients):
+            only = [(0.0, 0.8 * top)], (0.8 * top, top)
+            return StreamBench(stream, [only]), "a fifth of the rows"
         count = plan.folds or splits.USUAL_FOLDS
         edges = np.linspace(0, top, count + ordered + 1).tolist()[ordered:]
         folds = [
@@ -158,87 +152,83 @@ class Streamed(Prepared):
 
 def _prepare(parts: Parts, request: Request, budget: float) -> Streamed:
     plan, total = request.validation, sum(parts.sizes)
-    shares = tuple(plan.shares or (1.0,))
+    shares, room = tuple(plan.shares or (1.0,)), min(_SAMPLE_BYTES, budget / 16)
     if plan.splitter.ordered and request.group_by is not None:
         raise InputError("For data that is streamed, give ordered or group_by, not both.")
-    sample = selection.sample_of(
-        parts, lambda width: min(_SAMPLE_BYTES, budget / 16) / (8 * width + 40)
-    )
-    rows, formula = preparation.read(request._replace(data=sample, only=None))
-    wishes = preparation.wishes_of(formula, rows, request)
-    survey = preparation.surveyed(rows, slice(None), wishes)
-    if (
-        rows.units is not None
-        and request.trials is not None
-        and "proportions" in "".join(rows.notes)
-    ):
-        raise InputError("For data that is streamed, give trials with numbers of successes.")
-    selector = Selector(
-        (
-            formula.target if formula else request.target,
-            request.weights,
-            request.offset,
-            request.group_by,
-            request.trials,
-        ),
-        request.only,
-        wishes,
-        rows.units is not None,
-        survey.positions,
-        survey.fields,
-        request.drops_blanks,
-        None if plan.splitter.ordered else plan.splitter.seed,
-        total,
-    )
-    counting = Counting(selector, shares[0], sample)
+    sample = selection.sample_of(parts, lambda width: room / (8 * width + 40))
+    rows, formula = reading.read(request._replace(data=sample, only=None))
+    survey, selector = _selecting(rows, formula, request, total)
+
+    counting = Counting(selector, shares[0])
+    sample = counting.learn_from(sample)
     census = parts.sum(counting)
     if not census.totals or sum(table.rows for table in census.witnesses) > limits.MAX_RARE_ROWS:
         why = "too many rare levels or labels" if census.totals else "no rows left to fit"
         raise InputError(f"There are {why} in {parts.origin}.")
 
-    chosen = sample.take(np.flatnonzero(np.isin(sample.kept, counting.sampled)))  # type: ignore[arg-type]
-    table = dataclasses.replace(concatenated([chosen, *census.witnesses], parts.origin), notes=[])
+    table = dataclasses.replace(concatenated([sample, *census.witnesses], parts.origin), notes=[])
     in_memory = request._replace(data=table, validation=plan._replace(shares=None))
     prepared = preparation.prepare(in_memory, survey)
-    classes = prepared.rows.target.levels
-    codes = labels.match(list(census.totals), classes)
-    if None in codes:
-        raise InputError(
-            f"The target's labels are spelled too differently: {listing(census.totals)}."
-        )
-    totals: Any = np.bincount(np.array(codes), list(census.totals.values()), len(classes)) * 1.0
-
-    counts, notes = census.counts, [note for note in rows.notes if " with no label" not in note]
-    notes += [note for note in prepared.rows.notes if note not in notes]
-    notes += [f"Left out {counted(counts['unlabelled'], 'row')} with no label."] * bool(
-        counts["unlabelled"]
-    )
-    notes += [f"Left out {counted(counts['incomplete'], 'row')} for blanks."] * bool(
-        counts["incomplete"]
-    )
-    prepared.rows.notes = [
-        *notes,
-        f"Streamed {total:,} rows in {counted(len(parts.sizes), 'part')}.",
-    ]
-    factors, class_weight = None, request.outcome.class_weight
-    if class_weight is not None:
-        factors = preparation.class_factors(classes, totals, class_weight)
+    prepared.rows.notes = _notes(rows.notes, prepared.rows.notes, census, parts)
+    known, counts, outcome = prepared.rows.target.levels, census.counts, request.outcome
+    totals, factors = _class_totals(census, known), None
+    if outcome.class_weight is not None:
+        factors = classes.weights(known, totals, outcome.class_weight)
+    link = classes.link_of(prepared.rows, totals, outcome)
     return Streamed(
         prepared.rows,
         None,
         prepared.survey,
-        prepared.task._replace(
-            link=preparation.link_of(prepared.rows, totals, request.outcome), size=totals.sum()
-        ),
+        prepared.task._replace(link=link, size=totals.sum()),
         prepared.sample._replace(
             totals=totals, rows=counts["used"], dropped=total - counts["kept"]
         ),
         prepared.formula,
-        parts,
-        selector._replace(dropping=bool(counts["incomplete"])),
-        counting,
-        census,
-        factors,
-        max(20_000, int(budget / 8 / (8 * len(table.names) + 40 * len(classes)))),
-        shares,
+        source=parts,
+        selector=selector._replace(dropping=bool(counts["incomplete"])),
+        counting=counting,
+        census=census,
+        factors=factors,
+        capacity=max(20_000, int(budget / 8 / (8 * len(table.names) + 40 * len(known)))),
+        shares=shares,
     )
+
+
+def _selecting(
+    sample: Rows, formula: Parsed | None, request: Request, total: int
+) -> tuple[Survey, Selector]:
+    """The columns, as the sample shows them, and how each part's rows are to be picked."""
+    wishes, splitter = reading.wishes_of(formula, sample, request), request.validation.splitter
+    survey, grouped = reading.surveyed(sample, slice(None), wishes), sample.units is not None
+    if request.trials is not None and "Read the target as proportions." in sample.notes:
+        raise InputError("For data that is streamed, give trials with numbers of successes.")
+    target = formula.target if formula else request.target
+    return survey, Selector(
+        roles=(target, request.weights, request.offset, request.group_by, request.trials),
+        only=request.only,
+        wishes=wishes,
+        grouped=grouped,
+        positions=survey.positions,
+        fields=survey.fields,
+        dropping=request.drops_blanks,
+        seed=None if splitter.ordered else splitter.seed,
+        total=total,
+    )
+
+
+def _class_totals(census: Census, known: list[Any]) -> Floats:
+    codes = labels.match(list(census.totals), known)
+    if None in codes:
+        spellings = listing(census.totals)
+        raise InputError(f"The target's labels are spelled too differently: {spellings}.")
+    return np.bincount(np.array(codes), list(census.totals.values()), len(known)).astype(float)
+
+
+def _notes(of_sample: list[str], later: list[str], census: Census, parts: Parts) -> list[str]:
+    """The census's counts take the place of the sample's."""
+    notes = [note for note in of_sample if " with no label" not in note]
+    notes += [note for note in later if note not in notes]
+    for kind, why in (("unlabelled", "with no label"), ("incomplete", "for blanks")):
+        if count := census.counts[kind]:
+            notes.append(f"Left out {counted(count, 'row')} {why}.")
+    return [*notes, f"Streamed {sum(parts.sizes):,} rows in {counted(len(parts.sizes), 'part')}."]

@@ -76,31 +76,18 @@ class Inquiry:
         )
         if not np.bincount(codes, weights, count).all():
             raise other
+        link, intercept, converged = record.link, record.has_intercept, record.status == "converged"
         task = Task(
-            codes,
-            count,
-            weights,
-            rows.offset,
-            record.link,
-            record.has_intercept,
-            0,
-            weights.sum(),
-            record.firth,
+            codes, count, weights, rows.offset, link, intercept, 0, weights.sum(), record.firth
         )
         with working():
             encoded = record.schema.read(rows.table, rows.roles.values())[0]
             problem = Problem(features(encoded, weights, _recipe(record)), task, 0.0)
-            near = (
-                None
-                if problem.features.rotation
-                else problem.from_reported(record.coef, record.intercept)
-            )
-            trained = train(problem, 0.0, near if record.status == "converged" else None)
+            warm = converged and not problem.features.rotation
+            near = problem.from_reported(record.coef, record.intercept) if warm else None
+            trained = train(problem, 0.0, near)
         same = np.isclose(
-            trained.history[-1],
-            record.history[-1],
-            1e-6 if record.status == "converged" else 1e-2,
-            1e-7,
+            trained.history[-1], record.history[-1], 1e-6 if converged else 1e-2, 1e-7
         )
         if not (same and np.allclose(np.bincount(codes, weights), record.sample.totals)):
             raise other
@@ -129,9 +116,8 @@ class Inquiry:
         return self._study is not None and self._study.cost * hessians <= _QUICK
 
     def sandwich(self, kind: str) -> Floats:
-        if (
-            known := self._sandwiches.get(kind, getattr(self.evidence, _KEPT_AS[kind]))
-        ) is not None:
+        known = self._sandwiches.get(kind, getattr(self.evidence, _KEPT_AS[kind]))
+        if known is not None:
             return known
         study = self.study("A robust covariance")
         assert self.rows is not None
@@ -214,15 +200,11 @@ def training_rows(record: Record, data: Any, target: Any, weights: Any, offset: 
     weights = record.sample.weights if weights is None else weights
     only = None if record.sample.grouped else record.classes
     rows = prediction.rows_for(record, data, target, weights, offset, only)
-    schema, complete = record.schema, np.ones(rows.table.rows, bool)
-    positions = schema.inputs.locate(rows.table, rows.roles.values())
-    for field, position in zip(schema.fields or (), positions, strict=False):
-        if (
-            not field.had_blanks
-            and (blank := fields.blanks(fields.read(field, rows.table, position))) is not None
-        ):
-            complete &= ~blank
-    return rows if complete.all() else rows.take(np.flatnonzero(complete))
+    positions = record.schema.inputs.locate(rows.table, rows.roles.values())
+    pairs = zip(record.schema.fields or (), positions, strict=False)
+    columns = [fields.read(field, rows.table, at) for field, at in pairs if not field.had_blanks]
+    incomplete = fields.any_blank(columns)
+    return rows if incomplete is None else rows.take(np.flatnonzero(~incomplete))
 
 
 def _recipe(record: Record) -> Recipe:

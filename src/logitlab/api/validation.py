@@ -27,13 +27,13 @@ def _account(choice: Choice, validation: Validation, how: str) -> str:
     if len(trials) == 1:
         return f"Validated on {how}."
     lams = sorted({trial.lam for trial in trials})
-    chosen = [f"lam {choice.lam:g} (of {len(lams)}, from {lams[0]:g} to {lams[-1]:g})"] * (
-        len(lams) > 1
-    )
-    chosen += [f"degree {max(recipe.orders)}"] * (len({trial.degree for trial in trials}) > 1)
-    chosen += [f"standardize {recipe.standardize}"] * (
-        len({trial.standardize for trial in trials}) > 1
-    )
-    chosen += [f"l1_ratio {recipe.shrinkage.l1_ratio:g}"] * (len({t.l1_ratio for t in trials}) > 1)
+    values = {
+        "lam": f"{choice.lam:g} (of {len(lams)}, from {lams[0]:g} to {lams[-1]:g})",
+        "degree": max(recipe.orders),
+        "standardize": recipe.standardize,
+        "l1_ratio": f"{recipe.shrinkage.l1_ratio:g}",
+    }
+    varied = [name for name in values if len({getattr(trial, name) for trial in trials}) > 1]
+    chosen = [f"{name} {values[name]}" for name in varied]
     rule = ", the simplest within one standard error of the best" * validation.one_se
     return f"Chose {' and '.join(chosen)} by {TITLES[validation.metric]} on {how}{rule}."

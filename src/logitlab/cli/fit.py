@@ -54,8 +54,7 @@ def fit(
         Text, Option(metavar="PAGE.html", help="Write a one-page report, with held-out scores.")
     ] = None,
     lam: Annotated[
-        str,
-        _model("N|N,N", "The penalty, 1/C, or values to choose from. 0 is maximum likelihood."),
+        str, _model("N|N,N", "The penalty, 1/C, or values to choose from. 0 is maximum likelihood.")
     ] = "auto",
     l1_ratio: Annotated[
         str, _model("N|N,N", "0 is ridge, 1 is lasso, between is the elastic net; or choose one.")

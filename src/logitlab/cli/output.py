@@ -12,7 +12,7 @@ import numpy as np
 from logitlab import progress
 from logitlab.api.model import Model
 from logitlab.report.document import as_text
-from logitlab.report.metrics import PARTS, comparison
+from logitlab.report.metrics import PARTS, by_class, comparison
 from logitlab.report.summary import Summary
 from logitlab.report.text import printable
 
@@ -44,13 +44,9 @@ def print_json(value: dict[str, Any]) -> None:
 def _summary_as_json(summary: Summary) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         """JSON has no infinity."""
-        return (
-            value
-            if not isinstance(value, float) or math.isfinite(value)
-            else None
-            if value != value
-            else str(value)
-        )
+        if not isinstance(value, float) or math.isfinite(value):
+            return value
+        return None if math.isnan(value) else str(value)
 
     names = "log_likelihood", "deviance", "null_deviance", "aic", "bic", "r2"
     return {
@@ -95,4 +91,4 @@ def print_fit(model: Model) -> None:
     print(model.summary() if np.count_nonzero(model.coef) <= most else model)
     part, metrics = list(model.scores.items())[-1]
     heading = f"By class, on the {PARTS[part]} rows"
-    print(f"\n{as_text([comparison(model.scores), heading, *metrics.by_class()])}")
+    print(f"\n{as_text([comparison(model.scores), heading, *by_class(metrics)])}")

@@ -14,7 +14,7 @@ _ORNAMENTS = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys("$€£¥"))
 _NUMBER = {
     decimal: re.compile(
         rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{group}'’\s]\d{{3}})+(?:[{decimal}]\d*)?"
-        rf"|(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?)",
+        rf"|(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?)"
     )
     for decimal, group in ((".", ","), (",", "."))
 }

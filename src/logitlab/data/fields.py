@@ -70,8 +70,19 @@ def blanks(column: Column) -> Array | None:
     return blank if blank.any() else None
 
 
+def any_blank(columns: Sequence[Column]) -> Array | None:
+    """Which rows are blank in some column, or None if none is."""
+    masks = [blank for blank in map(blanks, columns) if blank is not None]
+    return np.any(masks, axis=0) if masks else None
+
+
 def refuse_blank(table: Table, position: int, blank: Array) -> NoReturn:
     raise InputError(f"{table.place(position, int(blank.argmax()))}: the value is missing (NaN).")
+
+
+def refuse_infinite(table: Table, position: int, column: Array) -> None:
+    if column.dtype.kind == "f" and (infinite := np.isinf(column)).any():
+        raise InputError(f"{table.place(position, int(infinite.argmax()))}: the value is infinite.")
 
 
 def detect(

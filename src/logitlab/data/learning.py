@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats, Indices
+from logitlab.arrays import Floats, Indices
 from logitlab.data import fields, labels, levels
 from logitlab.data.fields import Field
 from logitlab.data.inputs import Inputs
@@ -43,10 +43,6 @@ class Survey(NamedTuple):
     fields: list[Field] | None  # None for a plain matrix
     columns: list[Column]
 
-    def incomplete_rows(self) -> Array | None:
-        masks = [blank for blank in map(fields.blanks, self.columns) if blank is not None]
-        return np.any(masks, axis=0) if masks else None
-
     def blank_columns(self, table: Table) -> str:
         pairs = zip(self.positions, self.columns, strict=True)
         return listing(table.names[at] for at, column in pairs if fields.blanks(column) is not None)
@@ -77,7 +73,7 @@ def survey(
     na_values = {
         table.find(k, "na_values"): v for k, v in wishes.na_values.items() if k is not None
     }
-    places = np.arange(table.rows) if table.kept is None else table.kept
+    places = table.positions
     surveyed: dict[int, tuple[Field, Column]] = {}
     reasons: dict[int, str | None] = {}
 
@@ -154,9 +150,7 @@ def learn(
             )
             kinds["category"].append(f"{name!r} ({len(seen):,})")
         else:
-            if column.dtype.kind == "f" and np.isinf(column).any():
-                row = int(np.isinf(column).argmax())
-                raise InputError(f"{table.place(position, row)}: the value is infinite.")
+            fields.refuse_infinite(table, position, column)
             field = field._replace(fill=mean_of_known(column, blank, weights))
             kinds[field.kind].append(repr(name))
         learned.append(field)

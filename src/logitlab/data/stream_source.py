@@ -39,11 +39,8 @@ class StreamSource:
         self.rows, self.width, self.capacity = rows, like.width, capacity
         dense = like.entries == like.rows * like.width
         self.entries = rows * like.width if dense else like.entries * rows // like.rows
-        self.gram_work, self.exclusive, self.is_implicit = (
-            like.gram_work,
-            like.exclusive,
-            like.is_implicit,
-        )
+        self.gram_work, self.exclusive = like.gram_work, like.exclusive
+        self.is_implicit = like.is_implicit
         self.delay = parts.delay + 0.3 * self.entries + 20.0 * rows + 1e6 * len(parts.sizes)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -84,6 +84,11 @@ class Table:
     def rows(self) -> int:
         return int(self.cells.shape[0]) if self.is_matrix else len(self.cells[0])
 
+    @property
+    def positions(self) -> Indices:
+        """Where each row was, before any were left out."""
+        return np.arange(self.rows) if self.kept is None else self.kept
+
     def take(self, rows: Indices) -> "Table":
         chosen = self.cells[rows] if self.is_matrix else [column[rows] for column in self.cells]
         own = None if self.own_target is None else self.own_target[rows]
@@ -114,7 +119,8 @@ class Table:
         exact = {name: position for position, name in enumerate(self.names)}
         wanted = list(names)
         loose: dict[str, int | None] = {}
-        if not all(name in exact for name in wanted):
+        numbered = not self.has_header and len(self.names) > 100_000  # too many to be worth folding
+        if not numbered and not all(name in exact for name in wanted):
             for name in exact.keys() - set(wanted):
                 key = cells.folded(name)
                 loose[key] = None if key in loose else exact[name]

@@ -62,15 +62,10 @@ class ArrayDesign(Design):
         return ArrayDesign(self.cells[rows])
 
     def columns(self, chosen: Indices) -> Design:
-        return (
-            self
-            if len(chosen) == self.width
-            else ArrayDesign(
-                self.cells.take(chosen, axis=1)
-                if self.cells.flags.c_contiguous
-                else self.cells[:, chosen]
-            )
-        )
+        if len(chosen) == self.width:
+            return self
+        by_row = self.cells.flags.c_contiguous
+        return ArrayDesign(self.cells.take(chosen, axis=1) if by_row else self.cells[:, chosen])
 
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
         return (self.cells * factors[:, None]).astype(precision, copy=False)

@@ -9,7 +9,7 @@ from matplotlib.colors import to_hex, to_rgb
 from logitlab.arrays import Floats
 
 _OKABE_ITO = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"]
-BLUE, ORANGE, GREEN, _, _, RED = _OKABE_ITO
+BLUE, RED = _OKABE_ITO[0], _OKABE_ITO[-1]
 GREY = "#767676"
 _MARKERS = "o^sDvPX<>*p"
 _MOST_COLOURS = 60  # with the markers, 660 classes still differ

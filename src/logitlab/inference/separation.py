@@ -12,14 +12,14 @@ from logitlab import limits
 from logitlab.arrays import Array, Floats
 from logitlab.design import shared
 from logitlab.losses import Response
-from logitlab.objective import Objective
+from logitlab.objective import Objective, sampling
 
 _LARGEST_PROGRAMME = 2_000_000  # entries
 _LARGEST_NAMING = 100_000
 
 
 def chances_below(objective: Objective, least: float) -> Array:
-    rows, loss = objective.all_rows(), objective.loss
+    rows, loss = sampling.all_rows(objective), objective.loss
     small = (loss.probabilities(rows.local.margins) < least) & (rows.response.weights > 0)
     small[loss.decode(rows.response.labels), np.arange(small.shape[1])] = False
     return small
@@ -37,7 +37,7 @@ def without(objective: Objective, gone: Array) -> Objective:
 
 def leads(objective: Objective, chances: Array, directions: Floats) -> Floats:
     """How much each row's own class gains on the other one, along each direction."""
-    whole, loss = objective.all_rows(), objective.loss
+    whole, loss = sampling.all_rows(objective), objective.loss
     others, rows = chances.nonzero()
     used, places = np.unique(rows, return_inverse=True)
     design, own = whole.design.take(used), loss.decode(whole.response.labels[rows])

@@ -128,6 +128,7 @@ def _check_evidence(evidence: Evidence, *shape: int) -> None:
     rank = evidence.rank
     _shaped("directions", evidence.directions, None, *shape)
     require(0 <= rank <= rank + evidence.aliases <= len(evidence.directions), "rank")
+    require(evidence.null_log_likelihood < 0, "likelihood")
     _shaped("coef", evidence.coef, *shape)
     _shaped("infinite", evidence.infinite, *shape)
     _shaped("counted", evidence.counted, rank, rank)

@@ -39,10 +39,8 @@ class Labelled(NamedTuple):
         return Labelled(self.margins[:, rows], self.codes[rows], weights)
 
     def scores(self, link: Link, classes: list[Any]) -> Scores:
-        log_probabilities, predicted = (
-            link.log_probabilities(self.margins),
-            link.decide(self.margins),
-        )
+        log_probabilities = link.log_probabilities(self.margins)
+        predicted = link.decide(self.margins)
         codes = self.codes.astype(np.intp, copy=False)
         return score(log_probabilities, predicted, codes, self.weights, classes, link.positive)
 

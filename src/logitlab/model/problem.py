@@ -9,6 +9,7 @@ from logitlab import limits, progress
 from logitlab.arrays import Floats, Indices
 from logitlab.data import conditioning
 from logitlab.data.features import Features
+from logitlab.data.schema import Encoded
 from logitlab.data.source import MemorySource, Source
 from logitlab.design.dense import plainest
 from logitlab.design.sparse import origins
@@ -131,6 +132,27 @@ class Problem:
             start[:, -1] = loss.constant_fit(totals) - loss.canonical(offset)
         parts = penalty, totals, level, useful, task.intercept, reach, task.seed, self._extent
         return Objective(self._source(loss, against), loss, *parts), start
+
+    def one_outcome_levels(self, encoded: Encoded) -> Indices:
+        """The columns of `Record.coef` that are levels seen with only one class."""
+        terms, task = self.features, self.task
+        if not (terms.sizes or terms.is_formula):
+            return np.zeros(0, np.intp)
+        used = slice(None) if task.weights.all() else task.weights > 0
+        codes, count = task.codes[used], task.classes
+        if terms.is_formula:
+            sums = terms.values[used].T @ (codes[:, None] == np.arange(count))
+            return np.flatnonzero((np.count_nonzero(sums, axis=1) == 1) & terms.is_level)
+        assert encoded.codes is not None
+        seen = np.zeros((sum(encoded.sizes) + 1, count), bool)  # the last is for code -1
+        levels, some = encoded.codes[used], slice(None, None, max(1, len(codes) // 10_000))
+        seen[levels[some], codes[some, None]] = True
+        # Those rows settle most levels, so the others are searched only for the rest.
+        if (open_levels := np.append(seen[:-1].sum(axis=1) < 2, False)).any():
+            places = np.flatnonzero(open_levels[levels.ravel()])
+            seen[levels.ravel()[places], codes[places // levels.shape[1]]] = True
+        first = len(terms.spread) - sum(encoded.sizes)
+        return first + np.flatnonzero(seen[:-1].sum(axis=1) == 1)
 
     def plain(self, coefs: Floats) -> Slopes:
         centre, scale, _, useful, _ = self.conditioning

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from logitlab.arrays import Floats, Indices
+from logitlab.arrays import Array, Floats, Indices
 from logitlab.data import conditioning, labels
 from logitlab.data.features import Recipe, features, restated, terms_of
 from logitlab.data.parts import Parts
@@ -38,9 +38,11 @@ class Piece(NamedTuple):
         weights = weights if factors is None else weights * factors[self.codes]
         if self.places is None:
             return weights
-        return weights * np.any(
-            [(low <= self.places) & (self.places < high) for low, high in spans], axis=0
-        )
+        return weights * np.any([self.within(span) for span in spans], axis=0)
+
+    def within(self, span: Span) -> Array:
+        assert self.places is not None
+        return (span[0] <= self.places) & (self.places < span[1])
 
 
 class Reader(NamedTuple):
@@ -66,10 +68,8 @@ class Reader(NamedTuple):
         codes = rows.target.mapped([-1 if code is None else code for code in known], -1, np.intp)
         weights: Any = rows.weights
         if None in known:  # a class that only held-out or weightless rows have
-            weights, codes = (
-                (1.0 if weights is None else weights) * (codes >= 0),
-                np.maximum(codes, 0),
-            )
+            weights = (1.0 if weights is None else weights) * (codes >= 0)
+            codes = np.maximum(codes, 0)
         places = None if list(spans) == [(0, 1)] else self.selector.places(rows, start)
         return Piece(encoded, codes, weights, rows.offset, places)
 
@@ -101,21 +101,17 @@ class StreamedProblem(Problem):
         def sums(table: Table, start: int) -> tuple[Any, ...] | None:
             if (piece := reader.piece(table, start, spans)) is None:
                 return None
-            terms, weights = (
-                terms_of(pattern, piece.encoded),
-                piece.weights_in(spans, reader.factors),
-            )
+            terms = terms_of(pattern, piece.encoded)
+            weights = piece.weights_in(spans, reader.factors)
             design = conditioning.design(terms, rough)
             moments = design.moments(np.stack([weights, (weights > 0) * 1.0]), 3)[..., :-1]
             seen = np.zeros((classes, design.width))
             if terms.sizes or terms.is_formula:
                 seen = design.moments((piece.codes == np.arange(classes)[:, None]) * weights, 2)[1]
             offset = 0.0 if piece.offset is None else piece.offset @ weights
-            largest = (
-                [largest_magnitude(terms.plain_numbers(piece.encoded), weights, 0.0)]
-                if shared
-                else [1.0]
-            )
+            largest = [1.0]
+            if shared:
+                largest = [largest_magnitude(terms.plain_numbers(piece.encoded), weights, 0.0)]
             return moments, np.bincount(piece.codes, weights, classes), offset, seen, largest
 
         moments, totals, offset, seen, largest = stream.parts.sum(sums)
@@ -127,7 +123,7 @@ class StreamedProblem(Problem):
         statistics = from_moments(
             moments[:, 0] / totals.sum(), pattern.statistics.typical, scale, pattern.values.shape[1]
         )
-        self.classes_seen = np.count_nonzero(seen[:, :-1], axis=0)
+        self._classes_seen = np.count_nonzero(seen[:, :-1], axis=0)
         terms = restated(self._of_sample, recipe, statistics, max(largest) or 1.0)
         self._settle(terms, task, lam, totals, stream.rows, offset / totals.sum())
         # No entry is larger than the fourth root of the sum of fourth powers.
@@ -136,15 +132,12 @@ class StreamedProblem(Problem):
     def skip_held_out_rows(self) -> None:
         """They are read with the others."""
 
+    def one_outcome_levels(self, encoded: Encoded) -> Indices:
+        return np.flatnonzero((self._classes_seen == 1) & self.features.is_level)
+
     def _source(self, loss: Loss, against: int | None) -> Source:
-        stream, spans, unit, pattern, own = (
-            self._stream,
-            self._spans,
-            self.unit,
-            self._pattern,
-            self.conditioning,
-        )
-        reader = stream.reader
+        stream, spans, unit = self._stream, self._spans, self.unit
+        reader, pattern, own = stream.reader, self._pattern, self.conditioning
 
         def read(table: Table, start: int) -> tuple[Encoded, Response] | None:
             if (piece := reader.piece(table, start, spans)) is None:
@@ -171,31 +164,20 @@ class StreamedProblem(Problem):
         self, coefs: Floats, spans: Sequence[Span], class_weighted: bool = False
     ) -> list[tuple[Tally, Tally]]:
         """For each span, its rows' tally with class weights, if those are wanted, and without."""
-        reader, pattern, own, link = (
-            self._stream.reader,
-            self._pattern,
-            self.conditioning,
-            self.task.link,
-        )
+        reader, link = self._stream.reader, self.task.link
+        pattern, own = self._pattern, self.conditioning
         factors = reader.factors if class_weighted else None
 
         def of_part(table: Table, start: int) -> tuple[Any, ...] | None:
             if (piece := reader.piece(table, start, spans)) is None:
                 return None
             margins = conditioning.design(terms_of(pattern, piece.encoded), own).times(coefs)
-            rows = Labelled(
-                margins if piece.offset is None else margins + piece.offset,
-                piece.codes,
-                piece.weights,
-            )
+            margins += 0.0 if piece.offset is None else piece.offset
+            rows = Labelled(margins, piece.codes, piece.weights)
 
             def of_span(span: Span) -> tuple[Tally, Tally]:
                 inside = (
-                    rows
-                    if piece.places is None
-                    else rows.take(
-                        np.flatnonzero((span[0] <= piece.places) & (piece.places < span[1]))
-                    )
+                    rows if piece.places is None else rows.take(piece.within(span).nonzero()[0])
                 )
                 plain = inside.tally(link)
                 if factors is None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices, Precision
-from logitlab.data.source import Batch, Choice, MemorySource, Source
+from logitlab.data.source import Batch, Choice, Source
 from logitlab.losses import Loss, Response
 from logitlab.objective import curvature
 from logitlab.penalty import Penalty
@@ -48,7 +48,7 @@ class Objective:
         # For a source that keeps no state: the last point, and sums that were taken there.
         self._coefs: Floats | None = None
         self._by_products: list[Any] = []
-        self._leverage_weights: Floats | None = None
+        self.leverage_weights: Floats | None = None
 
     @property
     def fits_whole(self) -> bool:
@@ -79,7 +79,7 @@ class Objective:
 
     def _with_state(self, work: Callable[[Batch], Total]) -> Callable[[Batch], Total]:
         """A batch that was read anew first works out its rows' state again."""
-        loss, coefs, weighting = self.loss, self._coefs, self._leverage_weights
+        loss, coefs, weighting = self.loss, self._coefs, self.leverage_weights
         if coefs is None:
             return work
 
@@ -93,8 +93,11 @@ class Objective:
 
         return restored
 
-    def _sum(self, work: Callable[[Batch], Total]) -> Total:
+    def sum(self, work: Callable[[Batch], Total]) -> Total:
         return self.source.sum(self._with_state(work))
+
+    def gather(self, choose: Choice) -> Batch:
+        return self.source.sample(self._with_state(choose))
 
     def slope(self, point: Point, step: Floats) -> float:
         """f's slope along `step`. With corners it is an upper bound, by their change over it."""
@@ -116,7 +119,7 @@ class Objective:
                 _, slope, _ = self.loss.evaluate(batch.earlier + length * change, batch.response)
                 return float(np.vdot(slope, change))
 
-            smooth = self._sum(part) + pull + length * stiffness
+            smooth = self.sum(part) + pull + length * stiffness
             if norms is None:
                 return smooth
             there = start.coefs[:, used] + length * step[:, used]
@@ -132,7 +135,7 @@ class Objective:
             return rows.design.hessian_times(self.loss, vector, rows.response, rows.local)
 
         self.passes += 1
-        total = self._sum(product)
+        total = self.sum(product)
         total += self.penalty.ridge * vector
         return total
 
@@ -140,12 +143,12 @@ class Objective:
         """The total curvature of each output."""
         if self._by_products:
             return self._by_products[0].diagonal()
-        return self._sum(lambda batch: batch.local.curvature.sum(axis=1))
+        return self.sum(lambda batch: batch.local.curvature.sum(axis=1))
 
     def column_moments(self) -> Floats:
         """Sums of x and x^2 weighted by the curvature, with shape (2, outputs, width)."""
         self.passes += 1
-        return self._sum(lambda batch: batch.design.moments(batch.local.curvature, 2))
+        return self.sum(lambda batch: batch.design.moments(batch.local.curvature, 2))
 
     def class_moments(self) -> Floats:
         """Each class's weighted sums of x and x^2, with shape (2, classes, width)."""
@@ -156,7 +159,7 @@ class Objective:
             return batch.design.moments(members * weights, 2)
 
         self.passes += 1
-        return self._sum(sums)
+        return self.sum(sums)
 
     def gram(self, basis: Floats | None, floor: float) -> Floats:
         """The columns' Gram matrix, by each row's mean curvature plus `floor` times its weight."""
@@ -166,7 +169,7 @@ class Objective:
             return curvature.rotated_gram(batch.design, weights, basis)
 
         self.passes += 1
-        return self._sum(part)
+        return self.sum(part)
 
     def hessian(
         self, sample: Batch | None, outputs: list[int], precision: Precision, basis: Floats | None
@@ -178,76 +181,9 @@ class Objective:
             places = np.arange(len(known)).reshape(self.loss.outputs, -1)[outputs].ravel()
             return known[np.ix_(places, places)]
         self.passes += 1
-        return self._sum(
+        return self.sum(
             lambda batch: curvature.hessian(batch, self.loss, outputs, precision, basis)
         )
-
-    def sample(self, count: float, *, unbiased: bool = True) -> Batch:
-        """At most about `count` rows, drawn in proportion to what they add to the Hessian.
-
-        Unbiased, their weights are raised to stand for all rows. Otherwise their Hessian is a
-        true lower bound on the whole one.
-        """
-        rate = self._allowed(count) / (self._total_importance().sum() or np.inf)
-
-        def choose(batch: Batch) -> tuple[Indices, Floats]:
-            rows, factors = self._draw(batch, _importance(batch).sum(axis=0) * rate)
-            return rows, factors if unbiased else np.ones(len(rows))
-
-        return self._sample(choose)
-
-    def sample_each_output(self, count: float) -> Batch:
-        """One draw that holds such a sample for each output. `Batch.of_output` takes it out."""
-        totals = self._total_importance()[:, None]
-        rates = self._allowed(count, len(totals)) / np.where(totals > 0, totals, np.inf)
-
-        def choose(batch: Batch) -> tuple[Indices, Floats]:
-            chances = _importance(batch) * rates
-            lots = self._lots(batch)
-            rows = np.flatnonzero(lots < chances.max(axis=0))
-            chances = chances.take(rows, axis=1)
-            return rows, np.where(lots[rows] < chances, 1 / np.clip(chances, 1e-300, 1), 0.0)
-
-        return self._sample(choose)
-
-    def _allowed(self, count: float, outputs: int = 1) -> float:
-        return count if self.fits_whole else min(count, self.source.capacity / outputs**0.5)
-
-    def _total_importance(self) -> Floats:
-        if self._by_products and self._leverage_weights is None:
-            return self.output_curvature()
-        return self._sum(lambda batch: _importance(batch).sum(axis=1))
-
-    def _sample(self, choose: Choice) -> Batch:
-        self.draws += 1
-        return self.source.sample(self._with_state(choose))
-
-    def refresh_leverage(self, among: Array | bool = True) -> None:
-        """Measure which rows carry much of some column, so that samples do not miss them."""
-        if not self.has_outliers or self.passes < self.leverage_good_until:
-            return
-        inverse = among / (self.column_moments()[1] + self.penalty.ridge + 1e-200)
-
-        def measure(batch: Batch) -> int:
-            batch.leverage = batch.design.times(inverse, squared=True)
-            return batch.design.rows
-
-        if self.source.keeps_state:
-            self.passes += 1
-            self._sum(measure)
-        else:
-            self._leverage_weights = inverse
-        self.leverage_good_until = self.passes + 6
-
-    def all_rows(self) -> Batch:
-        """Every row, in this process. It is for data that `fits_whole`."""
-        if isinstance(self.source, MemorySource):
-            return self.source.whole()
-
-        def choose(batch: Batch) -> tuple[Indices, Floats]:
-            return np.arange(batch.design.rows), np.ones(batch.design.rows)
-
-        return self.source.sample(self._with_state(choose))
 
     def with_response(self, change: Callable[[Response], Response]) -> "Objective":
         return dataclasses.replace(self, source=self.source.changed(lambda design: design, change))
@@ -273,36 +209,17 @@ class Objective:
     def leverage_pull(self, root: Floats) -> Floats:
         """The gradient of log(det(Hessian)) / 2 for two classes, if root root' is its inverse."""
         self.passes += 1
-        return self._sum(lambda batch: curvature.leverage_pull(batch, self.loss, root))
+        return self.sum(lambda batch: curvature.leverage_pull(batch, self.loss, root))
 
     def score_products(self, directions: Floats, squared: bool, clusters: Array | None) -> Floats:
         """The sum of outer products of the rows' gradients, or of each cluster's total.
 
         A row counts by its weight or, if that is `squared`, as one row with a larger gradient.
         """
-        total = self._sum(
+        total = self.sum(
             lambda batch: curvature.scores(batch, self.loss, directions, squared, clusters)
         )
         return total if clusters is None else total.T @ total
-
-    def thinned(self, count: float, least: float) -> "Objective":
-        """The same problem on about `count` rows, with about `least` or all of each class."""
-        rates = np.maximum(count / self.class_totals.sum(), least / self.class_totals)
-
-        def choose(batch: Batch) -> tuple[Indices, Floats]:
-            labels, weights, _ = batch.response
-            return self._draw(batch, rates[self.loss.decode(labels)] * weights)
-
-        rows = self._sample(choose)
-        source = MemorySource(rows.design, rows.response, self.loss.outputs)
-        return dataclasses.replace(self, source=source, seed=self.seed + 1)
-
-    def _lots(self, batch: Batch) -> Floats:
-        return np.random.default_rng([self.seed, self.draws, batch.start]).random(batch.design.rows)
-
-    def _draw(self, batch: Batch, chances: Floats) -> tuple[Indices, Floats]:
-        rows = np.flatnonzero(self._lots(batch) < chances)
-        return rows, np.maximum(1.0 / chances[rows], 1.0)
 
     def hessian_among(self, outputs: Indices, terms: Indices) -> Floats:
         """The exact Hessian of the loss in a few coefficients."""
@@ -317,7 +234,7 @@ class Objective:
             design, places = batch.design.columns(columns), columns.searchsorted(terms)
             return curvature.hessian_among(design, batch, self.loss, outputs, places)
 
-        return self._sum(part)
+        return self.sum(part)
 
     def shrinkage(self, step: Floats, sample: Batch | None = None) -> float:
         """The largest share of itself that any probability loses along `step`, to first order."""
@@ -333,7 +250,7 @@ class Objective:
 
         if self.extent is not None and (most := 2 * (np.abs(step) @ self.extent).max()) < 0.1:
             return float(most)
-        return max(self._sum(largest) if sample is None else largest(sample))
+        return max(self.sum(largest) if sample is None else largest(sample))
 
     def leads(self, direction: Floats) -> tuple[float, float]:
         """The least and the most that a row's own class gains on another along `direction`."""
@@ -345,11 +262,5 @@ class Objective:
             gains = np.where(weights > 0, own - scores, 0.0)
             return [(float(gains.min()), float(gains.max()))]
 
-        least, most = zip(*self._sum(extremes), strict=True)
+        least, most = zip(*self.sum(extremes), strict=True)
         return min(least), max(most)
-
-
-def _importance(batch: Batch) -> Floats:
-    """What each row adds to each output's Hessian."""
-    own = batch.local.curvature
-    return own if batch.leverage is None else own * batch.leverage

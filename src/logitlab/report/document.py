@@ -33,14 +33,14 @@ Block: TypeAlias = str | Table | Picture
 class Document:
     """Something that shows itself in a terminal and in a notebook."""
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return as_text(self.blocks())
+        return as_text(self._blocks())
 
     def _repr_html_(self) -> str:
-        return as_html(self.blocks())
+        return as_html(self._blocks())
 
 
 def as_text(blocks: Iterable[Block]) -> str:

@@ -32,11 +32,6 @@ class Metrics(Document, Scores):
 
     notes: Sequence[str] = ()  # on how the rows were read
 
-    @classmethod
-    def of(cls, scores: Scores, notes: Sequence[str] = ()) -> "Metrics":
-        known: dict[str, Any] = vars(scores) | {"notes": notes}
-        return cls(**known)
-
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, with None for what is undefined."""
         positive = None if self.positive_index is None else self.classes[self.positive_index]
@@ -54,52 +49,60 @@ class Metrics(Document, Scores):
             "macro": {name: _plain(value) for name, value in self.macro.items()},
         }
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         right = text.amount(self.confusion.trace().item())
         overall = [(TITLES[name], text.fraction(getattr(self, name))) for name in SCORES[1:]]
         return [
             f"Accuracy {self.accuracy:.2%}: {right} of {text.amount(self.rows)} rows are right",
-            Table(["score", "value"], overall, self.scope),
-            *self.by_class(),
+            Table(["score", "value"], overall, scope(self)),
+            *by_class(self),
             *map(text.printable, self.notes),
         ]
 
-    @property
-    def scope(self) -> str:
-        if self.positive_index is None:
-            whose = "means over the classes where they are defined"
-        else:
-            whose = f"for class {text.printable(self.classes[self.positive_index])}"
-        return f"The scores from precision to average precision are {whose}."
 
-    def by_class(self) -> list[Block]:
-        return [self.class_table(), self._confusion_table()]
+def presented(scores: Scores, notes: Sequence[str] = ()) -> Metrics:
+    known: dict[str, Any] = vars(scores) | {"notes": notes}
+    return Metrics(**known)
 
-    def class_table(self) -> Table:
-        per_class = self.per_class
-        names = ["recall", "precision", "specificity", "f1", "auc"]
-        heading = ["class", "rows", "accuracy (recall)", *(TITLES[name] for name in names[1:])]
-        rows = [
-            [label, text.amount(count), *(text.fraction(per_class[name][code]) for name in names)]
-            for code, (label, count) in enumerate(
-                zip(self.classes, self.counts.tolist(), strict=True)
-            )
-        ]
-        return Table(heading, rows)
 
-    def _confusion_table(self) -> Table:
-        if len(self.classes) <= _WIDEST_CONFUSION:
-            pairs = zip(self.classes, self.confusion.tolist(), strict=True)
-            rows = [[label, *map(text.amount, counts)] for label, counts in pairs]
-            return Table(["true \\ predicted", *self.classes], rows)
-        wrong = self.confusion * ~np.eye(len(self.classes), dtype=bool)
-        worst = zip(*np.unravel_index(np.argsort(-wrong, axis=None)[:10], wrong.shape), strict=True)
-        rows = [
-            [self.classes[true], self.classes[said], text.amount(wrong[true, said].item())]
-            for true, said in worst
-            if wrong[true, said]
-        ]
-        return Table(["true", "predicted", "rows"], rows, "These are the commonest mistakes.")
+def scope(metrics: Metrics) -> str:
+    if metrics.positive_index is None:
+        whose = "means over the classes where they are defined"
+    else:
+        whose = f"for class {text.printable(metrics.classes[metrics.positive_index])}"
+    return f"The scores from precision to average precision are {whose}."
+
+
+def by_class(metrics: Metrics) -> list[Block]:
+    return [class_table(metrics), _confusion_table(metrics)]
+
+
+def class_table(metrics: Metrics) -> Table:
+    per_class = metrics.per_class
+    names = ["recall", "precision", "specificity", "f1", "auc"]
+    heading = ["class", "rows", "accuracy (recall)", *(TITLES[name] for name in names[1:])]
+    rows = [
+        [label, text.amount(count), *(text.fraction(per_class[name][code]) for name in names)]
+        for code, (label, count) in enumerate(
+            zip(metrics.classes, metrics.counts.tolist(), strict=True)
+        )
+    ]
+    return Table(heading, rows)
+
+
+def _confusion_table(metrics: Metrics) -> Table:
+    if len(metrics.classes) <= _WIDEST_CONFUSION:
+        pairs = zip(metrics.classes, metrics.confusion.tolist(), strict=True)
+        rows = [[label, *map(text.amount, counts)] for label, counts in pairs]
+        return Table(["true \\ predicted", *metrics.classes], rows)
+    wrong = metrics.confusion * ~np.eye(len(metrics.classes), dtype=bool)
+    worst = zip(*np.unravel_index(np.argsort(-wrong, axis=None)[:10], wrong.shape), strict=True)
+    rows = [
+        [metrics.classes[true], metrics.classes[said], text.amount(wrong[true, said].item())]
+        for true, said in worst
+        if wrong[true, said]
+    ]
+    return Table(["true", "predicted", "rows"], rows, "These are the commonest mistakes.")
 
 
 def comparison(parts: dict[str, Metrics]) -> Table:

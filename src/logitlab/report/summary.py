@@ -127,19 +127,19 @@ class Summary(Document):
         return _written(exports.as_csv(self.to_dict()), path)
 
     def to_markdown(self, path: str | os.PathLike[str] | None = None) -> str:
-        return _written(exports.as_markdown(self.blocks()), path)
+        return _written(exports.as_markdown(self._blocks()), path)
 
     def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
-        return _written(exports.as_latex(self.blocks()), path)
+        return _written(exports.as_latex(self._blocks()), path)
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         used = np.flatnonzero(np.atleast_2d(self.coef).any(axis=0)).tolist()
         if (zeros := len(self.terms) - len(used)) <= 20:
-            return [self.description, *self.body(range(len(self.terms)))]
+            return [self.description, *self._body(range(len(self.terms)))]
         note = f"{zeros:,} terms whose coefficients are zero are not shown."
-        return [self.description, *self.body(used, note)]
+        return [self.description, *self._body(used, note)]
 
-    def body(self, positions: Sequence[int], note: str = "") -> list[Block]:
+    def _body(self, positions: Sequence[int], note: str = "") -> list[Block]:
         """The tables, for these of the terms, and what is said under them."""
         kinds = {self.marks.get(self.terms[at]) for at in positions}
         notes = [f"{kind}: {words}." for kind, words in _MARKS.items() if kind in kinds]

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.objective import Objective, Point
+from logitlab.objective import Objective, Point, sampling
 from logitlab.solvers.cholesky import Cholesky
 from logitlab.solvers.preconditioners import Coupled
 
@@ -53,7 +53,7 @@ def penalty_bound(objective: Objective, point: Point) -> float:
 
 def subset_bound(objective: Objective, point: Point, rows: float) -> float:
     """The bound when u is the Newton step for the Hessian of about this many rows."""
-    sample = objective.sample(rows, unbiased=False)
+    sample = sampling.by_curvature(objective, rows, unbiased=False)
     hessian = Coupled(objective, sample)
     step = objective.loss.canonical(hessian.solve(-point.gradient))
     if hessian.weakest_pivot < 1e-10 or objective.shrinkage(step, sample) > SAFE_SHRINKAGE:

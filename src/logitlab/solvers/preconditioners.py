@@ -11,7 +11,7 @@ from logitlab import threads
 from logitlab.arrays import EPSILON, Floats, Indices, Precision
 from logitlab.data.source import Batch
 from logitlab.design import shared
-from logitlab.objective import Objective
+from logitlab.objective import Objective, sampling
 from logitlab.solvers.cholesky import Cholesky, add_to_diagonal, steadied
 
 _TINY = 1e-280
@@ -57,8 +57,12 @@ class Blocks:
     ) -> None:
         ridge = objective.penalty.ridge + damping
         if rows < np.inf:
-            objective.refresh_leverage()
-        sample = objective.sample_each_output(rows) if rows < np.inf else objective.all_rows()
+            sampling.refresh_leverage(objective)
+        sample = (
+            sampling.for_each_output(objective, rows)
+            if rows < np.inf
+            else sampling.all_rows(objective)
+        )
         self._blocks = threads.ordered_map(
             lambda output: _Block(sample.of_output(output), ridge, precision),
             range(objective.loss.outputs),
@@ -179,7 +183,7 @@ class SampledRows:
     weakest_pivot = 1.0
 
     def __init__(self, objective: Objective, rows: float) -> None:
-        sample = objective.sample_each_output(rows)
+        sample = sampling.for_each_output(objective, rows)
 
         def of(output: int) -> RowForm:
             form = RowForm(objective, sample.of_output(output), None)
@@ -233,9 +237,9 @@ class Coupled:
         cls, objective: Objective, rows: float, precision: Precision, damping: Floats
     ) -> "Coupled":
         if rows == np.inf:
-            return cls(objective, objective.all_rows(), precision, None, damping)
-        objective.refresh_leverage()
-        return cls(objective, objective.sample(rows), precision, None, damping)
+            return cls(objective, sampling.all_rows(objective), precision, None, damping)
+        sampling.refresh_leverage(objective)
+        return cls(objective, sampling.by_curvature(objective, rows), precision, None, damping)
 
     def solve(self, gradient: Floats) -> Floats:
         if len(gradient) == 1 and self._basis is None:

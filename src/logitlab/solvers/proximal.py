@@ -11,7 +11,7 @@ import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Floats
-from logitlab.objective import Objective, Point
+from logitlab.objective import Objective, Point, sampling
 from logitlab.solvers.by_gram import ByGram
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.quadratic import Quadratic, Restraint
@@ -149,8 +149,12 @@ class Proximal:
         self._is_whole |= costs.gram(costs.rows, size) < 0.15 * NEGLIGIBLE
         self._is_whole &= objective.fits_whole
         if not (most or self._is_whole):
-            objective.refresh_leverage(chosen)
-        sample = objective.all_rows() if self._is_whole else objective.sample(rows * (1 + 2 * most))
+            sampling.refresh_leverage(objective, chosen)
+        sample = (
+            sampling.all_rows(objective)
+            if self._is_whole
+            else sampling.by_curvature(objective, rows * (1 + 2 * most))
+        )
         parts = sample, objective.loss, penalty, chosen, self._restraint(point, pressure)
 
         entries = costs.entries_among(sample.design.rows, size)

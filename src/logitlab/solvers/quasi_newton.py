@@ -10,10 +10,7 @@ from logitlab.solvers.directions import Secants
 
 
 def descend(
-    at: Callable[[Floats], Point],
-    start: Floats,
-    inverse: Callable[[Floats], Floats],
-    enough: float,
+    at: Callable[[Floats], Point], start: Floats, inverse: Callable[[Floats], Floats], enough: float
 ) -> tuple[Point, float, list[float]]:
     """The lowest point found, an estimate of its gap, and the value after each step."""
     point, secants, estimate = at(start), Secants(), np.inf

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.objective import Objective, Point
+from logitlab.objective import Objective, Point, sampling
 from logitlab.solvers import line_search
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.proximal import Proximal
@@ -29,7 +29,7 @@ def first_point(objective: Objective, costs: Costs, start: Floats) -> Point:
     if costs.one_pass < 0.25 * NEGLIGIBLE or rows < 1.5 * costs.width:
         return objective.at(start)
     each_class = min(10 * costs.width, 0.5 * rows / len(objective.class_totals))
-    thinned = objective.thinned(rows, each_class)
+    thinned = sampling.thinned(objective, rows, each_class)
     if thinned.source.rows > costs.rows / 2:
         return objective.at(start)
     # The sample must not overfit: it may be separable where the whole is not, and it sees

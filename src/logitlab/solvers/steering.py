@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitlab.arrays import Floats, Precision
-from logitlab.objective import Objective, Point
+from logitlab.objective import Objective, Point, sampling
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.damping import Damping
 from logitlab.solvers.directions import Secants, conjugate_gradients
@@ -168,7 +168,7 @@ class Steering:
             if (cost := costs.row_form(earlier.rows if earlier else None)) <= budget:
                 stiffer = self._damping.as_factor(point)
                 return _Plan(
-                    cost, lambda: RowForm(objective, objective.all_rows(), earlier, stiffer)
+                    cost, lambda: RowForm(objective, sampling.all_rows(objective), earlier, stiffer)
                 )
         if self._has_kernel:
             return _Plan(costs.sampled_rows(_KERNEL_ROWS), self._sampled_rows)

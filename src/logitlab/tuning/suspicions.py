@@ -59,9 +59,8 @@ def dominant_column(record: Record, encoded: Encoded, task: Task) -> list[str]:
     sizes = numbers.std(axis=0)
     if record.factors is None:
         sizes *= np.abs(predictor.weights).max(axis=0)
-    suspects = [schema.numeric[column] for column in np.argsort(-sizes)[:10]] + list(indicator_of)[
-        :50
-    ]
+    suspects = [schema.numeric[column] for column in np.argsort(-sizes)[:10]]
+    suspects += list(indicator_of)[:50]
     margins = predictor.margins(sample)
     rests = {at: without(at) for at in suspects}
     at = max(
@@ -73,7 +72,7 @@ def dominant_column(record: Record, encoded: Encoded, task: Task) -> list[str]:
 
     nothing, whole = loss(0 * margins), loss(margins)
     gain = nothing - whole
-    if not gain > 0.1 * nothing:
+    if not gain > 0.2 * nothing:
         return []
     lost, alone = (loss(rests[at]) - whole) / gain, (nothing - loss(margins - rests[at])) / gain
     if max(lost, alone) < (0.5 if len(schema.inputs.names) > 4 else 0.9) or lost < 0.3:

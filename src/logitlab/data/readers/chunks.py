@@ -83,9 +83,8 @@ def tables(file: File, hints: Hints, size: int, only: str | None = None) -> Iter
     ]
     for number, path in enumerate(found):
         before, own, rows = _state(path), dataclasses.replace(file, path=path), 0
-        for table, share in {"text": _text, "parquet": _parquet, "other": _whole}[_kind(path)[0]](
-            own, hints, size
-        ):
+        read = {"text": _text, "parquet": _parquet, "other": _whole}[_kind(path)[0]]
+        for table, share in read(own, hints, size):
             done = sum(lengths[:number]) + share * lengths[number]
             clock.report(f"reading {path}", done / max(1, sum(lengths)))
             table = _with_folder_columns(files.named(table, own), path, file)
@@ -134,20 +133,13 @@ def like(table: Table, first: Table) -> Table:
 
 def _with_folder_columns(table: Table, path: str, whole: File) -> Table:
     """Partitioned data keeps a column in its folders' names, as in year=2024/."""
-    below = Path(path).parts[
-        len(Path(re.split(r"[*?[]", os.path.expanduser(whole.path))[0]).parts) : -1
-    ]
-    for name, _, value in (
-        urllib.parse.unquote(part).partition("=") for part in below if "=" in part
-    ):
-        if name not in table.names and not table.is_matrix:
+    top = Path(re.split(r"[*?[]", os.path.expanduser(whole.path))[0])
+    for folder in Path(path).parts[len(top.parts) : -1]:
+        name, _, value = urllib.parse.unquote(folder).partition("=")
+        if "=" in folder and name not in table.names and not table.is_matrix:
+            level = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
             table.names.append(name)
-            table.cells.append(
-                Coded(
-                    np.zeros(table.rows, np.int8),
-                    ["" if value == "__HIVE_DEFAULT_PARTITION__" else value],
-                )
-            )
+            table.cells.append(Coded(np.zeros(table.rows, np.int8), [level]))
     return table
 
 
@@ -199,10 +191,8 @@ def _text(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
                 )
             else:
                 table.notes = []
-            table.line_of, lines = (
-                functools.partial(operator.add, first_line),
-                lines + block.count(b"\n"),
-            )
+            table.line_of = functools.partial(operator.add, first_line)
+            lines += block.count(b"\n")
             yield table, raw.tell() / length
 
 

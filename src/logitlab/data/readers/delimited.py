@@ -134,10 +134,7 @@ def _parse(
             csv.ReadOptions(
                 column_names=keys, skip_rows=skipped, block_size=max(1 << 20, 8192 * width)
             ),
-            csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=b'"' in content,
-            ),
+            csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in content),
             csv.ConvertOptions(
                 column_types={keys[position]: _TEXT for position in verbatim},
                 null_values=_USUAL_BLANKS,

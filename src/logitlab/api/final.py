@@ -1,0 +1,80 @@
+"""The fit of the chosen candidate to all of the training rows, and its record."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from logitlab.api import watching
+from logitlab.api.options import Request
+from logitlab.api.preparation import Encoding, Prepared
+from logitlab.data.features import Shrinkage
+from logitlab.model import training
+from logitlab.model.problem import Problem
+from logitlab.model.record import Record
+from logitlab.model.training import Trained
+from logitlab.tuning.search import Choice
+
+
+class Fitted(NamedTuple):
+    prepared: Prepared
+    encoding: Encoding
+    choice: Choice
+    problem: Problem
+    trained: Trained
+
+
+def train(prepared: Prepared, encoding: Encoding, choice: Choice, request: Request) -> Fitted:
+    if choice.lam == 0 and not request.unpenalised:  # it was chosen, so it has no references yet
+        encoding = prepared.encode(request.wishes, with_references=True)
+        plain = choice.recipe._replace(shrinkage=Shrinkage(), formula=encoding.schema.formula)
+        choice = choice._replace(recipe=plain)
+    problem, optimiser = prepared.problem(encoding, choice.recipe, choice.lam), request.optimiser
+    start = watching.start(optimiser.start, problem, encoding.schema)
+    on_step = watching.listener(optimiser.callback, problem, encoding.schema)
+    if optimiser.method == "auto":
+        near = None if problem.features.rotation else start or choice.near
+        trained = training.train(problem, choice.lam, near, on_step)
+    else:
+        centred, how = choice.recipe.standardize is True, optimiser[:3]
+        trained = training.train_by_textbook(problem, choice.lam, centred, start, on_step, *how)
+    return Fitted(prepared, encoding, choice, problem, trained)
+
+
+def record(fitted: Fitted, request: Request) -> Record:
+    """It has no findings yet."""
+    prepared, encoding, choice, problem, trained = fitted
+    rows, task, terms = prepared.rows, problem.task, problem.features
+    coef, intercept = problem.reported(trained.coefs)
+    ratio, groups, weights = choice.recipe.shrinkage
+    return Record(
+        schema=encoding.schema,
+        target=rows.name_of("target"),
+        offset=rows.name_of("offset") or rows.offset is not None,
+        classes=rows.target.levels,
+        link=task.link,
+        predictor=problem.predictor(trained.coefs),
+        factors=terms.factors,
+        coef=coef,
+        intercept=intercept,
+        spread=terms.spread * coef.any(axis=0),
+        has_intercept=task.intercept,
+        lam=choice.lam,
+        l1_ratio=ratio,
+        groups=0 if groups is None or not ratio else int(groups.max()) + 1,
+        unpenalised=0 if weights is None else int(np.count_nonzero(weights == 0)),
+        standardize=choice.recipe.standardize,
+        method=request.optimiser.method,
+        status=trained.status,
+        gap=trained.gap,
+        history=trained.history,
+        passes=trained.passes + 1,
+        metric=choice.metric,
+        trials=list(choice.trials),
+        trace=choice.trace,
+        notes=[*rows.notes, *encoding.notes, *choice.notes],
+        sample=prepared.sample,
+        firth=task.firth,
+        one_outcome=problem.one_outcome_levels(encoding.encoded),
+        separating=[],
+        evidence=None,
+    )

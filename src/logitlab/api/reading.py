@@ -1,0 +1,67 @@
+"""The rows that a request names, and which of their columns it means."""
+
+import numpy as np
+
+from logitlab.api import formulas
+from logitlab.api.options import Request
+from logitlab.arrays import Indices
+from logitlab.data import learning
+from logitlab.data.learning import Survey, Wishes
+from logitlab.data.readers import Hints, as_table
+from logitlab.data.rows import Rows, gather
+from logitlab.errors import InputError
+
+
+def hints(request: Request) -> Hints:
+    target, categorical = request.target, list(request.wishes.categorical)
+    if formulas.is_formula(target):
+        formula = formulas.parse(target, [])
+        target, categorical = formula.target, categorical + formula.categorical
+    verbatim = [name for name in (target, request.group_by, *categorical) if isinstance(name, str)]
+    others = request.weights, request.offset, request.trials
+    return Hints([*verbatim, *(name for name in others if isinstance(name, str))], verbatim)
+
+
+def read(request: Request) -> tuple[Rows, formulas.Parsed | None]:
+    wishes, table = request.wishes, as_table(request.data, hints(request))
+    formula = formulas.parse(request.target, []) if formulas.is_formula(request.target) else None
+    rows = gather(
+        table,
+        formula.target if formula else request.target,
+        request.weights,
+        request.offset,
+        request.only,
+        request.group_by,
+        wishes.na_values,
+        request.trials,
+    )
+    if formula:
+        out = {*rows.roles.values(), *(table.find(name, "exclude") for name in wishes.exclude)}
+        free = [name for at, name in enumerate(table.names) if at not in out]
+        formula = formulas.parse(request.target, free)
+    return rows, formula
+
+
+def surveyed(rows: Rows, training: Indices | slice, wishes: Wishes) -> Survey:
+    if rows.units is not None:  # an id must still look like one
+        firsts = np.unique(rows.units, return_index=True)[1]
+        training = np.intersect1d(np.arange(len(rows.units))[training], firsts)
+    return learning.survey(rows.table, set(rows.roles.values()), training, wishes, rows.notes)
+
+
+def wishes_of(formula: formulas.Parsed | None, rows: Rows, request: Request) -> Wishes:
+    wishes, names = request.wishes, rows.table.names
+    if formula is None:
+        return wishes
+    if wishes.include or max(request.candidates.orders[-1]) > 1 or rows.table.is_sparse:
+        raise InputError(
+            "A formula names its own terms. It takes no include, degree or sparse matrix."
+        )
+    used = {rows.table.find(name, "the formula") for name in formula.columns}
+    if clash := used & set(rows.roles.values()):
+        raise InputError(f"The formula uses {names[clash.pop()]!r}, which has another role.")
+    return wishes._replace(
+        categorical=[*wishes.categorical, *formula.categorical],
+        include=[names[at] for at in used],
+        exclude=[name for at, name in enumerate(names) if at not in used],
+    )

@@ -1,0 +1,118 @@
+"""What all parts of streamed data hold between them, beyond what their sample shows."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats
+from logitlab.data import fields
+from logitlab.data.inputs import refuse_nonfinite
+from logitlab.data.rows import Rows
+from logitlab.data.selection import Selector, placed
+from logitlab.data.table import Coded, Column, Table
+
+
+class Census(NamedTuple):
+    """Every field adds up across parts. All but the first cover only the training rows."""
+
+    counts: Counter[str]
+    totals: Counter[Any]  # the weight of each label
+    columns: Floats  # the blanks, and the weight and shifted sum of the rest, of each
+    witnesses: list[Table]  # rows with a level, label or blank that the sample lacks
+
+
+class Counting:
+    """Takes the census of one part. It knows what the sample's training rows already show."""
+
+    def __init__(self, selector: Selector, training: float) -> None:
+        """`training` is the share of the rows that are fitted."""
+        self._selector, self._training = selector, training
+        self._known: list[set[Any]] = [set() for _ in range(len(selector.fields or ()) + 1)]
+        self._origins = [0.0] * len(self._known)
+
+    def learn_from(self, sample: Table) -> Table:
+        """It returns the sample's training rows."""
+        positions = np.zeros(0, np.intp)
+        if found := self._selector.rows(sample, Counter()):
+            rows, columns = found
+            used = np.flatnonzero(self._weights(rows, 0))
+            positions = rows.table.positions[used]
+            for at, column in enumerate([*columns, rows.target]):
+                self._known[at] = set(_kinds(column[used]))
+                # Measured from one of its values, a constant column's mean is exact.
+                if not isinstance(column, Coded):
+                    self._origins[at] = float(next(iter(column[np.isfinite(column)]), 0.0))
+        return sample.take(np.flatnonzero(np.isin(sample.positions, positions)))
+
+    def mean(self, census: Census, at: int) -> float:
+        _, weight, total = census.columns[at]
+        return self._origins[at] + total / weight if weight else 0.0
+
+    def _weights(self, rows: Rows, start: int) -> Floats:
+        weights = np.ones(rows.table.rows) if rows.weights is None else rows.weights
+        if self._training == 1:
+            return weights
+        return weights * (self._selector.places(rows, start) < self._training)
+
+    def __call__(self, table: Table, start: int) -> Census:
+        selector, counts = self._selector, Counter[str]()
+        sums = np.zeros((len(self._known) - 1, 3))
+        if (found := selector.rows(table, counts)) is None:
+            return Census(counts, Counter(), sums, [])
+        (rows, columns), weights = found, self._weights(found[0], start)
+        used = slice(None) if weights.all() else np.flatnonzero(weights)
+        positions = rows.table.positions
+        for name, these in (("kept", positions), ("used", positions[used])):
+            counts[name] += len(these if rows.units is None else np.unique(these))
+        counts["rows"] += len(positions)
+        for at, column in enumerate(columns):
+            sums[at, 1:], blank = self._summed(rows.table, at, column, weights)
+            if blank is not None:
+                sums[at, 0] = np.count_nonzero(blank[used])
+                counts["columns with blanks"] += 1
+        if selector.fields is None:
+            values = rows.table.matrix(selector.positions)
+            if values.dtype.kind == "f" and not np.isfinite(values.sum()):
+                refuse_nonfinite(rows.table, selector.positions, values)
+        novel = [
+            row
+            for at, column in enumerate([*columns, rows.target])
+            if isinstance(column, Coded) or sums[at, 0]
+            for kind, row in _kinds(column[used]).items()
+            if kind not in self._known[at]
+        ]
+        witnesses = [placed(table, np.unique(positions[used][novel]), start)] if novel else []
+        by_label = np.bincount(rows.target.codes, weights, len(rows.target.levels)).tolist()
+        totals = +Counter(dict(zip(rows.target.levels, by_label, strict=True)))  # without zeros
+        return Census(counts, totals, sums, witnesses)
+
+    def _summed(
+        self, table: Table, at: int, column: Column, weights: Floats
+    ) -> tuple[Any, Array | None]:
+        """The weight and shifted sum of a column's numbers, and its blanks if it has any."""
+        position = self._selector.positions[at]
+        sums: Any = 0.0
+        if not isinstance(column, Coded):
+            shifted = np.subtract(column, self._origins[at], dtype=np.float64)
+            if np.isfinite(total := weights @ shifted):
+                return (weights.sum(), total), None
+            fields.refuse_infinite(table, position, column)
+            known = ~np.isnan(column)
+            sums = weights[known].sum(), weights[known] @ shifted[known]
+        if (
+            blank := fields.blanks(column)
+        ) is not None and self._selector.wishes.missing == "error":
+            fields.refuse_blank(table, position, blank)
+        return sums, blank
+
+
+def _kinds(column: Column) -> dict[Any, int]:
+    """A row for each level of the column, and under None one for its blanks."""
+    if not isinstance(column, Coded):
+        blank = fields.blanks(column)
+        return {} if blank is None else {None: int(blank.argmax())}
+    rows = np.full(len(column.levels) + 1, -1)
+    rows[column.codes] = np.arange(len(column))
+    pairs = zip([*column.levels, None], rows.tolist(), strict=True)
+    return {level: row for level, row in pairs if row >= 0}

@@ -1,0 +1,109 @@
+"""Rows that stand for all of an objective's, drawn by what they add at its last point."""
+
+import dataclasses
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices
+from logitlab.data.source import Batch, MemorySource
+from logitlab.objective.objective import Objective
+
+
+def all_rows(objective: Objective) -> Batch:
+    """Every row, in this process. It is for data that `fits_whole`."""
+    if isinstance(objective.source, MemorySource):
+        return objective.source.whole()
+    return objective.gather(
+        lambda batch: (np.arange(batch.design.rows), np.ones(batch.design.rows))
+    )
+
+
+def by_curvature(objective: Objective, count: float, *, unbiased: bool = True) -> Batch:
+    """At most about `count` rows, drawn in proportion to what they add to the Hessian.
+
+    Unbiased, their weights are raised to stand for all rows. Otherwise their Hessian is a
+    true lower bound on the whole one.
+    """
+    rate = _allowed(objective, count) / (_total_importance(objective).sum() or np.inf)
+    key = _next_key(objective)
+
+    def choose(batch: Batch) -> tuple[Indices, Floats]:
+        rows, factors = _draw(key, batch, _importance(batch).sum(axis=0) * rate)
+        return rows, factors if unbiased else np.ones(len(rows))
+
+    return objective.gather(choose)
+
+
+def for_each_output(objective: Objective, count: float) -> Batch:
+    """One draw that holds such a sample for each output. `Batch.of_output` takes it out."""
+    totals, key = _total_importance(objective)[:, None], _next_key(objective)
+    rates = _allowed(objective, count, len(totals)) / np.where(totals > 0, totals, np.inf)
+
+    def choose(batch: Batch) -> tuple[Indices, Floats]:
+        chances, lots = _importance(batch) * rates, _lots(key, batch)
+        rows = np.flatnonzero(lots < chances.max(axis=0))
+        chances = chances.take(rows, axis=1)
+        return rows, np.where(lots[rows] < chances, 1 / np.clip(chances, 1e-300, 1), 0.0)
+
+    return objective.gather(choose)
+
+
+def thinned(objective: Objective, count: float, least: float) -> Objective:
+    """The same problem on about `count` rows, with about `least` or all of each class."""
+    totals, loss, key = objective.class_totals, objective.loss, _next_key(objective)
+    rates = np.maximum(count / totals.sum(), least / totals)
+
+    def choose(batch: Batch) -> tuple[Indices, Floats]:
+        labels, weights, _ = batch.response
+        return _draw(key, batch, rates[loss.decode(labels)] * weights)
+
+    rows = objective.gather(choose)
+    source = MemorySource(rows.design, rows.response, loss.outputs)
+    return dataclasses.replace(objective, source=source, seed=objective.seed + 1)
+
+
+def refresh_leverage(objective: Objective, among: Array | bool = True) -> None:
+    """Measure which rows carry much of some column, so that samples do not miss them."""
+    if not objective.has_outliers or objective.passes < objective.leverage_good_until:
+        return
+    inverse = among / (objective.column_moments()[1] + objective.penalty.ridge + 1e-200)
+
+    def measure(batch: Batch) -> None:
+        batch.leverage = batch.design.times(inverse, squared=True)
+
+    if objective.source.keeps_state:
+        objective.passes += 1
+        objective.sum(measure)
+    else:
+        objective.leverage_weights = inverse
+    objective.leverage_good_until = objective.passes + 6
+
+
+def _importance(batch: Batch) -> Floats:
+    """What each row adds to each output's Hessian."""
+    own = batch.local.curvature
+    return own if batch.leverage is None else own * batch.leverage
+
+
+def _total_importance(objective: Objective) -> Floats:
+    if not objective.source.keeps_state and objective.leverage_weights is None:
+        return objective.output_curvature()  # which takes no pass
+    return objective.sum(lambda batch: _importance(batch).sum(axis=1))
+
+
+def _allowed(objective: Objective, count: float, outputs: int = 1) -> float:
+    return count if objective.fits_whole else min(count, objective.source.capacity / outputs**0.5)
+
+
+def _next_key(objective: Objective) -> tuple[int, int]:
+    objective.draws += 1
+    return objective.seed, objective.draws
+
+
+def _lots(key: tuple[int, int], batch: Batch) -> Floats:
+    return np.random.default_rng([*key, batch.start]).random(batch.design.rows)
+
+
+def _draw(key: tuple[int, int], batch: Batch, chances: Floats) -> tuple[Indices, Floats]:
+    rows = np.flatnonzero(_lots(key, batch) < chances)
+    return rows, np.maximum(1.0 / chances[rows], 1.0)
