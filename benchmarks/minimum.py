@@ -41,19 +41,21 @@ class Objective:
         """The lowest value that Newton's steps reach from `coefs`, each within one orthant."""
         value = self(coefs)
         for _ in range(steps):
-            step, signs = self._newton_step(coefs)
             before = value
-            for length in 0.3 ** np.arange(12):
-                trial = coefs + length * step
-                trial[trial * signs < 0] = 0.0
-                if (found := self(trial)) < value:
-                    coefs, value = trial, found
-                    break
+            # A lasso's Hessian may be singular, and then only a damped step gets anywhere.
+            for damping in (1e-10, 1e-2) if self.lasso else (1e-10,):
+                step, signs = self._newton_step(coefs, damping)
+                for length in 0.3 ** np.arange(12):
+                    trial = coefs + length * step
+                    trial[trial * signs < 0] = 0.0
+                    if (found := self(trial)) < value:
+                        coefs, value = trial, found
+                        break
             if before - value < 1e-11 * value:
                 break
         return value
 
-    def _newton_step(self, coefs: Any) -> tuple[Any, Any]:
+    def _newton_step(self, coefs: Any, damping: float) -> tuple[Any, Any]:
         outputs, chances = len(coefs), softmax(self._scores(coefs), axis=1)
         ridge, lasso = self.ridge * self.penalised, self.lasso * self.penalised
         errors = chances - np.eye(chances.shape[1])[self.labels]
@@ -70,7 +72,7 @@ class Objective:
             change = self._scores(vector)
             change -= (chances * change).sum(axis=1, keepdims=True)
             product = self._sums(self.values, chances * change, outputs)
-            return ((product + (ridge + 1e-10 * diagonal) * vector) * moving).ravel()
+            return ((product + (ridge + damping * diagonal) * vector) * moving).ravel()
 
         size = (coefs.size, coefs.size)
         hessian = LinearOperator(size, hessian_times, dtype=float)

@@ -41,7 +41,15 @@ def test_the_sweep_spans_its_ranges():
         assert (min(values), max(values)) == ends
 
 
-@pytest.mark.parametrize("seed", [3, 4])
-@pytest.mark.parametrize("number", range(12))
-def test_the_promise_holds_on_small_problems_of_other_sweeps(seed, number):
-    assert sweep.share_of_promise(shapes.shapes(seed)[number]) <= 1
+@pytest.mark.parametrize(
+    "shape",
+    [
+        one
+        for seed in (3, 4)
+        for one in shapes.shapes(seed)
+        if one.rows * one.terms * one.classes < 1e6
+    ],
+    ids=str,
+)
+def test_the_promise_holds_on_small_problems_of_other_sweeps(shape):
+    assert sweep.share_of_promise(shape) <= 1

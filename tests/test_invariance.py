@@ -123,7 +123,9 @@ def test_a_table_with_levels_and_blanks(seed, tmp_path):
     repeated.to_csv(tmp_path / "rows.csv", index=False)
     for data in (repeated, tmp_path / "rows.csv"):
         ll.fit(data, "y", **options).save(tmp_path / "model")
-        assert ll.load(tmp_path / "model").predict_proba(frame) == approx(expected, abs=1e-4)
+        # A fit that is too large to polish has only the promise: 1e-7 of f, in a rare level.
+        bound = 2e-6 if rows == 400 else 2e-3
+        assert ll.load(tmp_path / "model").predict_proba(frame) == approx(expected, abs=bound)
 
 
 @pytest.mark.parametrize("compiled", [False, True])

@@ -8,6 +8,7 @@ from pytest import approx
 
 import logitlab as ll
 from logitlab.metrics import score
+from logitlab.report.metrics import presented
 from oracles import M, T, line, tab
 
 X, Y = T
@@ -116,7 +117,7 @@ def test_one_against_the_rest_probabilities(scores, answer):
 def test_absent_class():
     probabilities = np.array([[0.7, 0.2, 0.1], [0.1, 0.8, 0.1]])
     rows = np.arange(2)
-    scores = ll.Metrics.of(score(np.log(probabilities).T, rows, rows, None, [0, 1, 2], None))
+    scores = presented(score(np.log(probabilities).T, rows, rows, None, [0, 1, 2], None))
     assert scores.log_loss == approx(0.289909, abs=1e-6)
     assert np.isnan(scores.per_class["auc"][2])
     assert scores.to_dict()["per_class"]["auc"] == [1, 1, None]

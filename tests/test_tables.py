@@ -250,7 +250,8 @@ def test_a_large_category_on_the_kernels(classes):
     # At the minimum, each level's residuals add up to the penalty's pull on it.
     residuals = (labels == classes - 1) - model.predict_proba(frame)[:, -1]
     pull = 2 * np.atleast_2d(model.coef)[-1, :1_500]
-    assert np.bincount(codes[:, 0], residuals) == approx(pull, abs=0.02)
+    # What is left, squared and over 2 lam, bounds the gap, which the promise holds to 1e-3.
+    assert np.square(np.bincount(codes[:, 0], residuals) - pull).sum() / 4 < 1e-3
 
 
 def test_a_saved_model_keeps_its_schema(tmp_path):

@@ -41,9 +41,7 @@ def minimise(
     """
     costs = Costs(objective)
     steering = steering_for(objective, costs)
-    if warm:
-        point = tempered_point(objective, start)
-    elif on_step is None and row_space.pays(objective, costs):
+    if on_step is None and row_space.pays(objective, costs):
         space = row_space.RowSpace(objective)
         inner = minimise(space.objective, space.start(start), largest_gap)
         point = objective.at(space.coefs(inner.point.coefs))
@@ -54,7 +52,7 @@ def minimise(
         if not point.value <= 1.01 * inner.point.value:  # too many digits were lost
             point = objective.at(start)
     else:
-        point = first_point(objective, costs, start)
+        point = tempered_point(objective, start) if warm else first_point(objective, costs, start)
     return finish(objective, costs, steering, point, largest_gap, on_step)
 
 

@@ -4,6 +4,7 @@ With corners, a stretch of close penalties is solved on a copy of the likeliest 
 then checks all of its fits against all terms, and those that miss a term are solved again.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 
@@ -15,7 +16,8 @@ from logitlab.data.source import MemorySource
 from logitlab.design import shared
 from logitlab.objective import Objective, Point
 from logitlab.penalty import Penalty
-from logitlab.solvers.costs import Costs
+from logitlab.solvers import row_space
+from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.loop import Solution, finish
 from logitlab.solvers.proximal import Proximal
 from logitlab.solvers.rough import descend, first_point, steering_for
@@ -40,8 +42,11 @@ class _Walk:
             steering.retarget()
             point = objective.at(self._guess(penalty.lam, 2, 0.8)[0])
         if largest_gap is None:
+            # Held-out rows are more sensitive to a wide fit, so a cheap one goes further.
+            costs = self._costs
+            share = 1e-7 if costs.rows < costs.width and costs.one_pass < NEGLIGIBLE / 20 else 1e-5
             point, coefs, history = descend(
-                objective, steering, point, lambda f: 1e-5 * f + 1e-10, 300
+                objective, steering, point, lambda f: share * f + 1e-10, 300
             )
             solution = Solution(point._replace(coefs=coefs), "stopped", 0.0, history)
             point = point if penalty.norms else solution.point
@@ -75,6 +80,20 @@ class _Walk:
         return guess
 
 
+class _RowSpaceWalk:
+    """Rough ridge fits of wide data, which all share one rows x rows matrix."""
+
+    def __init__(self, objective: Objective, fits: int) -> None:
+        self._space = row_space.RowSpace(objective)
+        self._walk = _Walk(self._space.objective, {}, fits)
+
+    def solve(self, lam: float, start: Floats) -> Solution:
+        found = self._walk.solve(self._space.penalty(lam), self._space.start(start), None)
+        return found._replace(
+            point=found.point._replace(coefs=self._space.coefs(found.point.coefs))
+        )
+
+
 class Path:
     def __init__(self, objective: Objective, start: Floats, fits: int = 50) -> None:
         """About `fits` will be asked for, here and in other folds."""
@@ -83,6 +102,11 @@ class Path:
         self._squares: Floats | None = None
         self._boldness = 0.85  # how near to its strength a column's pull may be, and be left out
         self._slack: Floats | float = 0.0
+        self._is_wide = row_space.pays(objective, Costs(objective))
+
+    @functools.cached_property
+    def _in_row_space(self) -> _RowSpaceWalk:
+        return _RowSpaceWalk(self._objective, self._fits)
 
     def solve(
         self, penalty_at: Callable[[float], Penalty], lams: list[float], largest_gap: float | None
@@ -95,7 +119,9 @@ class Path:
                 self._objective.penalty = penalty
                 self._whole = _Walk(self._objective, self._whole.known, self._fits)
             stretch = [lam for lam in lams[:12] if lam >= 0.66 * lams[0]]
-            if (columns := self._likely_columns(penalty, stretch[-1], missed)) is None:
+            if self._is_wide and largest_gap is None and lams[0]:
+                solved = [self._in_row_space.solve(lams[0], self._start)]
+            elif (columns := self._likely_columns(penalty, stretch[-1], missed)) is None:
                 solved = [self._whole.solve(penalty, self._start, largest_gap)]
             else:
                 solved = self._solve_within(columns, penalty, stretch, largest_gap, missed)

@@ -36,6 +36,7 @@ class RowSpace:
     def __init__(self, whole: Objective) -> None:
         assert isinstance(whole.source, MemorySource)
         self._design, ridge = whole.source.design, whole.penalty.ridge
+        self._lam = whole.penalty.lam
         self._inverse = np.append(whole.useful / ridge[:-1], 0.0)
         kernel = self._design.row_gram(self._inverse)
         self._root = np.triu(Cholesky(add_to_diagonal(kernel, 1e-14 * kernel.diagonal())).upper)
@@ -50,6 +51,12 @@ class RowSpace:
             reach=zeros,
             extent=None,
         )
+
+    def penalty(self, lam: float) -> Penalty:
+        """For another lam above zero."""
+        ridge = np.full(len(self._root) + 1, lam / self._lam)
+        ridge[-1] = not self.objective.intercept
+        return Penalty(ridge, None, lam)
 
     def start(self, coefs: Floats) -> Floats:
         """With the same intercepts, and nothing else."""
