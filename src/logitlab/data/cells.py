@@ -25,13 +25,18 @@ def is_missing(cell: str) -> bool:
     return cell.strip().casefold() in _MISSING
 
 
+def _is_plain(text: str, decimal: str) -> bool:
+    """Such as -12.5, which is by far the commonest kind of number."""
+    return text.removeprefix("-").replace(decimal, "", 1).isdecimal()
+
+
 def number(cell: str, decimal: str = ".") -> float | None:
     """The cell's value: NaN if it is blank, None if it is not a number.
 
     It may have thousands separators, a currency sign, a percent sign or an accountant's brackets.
     """
     text = cell.strip()
-    if text.removeprefix("-").replace(decimal, "", 1).isdecimal():  # by far the commonest case
+    if _is_plain(text, decimal):
         return float(text.replace(",", "."))
     if text.casefold() in _MISSING_NUMBER:
         return math.nan
@@ -49,6 +54,8 @@ def number(cell: str, decimal: str = ".") -> float | None:
 
 def is_number(cell: str) -> bool:
     """Whether the cell is a number with either decimal mark."""
+    if _is_plain(cell, "."):
+        return True
     values = (number(cell, decimal) for decimal in ".,")
     return any(value is not None and not math.isnan(value) for value in values)
 

@@ -21,7 +21,8 @@ _DAYS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%Y %m"] + 
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S %f", " %I:%M %p", " %I:%M:%S %p"]
 _PUNCTUATION = re.compile(r"[-/.,\s]+")
 _LOOKS_LIKE_ONE = re.compile(
-    r"\d{4}-\d\d(?:$|-)|\d{1,4}([-/.]) ?\d{1,2}\1 ?\d{1,4}\b|(?:\d+\W+)?[A-Za-z]{3,9}\W+\d{1,4}\b"
+    r"\d{4}-\d\d(?:$|-)|\d{1,4}([-/.]) ?\d{1,2}\1 ?\d{1,4}\b|"
+    r"(?:\d+\W+)?(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\W+\d{1,4}\b"
 )
 
 

@@ -9,6 +9,7 @@ from logitlab.design.base import LEAST_TILE, Design, tile_height
 # Batches depend on the data alone, never on the number of threads, so neither does any result.
 _SMALLEST_BATCH = 1_000_000  # entries; a smaller task is mostly the cost of handing it over
 _LARGEST_BATCH = 30_000_000  # keeps Ctrl-C prompt
+_LEAST_SHARED = 3e5  # nanoseconds of a Gram matrix
 _USUAL_BATCHES = 16
 _ROW_COST = 20  # the loss of one margin costs about as much as reading this many entries
 
@@ -61,7 +62,7 @@ def _gram_rows(design: Design) -> list[slice]:
 def gram(
     design: Design, weights: Floats, precision: Precision, columns: Indices | None = None
 ) -> Array:
-    if design.rows <= LEAST_TILE:
+    if design.rows <= LEAST_TILE or design.rows * design.gram_work < _LEAST_SHARED:
         return design.gram(weights, precision, columns)
     return threads.ordered_sum(
         lambda rows: design.take(rows).gram(weights[rows], precision, columns), _gram_rows(design)

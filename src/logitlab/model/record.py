@@ -104,6 +104,8 @@ def named_terms(schema: Schema, factors: Indices | None) -> tuple[list[str], lis
     if schema.formula:
         return (names := schema.formula.names), list(range(len(names)))
     numeric, inputs = schema.numeric, schema.inputs.names
+    if schema.fields is None and factors is None:
+        return list(inputs), list(numeric)
     names, places = [inputs[at] for at in numeric], list(numeric)
     if factors is not None:
         names = polynomial.term_names(factors, names)

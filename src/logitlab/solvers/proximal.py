@@ -36,6 +36,7 @@ class Proximal:
         self._estimate = math.inf  # of the distance to the minimum
         self._failures, self._collinear = 0, False
         self._origin: Floats | None = None  # of the last direction
+        self._caution = 0.3  # of the floor under an outlying column's curvature
         self._ran_wild = False  # whether some step was cut to almost nothing
 
     def direction(self, point: Point, tolerance: float) -> Floats:
@@ -49,6 +50,7 @@ class Proximal:
                 np.abs(point.coefs - end).sum() for end in (self._origin, self._proposed)
             )
             self._ran_wild |= bool(0 < taken < 0.1 * left)
+            self._caution = 0.3 if taken < left else max(0.03, self._caution / 2)
         fall = self._estimate / point.value  # a step that lowers the loss changes the curvature
         stale = self._waste + (30 * fall if fall < math.inf else 0) >= 0.3 * self._price - 0.15
         if (
@@ -130,7 +132,7 @@ class Proximal:
             )
             usual = np.sqrt(np.square(imbalance[:, reach > 0] / reach[reach > 0]).mean())
             added = min(1.0, usual) * np.square(reach)
-        return Restraint(0.03 * excess * np.fmax(reach, 0.1), added)
+        return Restraint(excess * np.fmax(self._caution * reach, 0.003), added)
 
     def _misses(self, point: Point, pressure: Floats) -> bool:
         return bool((((pressure > 1 + 1e-9) | (point.coefs != 0)) > self._covered).any())

@@ -26,7 +26,8 @@ def first_point(objective: Objective, costs: Costs, start: Floats) -> Point:
     """A rough fit of an eighth of the rows, which starts from an eighth of those."""
     rows = min(costs.rows / _THINNING, objective.source.capacity)
     thinning = costs.rows / rows
-    if costs.one_pass < 0.25 * NEGLIGIBLE or rows < 1.5 * costs.width:
+    cheap = costs.one_pass < 0.25 * NEGLIGIBLE and costs.rows < 30_000
+    if cheap or rows < 1.5 * costs.width:
         return objective.at(start)
     each_class = min(10 * costs.width, 0.5 * rows / len(objective.class_totals))
     thinned = sampling.thinned(objective, rows, each_class)

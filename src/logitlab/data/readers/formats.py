@@ -73,7 +73,8 @@ def json_lines(content: bytes, file: File, hints: Hints) -> Table:
         raise ValueError(f"{place} is not one whole object")
     names = dict.fromkeys(itertools.chain.from_iterable(records))
     _require_memory(16.0 * len(names) * len(records), file)
-    columns = {name: [record.get(name) for record in records] for name in names}
+    in_order = [value for record in records for value in map(record.get, names)]
+    columns = {name: in_order[at :: len(names)] for at, name in enumerate(names)}
     nested = [name for name in names if {list, dict} & set(map(type, columns[name]))]
     table = memory.read({name: columns[name] for name in names if name not in nested})
     table.notes += [f"Left out {listing(nested)} (lists or records)."] * bool(nested)

@@ -158,7 +158,7 @@ def decimal_mark(marked: list[str], separator: str, origin: str, usual: str | No
 
     `usual` is the mark of the file that a model was trained on.
     """
-    votes = {mark: sum(bool(only.search(cell)) for cell in marked) for mark, only in _ONLY.items()}
+    votes = {mark: len(list(filter(only.search, marked))) for mark, only in _ONLY.items()}
     if any(votes.values()):
         return "," if votes[","] > votes["."] else "."
     if usual == "," and separator != ",":
