@@ -53,3 +53,9 @@ def test_the_sweep_spans_its_ranges():
 )
 def test_the_promise_holds_on_small_problems_of_other_sweeps(shape):
     assert sweep.share_of_promise(shape) <= 1
+
+
+@pytest.mark.parametrize(("seed", "number", "most"), [(88, 24, 600), (41, 21, 2_500)])
+def test_conjugate_gradients_give_up_shortcuts_that_fail(seed, number, most):
+    """With the shortcuts kept, these take over three times as many passes."""
+    assert sweep.logitlab(shapes.draw(shapes.shapes(seed)[number]), 0, False).passes < most

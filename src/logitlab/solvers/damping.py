@@ -37,9 +37,9 @@ class Damping:
         self._in_force = share * ridge
         return 1 + share
 
-    def learn(self, start: Point, direction: Floats, end: Point) -> None:
+    def learn(self, start: Point, end: Point, length: float) -> None:
+        """From a step that went this share of the way that was proposed."""
         step = end.coefs - start.coefs
-        length = np.vdot(step, direction) / np.vdot(direction, direction)
         curvature = np.vdot(step, end.gradient - start.gradient)
         if length < 0.3:
             self._of_outliers = min(1.0, 3 * self._of_outliers)

@@ -52,7 +52,7 @@ class Secants:
 
 
 def conjugate_gradients(
-    objective: Objective, point: Point, inverse: Preconditioner, tolerance: float
+    objective: Objective, point: Point, inverse: Preconditioner, tolerance: float, roughly: bool
 ) -> Floats:
     """Newton's step, solved as far as it pays: one pass for each iteration."""
     step, residual = np.zeros(point.coefs.shape), np.negative(point.gradient, order="C")
@@ -60,7 +60,7 @@ def conjugate_gradients(
     size = first_size = float(np.vdot(residual, search))
     gain = 0.0  # the fall in the quadratic model so far
     for iteration in range(1, 51):
-        product = objective.hessian_times(search, roughly=True)
+        product = objective.hessian_times(search, roughly)
         curvature = float(np.vdot(search, product))
         if not curvature > 0:
             return step if gain else search

@@ -52,7 +52,7 @@ class Steering:
         self._rows_per_term = 10.0
         self._reach = 1.0
         self._outlook = 0.0  # passes that conjugate gradients would still need
-        self._failures = 0
+        self._failures = self._overshoots = self._near_misses = 0
         self._passes_before = 0  # those spent on earlier penalties
         self._secants, self._damping = Secants(), Damping(objective)
         self._last: tuple[Point, Floats] | None = None  # a point, and the direction taken there
@@ -78,19 +78,11 @@ class Steering:
             self._exact = True
         if self._exact:
             return self._newton.direction(point)
-        if self._preconditioner is not None:
-            self._secants.remember(point)
-            if self._last:
-                self._damping.learn(*self._last, point)
+        self._learn(point)
         if plan := self._next_plan(point, tolerance):
             self._rebuild(plan, point)
         if self._preconditioner is None:
-            before = objective.passes
-            if self._diagonal is None or point.value < 0.7 * self._diagonal[1]:
-                self._diagonal = Diagonal(objective), point.value
-            direction = conjugate_gradients(objective, point, self._diagonal[0], tolerance)
-            self._outlook = 8 * (objective.passes - before)
-            return direction
+            return self._by_conjugate_gradients(point, tolerance)
         solve, sampled = (
             self._preconditioner.solve,
             isinstance(self._preconditioner, Blocks | Coupled),
@@ -102,11 +94,39 @@ class Steering:
         self._estimates.append(max(-0.5 * float(np.vdot(direction, point.gradient)), 1e-300))
         return direction
 
+    def _by_conjugate_gradients(self, point: Point, tolerance: float) -> Floats:
+        objective, before = self._objective, self._objective.passes
+        if self._diagonal is None or point.value < 0.7 * self._diagonal[1]:
+            self._diagonal = Diagonal(objective), point.value
+        # Shortcuts are given up if steps overshoot, or if the proof keeps asking for more.
+        roughly, enough = self._overshoots < 3, tolerance * (self._near_misses < 2)
+        direction = conjugate_gradients(objective, point, self._diagonal[0], enough, roughly)
+        self._near_misses += -0.5 * float(np.vdot(direction, point.gradient)) < 0.01 * tolerance
+        self._last, self._outlook = (point, direction), 8 * (objective.passes - before)
+        return direction
+
+    def _learn(self, point: Point) -> None:
+        """From the step that led here."""
+        if self._preconditioner is not None:
+            self._secants.remember(point)
+        if self._last is None:
+            return
+        (start, direction), self._last = self._last, None
+        length = float(
+            np.vdot(point.coefs - start.coefs, direction) / np.vdot(direction, direction)
+        )
+        if self._preconditioner is None:
+            self._overshoots += length < 0.5 and point.value > 0.99 * start.value
+            return
+        self._damping.learn(start, point, length)
+        if length < 1e-3:
+            self._secants.forget()  # one that met no curvature would send every step as far
+
     def retarget(self) -> None:
         """Carry the preconditioner over to a new penalty. It is rebuilt if it turns out stale."""
         self._secants, self._newton = Secants(), Newton(self._objective)
         self._passes_before, self._failures, self._diagonal = self._objective.passes, 0, None
-        self._estimates, self._last = [], None
+        self._estimates, self._last, self._near_misses = [], None, 0
 
     def go_exact(self) -> None:
         """Use Newton's method from here on, if the Hessian fits in memory."""
