@@ -115,3 +115,12 @@ def test_adult_names_its_separated_levels_and_aliased_columns(data, run):
     done = run("fit", data / "adult.data", "--target", "last", "--lam", 0)
     for words in ("x2=Without-pay", "x4=Preschool", "x14=Holand-Netherlands", "'x5'", "aliased"):
         assert words in done.stderr
+
+
+@pytest.mark.filterwarnings("ignore::logitlab.FitWarning")
+@pytest.mark.parametrize("labels", [[0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 2, 2]])
+def test_a_completely_separated_model_is_saved(labels, tmp_path):
+    ll.fit(np.arange(6.0), labels, lam=0).save(tmp_path / "model")
+    model = ll.load(tmp_path / "model")
+    assert model.predict(np.arange(6.0)).tolist() == labels
+    assert np.isnan(model.summary(covariance="robust").se).all()

@@ -236,3 +236,14 @@ def test_what_is_too_good_to_be_true_is_pointed_out():
         assert "'leak' carries most of the fit" in str(ll.fit(frame.assign(leak=leak), "y"))
     drifting = frame.iloc[np.argsort(labels + values[::-1, 1])]
     assert "drifts with row order" in str(ll.fit(drifting, "y"))
+
+
+@pytest.mark.parametrize("scale", [1, 1e5, 1e8, 1e10])
+def test_wide_data_in_which_one_column_dwarfs_the_others(scale):
+    labels = np.arange(60) % 2
+    values = np.random.default_rng(0).normal(size=(60, 400)) + 0.4 * labels[:, None]
+    values[:, 0] *= scale
+    options = {"standardize": False, "split": (0.7, 0.3, 0)}
+    for trial in ll.fit(values, labels, lam=[1, 100, 1e4], **options).trials:
+        proven = ll.fit(values, labels, lam=trial.lam, **options)
+        assert trial.score == approx(proven.scores["validation"].log_loss, rel=1e-3)

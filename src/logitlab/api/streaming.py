@@ -200,7 +200,7 @@ def _selecting(
     """The columns, as the sample shows them, and how each part's rows are to be picked."""
     wishes, splitter = reading.wishes_of(formula, sample, request), request.validation.splitter
     survey, grouped = reading.surveyed(sample, slice(None), wishes), sample.units is not None
-    if request.trials is not None and "Read the target as proportions." in sample.notes:
+    if request.trials is not None and sample.of_proportions:
         raise InputError("For data that is streamed, give trials with numbers of successes.")
     target = formula.target if formula else request.target
     return survey, Selector(

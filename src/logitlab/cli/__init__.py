@@ -51,14 +51,14 @@ def main() -> None:
             try:
                 app(prog_name="logitlab")
             finally:
-                sys.stdout.flush()
+                print(end="", flush=True)  # a full disk may show only now
         except InputError as error:
             _fail(error)
         except MemoryError:
             _fail("There is not enough memory for this data.")
         except OSError as error:
             # What could not be written must not be tried again at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             if isinstance(error, BrokenPipeError):
                 sys.exit(1)
             _fail(error if error.filename else error.strerror or error)

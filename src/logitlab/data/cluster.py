@@ -34,6 +34,8 @@ def by_rows(array: Any) -> Any:
 
 def _table(part: Any, number: int, labels: Any = None) -> Table:
     table = as_table(part, Hints())
+    if table.is_sparse:
+        raise InputError("A Dask array must be dense. Compute a sparse one, and pass the matrix.")
     table.origin = f"partition {number}"
     if labels is not None:
         table.own_target = memory.as_column(labels, "the target")

@@ -70,7 +70,7 @@ class Features(NamedTuple):
     indicators: Compressed | None = None
     sizes: Sequence[int] = ()  # how many of them each category has
     shrinkage: Shrinkage = Shrinkage()  # in the order of `values`
-    places: Array | None = None  # where each input is in `values`, if they were reordered
+    places: Array | None = None  # where each input is in `values`, if `by_first_use` moved them
 
     @property
     def is_formula(self) -> bool:

@@ -27,6 +27,7 @@ class Rows:
     offset: Floats | None = None  # (outputs, rows)
     groups: Array | None = None  # codes of rows that must stay together
     units: Indices | None = None  # the row that each came from, if successes were set apart
+    of_proportions: bool = False  # whether those were given as shares, not counts
     given: int = 0  # rows, before any were left out
     unlabelled: int = 0
 
@@ -102,7 +103,8 @@ def gather(
 def _set_apart(rows: Rows, trials: Floats | None) -> Rows:
     """Each row becomes up to two: one weighted by its failures, and one by its successes."""
     units, codes, counts = shares.outcomes(rows.target, trials, rows.table)
-    kind = "proportions" if shares.are_proportions(rows.target) else "numbers of successes"
+    rows.of_proportions = shares.are_proportions(rows.target)
+    kind = "proportions" if rows.of_proportions else "numbers of successes"
     rows.notes.append(f"Read the target as {kind}.")
     rows = rows.take(units)
     weights = counts if rows.weights is None else counts * rows.weights

@@ -64,6 +64,7 @@ def by_first_use(matrix: Any) -> tuple[Any, Array | None]:
 
     All of the empty ones go to one last column. In a large matrix the others are numbered as they
     appear: common words then share the cache, and the rare words of one text lie side by side.
+    One that is narrow enough for standard errors keeps its columns, since those need each of them.
     """
     if isinstance(matrix, np.ndarray) or matrix.shape[1] <= limits.MAX_INFERENCE:
         return matrix, None

@@ -24,6 +24,7 @@ class Study:
     def __init__(self, problem: Problem, coefs: Floats, finite: bool, value: float) -> None:
         """`finite` says that `coefs` is the proven answer. `value` is the loss there, per row."""
         self.problem, self._coefs, self._finite, self._value = problem, coefs, finite, value
+        # A sparse matrix's empty columns are the user's terms, but not the solver's.
         self.size = max(coefs.shape[1], len(problem.features.spread) + 1) * max(1, len(coefs) - 1)
 
     @functools.cached_property

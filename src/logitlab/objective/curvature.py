@@ -161,7 +161,7 @@ def scores(
         each = [design.scaled_rows(own[rows], np.float64) for own in slopes]
         return each[0] if len(each) == 1 else np.hstack(each)
 
-    turn = directions.reshape(len(directions), -1).T
+    turn = directions.reshape(len(directions), len(slopes) * batch.design.width).T
     tiles = shared.tile_rows(batch.design.rows, len(turn))
     if clusters is None:
         return threads.ordered_sum(lambda rows: (part := gradients(rows) @ turn).T @ part, tiles)

@@ -20,9 +20,8 @@ class Cholesky:
         self._factor, failed = factorise(matrix.T, lower=True, clean=False)
         diagonal = matrix.diagonal()
         if not failed:
-            self.weakest_pivot = float(
-                np.minimum.reduce(np.square(self._factor.diagonal()) / diagonal)
-            )
+            shares = np.square(self._factor.diagonal()) / diagonal
+            self.weakest_pivot = float(np.minimum.reduce(shares, initial=1.0))
             return
         self.weakest_pivot = 0.0
         damping = 10 * float(np.finfo(matrix.dtype).eps)

@@ -37,21 +37,23 @@ def minimise(
 ) -> Solution:
     """Bring f within min(1e-7 f, `largest_gap`) of its minimum, or say why not.
 
-    A `warm` start is already close to it.
+    A `warm` start is already close to it. Wide data is fitted afresh in its row space, which is
+    faster than any start, unless the steps are being watched.
     """
     costs = Costs(objective)
     steering = steering_for(objective, costs)
+    point = None
     if on_step is None and row_space.pays(objective, costs):
         space = row_space.RowSpace(objective)
         inner = minimise(space.objective, space.start(start), largest_gap)
-        point = objective.at(space.coefs(inner.point.coefs))
-        gap = certificates.penalty_bound(objective, point)
-        polish = costs.row_form() <= NEGLIGIBLE
-        if gap <= promised_gap(point.value, 0.0 if polish else largest_gap):
-            return Solution(point, "converged", gap, [*inner.history[:-1], point.value])
-        if not point.value <= 1.01 * inner.point.value:  # too many digits were lost
-            point = objective.at(start)
-    else:
+        if point := space.lifted(inner.point.coefs, inner.point.value):
+            gap, polish = (
+                certificates.penalty_bound(objective, point),
+                costs.row_form() <= NEGLIGIBLE,
+            )
+            if gap <= promised_gap(point.value, 0.0 if polish else largest_gap):
+                return Solution(point, "converged", gap, [*inner.history[:-1], point.value])
+    if point is None:
         point = tempered_point(objective, start) if warm else first_point(objective, costs, start)
     return finish(objective, costs, steering, point, largest_gap, on_step)
 

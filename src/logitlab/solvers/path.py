@@ -21,6 +21,7 @@ from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.loop import Solution, finish
 from logitlab.solvers.proximal import Proximal
 from logitlab.solvers.rough import descend, first_point, steering_for
+from logitlab.solvers.row_space import RowSpace
 
 
 class _Walk:
@@ -80,20 +81,6 @@ class _Walk:
         return guess
 
 
-class _RowSpaceWalk:
-    """Rough ridge fits of wide data, which all share one rows x rows matrix."""
-
-    def __init__(self, objective: Objective, fits: int) -> None:
-        self._space = row_space.RowSpace(objective)
-        self._walk = _Walk(self._space.objective, {}, fits)
-
-    def solve(self, lam: float, start: Floats) -> Solution:
-        found = self._walk.solve(self._space.penalty(lam), self._space.start(start), None)
-        return found._replace(
-            point=found.point._replace(coefs=self._space.coefs(found.point.coefs))
-        )
-
-
 class Path:
     def __init__(self, objective: Objective, start: Floats, fits: int = 50) -> None:
         """About `fits` will be asked for, here and in other folds."""
@@ -105,8 +92,9 @@ class Path:
         self._is_wide = row_space.pays(objective, Costs(objective))
 
     @functools.cached_property
-    def _in_row_space(self) -> _RowSpaceWalk:
-        return _RowSpaceWalk(self._objective, self._fits)
+    def _row_space(self) -> tuple[RowSpace, _Walk]:
+        space = RowSpace(self._objective)
+        return space, _Walk(space.objective, {}, self._fits)
 
     def solve(
         self, penalty_at: Callable[[float], Penalty], lams: list[float], largest_gap: float | None
@@ -119,8 +107,8 @@ class Path:
                 self._objective.penalty = penalty
                 self._whole = _Walk(self._objective, self._whole.known, self._fits)
             stretch = [lam for lam in lams[:12] if lam >= 0.66 * lams[0]]
-            if self._is_wide and largest_gap is None and lams[0]:
-                solved = [self._in_row_space.solve(lams[0], self._start)]
+            if largest_gap is None and (rough := self._in_row_space(penalty)):
+                solved = [rough]
             elif (columns := self._likely_columns(penalty, stretch[-1], missed)) is None:
                 solved = [self._whole.solve(penalty, self._start, largest_gap)]
             else:
@@ -128,6 +116,20 @@ class Path:
                 self._boldness *= 1.0 if len(solved) == len(stretch) else 0.7
             yield from solved
             lams = lams[len(solved) :]
+
+    def _in_row_space(self, penalty: Penalty) -> Solution | None:
+        """Rough ridge fits of wide data share one rows x rows matrix, while it is accurate."""
+        if not (self._is_wide and penalty.lam):
+            return None
+        self._objective.penalty = penalty
+        space, walk = self._row_space
+        found = walk.solve(space.penalty(penalty.lam), space.start(self._start), None)
+        coefs = found.point.coefs
+        if (point := space.lifted(coefs, space.objective.at(coefs).value)) is None:
+            self._is_wide = False
+            return None
+        self._whole.remember(penalty.lam, point.coefs, point.gradient - penalty.ridge * point.coefs)
+        return found._replace(point=point)
 
     def _likely_columns(self, penalty: Penalty, lowest: float, missed: Array) -> Indices | None:
         """Those in use, and those that the gradient pulls on nearly hard enough. None for all."""

@@ -14,7 +14,7 @@ from logitlab.arrays import Floats
 from logitlab.data.source import MemorySource
 from logitlab.design import shared
 from logitlab.design.dense import array_design
-from logitlab.objective import Objective
+from logitlab.objective import Objective, Point
 from logitlab.penalty import Penalty
 from logitlab.solvers.cholesky import Cholesky, add_to_diagonal
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
@@ -36,7 +36,7 @@ class RowSpace:
     def __init__(self, whole: Objective) -> None:
         assert isinstance(whole.source, MemorySource)
         self._design, ridge = whole.source.design, whole.penalty.ridge
-        self._lam = whole.penalty.lam
+        self._whole, self._lam = whole, whole.penalty.lam
         self._inverse = np.append(whole.useful / ridge[:-1], 0.0)
         kernel = self._design.row_gram(self._inverse)
         self._root = np.triu(Cholesky(add_to_diagonal(kernel, 1e-14 * kernel.diagonal())).upper)
@@ -62,9 +62,13 @@ class RowSpace:
         """With the same intercepts, and nothing else."""
         return np.column_stack([np.zeros((len(coefs), len(self._root))), coefs[:, -1]])
 
-    def coefs(self, own: Floats) -> Floats:
-        """Those of the whole objective."""
+    def lifted(self, own: Floats, value: float) -> Point | None:
+        """The whole objective's point for these coefficients, where it should have this value.
+
+        None means that too many digits were lost, as when one column dwarfs the others.
+        """
         by_row = scipy.linalg.solve_triangular(self._root, own[:, :-1].T, check_finite=False).T
         coefs = shared.moments(self._design, by_row, 1)[0] * self._inverse
         coefs[:, -1] = own[:, -1]
-        return coefs
+        point = self._whole.at(coefs)
+        return point if abs(point.value - value) <= 1e-7 * value else None

@@ -66,6 +66,8 @@ def json_lines(content: bytes, file: File, hints: Hints) -> Table:
         records = json.loads(content if whole else b"[%b]" % b",".join(filled))
         sound = set(map(type, records)) == {dict} and (whole or len(records) == len(filled))
     except ValueError:
+        if whole:
+            raise
         sound = False
     if not sound:
         bad = (at for at, line in enumerate(lines, 1) if line.strip() and not _is_object(line))
