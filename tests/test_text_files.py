@@ -192,3 +192,12 @@ def test_idx(write, dtype, code, pack):
 def test_truncated_idx(write, length):
     with pytest.raises(ll.InputError, match="IDX"):
         ll.fit(write(idx(np.ones((60, 3, 2), "u1"), 8)[:length]), LABELS, lam=1)
+
+
+def test_a_dash_among_numeric_labels_is_no_class(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("x,y\n-,-\n1,0\n2,1\n3,0\n4,1\n")
+    model = ll.fit(path, "y", lam=1)
+    assert (model.classes.tolist(), model.terms) == ([0, 1], ["x"])
+    assert "Left out 1 row with no label." in model.notes
+    path.write_text("x,y\n1,-\n2,+\n3,-\n4,+\n")
+    assert ll.fit(path, "y", lam=1).classes.tolist() == ["+", "-"]

@@ -13,6 +13,7 @@ from logitlab.data import cells
 from logitlab.data.table import Coded, Column
 from logitlab.errors import InputError, listing
 
+_NO_NUMBER = ("-", "--", ".")  # among labels that are numbers, these are blanks
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
 
 
@@ -39,6 +40,11 @@ def typed(column: Coded, decimal: str) -> Coded:
     """A file's labels: numbers where that loses nothing of how they were written, else text."""
     if not all(isinstance(level, str) for level in column.levels):
         return column
+    marks = [level.strip() in _NO_NUMBER for level in column.levels]
+    others = [level for level, mark in zip(column.levels, marks, strict=True) if not mark]
+    if any(marks) and others and all(map(cells.is_number, others)):
+        pairs = zip(column.levels, marks, strict=True)
+        column = merged(column, [None if mark else level for level, mark in pairs])
     words = [level.strip() for level in column.levels]
     values: list[Any] = column.levels
     if all(map(_PLAIN_INTEGER.fullmatch, words)):
