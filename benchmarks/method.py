@@ -152,15 +152,23 @@ def _qualify(
 
 
 def measure(
-    name: str, make: Callable[[], Row], runs: int, limit: float, only: Collection[str] = ()
+    name: str,
+    make: Callable[[], Row],
+    runs: int,
+    limit: float,
+    only: Collection[str] = (),
+    enough: float = math.inf,
 ) -> Comparison:
-    """`only` may hold peers' names, each with an optional "@tolerance" to start from."""
+    """`only` may hold peers' names, each with an optional "@tolerance" to start from.
+
+    A peer is not waited for once it is `enough` times slower than we are.
+    """
     row, ours = make(), Worker(make, "logitlab")
     workers = [ours]
     try:
         first_call, warm = ours.run(math.nan), ours.run(math.nan)
         lowest, best, fastest = warm.badness, math.inf, None
-        timed_out, limit = False, min(limit, 2 + 40 * warm.seconds)
+        timed_out, limit = False, min(limit, 2 + enough * warm.seconds)
         starts = dict(item.partition("@")[::2] for item in only)
         for peer, contender in list(row.contenders.items())[1:]:
             if (only and peer not in starts) or not _installed(contender.package):

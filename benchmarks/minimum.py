@@ -16,6 +16,7 @@ class Objective:
         if not scipy.sparse.issparse(values):
             self.values = np.asarray(values, float)
         self.weights = np.ones(len(labels)) if weights is None else weights
+        self.is_large = (values.size + 10 * len(labels)) * (labels.max() + 1) > 3e7
         self.penalised = np.arange(values.shape[1] + 1) < values.shape[1]
 
     def _scores(self, coefs: Any) -> Any:
@@ -37,7 +38,7 @@ class Objective:
         penalty = self.ridge / 2 * np.square(slopes).sum() + self.lasso * np.abs(slopes).sum()
         return float(self.weights @ loss + penalty)
 
-    def least(self, coefs: Any, steps: int = 8) -> float:
+    def least(self, coefs: Any, steps: int) -> float:
         """The lowest value that Newton's steps reach from `coefs`, each within one orthant."""
         value = self(coefs)
         for _ in range(steps):
@@ -77,5 +78,7 @@ class Objective:
         size = (coefs.size, coefs.size)
         hessian = LinearOperator(size, hessian_times, dtype=float)
         jacobi = scipy.sparse.diags(1 / diagonal.ravel())
-        step = cg(hessian, -gradient.ravel(), rtol=1e-3, maxiter=100, M=jacobi)[0]
+        step = cg(
+            hessian, -gradient.ravel(), rtol=1e-3, maxiter=30 if self.is_large else 100, M=jacobi
+        )[0]
         return step.reshape(coefs.shape), signs

@@ -3,6 +3,7 @@
 import argparse
 import functools
 import statistics
+import time
 from typing import Any
 
 import numpy as np
@@ -34,14 +35,17 @@ def logitlab(drawn: Drawn, _: float, l1_ratio: bool) -> Outcome:
 
 
 def _peer(drawn: Drawn, tolerance: float, peer: Contender, is_lasso: bool) -> Outcome:
+    started = time.perf_counter()
     values = drawn.values if drawn.frame is None else shapes.one_hot(drawn.frame, 3)
+    encoding = time.perf_counter() - started
     if tolerance < 1e-4:  # float32 arithmetic gets no closer
         values = values.astype(float, copy=False)
     if not is_lasso:
         return peer.run(ridge.Problem(values, drawn.labels, drawn.lam, drawn.weights), tolerance)
     problem = lasso.Problem(values, drawn.labels, np.array([drawn.lam]), drawn.weights)
     found = peer.run(problem, tolerance)
-    return found._replace(result=[part[0] for part in found.result])
+    seconds = found.seconds and found.seconds + encoding  # a program times only its fit
+    return Outcome([part[0] for part in found.result], seconds=seconds)
 
 
 def _coefs(outcome: Outcome) -> Any:
@@ -81,7 +85,7 @@ def share_of_promise(shape: Shape) -> float:
     drawn = shapes.draw(shape)
     function, coefs = objective(shape, drawn), _coefs(logitlab(drawn, 0, shape.lasso))
     value = function(coefs)
-    return (value - function.least(coefs)) / min(1e-7 * value, 1e-3)
+    return (value - function.least(coefs, 1 if function.is_large else 8)) / min(1e-7 * value, 1e-3)
 
 
 def main() -> None:
@@ -95,7 +99,8 @@ def main() -> None:
     print(HEADING, flush=True)
     for number in arguments.numbers or range(len(problems)):
         shape = problems[number]
-        found = measure(str(number), functools.partial(row, shape), arguments.runs, arguments.limit)
+        make = functools.partial(row, shape)
+        found = measure(str(number), make, arguments.runs, arguments.limit, enough=40)
         promise = share_of_promise(shape)
         ours, theirs = found.ours, found.theirs
         ratios.append(found.ratio)

@@ -38,6 +38,18 @@ def _backward(factor: Any, vector: Any, count: Any) -> Any:
         vector[place] = (vector[place] - known) / factor[place, place]
 
 
+def _add_product(total: Any, vector: Any, matrix: Any) -> Any:
+    for at in range(len(vector)):
+        if vector[at] != 0:
+            quadratic.add_multiple(total, vector[at], matrix[at], len(total))
+
+
+def _close_up(matrix: Any, gone: Any, count: Any) -> Any:
+    for row in range(gone):
+        for place in range(gone, count - 1):
+            matrix[row, place] = matrix[row, place + 1]
+
+
 def _rotate(upper: Any, lower: Any, cosine: Any, sine: Any, count: Any) -> Any:
     ahead, beneath = upper[1:], lower[1:]
     for at in range(np.uintp(count)):
@@ -49,11 +61,8 @@ def _replace(plain: Any, loop: Any) -> None:
     overload(plain, _OPTIONS, strict=False)(functools.wraps(loop)(lambda *_: loop))
 
 
-_replace(quadratic.dot, _dot)
-_replace(quadratic.add_multiple, _add_multiple)
-_replace(quadratic.forward, _forward)
-_replace(quadratic.backward, _backward)
-_replace(quadratic.rotate, _rotate)
+for _loop in (_dot, _add_multiple, _add_product, _forward, _backward, _close_up, _rotate):
+    _replace(getattr(quadratic, _loop.__name__[1:]), _loop)
 for _name in ("column_slope", "column_move", "shrink", "remove"):
     register_jitable(error_model="numpy", _nrt=False)(getattr(quadratic, _name))
 

@@ -171,54 +171,52 @@ def active_set(
     Cholesky factor, which is updated as they come and go. It returns their new count.
     """
     size, strength = len(point), blocks.strength
-    signs, wanted, step = np.sign(point), np.zeros(size), np.zeros(size)
+    signs, wanted = np.sign(point), np.zeros(size)
     for number in range(20 + size):
-        origin = point.copy()
-        for place in range(count):
-            wanted[place] = (
-                -slopes[members[place]] - strength[members[place]] * signs[members[place]]
-            )
+        origin, free = point.copy(), members[:count]
+        wanted[:count] = -slopes[free] - strength[free] * signs[free]
         forward(factor, wanted, count)
         while True:
-            step[:count] = wanted[:count]
+            free, step = members[:count], wanted[:count].copy()
             backward(factor, step, count)
-            length, blocking = 1.0, -1
-            for place in range(count):
-                at = members[place]
-                if strength[at] and signs[at] * (point[at] + length * step[place]) < 0:
-                    length, blocking = max(0.0, -point[at] / step[place]), place
-            for place in range(count):
-                point[members[place]] += length * step[place]
-                wanted[place] *= 1 - length
-            if blocking < 0:
+            here = point[free]
+            crossing = np.flatnonzero(strength[free] * signs[free] * (here + step) < 0)
+            if not len(crossing):
+                point[free] = here + step
                 break
+            room = -here[crossing] / step[crossing]
+            length, blocking = max(0.0, room.min()), crossing[room.argmin()]
+            point[free] = here + length * step
+            wanted[:count] *= 1 - length
             point[members[blocking]] = signs[members[blocking]] = 0.0
             remove(factor, members, wanted, blocking, count)
             count -= 1
-        inside, progress = np.zeros(size, np.bool_), False
-        inside[members[:count]] = True
-        for at in range(size):
-            amount = point[at] - origin[at]
-            if amount != 0:
-                add_multiple(slopes, amount, gram[at], size)
-                slopes[at] += blocks.extra[at] * amount
-                progress = True
-        excess = np.where(inside, 0.0, np.abs(slopes) - strength * _ENTRY_MARGIN)
-        excess /= np.sqrt(blocks.ceiling)
+        change = point - origin
+        add_product(slopes, change, gram)
+        slopes += blocks.extra * change
+        excess = (np.abs(slopes) - strength * _ENTRY_MARGIN) / np.sqrt(blocks.ceiling)
+        excess[members[:count]] = 0.0
         worst = excess.max()
-        if not worst > 0 or (number and not progress):
+        if not worst > 0 or (number and not change.any()):
             break
         for at in np.flatnonzero(excess >= 0.1 * worst)[: 8 + count // 4]:
             signs[at], members[count] = -np.sign(slopes[at]), at
-            for place in range(count):
-                wanted[place] = gram[at, members[place]]
-            forward(factor, wanted, count)
-            for place in range(count):
-                factor[place, count] = wanted[place]
-            pivot = gram[at, at] - dot(wanted, wanted, count)
+            column = gram[at][members[:count]]
+            forward(factor, column, count)
+            factor[:count, count] = column
+            pivot = gram[at, at] - dot(column, column, count)
             factor[count, count] = math.sqrt(max(pivot, 0.0) + blocks.extra[at])
             count += 1
     return count
+
+
+def add_product(total: Floats, vector: Floats, matrix: Floats) -> None:
+    total += vector.dot(matrix)
+
+
+def close_up(matrix: Floats, gone: int, count: int) -> None:
+    """Drop column `gone` from the rows above it."""
+    matrix[:gone, gone : count - 1] = matrix[:gone, gone + 1 : count]
 
 
 def forward(factor: Floats, vector: Floats, count: int) -> None:
@@ -242,9 +240,7 @@ def rotate(upper: Floats, lower: Floats, cosine: float, sine: float, count: int)
 
 def remove(factor: Floats, members: Indices, solved: Floats, gone: int, count: int) -> None:
     """Take one member out of the factor, and out of a vector that `forward` has solved."""
-    for row in range(gone):
-        for place in range(gone, count - 1):
-            factor[row, place] = factor[row, place + 1]
+    close_up(factor, gone, count)
     for row in range(gone, count - 1):
         members[row] = members[row + 1]
         length = math.hypot(factor[row, row + 1], factor[row + 1, row + 1])

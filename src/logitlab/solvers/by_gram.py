@@ -60,7 +60,8 @@ class ByGram(Quadratic):
         if current := factored is not None and bool((blocks.extra == factored[1]).all()):
             self._go_to(factored[0], point, slopes)
         entering = np.count_nonzero((np.abs(slopes) > blocks.strength) & (point == 0))
-        if entering > 40 + 0.1 * np.count_nonzero(point):  # too many to take one at a time
+        # Sweeps take many at once, but without Numba they are slower still.
+        if entering > 40 + 0.1 * np.count_nonzero(point) and self._kernels is not quadratic:
             for _ in range(10):
                 self._sweep(point, slopes)
             if looseness > 0.2:

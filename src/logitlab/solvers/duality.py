@@ -79,7 +79,7 @@ class DualJudge:
             if (
                 self._polish
                 and steering.is_cheap
-                and 1e-20 * point.value < estimate < 0.7 * previous
+                and 1e-18 * point.value < estimate < 0.7 * previous
             ):
                 return None
         model = steering.model

@@ -181,7 +181,7 @@ class Proximal:
                 self.model.patience = max(200, (building + solving) / product)
             building = 10 * entries
         self._price = (building + 1.5e5) / (costs.one_pass + 1e5) + (not self._is_whole)
-        self.is_cheap = building + costs.one_pass <= NEGLIGIBLE
+        self.is_cheap = building + costs.one_pass + 15 * costs.rows <= 0.2 * NEGLIGIBLE
         self._waste, self._is_fresh = 0.0, True
         return self.model
 
