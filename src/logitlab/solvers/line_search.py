@@ -7,6 +7,8 @@ which are linear in the step's length, so it reads the columns only once more.
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
 
@@ -37,6 +39,11 @@ def search(objective: Objective, point: Point, direction: Floats, slope: float) 
         return trial
     objective.at(point.coefs)  # the batches must describe the point that the solver is at
     return None
+
+
+def share_taken(origin: Floats, direction: Floats, reached: Floats) -> float:
+    """How much of `direction` a search from `origin` went."""
+    return float(np.vdot(reached - origin, direction) / np.vdot(direction, direction))
 
 
 def _root(slope_at: Callable[[float], float], start: float, at_one: float) -> float:

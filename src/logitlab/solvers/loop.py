@@ -47,10 +47,8 @@ def minimise(
         space = row_space.RowSpace(objective)
         inner = minimise(space.objective, space.start(start), largest_gap)
         if point := space.lifted(inner.point.coefs, inner.point.value):
-            gap, polish = (
-                certificates.penalty_bound(objective, point),
-                costs.row_form() <= NEGLIGIBLE,
-            )
+            gap = certificates.penalty_bound(objective, point)
+            polish = costs.row_form() <= NEGLIGIBLE
             if gap <= promised_gap(point.value, 0.0 if polish else largest_gap):
                 return Solution(point, "converged", gap, [*inner.history[:-1], point.value])
     if point is None:

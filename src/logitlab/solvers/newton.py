@@ -4,6 +4,7 @@ import numpy as np
 
 from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
+from logitlab.solvers.line_search import share_taken
 from logitlab.solvers.preconditioners import Coupled, whitening_basis
 
 
@@ -43,8 +44,7 @@ class Newton:
     def _learn_from_last_step(self, point: Point) -> None:
         if self._last is None:
             return
-        origin, proposed = self._last
-        share = np.vdot(point.coefs - origin, proposed) / np.vdot(proposed, proposed)
+        share = share_taken(*self._last, point.coefs)
         if self.damped:
             self._cautious_steps = self._cautious_steps - 1 if share else 0
             self._radius *= 4 if share > 0.5 else 0.5

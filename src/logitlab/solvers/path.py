@@ -28,15 +28,15 @@ class _Walk:
     """One objective's fits. `known` holds coefficients, and under them the loss's gradient."""
 
     def __init__(self, objective: Objective, known: dict[float, Floats], fits: int) -> None:
-        self.objective, self.known, self._costs = objective, known, Costs(objective)
-        self._steering = steering_for(objective, self._costs, fits=fits)
+        self.objective, self.known, self.costs = objective, known, Costs(objective)
+        self._steering = steering_for(objective, self.costs, fits=fits)
         self.last = np.zeros(0)  # where the objective was evaluated last
 
     def solve(self, penalty: Penalty, start: Floats, largest_gap: float | None) -> Solution:
         objective, steering = self.objective, self._steering
         objective.penalty = penalty
         if not self.known:
-            point = first_point(objective, self._costs, start)
+            point = first_point(objective, self.costs, start)
         elif isinstance(steering, Proximal):
             point = objective.at(steering.predicted(*self._guess(penalty.lam, 3, 1.0)))
         else:
@@ -44,7 +44,7 @@ class _Walk:
             point = objective.at(self._guess(penalty.lam, 2, 0.8)[0])
         if largest_gap is None:
             # Held-out rows are more sensitive to a wide fit, so a cheap one goes further.
-            costs = self._costs
+            costs = self.costs
             share = 1e-7 if costs.rows < costs.width and costs.one_pass < NEGLIGIBLE / 20 else 1e-5
             point, coefs, history = descend(
                 objective, steering, point, lambda f: share * f + 1e-10, 300
@@ -52,7 +52,7 @@ class _Walk:
             solution = Solution(point._replace(coefs=coefs), "stopped", 0.0, history)
             point = point if penalty.norms else solution.point
         else:
-            solution = finish(objective, self._costs, steering, point, largest_gap, polish=False)
+            solution = finish(objective, self.costs, steering, point, largest_gap, polish=False)
             point = solution.point
         self.last = point.coefs
         self.remember(penalty.lam, point.coefs, point.gradient - penalty.ridge * point.coefs)
@@ -89,7 +89,7 @@ class Path:
         self._squares: Floats | None = None
         self._boldness = 0.85  # how near to its strength a column's pull may be, and be left out
         self._slack: Floats | float = 0.0
-        self._is_wide = row_space.pays(objective, Costs(objective))
+        self._is_wide = row_space.pays(objective, self._whole.costs)
 
     @functools.cached_property
     def _row_space(self) -> tuple[RowSpace, _Walk]:

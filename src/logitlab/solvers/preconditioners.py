@@ -58,11 +58,9 @@ class Blocks:
         ridge = objective.penalty.ridge + damping
         if rows < np.inf:
             sampling.refresh_leverage(objective)
-        sample = (
-            sampling.for_each_output(objective, rows)
-            if rows < np.inf
-            else sampling.all_rows(objective)
-        )
+            sample = sampling.for_each_output(objective, rows)
+        else:
+            sample = sampling.all_rows(objective)
         self._blocks = threads.ordered_map(
             lambda output: _Block(sample.of_output(output), ridge, precision),
             range(objective.loss.outputs),

@@ -22,6 +22,7 @@ from logitlab.objective import Objective, Point, sampling
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.damping import Damping
 from logitlab.solvers.directions import Secants, conjugate_gradients
+from logitlab.solvers.line_search import share_taken
 from logitlab.solvers.newton import Newton
 from logitlab.solvers.preconditioners import (
     Blocks,
@@ -83,10 +84,8 @@ class Steering:
             self._rebuild(plan, point)
         if self._preconditioner is None:
             return self._by_conjugate_gradients(point, tolerance)
-        solve, sampled = (
-            self._preconditioner.solve,
-            isinstance(self._preconditioner, Blocks | Coupled),
-        )
+        solve = self._preconditioner.solve
+        sampled = isinstance(self._preconditioner, Blocks | Coupled)
         direction = self._secants.direction(
             point, lambda one: objective.loss.canonical(solve(one)), rescale=sampled
         )
@@ -112,9 +111,7 @@ class Steering:
         if self._last is None:
             return
         (start, direction), self._last = self._last, None
-        length = float(
-            np.vdot(point.coefs - start.coefs, direction) / np.vdot(direction, direction)
-        )
+        length = share_taken(start.coefs, direction, point.coefs)
         if self._preconditioner is None:
             self._overshoots += length < 0.5 and point.value > 0.99 * start.value
             return
