@@ -125,22 +125,23 @@ class Streamed(Prepared):
 
     def bench(self, encoding: Encoding, plan: Validation) -> tuple[Bench, str]:
         spans, stream = self._spans, self._stream(encoding)
+        row_weight = min(1.0, self.task.size / self.census.counts["used"])
         if "validation" in spans:
             only = [spans["train"]], spans["validation"]
-            return StreamBench(stream, [only]), "the validation part"
+            return StreamBench(stream, [only], row_weight), "the validation part"
         top, ordered, rows = spans["train"][1], plan.splitter.ordered, self.census.counts["used"]
         minority = rows * (1 - self.sample.totals.max() / self.sample.totals.sum())
         coefficients = encoding.encoded.numbers.shape[1] * self.task.classes
         if not plan.folds and splits.one_part_will_do(rows, minority, coefficients):
             only = [(0.0, 0.8 * top)], (0.8 * top, top)
-            return StreamBench(stream, [only]), "a fifth of the rows"
+            return StreamBench(stream, [only], row_weight), "a fifth of the rows"
         count = plan.folds or splits.USUAL_FOLDS
         edges = np.linspace(0, top, count + ordered + 1).tolist()[ordered:]
         folds = [
             ([(0.0, low), (top if ordered else high, top)], (low, high))
             for low, high in itertools.pairwise(edges)
         ]
-        return StreamBench(stream, folds), counted(count, "fold")
+        return StreamBench(stream, folds, row_weight), counted(count, "fold")
 
     def scored(self, problem: Problem, trained: Trained) -> dict[str, Scorable]:
         assert isinstance(problem, StreamedProblem)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -161,12 +162,15 @@ class StreamedProblem(Problem):
         return problem.plain(train(problem, lam).coefs)
 
     def tallies(
-        self, coefs: Floats, spans: Sequence[Span], class_weighted: bool = False
+        self, coefs: Floats, spans: Sequence[Span], ceiling: float | None = None
     ) -> list[tuple[Tally, Tally]]:
-        """For each span, its rows' tally with class weights, if those are wanted, and without."""
+        """For each span, the tally that tuning compares, and the plain one.
+
+        They differ only if there is a `ceiling` on each row's loss. Class weights then count too.
+        """
         reader, link = self._stream.reader, self.task.link
         pattern, own = self._pattern, self.conditioning
-        factors = reader.factors if class_weighted else None
+        factors = None if ceiling is None else reader.factors
 
         def of_part(table: Table, start: int) -> tuple[Any, ...] | None:
             if (piece := reader.piece(table, start, spans)) is None:
@@ -180,12 +184,15 @@ class StreamedProblem(Problem):
                     rows if piece.places is None else rows.take(piece.within(span).nonzero()[0])
                 )
                 plain = inside.tally(link)
-                if factors is None:
+                if ceiling is None:
                     return plain, plain
-                weights = factors[inside.codes] * (
-                    1.0 if inside.weights is None else inside.weights
-                )
-                return inside._replace(weights=weights).tally(link), plain
+                weights = np.ones(len(inside.codes)) if inside.weights is None else inside.weights
+                compared = plain
+                if factors is not None:
+                    weights = weights * factors[inside.codes]
+                    compared = inside._replace(weights=weights).tally(link)
+                loss = float(np.minimum(inside.losses(link), ceiling) @ weights)
+                return replace(compared, loss=loss), plain
 
             return tuple(map(of_span, spans))
 

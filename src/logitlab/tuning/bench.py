@@ -14,18 +14,24 @@ from logitlab.design import shared
 from logitlab.model.prediction import Labelled, Scorable
 from logitlab.model.problem import Problem, Task
 from logitlab.model.streamed import Span, Stream, StreamedProblem
+from logitlab.tuning import criterion
 
 _SLICES = 5  # of a single validation part, for a standard error
 
 
 class Marks(NamedTuple):
-    loss: float
+    loss: float  # the mean log loss, with each row's held to `criterion.loss_ceiling`
     score: float
     of_parts: list[float]  # the score of each fold, or of slices of the only one
     rows: Scorable  # without class weights
+    evidence: float  # how many rows the scores rest on
 
 
 class Bench(Protocol):
+    @property
+    def row_weight(self) -> float:
+        """The mean weight of a row, or 1 if that is less: a larger weight stands for more rows."""
+
     def folds(self, recipe: Recipe) -> list[tuple[Problem, Callable[[Floats], Any]]]:
         """Each fold's problem, and what some coefficients make of its held-out rows."""
 
@@ -51,6 +57,9 @@ class MemoryBench:
         held = np.concatenate([fold.held for fold in folds])
         self._codes, self._weights = task.codes[held], task.weights[held]
         self._plain_weights = None if weights is None else weights[held]
+        mean_weight = 1.0 if weights is None else float(weights[held].mean())
+        self.row_weight, self._evidence = min(1.0, mean_weight), len(held) * max(1.0, mean_weight)
+        self._ceiling = criterion.loss_ceiling(task.size / self.row_weight)
 
     def folds(self, recipe: Recipe) -> list[tuple[Problem, Callable[[Floats], Any]]]:
         found, first = [], None
@@ -68,7 +77,7 @@ class MemoryBench:
     def judge(self, held: Sequence[Floats], metric: str) -> Marks:
         link, weights = self._task.link, self._weights
         rows = Labelled(np.hstack(held), self._codes, weights)
-        losses, everything = rows.losses(link), np.arange(len(weights))
+        losses, everything = np.minimum(rows.losses(link), self._ceiling), np.arange(len(weights))
 
         def score(part: Indices) -> float:
             if metric == "log_loss":
@@ -87,6 +96,7 @@ class MemoryBench:
             score(everything),
             list(map(score, parts)),
             rows._replace(weights=self._plain_weights),
+            self._evidence,
         )
 
 
@@ -100,14 +110,16 @@ def _fold(terms: Features, task: Task, held: Indices) -> tuple[Problem, Callable
 class StreamBench(NamedTuple):
     stream: Stream
     spans: list[tuple[list[Span], Span]]  # each fold's fitted rows and held-out rows
+    row_weight: float
 
     def folds(self, recipe: Recipe) -> list[tuple[Problem, Callable[[Floats], Any]]]:
         def fold(fitted: list[Span], held: Span) -> tuple[Problem, Callable[[Floats], Any]]:
             problem = StreamedProblem(self.stream, recipe, fitted, 0.0)
             edges = np.linspace(*held, 2 if len(self.spans) > 1 else _SLICES + 1)
             parts = list(itertools.pairwise(edges))
-            return problem, lambda coefs: problem.tallies(coefs, parts, class_weighted=True)
+            return problem, lambda coefs: problem.tallies(coefs, parts, ceiling)
 
+        ceiling = criterion.loss_ceiling(self.stream.task.size / self.row_weight)
         return [fold(*pair) for pair in self.spans]
 
     def judge(self, held: Sequence[Any], metric: str) -> Marks:
@@ -117,6 +129,6 @@ class StreamBench(NamedTuple):
         )
         whole = sum(weighted[1:], weighted[0]).scores(link, classes)
         of_parts = [float(getattr(one.scores(link, classes), metric)) for one in weighted]
-        return Marks(
-            whole.log_loss, float(getattr(whole, metric)), of_parts, sum(plain[1:], plain[0])
-        )
+        rows = sum(plain[1:], plain[0])
+        evidence = rows.rows / self.row_weight
+        return Marks(whole.log_loss, float(getattr(whole, metric)), of_parts, rows, evidence)

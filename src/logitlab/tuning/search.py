@@ -16,7 +16,7 @@ from logitlab.model.record import Trace, Trial
 from logitlab.model.settling import settled
 from logitlab.model.training import largest_useful_lam, train
 from logitlab.solvers import Path
-from logitlab.tuning import grid
+from logitlab.tuning import criterion, grid
 from logitlab.tuning.bench import Bench, Marks
 
 LOWER_IS_BETTER = ("log_loss", "brier")
@@ -53,12 +53,21 @@ class _Runner:
             yield np.concatenate([one.point.coefs for one in parts])
 
 
+class _Rank(NamedTuple):
+    """Lower is better, by each field in turn."""
+
+    score: float
+    loss: float  # with the prior's cost, if lam is automatic
+    tie_width: float
+    run: int  # the first trial with the same recipe
+
+
 class _Search:
     def __init__(self, bench: Bench, metric: str, keep_all: bool, expected: int) -> None:
         self._bench, self._metric, self._keep_all = bench, metric, keep_all
         self._sign = 1 if metric in LOWER_IS_BETTER else -1
         self._clock, self._expected = progress.Clock(), expected
-        self._ranks: list[tuple[float, float]] = []
+        self._ranks: list[_Rank] = []
         self.trials: list[Trial] = []
         self.traces: dict[int, Trace | None] = {}  # by the first trial of their run
         self.outcomes: dict[int, tuple[Recipe, Scorable, Slopes | None]] = {}
@@ -68,6 +77,10 @@ class _Search:
         runners, last = list(map(_Runner, problems)), problems[-1]
         terms, form, before = last.features, last.penalty(1.0), len(self.trials)
         walked: dict[float, Floats] = {}
+        prior = None
+        if lams is None:
+            ratio = recipe.shrinkage.l1_ratio
+            prior = criterion.Prior.of(terms, ratio, self._bench.row_weight)
 
         def attempt(run: list[float]) -> tuple[float, float]:
             found = zip(*(runner.fits(run) for runner in runners), strict=True)
@@ -81,8 +94,15 @@ class _Search:
                     near = last.plain(settled(last, form, fits[-1]))
                 if near and recipe.shrinkage.l1_ratio:
                     walked[lam] = near.slopes.astype(np.float32)
-                outcome = self._record(recipe, lam, self._bench.judge(held, self._metric), near)
-            return outcome
+                marks = self._bench.judge(held, self._metric)
+                loss = marks.loss + (prior.cost(lam) / marks.evidence if prior else 0.0)
+                score = loss if self._metric == "log_loss" else self._sign * marks.score
+                if math.isnan(score):
+                    score = math.inf
+                else:
+                    rank = _Rank(score, loss, criterion.tie_width(loss, marks.evidence), before)
+                    self._record(recipe, lam, marks, near, rank)
+            return loss, score
 
         if lams is None:
             curvature = float(np.mean(last.totals * (1 - last.totals / last.totals.sum())))
@@ -97,23 +117,36 @@ class _Search:
             self.traces[before] = Trace.of(np.array(sorted(walked)), coefs, terms.spread)
 
     def _record(
-        self, recipe: Recipe, lam: float, marks: Marks, near: Slopes | None
-    ) -> tuple[float, float]:
-        if math.isnan(marks.score):
-            return marks.loss, math.inf
+        self, recipe: Recipe, lam: float, marks: Marks, near: Slopes | None, rank: _Rank
+    ) -> None:
         spread = [value for value in marks.of_parts if not math.isnan(value)]
         error = float(np.std(spread, ddof=1) / len(spread) ** 0.5) if len(spread) > 1 else 0.0
         self.outcomes[len(self.trials)] = recipe, marks.rows, near
-        self._ranks.append((self._sign * marks.score, marks.loss))
+        self._ranks.append(rank)
         degree, ratio = max(recipe.orders) if recipe.expands else 1, recipe.shrinkage.l1_ratio
         self.trials.append(Trial(lam, degree, recipe.standardize, marks.score, error, ratio))
         if not self._keep_all:
-            self.outcomes = {self.best: self.outcomes[self.best]}
-        return marks.loss, self._sign * marks.score
+            self.outcomes = {at: self.outcomes[at] for at in self._tied()}
 
     @property
     def best(self) -> int:
         return min(range(len(self._ranks)), key=self._ranks.__getitem__)
+
+    def _tied(self) -> list[int]:
+        """The trials that the held-out rows cannot tell from the best one."""
+        best = self._ranks[self.best]
+        return [
+            at
+            for at in self.outcomes
+            if (rank := self._ranks[at]).loss <= best.loss + best.tie_width
+            if self._metric == "log_loss" or rank.score == best.score
+        ]
+
+    def strongest_tied(self) -> int:
+        """Values of lam compare only within one recipe."""
+        run = self._ranks[self.best].run
+        rivals = (at for at in self._tied() if self._ranks[at].run == run)
+        return max(rivals, key=lambda at: self.trials[at].lam)
 
     def simplest_within_an_error(self) -> int:
         best = self.trials[self.best]
@@ -136,7 +169,7 @@ def choose(
         search.run(recipe, lams)
     if not search.trials:
         raise InputError(f"{metric} is undefined on the held-out rows. Choose another metric.")
-    chosen = search.simplest_within_an_error() if one_se else search.best
+    chosen = search.simplest_within_an_error() if one_se else search.strongest_tied()
     recipe, held_out, near = search.outcomes[chosen]
     trace = search.traces[max(first for first in search.traces if first <= chosen)]
     return Choice(recipe, search.trials[chosen].lam, metric, search.trials, held_out, near, trace)
