@@ -25,7 +25,7 @@ def fit(
     degree: int | Sequence[int] = 1,
     orders: Sequence[int] | None = None,
     expand: Sequence[str | int] | None = None,
-    standardize: Standardize | Sequence[Standardize] = True,
+    standardize: Standardize | Sequence[Standardize] | Literal["auto"] = "auto",
     intercept: bool = True,
     multiclass: Literal["multinomial", "ovr"] = "multinomial",
     positive: Any = None,
@@ -81,7 +81,8 @@ def fit(
         expand: Expand only these columns. The others stay linear.
         standardize: Which coefficients the penalty sees. True: those of terms with unit standard
             deviation. "shared": those of columns divided by their one largest magnitude, which
-            suits pixels and counts. False: the raw ones. A list is chosen from.
+            suits pixels and counts. False: the raw ones. A list is chosen from. "auto" is True, but
+            where lam is "auto" and most columns are rare, as words are, False is tried too.
         intercept: Whether the model has one.
         multiclass: One multinomial model, or "ovr": each class against the rest.
         positive: The class whose log-odds a binary model describes. By default it is the larger

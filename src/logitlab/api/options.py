@@ -37,7 +37,7 @@ _METHODS = get_args(Method)
 class Candidates(NamedTuple):
     lams: list[float] | None  # None: a grid derived from the data
     orders: list[Sequence[int]]  # the total degrees of each candidate's terms
-    standardize: list[Standardize]
+    standardize: list[Standardize] | None  # None: as the data calls for
     l1_ratios: list[float]
 
     @property
@@ -162,9 +162,7 @@ def _candidates(
         raise InputError("groups shape the L1 part of the penalty, so set l1_ratio above 0.")
     lams = None if isinstance(lam, str) and lam == "auto" else _some(lam, "lam", _lam)
     degrees = _some(degree, "degree", lambda one: whole_number(one, "degree", 1, limits.MAX_DEGREE))
-    kinds = _some(
-        standardize, "standardize", lambda one: choice(one, "standardize", (True, False, "shared"))
-    )
+    kinds = _scalings(standardize, lams is None)
     if orders is None:
         return Candidates(
             lams, [range(1, highest + 1) for highest in sorted(degrees)], kinds, ratios
@@ -174,6 +172,13 @@ def _candidates(
     highest = limits.MAX_DEGREE if degrees == [1] else degrees[0]
     chosen = _some(orders, "orders", lambda one: whole_number(one, "Each of orders", 1, highest))
     return Candidates(lams, [sorted(chosen)], kinds, ratios)
+
+
+def _scalings(standardize: Any, lam_is_automatic: bool) -> list[Standardize] | None:
+    if [isinstance(one, str) and one == "auto" for one in listed(standardize)] == [True]:
+        return None if lam_is_automatic else [True]  # a given lam has a meaning only in one scaling
+    kinds = (True, False, "shared")
+    return _some(standardize, "standardize", lambda one: choice(one, "standardize", kinds))
 
 
 def checked_l1_ratio(value: Any) -> float:

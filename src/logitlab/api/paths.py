@@ -93,6 +93,7 @@ def path(
     """
     if refused := sorted(_NOT_FOR_PATHS & set(fitting)):
         raise InputError(f"A path takes lams, and does not take {listing(refused)}.")
+    fitting = {"standardize": True} | fitting
     options.whole_number(count, "count", 1, limits.MAX_PATH)
     if lowest is not None and not (isinstance(lowest, float) and 0 < lowest < 1):
         raise InputError(f"lowest must be between 0 and 1, not {lowest!r}.")

@@ -10,9 +10,9 @@ from logitlab import threads
 from logitlab.api import shrinkage
 from logitlab.api.options import Request, listed
 from logitlab.api.preparation import Encoding, Prepared
+from logitlab.data import statistics
 from logitlab.data.features import NotFiniteError, Recipe, Shrinkage
 from logitlab.data.inputs import refuse_nonfinite
-from logitlab.data.schema import Schema
 from logitlab.errors import InputError, listing
 
 
@@ -26,7 +26,7 @@ def encoded(prepared: Prepared, request: Request) -> Iterator[tuple[Encoding, li
     with threads.parallel(large), np.errstate(all="ignore"):
         encoding = prepared.encode(request.wishes, with_references=request.unpenalised)
         try:
-            yield encoding, candidates(prepared, encoding.schema, request)
+            yield encoding, candidates(prepared, encoding, request)
         except NotFiniteError:  # a matrix is not scanned beforehand: its statistics show NaN
             positions = [prepared.survey.positions[at] for at in encoding.schema.numeric]
             refuse_nonfinite(table, positions, encoding.encoded.numbers)
@@ -35,8 +35,13 @@ def encoded(prepared: Prepared, request: Request) -> Iterator[tuple[Encoding, li
             ) from None
 
 
-def candidates(prepared: Prepared, schema: Schema, request: Request) -> list[Recipe]:
+def candidates(prepared: Prepared, encoding: Encoding, request: Request) -> list[Recipe]:
     """Every combination of degree, standardize and l1_ratio that makes a different model."""
+    schema, scalings = encoding.schema, request.candidates.standardize
+    if scalings is None:
+        # Standardising a rare column all but lifts its penalty, which suits text badly.
+        rare = statistics.mostly_rare(encoding.encoded.numbers, prepared.training.weights)
+        scalings = [False, True] if rare else [True]
     numeric, wanted, expand = schema.numeric, request.candidates, request.expand
     columns: Sequence[int] = range(len(numeric))
     if expand is not None:
@@ -53,7 +58,7 @@ def candidates(prepared: Prepared, schema: Schema, request: Request) -> list[Rec
             factors = plain.factors(len(numeric)) if plain.expands else None
             given = request.groups, request.penalty_weights
             groups, weights = shrinkage.resolved(*given, schema, factors)
-        for standardize, ratio in itertools.product(wanted.standardize, wanted.l1_ratios):
+        for standardize, ratio in itertools.product(scalings, wanted.l1_ratios):
             # Turning the terms leaves only an even ridge as it was.
             even = request.unpenalised or (not ratio and weights is None)
             turns, form = (

@@ -70,9 +70,10 @@ def fit(
         _model(
             "KIND",
             "What the penalty sees: true (terms of unit deviation), shared (for pixels and "
-            "counts) or false (raw terms). A list is chosen from.",
+            "counts) or false (raw terms). A list is chosen from. auto is true, but tries false "
+            "too where most columns are rare.",
         ),
-    ] = "true",
+    ] = "auto",
     degree: Annotated[
         str, _model("N|N,N", "Use polynomial terms up to this degree, or choose one.")
     ] = "1",

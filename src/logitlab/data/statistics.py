@@ -11,6 +11,8 @@ from logitlab.design.sparse import Compressed, sparse_design
 from logitlab.errors import InputError
 
 _PROBES = 9
+_RARE_SHARE = 0.05  # of the rows, below which a column's non-zeros make it rare
+_RARITY_ROWS = 2_000  # enough to tell a share of 4% from one of 6%
 
 
 class Statistics(NamedTuple):
@@ -112,3 +114,12 @@ def largest_magnitude(values: Any, weights: Floats, of_zeros: float = 1.0) -> fl
         values, present = values.data, np.repeat(weights > 0, np.diff(values.indptr))
     extremes = values.min(initial=0, where=present), values.max(initial=0, where=present)
     return max(-float(extremes[0]), float(extremes[1])) or of_zeros
+
+
+def mostly_rare(values: Any, weights: Floats) -> bool:
+    """Whether most of the columns that are not empty are zero in nearly all rows."""
+    rows = np.flatnonzero(weights)
+    rows = rows[:: max(1, len(rows) // _RARITY_ROWS)]
+    counts = (values[rows] != 0).sum(axis=0)
+    rare = (counts > 0) & (counts < _RARE_SHARE * len(rows))
+    return bool(2 * np.count_nonzero(rare) > np.count_nonzero(counts))
