@@ -60,7 +60,7 @@ def data(
     **reading: Any,
 ) -> Axes:
     """The rows by class over one or two columns, before any fit. Other options are `fit`'s."""
-    request = request_of(data, target, classes=classes, **reading)
+    request = request_of(data, target, classes=classes, **{"extremes": "keep"} | reading)
     prepared = preparation.prepare(request)
     schema = prepared.encode(request.wishes, with_references=False).schema
     return points.by_class(Points.of(prepared.rows, schema), columns, ax)

@@ -4,9 +4,10 @@ import dataclasses
 
 import numpy as np
 
-from logitlab.api import final
+from logitlab.api import extremes, final
 from logitlab.api.final import Fitted
 from logitlab.api.options import Request
+from logitlab.api.preparation import Encoding, Prepared
 from logitlab.api.studying import Inquiry, obstacle
 from logitlab.errors import listing, warn
 from logitlab.inference import estimates
@@ -30,7 +31,7 @@ def examined(fitted: Fitted, request: Request) -> tuple[Record, Study | None]:
         study = Study(problem, trained.coefs, trained.status == "converged", trained.history[-1])
     evidence = _irregularity(record, study) if study else None
     aliases = _aliases(record, evidence) if evidence else []
-    for message in aliases:
+    for message in aliases + of_extremes(prepared, fitted.encoding, problem, request):
         record.notes.append(f"Caution: {message}")
         warn(message)
     record = _with_status(record, problem, evidence)
@@ -40,6 +41,14 @@ def examined(fitted: Fitted, request: Request) -> tuple[Record, Study | None]:
     if study and not prepared.is_whole:  # streamed rows will be gone
         return Inquiry(record, study, prepared.rows).for_saving(however_long=True), None
     return record, study
+
+
+def of_extremes(
+    prepared: Prepared, encoding: Encoding, problem: Problem, request: Request
+) -> list[str]:
+    if request.wishes.extremes == "keep" or prepared.tames(request.wishes):
+        return []
+    return extremes.cautions(prepared, encoding.schema, encoding.encoded.numbers, problem.features)
 
 
 def _irregularity(record: Record, study: Study) -> Evidence | None:

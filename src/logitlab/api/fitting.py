@@ -42,6 +42,7 @@ def fit(
     na_values: Sequence[Any] | Mapping[str, Any] | None = None,
     merge_levels: bool = True,
     day_first: bool | None = None,
+    extremes: Literal["auto", "keep"] = "auto",
     split: Sequence[float] | None = None,
     cv: int | Literal["auto"] | None = None,
     group_by: Any = None,
@@ -101,6 +102,9 @@ def fit(
         na_values: More codes for a blank: a list, or one for each column.
         merge_levels: Join levels, and classes, that differ only in spacing or letter case.
         day_first: Whether 01/02/2024 is in February, if the column does not show it.
+        extremes: "auto": where lam is "auto" on a table, values far beyond the rest of their column
+            are capped, and a code such as -999 gets a term of its own; other fits warn of them.
+            "keep" takes every number as it is.
         split: Shares of the rows to fit, to choose by and to test on, or to fit and to test on.
         cv: The number of folds. By default 5, or one validation part on large data.
             "auto" validates in that way even if there is nothing to choose.

@@ -128,7 +128,9 @@ def build(parsed: Parsed, schema: Schema, with_references: bool) -> Formula:
             spanned.append(rest)
         spanned.append(set(keys))
         terms.append(factors)
-    blanks = [
-        name for name, variable in variables.items() if variable.number >= 0 and variable.levels
+    terms += [
+        [Factor(name, list(range(len(variable.levels))))]  # a number's codes and blanks
+        for name, variable in variables.items()
+        if variable.number >= 0 and variable.levels
     ]
-    return Formula(variables, terms + [[Factor(name, [0])] for name in blanks])
+    return Formula(variables, terms)

@@ -260,7 +260,10 @@ def _wishes(
     na_values: Any,
     merge_levels: Any,
     day_first: Any,
+    extremes: Any,
+    lam: Any,
 ) -> Wishes:
+    handling: Any = "tame" if isinstance(lam, str) and lam == "auto" else "warn"
     by_column = na_values if isinstance(na_values, Mapping) else {None: na_values}
     return Wishes(
         listed(categorical),
@@ -274,6 +277,7 @@ def _wishes(
         },
         flag(merge_levels, "merge_levels"),
         choice(day_first, "day_first", (None, True, False)),
+        "keep" if choice(extremes, "extremes", ("auto", "keep")) == "keep" else handling,
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from logitlab import limits
-from logitlab.api import options, recipes, streaming, validation
+from logitlab.api import findings, options, recipes, streaming, validation
 from logitlab.api.fitting import fit, request_of
 from logitlab.api.model import Model
 from logitlab.arrays import Floats, Indices
@@ -121,12 +121,16 @@ def walk(
     request = request_of(
         data, target, lam="auto" if lams is None else lams, l1_ratio=l1_ratio, **fitting
     )
+    if request.wishes.extremes == "tame":  # each fit of a path is that of a given lam
+        request = request._replace(wishes=request.wishes._replace(extremes="warn"))
     with streaming.opened(request) as prepared, recipes.encoded(prepared, request) as found:
         encoding, candidates = found
         if len(candidates) > 1:
             raise InputError("A path has one l1_ratio, one degree and one standardize.")
         problem = prepared.problem(encoding, candidates[0], 0.0)
         terms = problem.features
+        for message in findings.of_extremes(prepared, encoding, problem, request):
+            warn(message)
         problem.skip_held_out_rows()
         names, order = named_terms(encoding.schema, terms.factors)
         if lams is None:

@@ -1,18 +1,22 @@
 """From the rows as they were read to a task: parts, columns, classes and weights."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab.api import classes, formulas, reading
+from logitlab.api import classes, extremes, formulas, reading
+from logitlab.api.extremes import Columns
 from logitlab.api.options import Request, Validation
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.data import fields, learning, levels
 from logitlab.data.features import Recipe, features
-from logitlab.data.learning import Survey, Wishes
+from logitlab.data.learning import References, Survey, Wishes
 from logitlab.data.rows import Rows
 from logitlab.data.schema import Encoded, Schema
+from logitlab.data.table import Column
 from logitlab.errors import InputError, listing
 from logitlab.model.prediction import Labelled, Scorable
 from logitlab.model.problem import Problem, Task
@@ -61,21 +65,50 @@ class Prepared:
         few = self.rows.table.rows * len(self.rows.table.names) <= _KEPT_CELLS
         return self.rows if self.is_whole and (for_inference or few) else None
 
-    def encode(self, wishes: Wishes, with_references: bool) -> Encoding:
-        notes: list[str] = []
-        plain, weights = with_references and not self.formula, self.training.weights
+    @functools.cached_property
+    def columns(self) -> Columns:
+        weights = self.training.weights
         if self.sample.class_weighted:  # a blank's fill is the plain mean
-            weights = np.where(
-                weights > 0, 1.0 if self.rows.weights is None else self.rows.weights, 0.0
-            )
-        references = learning.References(plain, plain and self.task.intercept)
-        schema, encoded = learning.learn(
-            self.rows.table, self.survey, weights, wishes, references, notes
+            plain = 1.0 if self.rows.weights is None else self.rows.weights
+            weights = np.where(weights > 0, plain, 0.0)
+        return Columns.of(self.rows.table, self.survey.positions, self.survey.columns, weights)
+
+    def scan(self, work: Callable[[Columns], Any]) -> Any:
+        """The sum of `work` over all of the training rows, a part at a time."""
+        return work(self.columns)
+
+    def _learn(
+        self, wishes: Wishes, references: References
+    ) -> tuple[Schema, list[Column], list[str]]:
+        notes: list[str] = []
+        table, _, weights = self.columns
+        return *learning.learn(table, self.survey, weights, wishes, references, notes), notes
+
+    def encode(self, wishes: Wishes, with_references: bool) -> Encoding:
+        plain, (table, _, weights) = with_references and not self.formula, self.columns
+        schema, columns, notes = self._learn(
+            wishes, References(plain, plain and self.task.intercept)
         )
-        if self.formula:
-            formula = formulas.build(self.formula, schema, with_references)
-            schema = schema._replace(formula=formula.learned(encoded, weights))
+
+        def with_formula(schema: Schema) -> Schema:
+            formula = self.formula and formulas.build(self.formula, schema, with_references)
+            return schema._replace(formula=formula)
+
+        if self.tames(wishes):
+            schema, more = extremes.tame(self, with_formula(schema))
+            notes += more
+        schema = with_formula(schema)
+        if schema.fields is None:
+            encoded = Encoded(table.matrix(self.survey.positions))
+        else:
+            encoded = schema.encode(columns, table.rows, [])
+        if schema.formula:
+            schema = schema._replace(formula=schema.formula.learned(encoded, weights))
         return Encoding(schema, encoded, notes)
+
+    def tames(self, wishes: Wishes) -> bool:
+        """A matrix always gets the textbook fit."""
+        return wishes.extremes == "tame" and not self.rows.table.is_matrix
 
     def problem(self, encoding: Encoding, recipe: Recipe, lam: float) -> Problem:
         """That of the training rows."""

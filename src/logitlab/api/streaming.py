@@ -7,7 +7,8 @@ same schema as all of the rows would.
 import dataclasses
 import itertools
 import os
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -15,19 +16,22 @@ import numpy as np
 
 from logitlab import limits, threads
 from logitlab.api import classes, preparation, reading
+from logitlab.api.extremes import Columns
 from logitlab.api.formulas import Parsed
 from logitlab.api.options import Request, Validation
 from logitlab.api.preparation import Encoding, Prepared
 from logitlab.arrays import Floats
-from logitlab.data import cluster, labels, learning, selection
+from logitlab.data import cluster, fields, labels, learning, selection
 from logitlab.data.census import Census, Counting
 from logitlab.data.features import Recipe
 from logitlab.data.joining import concatenated
-from logitlab.data.learning import Survey, Wishes
+from logitlab.data.learning import References, Survey, Wishes
 from logitlab.data.parts import Parts, Spill
 from logitlab.data.readers import as_file, chunks, is_dask
 from logitlab.data.rows import Rows
+from logitlab.data.schema import Schema
 from logitlab.data.selection import Selector
+from logitlab.data.table import Column, Table
 from logitlab.errors import InputError, counted, listing
 from logitlab.model import piecewise
 from logitlab.model.prediction import Scorable
@@ -84,23 +88,38 @@ class Streamed(Prepared):
 
     is_whole = False
 
-    def encode(self, wishes: Wishes, with_references: bool) -> Encoding:
-        schema, encoded, notes = super().encode(wishes, with_references)
+    def _learn(
+        self, wishes: Wishes, references: References
+    ) -> tuple[Schema, list[Column], list[str]]:
+        schema, columns, notes = super()._learn(wishes, references)
         if schema.fields is None:
-            return Encoding(schema, encoded, notes)
+            return schema, columns, notes
         exact = [
             field
             if field.kind == "category"
-            else field._replace(fill=self.counting.mean(self.census, at))
+            else field._replace(
+                fill=self.counting.mean(self.census, at),
+                span=fields.span_of(np.array(self.census.spans[at])),
+            )
             for at, field in enumerate(schema.fields)
         ]
         blanks = zip(
             schema.inputs.names, self.census.columns[:, 0].astype(int).tolist(), strict=True
         )
         notes = [note for note in notes if not note.startswith("Blank cells")]
-        return Encoding(
-            schema._replace(fields=exact), encoded, notes + learning.filling_note(dict(blanks))
-        )
+        return schema._replace(fields=exact), columns, notes + learning.filling_note(dict(blanks))
+
+    def scan(self, work: Callable[[Columns], Any]) -> Any:
+        selector = self.selector
+
+        def of_part(table: Table, start: int) -> Any:
+            if (found := selector.rows(table, start, Counter())) is None:
+                return None
+            rows, columns = found
+            weights = selector.training_weights(rows, start)
+            return work(Columns.of(rows.table, selector.positions, columns, weights))
+
+        return self.source.sum(of_part)
 
     def _stream(self, encoding: Encoding) -> Stream:
         counts, known = self.census.counts, self.rows.target.levels
@@ -160,7 +179,7 @@ def _prepare(parts: Parts, request: Request, budget: float) -> Streamed:
     rows, formula = reading.read(request._replace(data=sample, only=None))
     survey, selector = _selecting(rows, formula, request, total)
 
-    counting = Counting(selector, shares[0])
+    counting = Counting(selector)
     sample = counting.learn_from(sample)
     census = parts.sum(counting)
     if not census.totals or sum(table.rows for table in census.witnesses) > limits.MAX_RARE_ROWS:
@@ -214,6 +233,7 @@ def _selecting(
         dropping=request.drops_blanks,
         seed=None if splitter.ordered else splitter.seed,
         total=total,
+        training=(request.validation.shares or (1.0,))[0],
     )
 
 

@@ -126,6 +126,10 @@ def fit(
             None, "How to read 01/02/2024, if that is not plain.", "--day-first/--month-first"
         ),
     ] = None,
+    extremes: Annotated[
+        str,
+        _columns("auto|keep", "auto caps wild values and sets codes such as -999 apart, or warns."),
+    ] = "auto",
     test: Annotated[Text, _tuning("FILE", "Score the finished model on this file.")] = None,
     test_target: Annotated[
         Text, _tuning("COLUMN|FILE", "Its labels, if they are elsewhere.")
@@ -199,6 +203,7 @@ def fit(
         "include": items(include),
         "exclude": items(exclude),
         "missing": missing,
+        "extremes": extremes,
         "weight_kind": weight_kind,
         "method": method,
         "na_values": _na_values(na_values),

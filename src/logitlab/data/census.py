@@ -8,7 +8,6 @@ import numpy as np
 from logitlab.arrays import Array, Floats
 from logitlab.data import fields
 from logitlab.data.inputs import refuse_nonfinite
-from logitlab.data.rows import Rows
 from logitlab.data.selection import Selector, placed
 from logitlab.data.table import Coded, Column, Table
 
@@ -19,24 +18,24 @@ class Census(NamedTuple):
     counts: Counter[str]
     totals: Counter[Any]  # the weight of each label
     columns: Floats  # the blanks, and the weight and shifted sum of the rest, of each
+    spans: tuple[list[float], ...]  # each number's lowest and highest value in each part
     witnesses: list[Table]  # rows with a level, label or blank that the sample lacks
 
 
 class Counting:
     """Takes the census of one part. It knows what the sample's training rows already show."""
 
-    def __init__(self, selector: Selector, training: float) -> None:
-        """`training` is the share of the rows that are fitted."""
-        self._selector, self._training = selector, training
+    def __init__(self, selector: Selector) -> None:
+        self._selector = selector
         self._known: list[set[Any]] = [set() for _ in range(len(selector.fields or ()) + 1)]
         self._origins = [0.0] * len(self._known)
 
     def learn_from(self, sample: Table) -> Table:
         """It returns the sample's training rows."""
         positions = np.zeros(0, np.intp)
-        if found := self._selector.rows(sample, Counter()):
+        if found := self._selector.rows(sample, 0, Counter()):
             rows, columns = found
-            used = np.flatnonzero(self._weights(rows, 0))
+            used = np.flatnonzero(self._selector.training_weights(rows, 0))
             positions = rows.table.positions[used]
             for at, column in enumerate([*columns, rows.target]):
                 self._known[at] = set(_kinds(column[used]))
@@ -49,18 +48,12 @@ class Counting:
         _, weight, total = census.columns[at]
         return self._origins[at] + total / weight if weight else 0.0
 
-    def _weights(self, rows: Rows, start: int) -> Floats:
-        weights = np.ones(rows.table.rows) if rows.weights is None else rows.weights
-        if self._training == 1:
-            return weights
-        return weights * (self._selector.places(rows, start) < self._training)
-
     def __call__(self, table: Table, start: int) -> Census:
         selector, counts = self._selector, Counter[str]()
         sums = np.zeros((len(self._known) - 1, 3))
-        if (found := selector.rows(table, counts)) is None:
-            return Census(counts, Counter(), sums, [])
-        (rows, columns), weights = found, self._weights(found[0], start)
+        if (found := selector.rows(table, start, counts)) is None:
+            return Census(counts, Counter(), sums, tuple([] for _ in sums), [])
+        (rows, columns), weights = found, selector.training_weights(found[0], start)
         used = slice(None) if weights.all() else np.flatnonzero(weights)
         positions = rows.table.positions
         for name, these in (("kept", positions), ("used", positions[used])):
@@ -85,7 +78,8 @@ class Counting:
         witnesses = [placed(table, np.unique(positions[used][novel]), start)] if novel else []
         by_label = np.bincount(rows.target.codes, weights, len(rows.target.levels)).tolist()
         totals = +Counter(dict(zip(rows.target.levels, by_label, strict=True)))  # without zeros
-        return Census(counts, totals, sums, witnesses)
+        spans = ([] if isinstance(one, Coded) else fields.span_of(one[used]) for one in columns)
+        return Census(counts, totals, sums, tuple(spans), witnesses)
 
     def _summed(
         self, table: Table, at: int, column: Column, weights: Floats

@@ -8,7 +8,7 @@ import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Indices
-from logitlab.data import cells, dates, labels, levels
+from logitlab.data import cells, dates, extremes, labels, levels
 from logitlab.data.table import Coded, Column, Table
 from logitlab.errors import InputError, listing
 
@@ -25,10 +25,19 @@ class Field(NamedTuple):
     kind: Kind
     fill: float = 0.0  # the training mean, for a blank number
     had_blanks: bool = False  # then a blank has a term of its own
-    levels: Sequence[str] = ()  # sorted
+    levels: Sequence[str] = ()  # a category's, in order; or the names of a number's codes
     reference: bool = False  # whether the first level has no term
     date_order: str = dates.ISO
     na_values: Sequence[Any] = ()
+    span: Sequence[float] = ()  # a number's lowest and highest value in training, codes aside
+    codes: Sequence[float] = ()  # values that are treated as blanks, each with a term of its own
+    floor: float | None = None  # the limits at which a number is capped
+    ceiling: float | None = None
+
+    @property
+    def is_tamed(self) -> bool:
+        """Whether it has limits, as a number with codes always does."""
+        return self.floor is not None or self.ceiling is not None
 
 
 def read(field: Field, table: Table, position: int) -> Column:
@@ -60,6 +69,20 @@ def read(field: Field, table: Table, position: int) -> Column:
     if any(code is not None for code in codes):
         return np.where(np.isin(column, [c for c in codes if c is not None]), np.nan, column)
     return column
+
+
+def tamed(field: Field, column: Array) -> tuple[Array, Indices]:
+    """A number within its limits and with NaN for its codes; and which code each row has, or -1."""
+    numbers = extremes.code_numbers(column, field.codes)
+    values = extremes.capped(column, field.floor, field.ceiling)
+    return np.where(numbers < 0, values, np.nan) if field.codes else values, numbers
+
+
+def span_of(values: Array) -> list[float]:
+    """The lowest and the highest, or nothing if all are blank."""
+    if not len(values) or np.isnan(low := float(np.fmin.reduce(values))):
+        return []
+    return [low, float(np.fmax.reduce(values))]
 
 
 def blanks(column: Column) -> Array | None:

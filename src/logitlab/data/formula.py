@@ -62,6 +62,19 @@ class Formula(NamedTuple):
         kinds = [all(factor.levels is not None for factor in term) for term in self.terms]
         return np.repeat(kinds, list(map(len, self.spans))).astype(bool)
 
+    @property
+    def transformed(self) -> set[str]:
+        """The inputs that some term passes through a function or through arithmetic."""
+        nodes = (
+            expressions.parsed(f.text) for f in itertools.chain(*self.terms) if f.levels is None
+        )
+        return {
+            self.variables[column].name
+            for node in nodes
+            if not expressions.column_of(node)
+            for column in expressions.columns_in(node)
+        }
+
     def steps_in(self, name: str) -> bool:
         """Whether some term jumps as this input changes."""
         return any(

@@ -1,5 +1,6 @@
 """Learning a schema from the training rows alone, and saying what was decided."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -10,7 +11,7 @@ from logitlab.arrays import Floats, Indices
 from logitlab.data import fields, labels, levels
 from logitlab.data.fields import Field
 from logitlab.data.inputs import Inputs
-from logitlab.data.schema import Encoded, Schema, mean_of_known
+from logitlab.data.schema import Schema, mean_of_known
 from logitlab.data.table import Coded, Column, Table
 from logitlab.errors import InputError, listing
 
@@ -27,6 +28,7 @@ class Wishes(NamedTuple):
     na_values: Mapping[Any, Sequence[Any]] = {}  # by column; those under None are for all
     merge_levels: bool = True
     day_first: bool | None = None
+    extremes: Literal["tame", "warn", "keep"] = "keep"
 
 
 class References(NamedTuple):
@@ -120,8 +122,8 @@ def learn(
     wishes: Wishes,
     references: References,
     notes: list[str],
-) -> tuple[Schema, Encoded]:
-    """Fills and levels come from the rows that have weight. Every row is encoded."""
+) -> tuple[Schema, list[Column]]:
+    """Fills and levels come from the rows that have weight. It also gives the columns to encode."""
     everything = len(found.positions) == len(table.names)
     inputs = Inputs(
         table.names if everything else [table.names[at] for at in found.positions],
@@ -130,7 +132,7 @@ def learn(
         table.decimal,
     )
     if found.fields is None:
-        return Schema(inputs), Encoded(table.matrix(found.positions))
+        return Schema(inputs), []
     training = slice(None) if weights.all() else np.flatnonzero(weights)
     learned, columns, filled = [], [], {}
     kinds: dict[str, list[str]] = defaultdict(list)
@@ -150,8 +152,10 @@ def learn(
             )
             kinds["category"].append(f"{name!r} ({len(seen):,})")
         else:
-            fields.refuse_infinite(table, position, column)
-            field = field._replace(fill=mean_of_known(column, blank, weights))
+            span = fields.span_of(column[training])
+            if not (isinstance(training, slice) and all(map(math.isfinite, span))):
+                fields.refuse_infinite(table, position, column)
+            field = field._replace(fill=mean_of_known(column, blank, weights), span=span)
             kinds[field.kind].append(repr(name))
         learned.append(field)
         columns.append(column)
@@ -166,8 +170,7 @@ def learn(
         if kinds[kind]
     ]
     notes += filling_note(filled)
-    schema = Schema(inputs, learned, wishes.missing == "error", wishes.merge_levels)
-    return schema, schema.encode(columns, table.rows, [])
+    return Schema(inputs, learned, wishes.missing == "error", wishes.merge_levels), columns
 
 
 def filling_note(blanks: Mapping[str, int]) -> list[str]:

@@ -117,6 +117,9 @@ class Schema(NamedTuple):
                 ]
                 coded = column.mapped(terms, of_blank, np.int32)
             else:
+                which_code = None
+                if field.is_tamed:
+                    column, which_code = fields.tamed(field, column)
                 if (blank := fields.blanks(column)) is not None:
                     gaps.append((len(numbers), blank))
                     column = np.where(blank, np.float64(field.fill), column)
@@ -124,6 +127,8 @@ class Schema(NamedTuple):
                 if not size:
                     continue
                 coded = np.where(np.zeros(rows, bool) if blank is None else blank, of_blank, -1)
+                if which_code is not None:
+                    coded = np.where(which_code < 0, coded, first + which_code)
             if size:
                 codes.append(coded)
                 sizes.append(size)

@@ -51,8 +51,11 @@ class Selector(NamedTuple):
     dropping: bool = False
     seed: int | None = 0  # None keeps the rows in order
     total: int = 1
+    training: float = 1.0  # the share of the rows that are fitted
 
-    def rows(self, table: Table, counts: Counter[str]) -> tuple[Rows, list[Column]] | None:
+    def rows(
+        self, table: Table, start: int, counts: Counter[str]
+    ) -> tuple[Rows, list[Column]] | None:
         """With their columns as `fields.read` gives them. `counts` learns what was left out."""
         target, weights, offset, _, trials = self.roles
         trials = 1.0 if self.grouped and trials is None else trials
@@ -80,6 +83,12 @@ class Selector(NamedTuple):
             counts["incomplete"] += rows.table.rows - len(complete)
             rows, columns = rows.take(complete), [column[complete] for column in columns]
         return (rows, columns) if rows.table.rows else None
+
+    def training_weights(self, rows: Rows, start: int) -> Floats:
+        weights = np.ones(rows.table.rows) if rows.weights is None else rows.weights
+        if self.training == 1:
+            return weights
+        return weights * (self.places(rows, start) < self.training)
 
     def places(self, rows: Rows, start: int) -> Floats:
         """Where each row falls between 0 and 1. A part or a fold is a span of those places."""

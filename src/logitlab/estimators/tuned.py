@@ -119,6 +119,7 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
         counts[splits.rescue(counts > 0, codes, weights)] = 1e-6  # so that no class is lost
         lams, ratios = zip(*(self._penalty(C, l1_ratio) for C in self.Cs_), strict=True)
         settings = self._options() | {"weights": weights * counts, "class_weight": None}
+        settings["extremes"] = "keep"  # the refit warns, once
         path = paths.walk(X, y, lams, ratios[0], settings, proven=False)
         coefs = path.coefs.reshape(len(lams), -1, X.shape[1])
         both = np.concatenate([coefs, path.intercepts.reshape(len(lams), -1, 1)], axis=2)

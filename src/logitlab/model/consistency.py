@@ -88,6 +88,9 @@ def _check_schema(schema: Schema) -> None:
     require(set(names) <= set(layout) and decimal in (".", ","), "inputs")
     require(schema.fields is None or len(schema.fields) == len(names), "fields")
     require(all(field.reference <= len(field.levels) for field in schema.fields or ()), "levels")
+    for field in schema.fields or ():
+        require(len(field.span) in (0, 2), "span")
+        require(len(field.codes) == len(field.levels) * (field.kind != "category"), "codes")
     if schema.formula:
         _check_formula(schema.formula, schema)
 

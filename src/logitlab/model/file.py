@@ -19,7 +19,7 @@ from logitlab.metrics import Scores
 from logitlab.model import codec, consistency
 from logitlab.model.record import Record, Sample
 
-VERSION = 2
+VERSION = 3
 _MANIFEST = "model.json"
 _OWN_SCORES = [field.name for field in dataclasses.fields(Scores)[2:]]  # the rest are the model's
 
@@ -94,6 +94,8 @@ def _array(archive: zipfile.ZipFile, name: str) -> Array:
 def _contents(manifest: Any, read: Callable[[str], Array]) -> tuple[Record, dict[str, Scores]]:
     if manifest["version"] == 1:
         _migrate_from_1(manifest["model"], manifest["scores"], read)
+    if manifest["version"] <= 2:
+        _migrate_from_2(manifest["model"])
     record: Record = codec.typed(Record, manifest["model"], "model", read)
     consistency.check(record)
     shared = {"classes": record.classes, "positive_index": record.link.positive}
@@ -120,3 +122,9 @@ def _migrate_from_1(model: Any, scores: Any, read: Callable[[str], Array]) -> No
         trial["l1_ratio"] = 0.0
     for part in scores.values():
         part |= {"curves": None, "calibration": None}
+
+
+def _migrate_from_2(model: Any) -> None:
+    # Nothing was capped, and the training ranges are not known.
+    for field in model["schema"]["fields"] or ():
+        field |= {"span": [], "codes": [], "floor": None, "ceiling": None}

@@ -16,7 +16,7 @@ from logitlab.data.selection import Selector
 from logitlab.data.source import Source
 from logitlab.data.statistics import from_moments, largest_magnitude
 from logitlab.data.stream_source import Loader, StreamSource
-from logitlab.data.table import Coded, Table, side_by_side
+from logitlab.data.table import Table, side_by_side
 from logitlab.errors import InputError, listing
 from logitlab.losses import Loss, Response
 from logitlab.metrics.tally import Tally
@@ -56,12 +56,14 @@ class Reader(NamedTuple):
     has_blanks: bool
 
     def piece(self, table: Table, start: int, spans: Sequence[Span]) -> Piece | None:
-        if (found := self.selector.rows(table, Counter())) is None:
+        if (found := self.selector.rows(table, start, Counter())) is None:
             return None
         (rows, columns), schema = found, self.schema
         if schema.fields is None:
             encoded = Encoded(rows.table.matrix(self.selector.positions))
-        elif self.has_blanks or any(isinstance(column, Coded) for column in columns):
+        elif self.has_blanks or any(
+            one.kind == "category" or one.is_tamed for one in schema.fields
+        ):
             encoded = schema.encode(columns, rows.table.rows, [])
         else:
             encoded = Encoded(side_by_side(columns, rows.table.rows))  # type: ignore[arg-type]

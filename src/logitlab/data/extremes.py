@@ -1,0 +1,173 @@
+"""Numbers that do not belong with the rest of their column: wild values, and codes such as -999.
+
+A sample of a column shows its `Bulk` and its codes. `Tails`, which add up over any parts of the
+rows, then show whether values beyond the bulk matter, and where to cap them.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices
+
+_SAMPLE = 20_000  # rows, which place a decile to within a quarter of a percent of the rows
+_TAIL_SHARE = 0.1  # of the rows on each side, which are not part of the bulk
+_FENCE = 6.0  # widths of the bulk: 16 standard deviations from the middle of a normal column
+_REPEATS = 3  # rows with one value, from which it may be a code
+_MOST_CODES = 6  # on each side
+_GAP = 3.0  # how many times the usual step, or the distance so far, sets a value apart
+_LEAST_VARIED = 4  # rows off the commonest value, without which a column has no scale
+_KEPT = 1_000  # of the farthest values on each side, among which a gap is sought
+_SHARE_PAST_A_GAP = 0.5  # of the sum of squares, from which values past a gap are capped
+_SHARE_OF_A_TAIL = 0.9  # the same for an unbroken tail, as incomes have a natural one
+_CODE_DIGITS = re.compile(r"9+[5-8]?|99+\.9+|8+|77+")
+
+
+class Bulk(NamedTuple):
+    """The middle of a column, from its first decile to its last."""
+
+    low: float
+    high: float
+
+    @property
+    def middle(self) -> float:
+        return self.low / 2 + self.high / 2
+
+    @property
+    def fence(self) -> float:
+        """The distance from the middle at which a value is far."""
+        return (_FENCE + 0.5) * (self.high - self.low) or math.inf
+
+    def is_far(self, values: Array | float) -> Array:
+        return np.abs(values - np.float64(self.middle)) > self.fence
+
+
+def outline(column: Array, span: Sequence[float]) -> tuple[Bulk, list[float]] | None:
+    """The bulk and the codes, or None for an ordinary column. `span` is its range in all rows."""
+    values = np.sort(column[:: 1 + len(column) // (2 * _SAMPLE)].astype(np.float64))
+    values = values[: values.searchsorted(np.nan)]
+    if len(values) <= _LEAST_VARIED or _is_plainly_ordinary(values, span):
+        return None
+    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    values, counts = values[starts], np.diff(starts, append=len(values))
+    codes = _codes(values, counts)
+    bulk = _bulk(values[~codes], counts[~codes])
+    if codes.any() or bulk.is_far(np.array(span)).any():
+        return bulk, values[codes].tolist()
+    return None
+
+
+def _is_plainly_ordinary(ordered: Floats, span: Sequence[float]) -> bool:
+    """A quick test that settles most columns: they are flags, or compact and free of codes."""
+    low, high, quarter = span[0], span[1], len(ordered) // 4
+    if ordered[ordered.searchsorted(low, "right") % len(ordered)] == high:
+        return True
+    ends = ordered[[0, _REPEATS - 1, -_REPEATS, -1]].tolist()
+    repeated = [ends[0]] * (ends[0] == ends[1]) + [ends[-1]] * (ends[-2] == ends[-1])
+    if any(map(_looks_like_code, repeated)) or ends[1] == ordered[quarter // 2]:
+        return False
+    return bool(high - low <= _FENCE * (ordered[-1 - quarter] - ordered[quarter]))
+
+
+def _looks_like_code(value: float) -> bool:
+    negative = value < 0 and value.is_integer()
+    return negative or _CODE_DIGITS.fullmatch(f"{abs(value):.12g}") is not None
+
+
+def _bulk(values: Floats, counts: Indices) -> Bulk:
+    """Of distinct values. None counts for much, so neither zeros nor a code can take it over."""
+    varied = counts.sum() - counts.max()
+    ends = np.cumsum(np.minimum(counts, max(2 * _LEAST_VARIED, varied * _TAIL_SHARE / 2)))
+    if varied < _LEAST_VARIED:
+        return Bulk(values[counts.argmax()], values[counts.argmax()])
+    tail = max(1, _TAIL_SHARE * ends[-1])
+    return Bulk(
+        values[ends.searchsorted(tail, "right")], values[ends.searchsorted(ends[-1] - tail)]
+    )
+
+
+def _codes(values: Floats, counts: Indices) -> Array:
+    """Which distinct values repeat, and lie past a gap at either end of the others."""
+    repeated, suspects = counts >= _REPEATS, np.zeros(len(values), bool)
+    outer = [*range(len(values))[:_MOST_CODES], *range(len(values))[-_MOST_CODES:]]
+    suspects[outer] = [repeated[at] and _looks_like_code(float(values[at])) for at in outer]
+    if np.count_nonzero(~suspects) < 2:
+        return np.zeros(len(values), bool)
+    bulk = _bulk(values[~suspects], counts[~suspects])
+    far = bulk.is_far(values)
+    rest = values[~suspects & ~far]
+    codes = np.zeros(len(values), bool)
+    for sign in (-1, 1) if len(rest) > 1 else ():
+        inner = (sign * rest)[::sign][-_MOST_CODES:]  # the outermost ordinary values, ascending
+        beyond = np.flatnonzero(sign * values > inner[-1])[::sign]
+        gaps = np.diff(sign * values[beyond], prepend=inner[-1])
+        # Any value may be a code if it is far. One that is near must also look like one.
+        usual_step = (inner[-1] - inner[0]) / (len(inner) - 1)
+        least = np.where(suspects[beyond], _GAP * usual_step, np.abs(rest[-1] - rest[0]))
+        apart = np.logical_or.accumulate(gaps >= least) & repeated[beyond]
+        # Among other negative numbers, -7 is just one more.
+        plain = [values[at] < 0 > rest[0] and not far[at] for at in beyond[apart]]
+        if np.count_nonzero(apart) <= _MOST_CODES and not any(plain):
+            codes[beyond[apart]] = True
+    return codes
+
+
+def code_numbers(column: Array, codes: Sequence[float]) -> Indices:
+    """Which of the codes each value is, or -1."""
+    numbers = np.full(len(column), -1)
+    for number, code in enumerate(codes):
+        # A code such as 99.9 must match in single precision too.
+        same = column == code if code % 1 == 0 else np.isclose(column, code, 1e-7, 0)
+        numbers[same] = number
+    return numbers
+
+
+@dataclass
+class Tails:
+    """What lies at the two ends of a column, apart from its codes."""
+
+    ends: list[Floats]  # the lowest values, negated, and the highest; each in ascending order
+    squares: (
+        Floats  # about the bulk's middle, in fences: of far low, of other and of far high values
+    )
+
+    @classmethod
+    def of(cls, values: Floats, bulk: Bulk) -> "Tails":
+        offsets = ((values - bulk.middle) / bulk.fence).clip(-1e100, 1e100)
+        sides = 1 + (offsets > 1).astype(np.intp) - (offsets < -1)
+        return cls([_highest(-values), _highest(values)], np.bincount(sides, offsets**2, 3) * 1.0)
+
+    def __add__(self, other: "Tails") -> "Tails":
+        pairs = zip(self.ends, other.ends, strict=True)
+        return Tails([_highest(np.append(*pair)) for pair in pairs], self.squares + other.squares)
+
+    def limit(self, sign: int, bulk: Bulk) -> float | None:
+        """Where to cap the low (-1) or the high (1) end, if its far values carry the column."""
+        values, (_, ordinary, _) = self.ends[sign > 0], self.squares
+        if not (far := self.squares[1 + sign]):
+            return None
+        offsets = ((values - sign * bulk.middle) / bulk.fence).clip(0, 1e100)
+        past = np.cumsum(offsets[::-1] ** 2)[::-1]
+        gaps = (offsets[1:] > 1) & (offsets[1:] > _GAP * offsets[:-1])
+        gaps &= past[1:] >= _SHARE_PAST_A_GAP * (ordinary + far)
+        if gaps.any():
+            return sign * float(values[gaps.argmax()])
+        if far >= _SHARE_OF_A_TAIL * (ordinary + far):
+            return bulk[sign > 0] + sign * (bulk.high - bulk.low)
+        return None
+
+
+def _highest(values: Floats) -> Floats:
+    return np.sort(values if len(values) <= _KEPT else np.partition(values, -_KEPT)[-_KEPT:])
+
+
+def capped(values: Array, floor: float | None, ceiling: float | None) -> Array:
+    """Infinity is left as it is, to be refused."""
+    if floor is None and ceiling is None:
+        return values
+    values = values.astype(np.float64, copy=False)
+    return np.where(np.isinf(values), values, np.clip(values, floor, ceiling))
