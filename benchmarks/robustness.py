@@ -94,6 +94,7 @@ def report(results: list[Result], refused: list[str]) -> None:
     ratios = np.array([one.against_lam_1 for one in results])
     wild = np.array([one.wild_against_clean for one in results])
     worse = [one for one in results if one.against_lam_1 > 1.05]
+    giveaways = sum(_LEAK_WORDS[1] in "".join(one.leak_cautions) for one in results)
     figures = {
         "tables fitted": len(results),
         "refused with a message": len(refused),
@@ -106,7 +107,9 @@ def report(results: list[Result], refused: list[str]) -> None:
         f"mean cost of the wild cell, on {np.isfinite(wild).sum()} tables": (
             f"{np.nanmean(wild) - 1:.2%}"
         ),
-        "tables with a leak caution": sum(bool(one.leak_cautions) for one in results),
+        "tables where a column is said to give the target away": giveaways,
+        "other tables with a leak caution": sum(bool(one.leak_cautions) for one in results)
+        - giveaways,
     }
     print("| Figure | |\n|---|--:|")
     print("\n".join(f"| {title} | {value} |" for title, value in figures.items()))

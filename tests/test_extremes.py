@@ -35,7 +35,9 @@ def test_wild_values_are_capped_at_the_edge_of_the_rest(tmp_path):
     clean, spoiled = shares()
     model, edge = ll.fit(spoiled, "y"), spoiled.x[spoiled.x < 2].max()
     assert model.coef == approx([6], abs=0.6)
-    assert model.coef == approx(ll.fit(spoiled.clip(upper={"x": edge}), "y", lam=model.lam).coef)
+    assert model.coef == approx(
+        ll.fit(spoiled.assign(x=spoiled.x.clip(upper=edge)), "y", lam=model.lam).coef
+    )
     assert "Capped values far beyond the rest: 3 in 'x' (at most 0.99" in str(model)
     model.save(tmp_path / "m.logit")
     low, high = ll.load(tmp_path / "m.logit").decision_function({"x": [edge, 3]})

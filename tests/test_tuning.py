@@ -55,6 +55,7 @@ def test_groups_take_away_a_score_that_was_too_good():
         np.random.default_rng(1).normal(size=(60, 80)).repeat(5, axis=0),
         np.arange(300) // 5 % 2,
     )
+    values += np.random.default_rng(2).normal(size=values.shape) / 100
     assert ll.fit(values, labels).scores["validation"].accuracy > 0.95
     assert ll.fit(values, labels, group_by=np.arange(300) // 5).scores["validation"].accuracy < 0.7
 

@@ -18,6 +18,7 @@ from logitlab.model.record import Record
 from logitlab.report import description, text, verdict
 from logitlab.report.document import Block, Picture, as_html
 from logitlab.report.metrics import PARTS, Metrics, class_table, comparison, scope
+from logitlab.tuning import suspicions
 
 if TYPE_CHECKING:
     from logitlab.api.model import Model
@@ -54,9 +55,10 @@ def of(model: "Model", rows: Rows | None, given: bool, title: str | None) -> str
         if not verdict.were_fitted(metrics, parts):
             parts["given"] = metrics
     part, metrics = list(parts.items())[-1]
+    moved = [] if record.sample.class_weighted else suspicions.rate_shift(parts["train"], metrics)
     sections: dict[str, list[Block]] = {
         "Verdict": verdict.of(part, parts, record),
-        "Warnings": [*verdict.warnings(record, parts)],
+        "Warnings": [*verdict.warnings(record, parts, moved)],
         "What was done to the data": [
             description.model_line(record) + ".",
             description.rows_line(record) + ".",

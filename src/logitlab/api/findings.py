@@ -17,7 +17,7 @@ from logitlab.model.problem import Problem
 from logitlab.model.record import Record, categories, named_terms
 from logitlab.report.summary import INTERCEPT
 from logitlab.solvers import certificates
-from logitlab.tuning import suspicions
+from logitlab.tuning import leaks, suspicions
 
 _UNNOTICED = 1e8  # nanoseconds of a Hessian, up to which every fit looks for aliases
 _BEARABLE = 3e9  # and up to which one that did not converge works out why
@@ -35,7 +35,7 @@ def examined(fitted: Fitted, request: Request) -> tuple[Record, Study | None]:
         record.notes.append(f"Caution: {message}")
         warn(message)
     record = _with_status(record, problem, evidence)
-    record.notes.extend(_suspicions(record, fitted, request, bool(aliases)))
+    record.notes.extend(_suspicions(record, fitted, request))
     if obstacle(record):
         return record, None
     if study and not prepared.is_whole:  # streamed rows will be gone
@@ -98,12 +98,13 @@ def _with_status(record: Record, problem: Problem, evidence: Evidence | None) ->
     return dataclasses.replace(record, status="separated", separating=found)
 
 
-def _suspicions(record: Record, fitted: Fitted, request: Request, aliased: bool) -> list[str]:
+def _suspicions(record: Record, fitted: Fitted, request: Request) -> list[str]:
     prepared, cautions = fitted.prepared, []
     held_out = prepared.holds_out or fitted.choice.held_out is not None
-    # Among aliased columns, no one's share means much.
-    if not aliased and (held_out or request.test is not None or prepared.rows.table.origin):
-        cautions += suspicions.dominant_column(record, fitted.encoding.encoded, prepared.training)
+    if held_out or request.test is not None or prepared.rows.table.origin:
+        cautions += leaks.cautions(
+            record, fitted.encoding.encoded, prepared.training, fitted.choice.recipe
+        )
     if held_out and prepared.is_whole and not request.validation.splitter.ordered:
         cautions += suspicions.drift(prepared.task.codes, prepared.task.classes)
     return cautions

@@ -137,6 +137,7 @@ def fit(
         scored = scoring.of_parts(fitted)
         record = scoring.with_threshold(record, scored, request)
     scored |= scoring.of_test(record, request)
+    record.notes.extend(scoring.rate_shift(record, scored, request))
     if record.status != "converged":
         warn(verdict.ending(record))
     return Model(record, unscored=scored, rows=rows.worth_keeping(study is not None), study=study)

@@ -185,7 +185,7 @@ class Model:
         trials: Any = None,
         memory: int | str | None = None,
     ) -> Metrics:
-        """Score the model. Without `target`, it is the column that the fit used."""
+        """Score the model. `target`, `weights`, `offset` and `trials` default to the fit's columns."""
         return self._score(
             *piecewise.scored(self._record, data, target, weights, offset, classes, trials, memory)
         )
@@ -311,12 +311,7 @@ class Model:
             return self._rows
         # Pictures of rows do without an offset that was an array.
         offset = 0.0 if self._record.offset is True else None
-        table, weights = (
-            prediction.table_with(self._record, data, target),
-            self._record.sample.weights,
-        )
-        weights = weights if weights and table.search([weights]) != [None] else None
-        return prediction.rows_for(self._record, table, target, weights, offset, only)
+        return prediction.rows_for(self._record, data, target, None, offset, only)
 
     def _apply(self, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:
         record = self._record

@@ -101,6 +101,14 @@ class Request(NamedTuple):
         return self.candidates.lams == [0]
 
     @property
+    def shuffles_rows(self) -> bool:
+        """Whether it holds rows out at random, with no groups of the user's."""
+        plan = self.validation
+        chooses = self.candidates.are_several or isinstance(self.outcome.threshold, str)
+        holds_out = chooses or plan.wanted or plan.shares is not None
+        return holds_out and not plan.splitter.ordered and self.group_by is None
+
+    @property
     def drops_blanks(self) -> bool:
         return self.wishes.missing == "drop" or (self.unpenalised and not self.wishes.missing)
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ from logitlab.model.prediction import Labelled, Scorable
 from logitlab.model.problem import Problem, Task
 from logitlab.model.record import Sample
 from logitlab.model.training import Trained
-from logitlab.tuning import splits
+from logitlab.tuning import splits, suspicions
 from logitlab.tuning.bench import Bench, MemoryBench
 from logitlab.tuning.folds import folds_of
 from logitlab.tuning.splits import TEST, TRAIN, VALIDATION
@@ -101,7 +101,9 @@ class Prepared:
         if schema.fields is None:
             encoded = Encoded(table.matrix(self.survey.positions))
         else:
-            encoded = schema.encode(columns, table.rows, [])
+            unseen: list[str] = []
+            encoded = schema.encode(columns, table.rows, unseen)
+            notes += [f"Among the held-out rows, {one}" for one in unseen if self.parts is not None]
         if schema.formula:
             schema = schema._replace(formula=schema.formula.learned(encoded, weights))
         return Encoding(schema, encoded, notes)
@@ -141,17 +143,16 @@ def prepare(request: Request, earlier: Survey | None = None) -> Prepared:
         rows.notes += [f"Merged classes: {listing(joins, quoted=False)}."] * bool(joins)
     rows, totals, _ = classes.settled(rows)
 
-    parts = (
-        plan.splitter.parts(rows.target.codes, rows.groups, plan.shares) if plan.shares else None
-    )
     if earlier:
-        survey = learning.resurvey(earlier, rows.table)
+        parts, survey = None, learning.resurvey(earlier, rows.table)
     else:
-        training = slice(None) if parts is None else np.flatnonzero(parts == TRAIN)
-        survey = reading.surveyed(rows, training, wishes)
+        parts, survey = _parts_and_columns(rows, wishes, request)
     if not survey.positions and not intercept:
         raise InputError("There is nothing to fit: no columns, and no intercept.")
-    if request.drops_blanks and (kept := _complete_rows(rows, survey)) is not None:
+    if request.drops_blanks and (kept := _complete_rows(rows, survey, parts)) is not None:
+        survey = survey.noting_blanks(
+            slice(None) if parts is None else np.flatnonzero(parts == TRAIN)
+        )
         rows, totals, still = classes.settled(rows.take(kept))
         survey, parts = survey.take(kept[still]), None if parts is None else parts[kept[still]]
 
@@ -169,17 +170,46 @@ def prepare(request: Request, earlier: Survey | None = None) -> Prepared:
     return Prepared(rows, parts, survey, task, _sample(rows, totals, fitted, request), formula)
 
 
-def _complete_rows(rows: Rows, survey: Survey) -> Indices | None:
-    """Those without a blank, or None if that is all of them."""
-    if (incomplete := fields.any_blank(survey.columns)) is None:
+def _parts_and_columns(
+    rows: Rows, wishes: Wishes, request: Request
+) -> tuple[Indices | None, Survey]:
+    """The columns are judged by the training part, and that depends on which rows stay together."""
+    plan = request.validation
+    wishes, subject = reading.with_repeated_ids(rows, wishes, request.shuffles_rows)
+    # With a split, this first look only shows which columns a copy must match in.
+    whole = reading.surveyed(replace(rows, notes=[]) if plan.shares else rows, slice(None), wishes)
+    if request.shuffles_rows and not subject:
+        reading.group_copies(rows, whole)
+    if not plan.shares:
+        return None, whole
+    parts = plan.splitter.parts(rows.target.codes, rows.groups, plan.shares)
+    return parts, reading.surveyed(rows, np.flatnonzero(parts == TRAIN), wishes)
+
+
+def _complete_rows(rows: Rows, survey: Survey, parts: Indices | None) -> Indices | None:
+    """All but the training rows with a blank, or None if there are no such rows.
+
+    Held-out rows stay, since a model in use must score such rows too.
+    """
+    training = np.ones(rows.table.rows, bool) if parts is None else parts == TRAIN
+    if (blank := fields.any_blank(survey.columns)) is None or not (
+        dropped := blank & training
+    ).any():
         return None
     where = survey.blank_columns(rows.table)
-    if incomplete.all():
+    if dropped.sum() == training.sum():
         raise InputError(f"Every row has a blank, in {where}. Impute them, or exclude columns.")
+    count, kind = len(rows.target.levels), "rows" if parts is None else "training rows"
     rows.notes.append(
-        f"Left out {incomplete.sum():,} of {len(incomplete):,} rows for blanks in {where}."
+        f"Left out {dropped.sum():,} of {training.sum():,} {kind} for blanks in {where}."
     )
-    return np.flatnonzero(~incomplete)
+    weights = np.ones(len(blank)) if rows.weights is None else rows.weights
+    gone, left = (
+        np.bincount(rows.target.codes, weights * one, count).astype(float)
+        for one in (dropped, training & ~blank)
+    )
+    rows.notes += suspicions.selective_blanks(rows.target.levels, gone, left, int(dropped.sum()))
+    return np.flatnonzero(~dropped)
 
 
 def _task(rows: Rows, totals: Floats, weights: Floats, intercept: bool, request: Request) -> Task:

@@ -5,11 +5,11 @@ import numpy as np
 from logitlab.api import formulas
 from logitlab.api.options import Request
 from logitlab.arrays import Indices
-from logitlab.data import learning
+from logitlab.data import dependence, learning
 from logitlab.data.learning import Survey, Wishes
 from logitlab.data.readers import Hints, as_table
-from logitlab.data.rows import Rows, gather
-from logitlab.errors import InputError
+from logitlab.data.rows import Rows, gather, group_codes
+from logitlab.errors import InputError, counted
 
 
 def hints(request: Request) -> Hints:
@@ -40,6 +40,27 @@ def read(request: Request) -> tuple[Rows, formulas.Parsed | None]:
         free = [name for at, name in enumerate(table.names) if at not in out]
         formula = formulas.parse(request.target, free)
     return rows, formula
+
+
+def with_repeated_ids(rows: Rows, wishes: Wishes, grouping: bool) -> tuple[Wishes, str | None]:
+    """Also the id by which the rows are now grouped, if that is wanted and there is one."""
+    table = rows.table
+    found = dependence.repeated_ids(
+        rows, {table.find(one, "categorical") for one in wishes.categorical}
+    )
+    inputs = {table.find(name, "include") for name in wishes.include}
+    subject = next((table.names[at] for at in found if grouping and at not in inputs), None)
+    if subject is not None:
+        rows.groups = group_codes(table, subject, {})
+        rows.notes.append(f"Rows with the same {subject!r} are held out together.")
+    return wishes._replace(repeated_ids=found), subject
+
+
+def group_copies(rows: Rows, survey: Survey) -> None:
+    inputs = survey.columns if survey.fields else rows.table.matrix(survey.positions)
+    if rows.units is None and (groups := dependence.copies(inputs, rows.target.codes)) is not None:
+        rows.groups, count = groups, len(groups) - groups.max() - 1
+        rows.notes.append(f"Copies of a row are held out together: {counted(count, 'such row')}.")
 
 
 def surveyed(rows: Rows, training: Indices | slice, wishes: Wishes) -> Survey:

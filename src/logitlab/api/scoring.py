@@ -4,11 +4,11 @@ import dataclasses
 
 from logitlab.api.final import Fitted
 from logitlab.api.options import Request
-from logitlab.data.readers import is_dask
-from logitlab.model import piecewise, prediction
+from logitlab.model import piecewise
 from logitlab.model.prediction import Scorable
 from logitlab.model.record import Record
 from logitlab.report.metrics import TITLES
+from logitlab.tuning import suspicions
 from logitlab.tuning import threshold as thresholds
 
 
@@ -20,18 +20,24 @@ def of_parts(fitted: Fitted) -> dict[str, Scorable]:
 
 
 def of_test(record: Record, request: Request) -> dict[str, Scorable]:
-    """The option `test`'s rows, weighted if they have the column of weights too."""
-    data, target, weights = request.test, request.test_target, request.weights
-    if data is None:
+    if request.test is None:
         return {}
-    if not (is_dask(data) or piecewise.is_streamed(data, request.memory)):
-        data = prediction.table_with(record, data, target)
-        weights = weights if isinstance(weights, str) and data.search([weights]) != [None] else None
     rows, notes = piecewise.scored(
-        record, data, target, weights, None, request.only, None, request.memory
+        record, request.test, request.test_target, None, None, request.only, None, request.memory
     )
     record.notes.extend(notes)
     return {"test": rows}
+
+
+def rate_shift(record: Record, parts: dict[str, Scorable], request: Request) -> list[str]:
+    """Only later rows or other data can differ, since a random split is stratified."""
+    apart = request.validation.splitter.ordered or request.test is not None
+    if not apart or len(parts) < 2 or record.sample.class_weighted:
+        return []
+    training, *_, last = parts.values()
+    return suspicions.rate_shift(
+        *(one.scores(record.link, record.classes) for one in (training, last))
+    )
 
 
 def with_threshold(record: Record, parts: dict[str, Scorable], request: Request) -> Record:

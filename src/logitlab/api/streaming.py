@@ -21,7 +21,7 @@ from logitlab.api.formulas import Parsed
 from logitlab.api.options import Request, Validation
 from logitlab.api.preparation import Encoding, Prepared
 from logitlab.arrays import Floats
-from logitlab.data import cluster, fields, labels, learning, selection
+from logitlab.data import cluster, dependence, fields, labels, learning, selection
 from logitlab.data.census import Census, Counting
 from logitlab.data.features import Recipe
 from logitlab.data.joining import concatenated
@@ -30,7 +30,7 @@ from logitlab.data.parts import Parts, Spill
 from logitlab.data.readers import as_file, chunks, is_dask
 from logitlab.data.rows import Rows
 from logitlab.data.schema import Schema
-from logitlab.data.selection import Selector
+from logitlab.data.selection import Omissions, Selector
 from logitlab.data.table import Column, Table
 from logitlab.errors import InputError, counted, listing
 from logitlab.model import piecewise
@@ -38,7 +38,7 @@ from logitlab.model.prediction import Scorable
 from logitlab.model.problem import Problem
 from logitlab.model.streamed import Reader, Span, Stream, StreamedProblem
 from logitlab.model.training import Trained
-from logitlab.tuning import splits
+from logitlab.tuning import splits, suspicions
 from logitlab.tuning.bench import Bench, StreamBench
 
 _SAMPLE_BYTES = 60_000_000
@@ -95,9 +95,8 @@ class Streamed(Prepared):
         if schema.fields is None:
             return schema, columns, notes
         exact = [
-            field
-            if field.kind == "category"
-            else field._replace(
+            field._replace(
+                dropped_blanks=at in self.census.omitted.columns,
                 fill=self.counting.mean(self.census, at),
                 span=fields.span_of(np.array(self.census.spans[at])),
             )
@@ -113,7 +112,7 @@ class Streamed(Prepared):
         selector = self.selector
 
         def of_part(table: Table, start: int) -> Any:
-            if (found := selector.rows(table, start, Counter())) is None:
+            if (found := selector.rows(table, start, Omissions())) is None:
                 return None
             rows, columns = found
             weights = selector.training_weights(rows, start)
@@ -191,7 +190,11 @@ def _prepare(parts: Parts, request: Request, budget: float) -> Streamed:
     prepared = preparation.prepare(in_memory, survey)
     prepared.rows.notes = _notes(rows.notes, prepared.rows.notes, census, parts)
     known, counts, outcome = prepared.rows.target.levels, census.counts, request.outcome
-    totals, factors = _class_totals(census, known), None
+    totals, factors = _class_totals(census.totals, known), None
+    gone = np.array([census.omitted.labels[label] for label in known], float)
+    prepared.rows.notes += suspicions.selective_blanks(
+        known, gone, totals, census.omitted.incomplete
+    )
     if outcome.class_weight is not None:
         factors = classes.weights(known, totals, outcome.class_weight)
     link = classes.link_of(prepared.rows, totals, outcome)
@@ -205,7 +208,7 @@ def _prepare(parts: Parts, request: Request, budget: float) -> Streamed:
         ),
         prepared.formula,
         source=parts,
-        selector=selector._replace(dropping=bool(counts["incomplete"])),
+        selector=selector._replace(dropping=bool(census.omitted.incomplete)),
         counting=counting,
         census=census,
         factors=factors,
@@ -219,12 +222,23 @@ def _selecting(
 ) -> tuple[Survey, Selector]:
     """The columns, as the sample shows them, and how each part's rows are to be picked."""
     wishes, splitter = reading.wishes_of(formula, sample, request), request.validation.splitter
+    wishes, subject = reading.with_repeated_ids(sample, wishes, request.shuffles_rows)
     survey, grouped = reading.surveyed(sample, slice(None), wishes), sample.units is not None
+    identity: list[int] = []
+    if request.shuffles_rows and not (subject or grouped):
+        columns = survey.columns or [sample.table.column(at) for at in survey.positions[:1_000]]
+        identity = dependence.identifying(columns, sample.target.codes, total)
     if request.trials is not None and sample.of_proportions:
         raise InputError("For data that is streamed, give trials with numbers of successes.")
     target = formula.target if formula else request.target
     return survey, Selector(
-        roles=(target, request.weights, request.offset, request.group_by, request.trials),
+        roles=(
+            target,
+            request.weights,
+            request.offset,
+            subject or request.group_by,
+            request.trials,
+        ),
         only=request.only,
         wishes=wishes,
         grouped=grouped,
@@ -233,23 +247,25 @@ def _selecting(
         dropping=request.drops_blanks,
         seed=None if splitter.ordered else splitter.seed,
         total=total,
+        identity=identity,
         training=(request.validation.shares or (1.0,))[0],
     )
 
 
-def _class_totals(census: Census, known: list[Any]) -> Floats:
-    codes = labels.match(list(census.totals), known)
+def _class_totals(totals: Counter[Any], known: list[Any]) -> Floats:
+    codes = labels.match(list(totals), known)
     if None in codes:
-        spellings = listing(census.totals)
+        spellings = listing(totals)
         raise InputError(f"The target's labels are spelled too differently: {spellings}.")
-    return np.bincount(np.array(codes), list(census.totals.values()), len(known)).astype(float)
+    return np.bincount(np.array(codes), list(totals.values()), len(known)).astype(float)
 
 
 def _notes(of_sample: list[str], later: list[str], census: Census, parts: Parts) -> list[str]:
     """The census's counts take the place of the sample's."""
     notes = [note for note in of_sample if " with no label" not in note]
     notes += [note for note in later if note not in notes]
-    for kind, why in (("unlabelled", "with no label"), ("incomplete", "for blanks")):
-        if count := census.counts[kind]:
+    omitted = census.omitted
+    for count, why in ((omitted.unlabelled, "with no label"), (omitted.incomplete, "for blanks")):
+        if count:
             notes.append(f"Left out {counted(count, 'row')} {why}.")
     return [*notes, f"Streamed {sum(parts.sizes):,} rows in {counted(len(parts.sizes), 'part')}."]

@@ -8,14 +8,15 @@ import numpy as np
 from logitlab.arrays import Array, Floats
 from logitlab.data import fields
 from logitlab.data.inputs import refuse_nonfinite
-from logitlab.data.selection import Selector, placed
+from logitlab.data.selection import Omissions, Selector, placed
 from logitlab.data.table import Coded, Column, Table
 
 
 class Census(NamedTuple):
-    """Every field adds up across parts. All but the first cover only the training rows."""
+    """Every field adds up across parts. All but the first two cover only the training rows."""
 
     counts: Counter[str]
+    omitted: Omissions
     totals: Counter[Any]  # the weight of each label
     columns: Floats  # the blanks, and the weight and shifted sum of the rest, of each
     spans: tuple[list[float], ...]  # each number's lowest and highest value in each part
@@ -33,7 +34,7 @@ class Counting:
     def learn_from(self, sample: Table) -> Table:
         """It returns the sample's training rows."""
         positions = np.zeros(0, np.intp)
-        if found := self._selector.rows(sample, 0, Counter()):
+        if found := self._selector.rows(sample, 0, Omissions()):
             rows, columns = found
             used = np.flatnonzero(self._selector.training_weights(rows, 0))
             positions = rows.table.positions[used]
@@ -49,10 +50,10 @@ class Counting:
         return self._origins[at] + total / weight if weight else 0.0
 
     def __call__(self, table: Table, start: int) -> Census:
-        selector, counts = self._selector, Counter[str]()
+        selector, counts, omitted = self._selector, Counter[str](), Omissions()
         sums = np.zeros((len(self._known) - 1, 3))
-        if (found := selector.rows(table, start, counts)) is None:
-            return Census(counts, Counter(), sums, tuple([] for _ in sums), [])
+        if (found := selector.rows(table, start, omitted)) is None:
+            return Census(counts, omitted, Counter(), sums, tuple([] for _ in sums), [])
         (rows, columns), weights = found, selector.training_weights(found[0], start)
         used = slice(None) if weights.all() else np.flatnonzero(weights)
         positions = rows.table.positions
@@ -76,10 +77,8 @@ class Counting:
             if kind not in self._known[at]
         ]
         witnesses = [placed(table, np.unique(positions[used][novel]), start)] if novel else []
-        by_label = np.bincount(rows.target.codes, weights, len(rows.target.levels)).tolist()
-        totals = +Counter(dict(zip(rows.target.levels, by_label, strict=True)))  # without zeros
         spans = ([] if isinstance(one, Coded) else fields.span_of(one[used]) for one in columns)
-        return Census(counts, totals, sums, tuple(spans), witnesses)
+        return Census(counts, omitted, rows.totals(weights), sums, tuple(spans), witnesses)
 
     def _summed(
         self, table: Table, at: int, column: Column, weights: Floats

@@ -24,7 +24,7 @@ _LEAST_VARIED = 4  # rows off the commonest value, without which a column has no
 _KEPT = 1_000  # of the farthest values on each side, among which a gap is sought
 _SHARE_PAST_A_GAP = 0.5  # of the sum of squares, from which values past a gap are capped
 _SHARE_OF_A_TAIL = 0.9  # the same for an unbroken tail, as incomes have a natural one
-_CODE_DIGITS = re.compile(r"9+[5-8]?|99+\.9+|8+|77+")
+_CODE_DIGITS = re.compile(r"9+[5-8]?|99+\.9+|88+|77+")
 
 
 class Bulk(NamedTuple):
@@ -95,6 +95,7 @@ def _codes(values: Floats, counts: Indices) -> Array:
     repeated, suspects = counts >= _REPEATS, np.zeros(len(values), bool)
     outer = [*range(len(values))[:_MOST_CODES], *range(len(values))[-_MOST_CODES:]]
     suspects[outer] = [repeated[at] and _looks_like_code(float(values[at])) for at in outer]
+    suspects |= (values == 8) & (values[suspects] == 9).any()  # "refused", beside "unknown"
     if np.count_nonzero(~suspects) < 2:
         return np.zeros(len(values), bool)
     bulk = _bulk(values[~suspects], counts[~suspects])
@@ -139,7 +140,9 @@ class Tails:
     def of(cls, values: Floats, bulk: Bulk) -> "Tails":
         offsets = ((values - bulk.middle) / bulk.fence).clip(-1e100, 1e100)
         sides = 1 + (offsets > 1).astype(np.intp) - (offsets < -1)
-        return cls([_highest(-values), _highest(values)], np.bincount(sides, offsets**2, 3) * 1.0)
+        return cls(
+            [_highest(-values), _highest(values)], np.bincount(sides, offsets**2, 3).astype(float)
+        )
 
     def __add__(self, other: "Tails") -> "Tails":
         pairs = zip(self.ends, other.ends, strict=True)

@@ -33,6 +33,7 @@ class Field(NamedTuple):
     codes: Sequence[float] = ()  # values that are treated as blanks, each with a term of its own
     floor: float | None = None  # the limits at which a number is capped
     ceiling: float | None = None
+    dropped_blanks: bool = False  # whether training rows were left out for a blank here
 
     @property
     def is_tamed(self) -> bool:

@@ -29,6 +29,7 @@ class Wishes(NamedTuple):
     merge_levels: bool = True
     day_first: bool | None = None
     extremes: Literal["tame", "warn", "keep"] = "keep"
+    repeated_ids: Sequence[int] = ()  # positions; unlike the rest, the rows show these
 
 
 class References(NamedTuple):
@@ -48,6 +49,14 @@ class Survey(NamedTuple):
     def blank_columns(self, table: Table) -> str:
         pairs = zip(self.positions, self.columns, strict=True)
         return listing(table.names[at] for at, column in pairs if fields.blanks(column) is not None)
+
+    def noting_blanks(self, training: Indices | slice) -> "Survey":
+        """For a fit that is about to leave out the training rows with a blank."""
+        noted = [
+            field._replace(dropped_blanks=fields.blanks(column[training]) is not None)
+            for field, column in zip(self.fields or (), self.columns, strict=True)
+        ]
+        return self._replace(fields=noted)
 
     def take(self, rows: Indices) -> "Survey":
         return self._replace(columns=[column[rows] for column in self.columns])
@@ -89,6 +98,8 @@ def survey(
         if position not in categorical and not table.is_matrix:
             name = table.names[position]
             reasons[position] = fields.uselessness(field, column[training], name, places[training])
+            if position in wishes.repeated_ids and not reasons[position]:
+                reasons[position] = "an id that repeats"
 
     # Naming only columns that would be left out puts them back. Naming others picks the inputs.
     for position in included - out:

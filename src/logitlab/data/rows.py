@@ -1,6 +1,7 @@
 """A table with what is known about each row: its label, weight and offset."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -34,6 +35,12 @@ class Rows:
     def name_of(self, role: str) -> str | None:
         return self.table.names[self.roles[role]] if role in self.roles else None
 
+    def totals(self, weights: Floats | None = None) -> Counter[Any]:
+        """The weight of each label that has any. By default the weights are the rows' own."""
+        weights = self.weights if weights is None else weights
+        sums = np.bincount(self.target.codes, weights, len(self.target.levels)).tolist()
+        return +Counter(dict(zip(self.target.levels, sums, strict=True)))
+
     def take(self, rows: Indices) -> "Rows":
         arrays = {name: getattr(self, name) for name in ("weights", "offset", "groups", "units")}
         taken = {name: array[..., rows] for name, array in arrays.items() if array is not None}
@@ -65,7 +72,7 @@ def gather(
     rows.weights = per_row(table, weights, "weights", roles)
     rows.offset = per_row(table, offset, "offset", roles)
     if group_by is not None:
-        rows.groups = _groups(table, group_by, roles)
+        rows.groups = group_codes(table, group_by, roles)
 
     wanted = None
     if column.codes.min() < 0:
@@ -118,7 +125,7 @@ def cluster_codes(rows: Rows, given: Any) -> Indices:
     if not isinstance(given, str) and table.kept is not None:
         column = memory.as_column(given, "cluster")
         given = column[table.kept] if len(column) == rows.given else column
-    return np.unique(_groups(table, given, {}, "cluster"), return_inverse=True)[1]
+    return np.unique(group_codes(table, given, {}, "cluster"), return_inverse=True)[1]
 
 
 def _target(
@@ -164,7 +171,7 @@ def _target(
     return (labels.typed(coded, holder.decimal) if holder.is_text else coded), place
 
 
-def _groups(table: Table, given: Any, roles: dict[str, int], role: str = "group_by") -> Array:
+def group_codes(table: Table, given: Any, roles: dict[str, int], role: str = "group_by") -> Array:
     if isinstance(given, str):
         roles[role] = table.find(given, role)
         given = table.column(roles[role])

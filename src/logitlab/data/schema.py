@@ -88,9 +88,10 @@ class Schema(NamedTuple):
         for field, column, position in zip(self.fields, columns, positions, strict=True):
             if (blank := fields.blanks(column)) is None:
                 continue
-            if self.strict or (table.is_array and not field.had_blanks):
+            unheard_of = not (field.had_blanks or field.dropped_blanks)
+            if self.strict or (table.is_array and unheard_of):
                 fields.refuse_blank(table, position, blank)
-            if table.rows >= _LARGE_BATCH and blank.all() and not field.had_blanks:
+            if table.rows >= _LARGE_BATCH and blank.all() and unheard_of:
                 raise InputError(
                     f"{table.place(position)} is blank in all {table.rows:,} rows, "
                     "though it never was in training."

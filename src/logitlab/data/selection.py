@@ -3,13 +3,13 @@
 import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.data import cells, fields, labels, levels
+from logitlab.data import cells, dependence, fields, labels, levels
 from logitlab.data.fields import Field
 from logitlab.data.joining import concatenated
 from logitlab.data.learning import Wishes
@@ -41,6 +41,32 @@ def placed(table: Table, rows: Indices, start: int) -> Table:
     return replace(concatenated([table.take(rows)], table.origin), kept=start + rows)
 
 
+@dataclass
+class Omissions:
+    """The rows that were left out. They add up across parts."""
+
+    unlabelled: int = 0
+    incomplete: int = 0
+    labels: Counter[Any] = field(default_factory=Counter)  # the weight of the incomplete ones
+    columns: set[int] = field(default_factory=set)  # the inputs in which those are blank
+
+    def note_dropped(self, rows: Rows, columns: list[Column], dropped: Array) -> None:
+        gone = rows.take(np.flatnonzero(dropped))
+        self.incomplete += len(np.unique(gone.table.positions))
+        self.labels += gone.totals()
+        self.columns |= {
+            at for at, one in enumerate(columns) if fields.blanks(one[dropped]) is not None
+        }
+
+    def __add__(self, other: "Omissions") -> "Omissions":
+        return Omissions(
+            self.unlabelled + other.unlabelled,
+            self.incomplete + other.incomplete,
+            self.labels + other.labels,
+            self.columns | other.columns,
+        )
+
+
 class Selector(NamedTuple):
     roles: tuple[Any, ...]  # the target, weights, offset, group_by and trials
     only: Sequence[Any] | None
@@ -51,12 +77,13 @@ class Selector(NamedTuple):
     dropping: bool = False
     seed: int | None = 0  # None keeps the rows in order
     total: int = 1
+    identity: Sequence[int] = ()  # inputs in which only copies of a row are equal
     training: float = 1.0  # the share of the rows that are fitted
 
     def rows(
-        self, table: Table, start: int, counts: Counter[str]
+        self, table: Table, start: int, omitted: Omissions
     ) -> tuple[Rows, list[Column]] | None:
-        """With their columns as `fields.read` gives them. `counts` learns what was left out."""
+        """With their columns as `fields.read` gives them. `omitted` learns what was left out."""
         target, weights, offset, _, trials = self.roles
         trials = 1.0 if self.grouped and trials is None else trials
         blanks = self.wishes.na_values
@@ -72,17 +99,25 @@ class Selector(NamedTuple):
             proportions=False,
             partial=True,
         )
-        counts["unlabelled"] += rows.unlabelled
+        omitted.unlabelled += rows.unlabelled
         if self.only is not None:
             wanted = [code is not None for code in labels.match(rows.target.levels, self.only)]
             rows = rows.take(np.flatnonzero(rows.target.mapped(wanted, False, bool)))
         pairs = zip(self.fields or (), self.positions, strict=False)
-        columns = [fields.read(field, rows.table, at) for field, at in pairs]
+        columns = [fields.read(kind, rows.table, at) for kind, at in pairs]
         if self.dropping and (incomplete := fields.any_blank(columns)) is not None:
+            if self.training < 1:  # held-out rows stay, and are scored
+                incomplete &= self.places(rows, start) < self.training
             complete = np.flatnonzero(~incomplete)
-            counts["incomplete"] += rows.table.rows - len(complete)
+            omitted.note_dropped(rows, columns, incomplete)
             rows, columns = rows.take(complete), [column[complete] for column in columns]
         return (rows, columns) if rows.table.rows else None
+
+    def _input(self, table: Table, at: int) -> Column:
+        position = self.positions[at]
+        return (
+            fields.read(self.fields[at], table, position) if self.fields else table.column(position)
+        )
 
     def training_weights(self, rows: Rows, start: int) -> Floats:
         weights = np.ones(rows.table.rows) if rows.weights is None else rows.weights
@@ -96,7 +131,9 @@ class Selector(NamedTuple):
         keys = start + table.positions
         if self.seed is None:
             return keys / self.total
-        if group_by is not None:
+        if self.identity:
+            keys = dependence.row_keys(self._input(table, at) for at in self.identity)
+        elif group_by is not None:
             column = table.column(table.find(group_by, "group_by"))
             groups = levels.without_blanks(labels.as_coded(column))
             names = (cells.folded(levels.as_text(level)) for level in groups.levels)
@@ -106,9 +143,5 @@ class Selector(NamedTuple):
 
 
 def _scattered(keys: Array, seed: int) -> Floats:
-    """SplitMix64's mixing function."""
-    mixed = keys.astype(np.uint64) + np.uint64((seed + 1) * 0x632BE59BD9B4E019 % 2**64)
-    mixed *= np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    return (mixed >> np.uint64(11)) * 2.0**-53
+    shifted = keys.astype(np.uint64) + np.uint64((seed + 1) * 0x632BE59BD9B4E019 % 2**64)
+    return (dependence.mixed(shifted) >> np.uint64(11)) * 2.0**-53

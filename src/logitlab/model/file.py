@@ -128,3 +128,4 @@ def _migrate_from_2(model: Any) -> None:
     # Nothing was capped, and the training ranges are not known.
     for field in model["schema"]["fields"] or ():
         field |= {"span": [], "codes": [], "floor": None, "ceiling": None}
+        field["dropped_blanks"] = any("for blanks" in note for note in model["notes"])

@@ -101,13 +101,18 @@ def rows_for(
     trials: Any = None,
     partial: bool = False,
 ) -> rows.Rows:
-    """The rows that have labels, coded as the model's classes."""
+    """The rows that have labels, coded as the model's classes.
+
+    They are weighted by the fit's column of weights, if they have it.
+    """
     table = table_with(record, data, target)
     target = record.target if target is None else target
     if isinstance(target, str) and target == record.target:
         target = _target_by_position(record, table)
     offset, sample = _offset(record, offset), record.sample
     trials = sample.trials if trials is None else trials
+    if weights is None and sample.weights and table.search([sample.weights]) != [None]:
+        weights = sample.weights
     given = rows.gather(
         table, target, weights, offset, only, None, None, trials, record.classes == [0, 1], partial
     )

@@ -1,6 +1,5 @@
 """A problem whose rows are streamed. A sample of them settles the terms, and passes do the rest."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
@@ -12,7 +11,7 @@ from logitlab.data import conditioning, labels
 from logitlab.data.features import Recipe, features, restated, terms_of
 from logitlab.data.parts import Parts
 from logitlab.data.schema import Encoded, Schema
-from logitlab.data.selection import Selector
+from logitlab.data.selection import Omissions, Selector
 from logitlab.data.source import Source
 from logitlab.data.statistics import from_moments, largest_magnitude
 from logitlab.data.stream_source import Loader, StreamSource
@@ -56,7 +55,7 @@ class Reader(NamedTuple):
     has_blanks: bool
 
     def piece(self, table: Table, start: int, spans: Sequence[Span]) -> Piece | None:
-        if (found := self.selector.rows(table, start, Counter())) is None:
+        if (found := self.selector.rows(table, start, Omissions())) is None:
             return None
         (rows, columns), schema = found, self.schema
         if schema.fields is None:

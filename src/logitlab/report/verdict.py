@@ -72,7 +72,8 @@ def of(part: str, parts: dict[str, Metrics], record: Record) -> list[Block]:
     return [*blocks, Table(["", "model", "guessing"], table)]
 
 
-def warnings(record: Record, parts: dict[str, Metrics]) -> list[str]:
+def warnings(record: Record, parts: dict[str, Metrics], moved: list[str]) -> list[str]:
+    """`moved` says that the last part has another event rate, which explains a fall in accuracy."""
     found = [ending(record)] if record.status != "converged" else []
     training, last = parts["train"], list(parts.values())[-1]
     if last is training:
@@ -80,14 +81,18 @@ def warnings(record: Record, parts: dict[str, Metrics]) -> list[str]:
             "No rows were held out, so these scores flatter the model. For honest ones, fit with "
             "cv, split or test, or give the report new rows."
         )
-    elif training.accuracy - last.accuracy > 0.05 + 1 / math.sqrt(last.rows):
+    elif training.accuracy - last.accuracy > 0.05 + 1 / math.sqrt(last.rows) and not moved:
         found.append(
             f"The model is right on {training.accuracy:.1%} of its training rows but on only "
             f"{last.accuracy:.1%} of the others. It overfits, or those rows differ. Try a larger "
             "lam or a lower degree."
         )
     prefix = "Caution: "
-    cautions = [note.removeprefix(prefix) for note in record.notes if note.startswith(prefix)]
+    cautions = [
+        note.removeprefix(prefix)
+        for note in dict.fromkeys([*record.notes, *moved])
+        if note.startswith(prefix)
+    ]
     return found + [text.printable(note[0].upper() + note[1:]) for note in cautions]
 
 

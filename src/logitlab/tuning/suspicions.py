@@ -1,14 +1,16 @@
-"""Signs that a score is too good to be true."""
+"""Signs that the rows which are scored are unlike those which were fitted."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from logitlab.arrays import Floats, Indices
-from logitlab.data.schema import Encoded
-from logitlab.model.problem import Task
-from logitlab.model.record import Record
+from logitlab.metrics import Scores
 
-_SAMPLE = 20_000  # margins
 _BLOCKS = 10
+_CLEAR = 3.0  # standard errors
+_MATERIAL = 0.05  # standard deviations of one outcome: 2.5 points at a rate of one half
 
 
 def drift(codes: Indices, classes: int) -> list[str]:
@@ -29,75 +31,36 @@ def drift(codes: Indices, classes: int) -> list[str]:
     ]
 
 
-def dominant_column(record: Record, encoded: Encoded, task: Task) -> list[str]:
-    """Whether one column carries most of the fit, as one that leaks the answer does."""
-    schema, predictor = record.schema, record.predictor
-    if (
-        len(schema.inputs.names) < 2
-        or schema.formula
-        or not isinstance(encoded.numbers, np.ndarray)
-    ):
+def selective_blanks(classes: Sequence[Any], dropped: Floats, kept: Floats, rows: int) -> list[str]:
+    """Whether the `rows` left out for blanks have other outcomes. The totals are by class."""
+    if not dropped.sum() or not kept.sum():
         return []
-    rows = np.flatnonzero(task.weights)
-    count = max(1_000, min(_SAMPLE // task.classes, 2_000_000 // (predictor.weights.shape[1] + 1)))
-    if len(rows) > count:
-        rows = np.sort(np.random.default_rng(task.seed).choice(rows, count, replace=False))
-    sample, weights = encoded.take(rows), task.weights[rows] / task.weights[rows].sum()
-    numbers = sample.numbers.astype(np.float64)
-    indicator_of = {at: column for column, (at, _) in enumerate(schema.indicators())}
-
-    def without(at: int) -> Floats:
-        """The margins with one input made the same in all rows."""
-        changed = sample._replace(numbers=numbers.copy())
-        if at in schema.numeric:
-            column = schema.numeric.index(at)
-            changed.numbers[:, column] = weights @ numbers[:, column]
-        if sample.codes is not None and at in indicator_of:
-            changed = changed._replace(codes=np.delete(sample.codes, indicator_of[at], axis=1))
-        return predictor.margins(changed)
-
-    sizes = numbers.std(axis=0)
-    if record.factors is None:
-        sizes *= np.abs(predictor.weights).max(axis=0)
-    suspects = [schema.numeric[column] for column in np.argsort(-sizes)[:10]]
-    suspects += list(indicator_of)[:50]
-    margins = predictor.margins(sample)
-    rests = {at: without(at) for at in suspects}
-    at = max(
-        rests, key=lambda at: np.abs(_centred(margins - rests[at], weights)).sum(axis=0) @ weights
-    )
-
-    def loss(scores: Floats) -> float:
-        return _recalibrated_loss(scores, task.codes[rows], weights, record)
-
-    nothing, whole = loss(0 * margins), loss(margins)
-    gain = nothing - whole
-    if not gain > 0.2 * nothing:
-        return []
-    lost, alone = (loss(rests[at]) - whole) / gain, (nothing - loss(margins - rests[at])) / gain
-    if max(lost, alone) < (0.5 if len(schema.inputs.names) > 4 else 0.9) or lost < 0.3:
+    gone, left, both = (one / one.sum() for one in (dropped, kept, dropped + kept))
+    code = int(np.abs(gone - left)[::-1].argmax()) if len(classes) > 2 else 0
+    code = len(classes) - 1 - code
+    error = np.sqrt(both[code] * (1 - both[code]) / rows * (1 + dropped.sum() / kept.sum()))
+    if abs(gone[code] - left[code]) <= _CLEAR * error:
         return []
     return [
-        f"Caution: {schema.inputs.names[at]!r} carries most of the fit. Check that it is known "
-        "before the outcome is; if it is not, exclude it."
+        f"Caution: the rows left out for blanks differ in outcome: {gone[code]:.1%} of them are "
+        f"{classes[code]!r}, against {left[code]:.1%} of the others. To keep them, set missing to "
+        "'impute'."
     ]
 
 
-def _centred(margins: Floats, weights: Floats) -> Floats:
-    return margins - (margins @ weights)[:, None]
-
-
-def _recalibrated_loss(margins: Floats, codes: Indices, weights: Floats, record: Record) -> float:
-    """About the least log loss of these margins times one factor, with fresh intercepts."""
-    link, classes = record.link, len(record.classes)
-    scores = _centred(link.log_probabilities(margins), weights)
-    shares = np.bincount(codes, weights, classes) + 1e-9
-    losses = []
-    for factor in (0.0, 0.3, 0.6, 1.0, 1.5):
-        odds = np.exp(factor * (scores - scores.max(axis=0))) + 1e-100
-        prior = shares
-        for _ in range(6):
-            prior = shares / (odds @ (weights / (prior @ odds)))
-        own = prior[codes] * odds[codes, np.arange(len(codes))]
-        losses.append(-float(weights @ np.log(own / (prior @ odds))))
-    return min(losses)
+def rate_shift(training: Scores, held_out: Scores) -> list[str]:
+    """Whether a class is commoner or rarer among the held-out rows than the model expects."""
+    observed, expected = held_out.counts / held_out.rows, training.counts / training.rows
+    code, source = int(np.abs(observed - expected).argmax()), "in training"
+    if held_out.positive_index is not None and held_out.calibration is not None:
+        code, source = held_out.positive_index, "predicted"
+        expected[code] = np.average(held_out.calibration[1], weights=held_out.calibration[0])
+    variance = expected[code] * (1 - expected[code]) * (1 / held_out.rows + 1 / training.rows)
+    least = max(_CLEAR**2 * variance, _MATERIAL**2 * expected[code] * (1 - expected[code]))
+    if (observed[code] - expected[code]) ** 2 <= least:
+        return []
+    return [
+        f"Caution: the event rate moved on the held-out rows: {expected[code]:.1%} {source}, "
+        f"{observed[code]:.1%} observed, for {held_out.classes[code]!r}. They differ from the "
+        "training rows in a way that the columns do not show."
+    ]
