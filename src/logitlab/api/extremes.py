@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.data import dates, extremes, fields, levels
+from logitlab.data import extremes, fields
 from logitlab.data.extremes import Bulk, Tails
 from logitlab.data.features import Features
 from logitlab.data.fields import Field
@@ -80,17 +80,11 @@ def find(rows: Scanned, suspects: Mapping[int, Field]) -> dict[int, Field]:
         if ceiling is None and max(codes, default=-np.inf) > span[1]:
             ceiling = span[1]
         if floor is not None or ceiling is not None:
-            names = [_as_text(code, suspects[at]) for code in codes]
+            names = [suspects[at].text_of(code) for code in codes]
             found[at] = suspects[at]._replace(
                 codes=codes, levels=names, floor=floor, ceiling=ceiling, span=span
             )
     return found
-
-
-def _as_text(value: float, field: Field) -> str:
-    if field.kind == "date":
-        return str(dates.as_text(np.array([value])).levels[0])
-    return levels.as_text(value if value.is_integer() else float(f"{value:.7g}"))
 
 
 class _Changes(NamedTuple):
@@ -139,7 +133,7 @@ def tame(rows: Scanned, schema: Schema) -> tuple[Schema, list[str]]:
         field, name = found[at], schema.inputs.names[at]
         tamed[at] = field._replace(fill=changes.total / changes.weight)
         limits = [
-            f"at {word} {_as_text(limit, field)}"
+            f"at {word} {field.text_of(limit)}"
             for word, limit, end in zip(
                 ("least", "most"), (field.floor, field.ceiling), field.span, strict=True
             )
@@ -169,7 +163,7 @@ def cautions(rows: Scanned, schema: Schema, numbers: Any, features: Features) ->
     examples = []
     for at, changes in _changes(rows, found).items():
         place, value = max(changes.examples, key=lambda example: abs(example[1]))
-        examples.append(f"{_as_text(value, found[at])} in {schema.inputs.names[at]!r} ({place})")
+        examples.append(f"{found[at].text_of(value)} in {schema.inputs.names[at]!r} ({place})")
     return [
         "Some values are set apart from the rest of their column, or far beyond the rest, and may "
         f"decide its coefficient: {listing(examples, 5, quoted=False)}. Correct them or list them "

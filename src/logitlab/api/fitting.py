@@ -140,7 +140,8 @@ def fit(
     record.notes.extend(scoring.rate_shift(record, scored, request))
     if record.status != "converged":
         warn(verdict.ending(record))
-    return Model(record, unscored=scored, rows=rows.worth_keeping(study is not None), study=study)
+    kept = rows.worth_keeping(fitted.trained, study is not None)
+    return Model(record, unscored=scored, rows=kept, study=study)
 
 
 def request_of(data: Any, target: Any, **given: Any) -> Request:

@@ -21,7 +21,7 @@ from logitlab.inference.study import Study
 from logitlab.metrics.tally import Tally
 from logitlab.model import piecewise, prediction
 from logitlab.model.evidence import Test
-from logitlab.model.prediction import Scorable
+from logitlab.model.prediction import KeptRows, Scorable
 from logitlab.model.record import Record, Trace, Trial, named_terms
 from logitlab.report import description, document
 from logitlab.report.metrics import Metrics, comparison, presented
@@ -37,13 +37,17 @@ class Model:
         record: Record,
         scores: dict[str, metrics.Scores] | None = None,
         unscored: dict[str, Scorable] | None = None,
-        rows: Rows | None = None,
+        rows: KeptRows | None = None,
         study: Study | None = None,
     ) -> None:
-        self._inquiry = Inquiry(record, study, rows)
-        self._record, self._rows = record, rows  # the rows are never saved or pickled
+        self._inquiry = Inquiry(record, study, rows and rows.rows)
+        self._record, self._kept = record, rows  # the rows are never saved or pickled
         self._scores = {part: presented(one) for part, one in (scores or {}).items()}
         self._unscored = unscored or {}
+
+    @property
+    def _rows(self) -> Rows | None:
+        return self._kept and self._kept.unchanged(self._record)
 
     @functools.cached_property
     def _terms(self) -> tuple[list[str], list[int]]:
@@ -234,7 +238,7 @@ class Model:
         offset: Any = None,
     ) -> Summary:
         """Each input's effect on the probability, averaged over `data` or the rows of the fit."""
-        rows, inquiry = self._rows, self._inquiry
+        rows, inquiry = self._rows if data is None else None, self._inquiry
         if data is not None:
             rows = training_rows(self._record, data, target, weights, offset)
             if cluster is not None and not inquiry.has_rows:

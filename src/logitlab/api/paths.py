@@ -57,7 +57,11 @@ class Path(Document):
         """The whole model at any lam: by default, the one that held-out rows chose."""
         if (lam := self.lam if lam is None else lam) is None:
             raise InputError("Give lam, or let the path choose one: pass it cv or split.")
-        return self._refit(lam=lam)
+        model = self._refit(lam=lam)
+        spread = np.asarray(model._record.spread)[model._terms[1]]
+        if model.terms != self.terms or not np.allclose(spread, self._spread * (spread > 0)):
+            raise InputError("The data has been changed since the path was fitted.")
+        return model
 
     def _blocks(self) -> list[Block]:
         scores = {trial.lam: f"{trial.score:.4f}" for trial in self.trials}

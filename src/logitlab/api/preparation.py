@@ -18,7 +18,7 @@ from logitlab.data.rows import Rows
 from logitlab.data.schema import Encoded, Schema
 from logitlab.data.table import Column
 from logitlab.errors import InputError, listing
-from logitlab.model.prediction import Labelled, Scorable
+from logitlab.model.prediction import KeptRows, Labelled, Scorable
 from logitlab.model.problem import Problem, Task
 from logitlab.model.record import Sample
 from logitlab.model.training import Trained
@@ -60,10 +60,14 @@ class Prepared:
             return self.task
         return self.task._replace(weights=self.task.weights * (self.parts == TRAIN))
 
-    def worth_keeping(self, for_inference: bool) -> Rows | None:
+    def worth_keeping(self, trained: Trained, for_inference: bool) -> KeptRows | None:
         """The rows, if the model should remember them: for its pictures, while they are few."""
         few = self.rows.table.rows * len(self.rows.table.names) <= _KEPT_CELLS
-        return self.rows if self.is_whole and (for_inference or few) else None
+        return (
+            KeptRows(self.rows, trained.margins)
+            if self.is_whole and (for_inference or few)
+            else None
+        )
 
     @functools.cached_property
     def columns(self) -> Columns:

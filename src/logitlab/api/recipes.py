@@ -12,6 +12,7 @@ from logitlab.api.options import Request, listed
 from logitlab.api.preparation import Encoding, Prepared
 from logitlab.data import statistics
 from logitlab.data.features import NotFiniteError, Recipe, Shrinkage
+from logitlab.data.formula import naming_rows
 from logitlab.data.inputs import refuse_nonfinite
 from logitlab.errors import InputError, listing
 
@@ -23,7 +24,7 @@ def encoded(prepared: Prepared, request: Request) -> Iterator[tuple[Encoding, li
     # A small fit leaves BLAS's threads alone, since it is too small for BLAS to use them.
     large = table.rows * len(table.names) * prepared.task.classes > 10_000
     large |= not (table.is_matrix and prepared.is_whole) or max(request.candidates.orders[-1]) > 1
-    with threads.parallel(large), np.errstate(all="ignore"):
+    with threads.parallel(large), np.errstate(all="ignore"), naming_rows(table):
         encoding = prepared.encode(request.wishes, with_references=request.unpenalised)
         try:
             yield encoding, candidates(prepared, encoding, request)

@@ -65,9 +65,7 @@ def opened(request: Request) -> Iterator[Prepared]:
         given = None if isinstance(request.target, str | int | None) else request.target
         parts = cluster.DaskParts(request.data, given, reading.hints(request))
         if given is not None:
-            request = request._replace(
-                target=cluster.TARGET if cluster.is_frame(request.data) else None
-            )
+            request = request._replace(target=None)  # each partition has its own
     with closing(parts):
         with threads.parallel(), np.errstate(all="ignore"):
             prepared = _prepare(parts, request, budget)

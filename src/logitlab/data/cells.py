@@ -60,6 +60,18 @@ def is_number(cell: str) -> bool:
     return any(value is not None and not math.isnan(value) for value in values)
 
 
+def truth(cell: str) -> float | None:
+    """1 or 0 for the usual spellings of true and false, and otherwise None."""
+    word = folded(cell)
+    return (
+        1.0
+        if word in TRUE_WORDS or word == "1"
+        else 0.0
+        if word in FALSE_WORDS or word == "0"
+        else None
+    )
+
+
 def folded(text: str) -> str:
     """The text without the spacing, letter case and Unicode form that a typist varies."""
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()

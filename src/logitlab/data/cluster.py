@@ -5,18 +5,17 @@ import dataclasses
 import functools
 import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from logitlab import progress, threads
-from logitlab.data.readers import File, Hints, as_table, chunks, memory
+from logitlab.data.readers import File, Hints, as_table, chunks, is_dask, memory
 from logitlab.data.table import Table
 from logitlab.errors import InputError
 
 Total = TypeVar("Total")
-TARGET = "(target)"  # the column that a separate Series of labels becomes
 _FAN_IN = 16
 _PARTITION_BYTES = 100_000_000
 
@@ -38,7 +37,14 @@ def _table(part: Any, number: int, labels: Any = None) -> Table:
         raise InputError("A Dask array must be dense. Compute a sparse one, and pass the matrix.")
     table.origin = f"partition {number}"
     if labels is not None:
+        table.require_aligned(labels, "the target")
         table.own_target = memory.as_column(labels, "the target")
+        if len(table.own_target) != table.rows:
+            raise InputError(
+                f"Partition {number} has {table.rows:,} rows, but {len(table.own_target):,} labels. "
+                "Take the data and the target from one collection."
+            )
+    table.index = None
     return table
 
 
@@ -83,26 +89,30 @@ def _remote_tables(file: File, hints: Hints) -> list[Any]:
 
 def _partitions(data: Any, labels: Any) -> list[Any]:
     import dask
-    import dask.array
 
-    others: Sequence[Any] = []
-    if is_frame(data) and labels is not None:
-        if not is_frame(labels):
-            raise InputError("The target of a Dask DataFrame is a column's name, or a Dask Series.")
-        data = data.assign(**{TARGET: labels})
-    elif not is_frame(data):
-        data = by_rows(data)
-        if labels is not None:
-            labels = by_rows(
-                labels.to_dask_array(lengths=True)
-                if is_frame(labels)
-                else dask.array.asarray(labels)
-            )
-            if len(labels) != len(data):
-                raise InputError(f"There are {len(data):,} rows, but {len(labels):,} labels.")
-            others = _blocks(labels.rechunk({0: data.chunks[0]}))
+    data = data if is_frame(data) else by_rows(data)
+    others = [] if labels is None else _label_blocks(labels, data)
     pairs = enumerate(itertools.zip_longest(_blocks(data), others))
     return [dask.delayed(_table)(part, number, own) for number, (part, own) in pairs]
+
+
+def _label_blocks(labels: Any, data: Any) -> list[Any]:
+    """One for each of the data's. They pair by position, as Dask's index may repeat."""
+    import dask
+
+    if is_frame(labels) and is_frame(data) and labels.npartitions == data.npartitions:
+        return _blocks(labels)
+    sizes = tuple(data.map_partitions(len).compute()) if is_frame(data) else data.chunks[0]
+    if is_dask(labels):
+        labels = by_rows(labels.to_dask_array(lengths=True) if is_frame(labels) else labels)
+    elif not hasattr(labels, "iloc"):
+        labels = memory.as_column(labels, "the target")
+    if len(labels) != sum(sizes):
+        raise InputError(f"There are {sum(sizes):,} rows, but {len(labels):,} labels.")
+    if is_dask(labels):
+        return _blocks(labels.rechunk({0: sizes}))
+    runs = itertools.starmap(slice, itertools.pairwise(np.cumsum([0, *sizes])))
+    return [dask.delayed(getattr(labels, "iloc", labels)[run], traverse=False) for run in runs]
 
 
 def _blocks(data: Any) -> list[Any]:

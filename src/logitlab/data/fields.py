@@ -14,7 +14,6 @@ from logitlab.errors import InputError, listing
 
 Kind = Literal["number", "boolean", "date", "category"]
 
-_BOOLEANS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}
 _PADDED_CODE = re.compile(r"\s*0\d+\s*")
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|index|idx|key|uuid|row)|unnamed: 0|row.?(num.*|no)|no\.?|#)|.*[a-z]I[dD]"
@@ -40,6 +39,11 @@ class Field(NamedTuple):
         """Whether it has limits, as a number with codes always does."""
         return self.floor is not None or self.ceiling is not None
 
+    def text_of(self, value: float) -> str:
+        if self.kind == "date":
+            return str(dates.as_text(np.array([value])).levels[0])
+        return levels.as_text(value) if value.is_integer() and abs(value) < 1e15 else f"{value:.7g}"
+
 
 def read(field: Field, table: Table, position: int) -> Column:
     """The column as numbers with NaN for blanks or, for a category, as codes."""
@@ -61,7 +65,7 @@ def read(field: Field, table: Table, position: int) -> Column:
             order = plain[0] if len(plain) == 1 else field.date_order
             values = [dates.days(level, order) for level in column.levels]
         else:
-            values = [_BOOLEANS.get(cells.folded(levels.as_text(level))) for level in column.levels]
+            values = [cells.truth(levels.as_text(level)) for level in column.levels]
         column = table.converted(position, column, values, field.kind)
     elif field.kind == "date" and table.names[position] not in table.dated:
         coded = labels.as_coded(column)  # a bare number could count days, seconds or anything

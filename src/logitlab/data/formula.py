@@ -3,6 +3,8 @@
 import functools
 import itertools
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,10 +12,27 @@ import numpy as np
 from logitlab import limits
 from logitlab.arrays import Array, Floats
 from logitlab.data import cells, expressions
+from logitlab.data.table import Table
 from logitlab.errors import InputError
 
 if TYPE_CHECKING:
     from logitlab.data.schema import Encoded
+
+
+class UndefinedError(InputError):
+    """Its arguments are an expression, and the first row in which it has no finite value."""
+
+    def __str__(self) -> str:
+        return f"The formula's {self.args[0]!r} is undefined or infinite, as the logarithm of 0 is."
+
+
+@contextmanager
+def naming_rows(table: Table, start: int = 0) -> Iterator[None]:
+    """For work on the table's rows from `start` on."""
+    try:
+        yield
+    except UndefinedError as error:
+        raise InputError(f"{table.place(row=start + error.args[1])}: {error}") from None
 
 
 class Variable(NamedTuple):
@@ -128,11 +147,10 @@ class Formula(NamedTuple):
                 places = self._places(self.variables[factor.text], encoded)
                 return (places[:, None] == factor.levels) * 1.0
             found = expressions.evaluate(factor.text, column, factor.states, None)
-            if found.shape != (rows, factor.width) or not np.isfinite(found).all():
-                raise InputError(
-                    f"The formula's {factor.text!r} is undefined or infinite in some rows, as the "
-                    "logarithm of 0 is."
-                )
+            if found.shape != (rows, factor.width):
+                raise InputError(f"The formula's {factor.text!r} has no value for each row.")
+            if not (finite := np.isfinite(found).all(axis=1)).all():
+                raise UndefinedError(factor.text, int(finite.argmin()))
             return found
 
         def product(left: Floats, right: Floats) -> Floats:

@@ -31,6 +31,7 @@ def concatenated(tables: list[Table], origin: str) -> Table:
         own_target=_joined(targets) if targets else None,
         kept=np.concatenate(kept) if len(kept) == len(tables) else None,
         rows_before=0,
+        index=None,
     )
 
 

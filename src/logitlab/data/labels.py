@@ -134,7 +134,10 @@ def match(labels: Sequence[Any], classes: Sequence[Any], loosely: bool = True) -
     if not loosely or all(label in exact for label in labels):
         return [exact.get(label) for label in labels]
     lookups: list[tuple[Callable[[Any], Any], dict[Any, int | None]]] = []
-    for spelling in (lambda label: str(label).strip(), _loose):
+    spellings: list[Callable[[Any], Any]] = [lambda label: str(label).strip(), _loose]
+    if len(classes) == 2 and {_truth(label) for label in classes} == {0, 1}:
+        spellings.append(_truth)  # yes and no are true and false; M and F are not
+    for spelling in spellings:
         found: dict[Any, int | None] = {}
         for code, key in enumerate(map(spelling, classes)):
             found[key] = None if key in found else code
@@ -160,6 +163,10 @@ def _value(label: Any) -> float | None:
         return label
     value = cells.number(label) if isinstance(label, str) else None
     return None if value is None or math.isnan(value) else value
+
+
+def _truth(label: Any) -> float | None:
+    return cells.truth(f"{label:g}" if isinstance(label, float) else str(label))
 
 
 def _loose(label: Any) -> Any:

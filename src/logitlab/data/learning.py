@@ -181,7 +181,8 @@ def learn(
         if kinds[kind]
     ]
     notes += filling_note(filled)
-    return Schema(inputs, learned, wishes.missing == "error", wishes.merge_levels), columns
+    strict, checks_units = wishes.missing == "error", wishes.extremes != "keep"
+    return Schema(inputs, learned, strict, wishes.merge_levels, None, checks_units), columns
 
 
 def filling_note(blanks: Mapping[str, int]) -> list[str]:

@@ -122,6 +122,7 @@ def _set_apart(rows: Rows, trials: Floats | None) -> Rows:
 def cluster_codes(rows: Rows, given: Any) -> Indices:
     """From a column's name, or from one value for each row that was given or that was used."""
     table = rows.table
+    table.require_aligned(given, "cluster")
     if not isinstance(given, str) and table.kept is not None:
         column = memory.as_column(given, "cluster")
         given = column[table.kept] if len(column) == rows.given else column
@@ -150,6 +151,7 @@ def _target(
         column, holder = _label_file(os.fspath(target), table.rows)
         place = holder.origin
     else:
+        table.require_aligned(target, "the target")
         column, place = memory.as_column(target, "the target"), "the labels given"
     if len(column) != table.rows:
         raise InputError(
@@ -175,7 +177,8 @@ def group_codes(table: Table, given: Any, roles: dict[str, int], role: str = "gr
     if isinstance(given, str):
         roles[role] = table.find(given, role)
         given = table.column(roles[role])
-    column = given if isinstance(given, Coded) else memory.as_column(given, role)
+    table.require_aligned(given, role)
+    column = memory.as_column(given, role)
     if len(column) != table.rows:
         raise InputError(f"There are {counted(table.rows, 'row')}, but {role} has {len(column):,}.")
     coded = levels.without_blanks(labels.as_coded(column))
@@ -224,6 +227,7 @@ def per_row(table: Table, given: Any, role: str, roles: dict[str, int]) -> Float
     if isinstance(given, str):
         roles[role] = table.find(given, f"the {role}")
         given = table.numbers(roles[role])
+    table.require_aligned(given, f"the {role}")
     try:
         values = np.array(given, np.float64)
     except (TypeError, ValueError):

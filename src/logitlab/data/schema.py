@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.data import fields, labels, levels
+from logitlab.data import fields, labels, levels, ranges
 from logitlab.data.fields import Field
 from logitlab.data.formula import Formula
 from logitlab.data.inputs import Inputs
@@ -14,7 +14,7 @@ from logitlab.data.table import Coded, Column, Table, side_by_side
 from logitlab.errors import InputError, counted, listing
 
 MISSING = "(missing)"
-_LARGE_BATCH = 50
+_MOST_CAUTIONS = 8  # on ranges, since a wide table in other units has one for each column
 
 
 class Encoded(NamedTuple):
@@ -54,6 +54,7 @@ class Schema(NamedTuple):
     strict: bool = False  # whether a blank is an error
     merge_levels: bool = True
     formula: Formula | None = None  # if it makes the terms
+    checks_units: bool = False  # whether a large batch on another scale is an error
 
     @property
     def numeric(self) -> Sequence[int]:
@@ -84,19 +85,22 @@ class Schema(NamedTuple):
         columns = [
             fields.read(field, table, at) for field, at in zip(self.fields, positions, strict=True)
         ]
-        blank_counts, cautions = [], []
+        blank_counts, cautions = [], list[str]()
         for field, column, position in zip(self.fields, columns, positions, strict=True):
+            if not isinstance(column, Coded):
+                cautions += ranges.check(field, column, table, position, self.checks_units)
             if (blank := fields.blanks(column)) is None:
                 continue
             unheard_of = not (field.had_blanks or field.dropped_blanks)
             if self.strict or (table.is_array and unheard_of):
                 fields.refuse_blank(table, position, blank)
-            if table.rows >= _LARGE_BATCH and blank.all() and unheard_of:
+            if table.rows >= ranges.LARGE_BATCH and blank.all() and unheard_of:
                 raise InputError(
                     f"{table.place(position)} is blank in all {table.rows:,} rows, "
                     "though it never was in training."
                 )
             blank_counts.append(f"{blank.sum():,} in {table.names[position]!r}")
+        del cautions[_MOST_CAUTIONS:]
         if blank_counts:
             cautions.append(f"Blank cells were filled in: {listing(blank_counts, quoted=False)}.")
         return self.encode(columns, table.rows, cautions), positions, cautions

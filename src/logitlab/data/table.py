@@ -67,6 +67,7 @@ class Table:
     rows_before: int = 0  # in its file
     own_target: Column | None = None  # labels that are in the file but are no column
     kept: Indices | None = None  # the rows' first positions, if some were left out
+    index: Any = None  # the row labels of a pandas frame
 
     @property
     def is_matrix(self) -> bool:
@@ -99,6 +100,17 @@ class Table:
         if self.is_sparse:
             return self.cells[:, [position]].toarray().ravel()
         return self.cells[:, position] if self.is_matrix else self.cells[position]
+
+    def require_aligned(self, given: Any, role: str) -> None:
+        """Rows pair by position. pandas pairs them by label, so the two ways must not disagree."""
+        ours, theirs = self.index, row_labels(given)
+        if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
+            return
+        if ours.nlevels == theirs.nlevels and theirs.isin(ours).all():
+            raise InputError(
+                f"The index of {role} has the data's labels in another order. To pair the rows by "
+                "label, take its .loc[data.index]; to pair them by position, take its .to_numpy()."
+            )
 
     def place(self, position: int | None = None, row: int | None = None) -> str:
         """Words that lead the user to a column, a row or a cell."""
@@ -182,9 +194,17 @@ class Table:
         return self.cells[:, positions]
 
 
+def row_labels(data: Any) -> Any:
+    """The index of a pandas frame or series, and otherwise None."""
+    return data.index if hasattr(data, "iloc") and hasattr(data, "to_numpy") else None
+
+
 def side_by_side(columns: list[Array], rows: int) -> Array:
     if not columns:
         return np.empty((rows, 0))
+    columns = [
+        one.view(np.uint8) if one.dtype == bool else one for one in columns
+    ]  # for the kernels
     first = columns[0]
     addresses = np.array([column.__array_interface__["data"][0] for column in columns])
     step = int(addresses[-1] - addresses[0]) // max(1, len(columns) - 1)

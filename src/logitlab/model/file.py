@@ -126,6 +126,7 @@ def _migrate_from_1(model: Any, scores: Any, read: Callable[[str], Array]) -> No
 
 def _migrate_from_2(model: Any) -> None:
     # Nothing was capped, and the training ranges are not known.
+    model["schema"]["checks_units"] = False
     for field in model["schema"]["fields"] or ():
         field |= {"span": [], "codes": [], "floor": None, "ceiling": None}
         field["dropped_blanks"] = any("for blanks" in note for note in model["notes"])

@@ -67,7 +67,7 @@ def scored(
             "For data that is streamed, the target, weights and offset must be columns."
         )
     if labels is not None:
-        target = cluster.TARGET if cluster.is_frame(data) else "first"
+        target = "first"
 
     def of_part(table: Table, _: int = 0) -> tuple[Tally, Counter[str]]:
         rows = prediction.rows_for(

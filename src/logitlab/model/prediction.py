@@ -8,14 +8,19 @@ import numpy as np
 from logitlab import threads
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.data import labels, rows
+from logitlab.data.formula import naming_rows
 from logitlab.data.inputs import refuse_nonfinite
 from logitlab.data.readers import Hints, as_table
+from logitlab.data.rows import Rows
 from logitlab.data.table import Coded, Table
 from logitlab.errors import InputError, listing, warn
 from logitlab.metrics import Scores, ranking, score
 from logitlab.metrics.tally import Tally
 from logitlab.model.link import Link
 from logitlab.model.record import Record
+
+_DECISIVE = 20.0  # log-odds, beyond which a probability rounds to 0 or 1
+_FAR = 50.0  # standard deviations of the training rows
 
 
 class Scorable(Protocol):
@@ -56,6 +61,27 @@ class Labelled(NamedTuple):
 
     def losses(self, link: Link) -> Floats:
         return -link.log_probabilities(self.margins)[self.codes, np.arange(len(self.codes))]
+
+
+class KeptRows(NamedTuple):
+    """The rows of a fit. They are still the caller's own arrays, which may have changed since."""
+
+    rows: Rows
+    margins: Floats
+
+    def unchanged(self, record: Record) -> Rows:
+        table, offset = self.rows.table, self.rows.offset
+        encoded = record.schema.read(table, self.rows.roles.values())[0]
+        with np.errstate(all="ignore"):
+            parts = [
+                record.predictor.margins(encoded.take(one))
+                for one in record.predictor.parts(encoded)
+            ]
+        margins = np.hstack(parts) + (0.0 if offset is None else offset)
+        now, then = (record.link.probabilities(one) for one in (margins, self.margins))
+        if not np.allclose(now, then, 0, 1e-5):
+            raise InputError("The data has been changed since the fit. Pass the rows as they were.")
+        return self.rows
 
 
 def table_for(record: Record, data: Any, verbatim: Sequence[str] = ()) -> Table:
@@ -175,7 +201,8 @@ def _finished(
         warn(caution)
 
     def part(span: slice) -> Array:
-        margins = predictor.margins(encoded.take(span))
+        with naming_rows(table, span.start):
+            margins = predictor.margins(encoded.take(span))
         if offset is not None:
             margins += offset[:, span]
         if not np.isfinite(margins).all():
@@ -184,18 +211,42 @@ def _finished(
             )
             row = span.start + int(np.isfinite(margins).all(axis=0).argmin())
             raise InputError(f"{table.place(row=row)}: the values are so large that they overflow.")
+        if (
+            record.schema.fields is None
+            and margins.size
+            and (size := np.abs(margins).max()) > _DECISIVE
+        ):
+            loudest.append((size, span.start + int(np.abs(margins).max(axis=0).argmax())))
         return finish(margins).T
 
+    loudest: list[tuple[float, int]] = []
     parts = predictor.parts(encoded)
     with np.errstate(all="ignore"):
         if len(parts) == 1:
-            return np.ascontiguousarray(part(parts[0]))
-        first = part(slice(0, 1))
-        result = np.empty((table.rows, *first.shape[1:]), first.dtype)
+            result = np.ascontiguousarray(part(parts[0]))
+        else:
+            first = part(slice(0, 1))
+            result = np.empty((table.rows, *first.shape[1:]), first.dtype)
 
-        def fill(span: slice) -> None:
-            result[span] = part(span)
+            def fill(span: slice) -> None:
+                result[span] = part(span)
 
-        with threads.parallel():
-            threads.ordered_map(fill, parts)
-        return result
+            with threads.parallel():
+                threads.ordered_map(fill, parts)
+    if loudest:
+        _warn_if_far(record, table, encoded.numbers, max(loudest)[1])
+    return result
+
+
+def _warn_if_far(record: Record, table: Table, numbers: Any, row: int) -> None:
+    """A matrix has no saved ranges, so its most extreme row is judged by standard deviations."""
+    if record.spread is None or record.predictor.basis is not None:
+        return
+    values = numbers[row] if isinstance(numbers, np.ndarray) else numbers[[row]].toarray()[0]
+    offsets = np.abs(values - record.predictor.centre)
+    effects = np.abs(record.coef).max(axis=0) * offsets * (offsets > _FAR * record.spread)
+    if effects[at := int(effects.argmax())] > _DECISIVE:
+        warn(
+            f"{record.schema.inputs.names[at]!r} is far outside its training range, as with "
+            f"{values[at]:.7g} ({table.place(row=row)}). Check its unit."
+        )

@@ -9,6 +9,7 @@ import numpy as np
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.data import conditioning, labels
 from logitlab.data.features import Recipe, features, restated, terms_of
+from logitlab.data.formula import naming_rows
 from logitlab.data.parts import Parts
 from logitlab.data.schema import Encoded, Schema
 from logitlab.data.selection import Omissions, Selector
@@ -32,6 +33,7 @@ class Piece(NamedTuple):
     weights: Floats | None
     offset: Floats | None
     places: Floats | None
+    table: Table
 
     def weights_in(self, spans: Sequence[Span], factors: Floats | None) -> Floats:
         weights = np.ones(len(self.codes)) if self.weights is None else self.weights
@@ -73,7 +75,7 @@ class Reader(NamedTuple):
             weights = (1.0 if weights is None else weights) * (codes >= 0)
             codes = np.maximum(codes, 0)
         places = None if list(spans) == [(0, 1)] else self.selector.places(rows, start)
-        return Piece(encoded, codes, weights, rows.offset, places)
+        return Piece(encoded, codes, weights, rows.offset, places, rows.table)
 
 
 class Stream(NamedTuple):
@@ -103,7 +105,8 @@ class StreamedProblem(Problem):
         def sums(table: Table, start: int) -> tuple[Any, ...] | None:
             if (piece := reader.piece(table, start, spans)) is None:
                 return None
-            terms = terms_of(pattern, piece.encoded)
+            with naming_rows(piece.table):
+                terms = terms_of(pattern, piece.encoded)
             weights = piece.weights_in(spans, reader.factors)
             design = conditioning.design(terms, rough)
             moments = design.moments(np.stack([weights, (weights > 0) * 1.0]), 3)[..., :-1]

@@ -7,7 +7,7 @@ import narwhals as nw
 import numpy as np
 
 from logitlab.data.readers.memory import coded
-from logitlab.data.table import Coded, Column, Table
+from logitlab.data.table import Coded, Column, Table, row_labels
 from logitlab.errors import InputError, listing
 
 
@@ -21,7 +21,7 @@ def read(data: Any) -> Table | None:
         frame = frame.collect()
     if not isinstance(frame, nw.DataFrame):
         return None
-    table, nested = Table([], [], has_header=True), []
+    table, nested = Table([], [], has_header=True, index=row_labels(data)), []
     for series in frame.iter_columns():
         name, kind = str(series.name), series.dtype
         if kind.is_nested():
@@ -32,7 +32,7 @@ def read(data: Any) -> Table | None:
             table.dated.add(name)
             table.cells.append(_column(series.dt.timestamp("ms").cast(nw.Float64) / 86_400_000))
         elif kind == nw.Duration:
-            table.cells.append(_column(series.dt.total_milliseconds().cast(nw.Float64) / 1_000))
+            table.cells.append(_column(series.dt.total_microseconds().cast(nw.Float64) / 1e6))
         else:
             table.cells.append(_column(series))
     if not table.names:
