@@ -130,9 +130,11 @@ def test_a_first_row_that_says_first_is_no_header(write):
 
 def test_a_type_holds_for_the_whole_file(write):
     whole_numbers = "".join(f"{row % 7},{row % 2}\n" for row in range(300_000))
-    model = ll.fit(write("a,y\n" + whole_numbers + "1e6,1\n0.5,0\n"), "y", lam=1)
+    model = ll.fit(write("a,y\n" + whole_numbers + "1e6,1\n0.5,0\n"), "y", lam=1, extremes="keep")
     values, labels = np.arange(300_000) % 7, np.arange(300_000) % 2
-    assert model.coef == approx(ll.fit([*values, 1e6, 0.5], [*labels, 1, 0], lam=1).coef)
+    assert model.coef == approx(
+        ll.fit([*values, 1e6, 0.5], [*labels, 1, 0], lam=1, extremes="keep").coef
+    )
 
 
 @pytest.mark.parametrize(

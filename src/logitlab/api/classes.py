@@ -40,7 +40,7 @@ def link_of(rows: Rows, totals: Floats, outcome: Outcome) -> Link:
             )
         return Link(outcome.multiclass, None)
     if outcome.positive is None:
-        positive = labels.default_positive(classes, totals)
+        positive = labels.default_positive(rows.target, totals)
     else:
         positive = labels.find(outcome.positive, classes, "positive")
     return Link(

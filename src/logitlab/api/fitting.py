@@ -40,6 +40,7 @@ def fit(
     exclude: Sequence[str | int] = (),
     missing: Literal["impute", "drop", "error"] | None = None,
     na_values: Sequence[Any] | Mapping[str, Any] | None = None,
+    not_missing: Sequence[str] = (),
     merge_levels: bool = True,
     day_first: bool | None = None,
     extremes: Literal["auto", "keep"] = "auto",
@@ -100,6 +101,7 @@ def fit(
         exclude: Columns to leave out.
         missing: What to do with blanks in a table. By default "drop" with lam=0, else "impute".
         na_values: More codes for a blank: a list, or one for each column.
+        not_missing: Usual spellings of a blank, such as "NA", that are levels or classes here.
         merge_levels: Join levels, and classes, that differ only in spacing or letter case.
         day_first: Whether 01/02/2024 is in February, if the column does not show it.
         extremes: "auto": where lam is "auto" on a table, values far beyond the rest of their column

@@ -266,6 +266,7 @@ def _wishes(
     exclude: Any,
     missing: Any,
     na_values: Any,
+    not_missing: Any,
     merge_levels: Any,
     day_first: Any,
     extremes: Any,
@@ -283,6 +284,7 @@ def _wishes(
             for name, codes in by_column.items()
             if codes is not None
         },
+        list(map(str, listed(not_missing))),
         flag(merge_levels, "merge_levels"),
         choice(day_first, "day_first", (None, True, False)),
         "keep" if choice(extremes, "extremes", ("auto", "keep")) == "keep" else handling,

@@ -14,11 +14,13 @@ from logitlab.errors import InputError, counted
 
 def hints(request: Request) -> Hints:
     target, categorical = request.target, list(request.wishes.categorical)
+    inputs = list(request.wishes.include)
     if formulas.is_formula(target):
         formula = formulas.parse(target, [])
+        inputs += formula.columns
         target, categorical = formula.target, categorical + formula.categorical
     verbatim = [name for name in (target, request.group_by, *categorical) if isinstance(name, str)]
-    others = request.weights, request.offset, request.trials
+    others = request.weights, request.offset, request.trials, *inputs
     return Hints([*verbatim, *(name for name in others if isinstance(name, str))], verbatim)
 
 
@@ -34,6 +36,7 @@ def read(request: Request) -> tuple[Rows, formulas.Parsed | None]:
         request.group_by,
         wishes.na_values,
         request.trials,
+        not_missing=wishes.not_missing or None,
     )
     if formula:
         out = {*rows.roles.values(), *(table.find(name, "exclude") for name in wishes.exclude)}

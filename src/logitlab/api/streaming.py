@@ -238,7 +238,7 @@ def _selecting(
             request.trials,
         ),
         only=request.only,
-        wishes=wishes,
+        wishes=wishes._replace(not_missing=[*wishes.not_missing, *map(str, sample.target.levels)]),
         grouped=grouped,
         positions=survey.positions,
         fields=survey.fields,

@@ -20,7 +20,7 @@ Data = Annotated[
     Argument(
         metavar="DATA",
         help=(
-            "CSV, TSV, Parquet, JSON Lines, xlsx, libsvm, npy, npz or IDX; gzipped or not. "
+            "CSV, Parquet, JSON Lines, xlsx, Stata, SPSS, SAS, libsvm, NumPy and more; zipped or not. "
             "Or a folder or glob of them."
         ),
     ),
@@ -76,6 +76,14 @@ Decimal = Annotated[
     str | None,
     Option(metavar=".|,", help="The decimal mark, if that is not plain.", rich_help_panel=READING),
 ]
+Separator = Annotated[
+    str | None,
+    Option(
+        metavar=",|;|tab",
+        help="What is between cells, if that is not plain.",
+        rich_help_panel=READING,
+    ),
+]
 Sheet = Annotated[
     str | None, Option(metavar="NAME", help="A workbook's sheet.", rich_help_panel=READING)
 ]
@@ -94,9 +102,14 @@ def numbers(text: str | None, option: str, kind: Any = float) -> Any:
 
 
 def file(
-    path: str, names: str | None, header: bool | None, decimal: str | None, sheet: str | None
+    path: str,
+    names: str | None,
+    header: bool | None,
+    decimal: str | None,
+    sheet: str | None,
+    separator: str | None,
 ) -> File:
-    return File(path, items(names), header, decimal, sheet)
+    return File(path, items(names), header, decimal, sheet, separator)
 
 
 @contextmanager

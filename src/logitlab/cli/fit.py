@@ -19,6 +19,7 @@ from logitlab.cli.arguments import (
     Names,
     Offset,
     Scheduler,
+    Separator,
     Sheet,
     Target,
     Trials,
@@ -112,6 +113,9 @@ def fit(
     na_values: Annotated[
         Text, _columns("X,COL=Y", "More codes for a blank, in all columns or in one.")
     ] = None,
+    not_missing: Annotated[
+        Text, _columns("NA,?", "Usual spellings of a blank that are levels or classes here.")
+    ] = None,
     merge_levels: Annotated[
         bool,
         _columns(
@@ -172,6 +176,7 @@ def fit(
     header: Header = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    separator: Separator = None,
 ) -> None:
     """Fit a model, and print what was decided and how well it scores.
 
@@ -203,17 +208,18 @@ def fit(
         "include": items(include),
         "exclude": items(exclude),
         "missing": missing,
+        "not_missing": items(not_missing),
         "extremes": extremes,
         "weight_kind": weight_kind,
         "method": method,
         "na_values": _na_values(na_values),
-        "test": test and arguments.file(test, names, header, decimal, None),
+        "test": test and arguments.file(test, names, header, decimal, None, separator),
         # A report's verdict needs held-out rows. The model is the same with or without them.
         "cv": "auto" if report and cv is None and not (test or split) else cv,
         "start": load(start) if start and os.path.isfile(start) else numbers(start, "--start"),
         "split": numbers(split and split.replace("/", ","), "--split"),
     }
-    file = arguments.file(data, names, header, decimal, sheet)
+    file = arguments.file(data, names, header, decimal, sheet, separator)
     with output.showing_progress(), arguments.reached(file, scheduler) as rows:
         model = fitting.fit(
             rows,

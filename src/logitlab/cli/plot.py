@@ -7,7 +7,17 @@ from typer import Argument, Option
 
 from logitlab.api.model import load
 from logitlab.cli import arguments, output
-from logitlab.cli.arguments import Classes, Decimal, Header, Names, Sheet, Target, items, numbers
+from logitlab.cli.arguments import (
+    Classes,
+    Decimal,
+    Header,
+    Names,
+    Separator,
+    Sheet,
+    Target,
+    items,
+    numbers,
+)
 from logitlab.errors import InputError, listing
 
 # The files that each kind takes.
@@ -54,6 +64,7 @@ def plot(
     header: Header = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    separator: Separator = None,
 ) -> None:
     """Draw a model or its data.
 
@@ -92,7 +103,9 @@ def plot(
     options["ax" if "ax" in known else "figure"] = figure
     with output.showing_progress():
         sources: list[Any] = [
-            load(path) if role == "MODEL" else arguments.file(path, names, header, decimal, sheet)
+            load(path)
+            if role == "MODEL"
+            else arguments.file(path, names, header, decimal, sheet, separator)
             for role, path in zip(wanted, paths, strict=False)
         ]
         draw(*([{path: load(path) for path in paths}] if kind == "loss" else sources), **options)

@@ -20,6 +20,7 @@ from logitlab.cli.arguments import (
     Names,
     Offset,
     Scheduler,
+    Separator,
     Sheet,
     Target,
     Trials,
@@ -53,6 +54,7 @@ def predict(
     header: Header = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    separator: Separator = None,
 ) -> None:
     """Write each row's predicted class and probabilities, in order."""
     from logitlab.cli import predictions
@@ -60,7 +62,10 @@ def predict(
     arguments.check_output(out, model_file, data)
     predictions.check_kind(out)
     model = load(model_file)
-    file, kept = arguments.file(data, names, header, decimal, sheet), arguments.items(keep) or []
+    file, kept = (
+        arguments.file(data, names, header, decimal, sheet, separator),
+        arguments.items(keep) or [],
+    )
     with output.showing_progress(wanted=out is not None or not sys.stdout.isatty()):
         tables = piecewise.tables(model._record, file, memory, kept)
         predictions.write(
@@ -83,9 +88,10 @@ def evaluate(
     header: Header = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    separator: Separator = None,
 ) -> None:
     """Score a model on labelled rows. By default the target is the column that it was fitted to."""
-    model, file = load(model_file), arguments.file(data, names, header, decimal, sheet)
+    model, file = load(model_file), arguments.file(data, names, header, decimal, sheet, separator)
     with output.showing_progress(), arguments.reached(file, scheduler) as rows:
         only = arguments.items(classes)
         metrics = model.evaluate(
@@ -125,12 +131,16 @@ def summary(
     header: Header = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    separator: Separator = None,
 ) -> None:
     """Print a model's coefficients in the units of its data and, with --lam 0, their statistics."""
     arguments.check_output(out, model_file, data, target, against)
     if out is not None and (ending := Path(out).suffix.lower()) not in _EXPORTS:
         raise InputError(f"A summary is written as .csv, .md or .tex, not as {out}.")
-    model, file = load(model_file), data and arguments.file(data, names, header, decimal, sheet)
+    model, file = (
+        load(model_file),
+        data and arguments.file(data, names, header, decimal, sheet, separator),
+    )
     if against is not None:
         test = model.compare(load(against))
         words = f"Likelihood ratio {test.statistic:.6g} on {test.freedom} df: p = {test.p:.3g}"

@@ -1,5 +1,6 @@
 """One input column of a table: what kind it is, and how it is read as that kind."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, NoReturn
@@ -8,15 +9,20 @@ import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Indices
-from logitlab.data import cells, dates, extremes, labels, levels
+from logitlab.data import cells, dates, extremes, labels, levels, measurements
 from logitlab.data.table import Coded, Column, Table
 from logitlab.errors import InputError, listing
 
 Kind = Literal["number", "boolean", "date", "category"]
 
+_LAST_DAY = 1e8  # since 1970, that can be written as a date
 _PADDED_CODE = re.compile(r"\s*0\d+\s*")
 _ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|index|idx|key|uuid|row)|unnamed: 0|row.?(num.*|no)|no\.?|#)|.*[a-z]I[dD]"
+    r"(?i:(.*[\W_])?(id|index|idx|key|uuid|row)|unnamed: 0|row.?(num.*|no|names?)|no\.?|#"
+    r"|__\w*index\w*__)|.*[a-z]I[dD]"
+)
+_CODE_NAME = re.compile(
+    r"(?i:(.*[\W_])?(zip|zip5|zip.?code|post(al)?.?code|plz|fips)|.+[\W_](code|id))|.*[a-z](Code|I[dD])"
 )
 
 
@@ -32,6 +38,9 @@ class Field(NamedTuple):
     codes: Sequence[float] = ()  # values that are treated as blanks, each with a term of its own
     floor: float | None = None  # the limits at which a number is capped
     ceiling: float | None = None
+    not_missing: Sequence[str] = ()  # levels that are spelled as a blank usually is
+    unit: str = ""  # the one that a number's cells are written with
+    century: int = dates.USUAL_CENTURY  # the first of the hundred years that two digits can mean
     dropped_blanks: bool = False  # whether training rows were left out for a blank here
 
     @property
@@ -40,7 +49,7 @@ class Field(NamedTuple):
         return self.floor is not None or self.ceiling is not None
 
     def text_of(self, value: float) -> str:
-        if self.kind == "date":
+        if self.kind == "date" and abs(value) < _LAST_DAY:
             return str(dates.as_text(np.array([value])).levels[0])
         return levels.as_text(value) if value.is_integer() and abs(value) < 1e15 else f"{value:.7g}"
 
@@ -54,16 +63,19 @@ def read(field: Field, table: Table, position: int) -> Column:
             raise InputError(
                 f"{table.place(position)} has {count:,} levels; the limit is {limits.MAX_LEVELS:,}."
             )
-        return levels.without_blanks(coded, field.na_values)
+        return levels.without_blanks(coded, field.na_values, field.not_missing)
     if isinstance(column, Coded):
         column = levels.without_blanks(column, field.na_values)
         if field.kind == "number":
-            values = table.parsed(column)
+            bare = column.levels
+            if field.unit:
+                bare = [measurements.without_unit(level, field.unit) for level in bare]
+            values = table.parsed(Coded(column.codes, bare))
         elif field.kind == "date":
             # A model that learned no order of day and month takes one that the cells make plain.
             plain = dates.orders(column.levels, None) if field.date_order == dates.ISO else []
             order = plain[0] if len(plain) == 1 else field.date_order
-            values = [dates.days(level, order) for level in column.levels]
+            values = [dates.days(level, order, field.century) for level in column.levels]
         else:
             values = [cells.truth(levels.as_text(level)) for level in column.levels]
         column = table.converted(position, column, values, field.kind)
@@ -124,6 +136,8 @@ def detect(
     column, field = table.column(position), Field("number", na_values=na_values)
     if not isinstance(column, Coded):
         kind: Kind = "boolean" if column.dtype == bool else "number"
+        if kind == "number" and _holds_codes(table, position, column[rows]):
+            kind = "category"
         return field._replace(kind="date" if table.names[position] in table.dated else kind)
     if column.declared:
         return field._replace(kind="category")
@@ -142,16 +156,40 @@ def detect(
         ]
         numbers, filled = counts[numeric].sum(), counts[[value == value for value in values]].sum()
         padded = any(isinstance(level, str) and _PADDED_CODE.fullmatch(level) for level in seen)
-        if numbers >= 0.95 * filled and not padded:
-            return field
+        words = [level for level, value in zip(seen, values, strict=True) if value is None]
+        spoiled = bool(words) and measurements.are_spoiled(
+            list(itertools.compress(seen, numeric)), [one for one in words if not _is_number(one)]
+        )
+        if (numbers >= 0.95 * filled or spoiled) and not padded:
+            known = np.array([value for value in values if value is not None]).repeat(
+                counts[[value is not None for value in values]].clip(0, 2)
+            )
+            return (
+                field._replace(kind="category") if _holds_codes(table, position, known) else field
+            )
     if orders := dates.orders(seen, day_first):
         if len(orders) > 1:
             raise InputError(
                 f"{table.place(position)}: dates such as {listing(seen[:1])} could have the day "
                 "or the month first. Set day_first."
             )
-        return field._replace(kind="date", date_order=orders[0])
+        if (century := dates.century(seen, orders[0])) is None:
+            raise InputError(
+                f"{table.place(position)}: the years of dates such as {listing(seen[:1])} span "
+                "about a century, so two digits cannot tell them. Write them with four."
+            )
+        return field._replace(kind="date", date_order=orders[0], century=century)
+    if unit := measurements.common_unit(seen):
+        return field._replace(unit=unit)
     return field._replace(kind="category")
+
+
+def _holds_codes(table: Table, position: int, values: Array) -> bool:
+    """Whole numbers that repeat, under a name such as zip, are labels and have no slope."""
+    if table.is_matrix or not _CODE_NAME.fullmatch(table.names[position]):
+        return False
+    values = values[np.isfinite(values)]
+    return not (values % 1).any() and 2 < len(np.unique(values)) < len(values)
 
 
 def _is_number(level: Any) -> bool:

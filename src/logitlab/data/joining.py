@@ -1,5 +1,6 @@
 """Tables with the same columns, one under another."""
 
+import itertools
 from dataclasses import replace
 from typing import Any
 
@@ -41,10 +42,13 @@ def _joined(columns: list[Column]) -> Column:
         return np.concatenate(columns)  # type: ignore[arg-type]
     known: dict[Any, int] = {}
     parts = []
+    ordered = [column.levels for column in columns if isinstance(column, Coded) and column.ordered]
+    for level in itertools.chain(*ordered):
+        known.setdefault(level, len(known))
     for column in map(labels.as_coded, columns):
         used = column.counts() > 0
         pairs = zip(column.levels, used.tolist(), strict=True)
         codes = [known.setdefault(level, len(known)) if wanted else -1 for level, wanted in pairs]
         parts.append(column.mapped(codes, -1, np.int32))
     declared = any(isinstance(column, Coded) and column.declared for column in columns)
-    return Coded(np.concatenate(parts), list(known), declared)
+    return Coded(np.concatenate(parts), list(known), declared, bool(ordered))

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,14 @@ from logitlab.data.table import Coded, Column
 from logitlab.errors import InputError, listing
 
 _NO_NUMBER = ("-", "--", ".")  # among labels that are numbers, these are blanks
+_BIN = re.compile(
+    r"([(\[<>]=?)? ?[$€£]?(-inf|-?\d+(?:,\d{3}\b(?![)\]]))*(?:\.\d+)?(?:e[-+]\d+)?)"
+    r"(?:\+|(?: ?[-,] ?| to )[$€£]?(?:inf|-?\d[\d,.e+]*)[)\]]?)?",
+    re.IGNORECASE,
+)
+_MOST_BINS = 100
+_OPPOSITES = {("positive", "negative"), ("pos", "neg"), ("present", "absent")}
+_NEGATION = re.compile(r"(?:not|non|no|never|without)[-_ ]?")
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
 
 
@@ -38,8 +47,10 @@ def as_coded(column: Column) -> Coded:
 
 def typed(column: Coded, decimal: str) -> Coded:
     """A file's labels: numbers where that loses nothing of how they were written, else text."""
-    if not all(isinstance(level, str) for level in column.levels):
+    if not any(isinstance(level, str) for level in column.levels):
         return column
+    if not all(isinstance(level, str) for level in column.levels):  # a sheet may have 1 and "1"
+        column = merged(column, list(map(str, column.levels)))
     marks = [level.strip() in _NO_NUMBER for level in column.levels]
     others = [level for level, mark in zip(column.levels, marks, strict=True) if not mark]
     if any(marks) and others and all(map(cells.is_number, others)):
@@ -61,26 +72,51 @@ def merged(column: Coded, values: Sequence[Any]) -> Coded:
         value: code for code, value in enumerate(dict.fromkeys(v for v in values if v is not None))
     }
     return Coded(
-        column.mapped([codes.get(value, -1) for value in values], -1, np.intp), list(codes)
+        column.mapped([codes.get(value, -1) for value in values], -1, np.intp),
+        list(codes),
+        ordered=column.ordered,
     )
 
 
-def sort_key(levels: Sequence[Any]) -> Callable[[Any], Any]:
-    """Numbers, even as text, sort by value."""
+def as_declared(column: Coded) -> Coded:
+    """For a pandas category. Its order means something, unless it is just the alphabet's."""
+    return replace(
+        column, ordered=column.ordered or column.levels != sorted(column.levels, key=str)
+    )
+
+
+def sorted_levels(column: Coded, used: Array) -> list[Any]:
+    """Those that are `used`: in their declared order, if they have one."""
+    kept = [level for level, wanted in zip(column.levels, used.tolist(), strict=True) if wanted]
+    return kept if column.ordered else sorted(kept, key=_sort_key(kept))
+
+
+def _sort_key(levels: Sequence[Any]) -> Callable[[Any], Any]:
+    """Numbers, even as text, sort by value. So do bins, such as (5, 10] or 10-19."""
     if all(_value(level) is not None for level in levels):
         return lambda level: (_value(level), str(level))
+    bins = {
+        level: isinstance(level, str) and _BIN.fullmatch(level) for level in levels[:_MOST_BINS]
+    }
+    if len(levels) <= _MOST_BINS and (found := {k: one for k, one in bins.items() if one}) == bins:
+        return lambda level: (
+            float(found[level][2].replace(",", "")),
+            not level.startswith("<"),
+            str(level),
+        )
     return str
 
 
 def in_order(column: Coded, used: Array) -> Coded:
     """Only the levels that are `used`, sorted. Rows with another become missing."""
-    kept = [level for level, wanted in zip(column.levels, used.tolist(), strict=True) if wanted]
-    kept.sort(key=sort_key(kept))
+    kept = sorted_levels(column, used)
     if kept == column.levels:
         return column
     codes = {level: code for code, level in enumerate(kept)}
     return Coded(
-        column.mapped([codes.get(level, -1) for level in column.levels], -1, np.intp), kept
+        column.mapped([codes.get(level, -1) for level in column.levels], -1, np.intp),
+        kept,
+        ordered=column.ordered,
     )
 
 
@@ -114,18 +150,19 @@ def as_array(classes: list[Any]) -> Array:
     return np.fromiter(classes, object, len(classes))
 
 
-def default_positive(classes: list[Any], totals: Floats) -> int:
-    """Of two sorted classes: the larger number, true or yes; else the rarer."""
-    if None not in map(_value, classes):
-        return 1
-    words = [cells.folded(str(label)) for label in classes]
-    for position in (1, 0):
-        if words[position] in cells.TRUE_WORDS and words[1 - position] in cells.FALSE_WORDS:
+def default_positive(target: Coded, totals: Floats) -> int:
+    """Of two classes: the larger number; true, yes or what the other negates; the later in a
+    declared order; and otherwise the rarer."""
+    first, second = map(_value, target.levels)
+    if first is not None and second is not None:
+        return int(second >= first)
+    words = [cells.folded(str(label)) for label in target.levels]
+    for position, (own, other) in zip((1, 0), (words[::-1], words), strict=True):
+        negated = other.endswith(own) and _NEGATION.fullmatch(other.removesuffix(own))
+        affirms = own in ("true", "yes") or (own in cells.TRUE_WORDS and other in cells.FALSE_WORDS)
+        if negated or affirms or (own, other) in _OPPOSITES:
             return position
-    for position in (1, 0):
-        if words[position] in ("true", "yes"):
-            return position
-    return int(totals[1] <= totals[0])
+    return 1 if target.ordered else int(totals[1] <= totals[0])
 
 
 def match(labels: Sequence[Any], classes: Sequence[Any], loosely: bool = True) -> list[int | None]:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ class Wishes(NamedTuple):
     exclude: Sequence[Any] = ()
     missing: Missing | None = None
     na_values: Mapping[Any, Sequence[Any]] = {}  # by column; those under None are for all
+    not_missing: Sequence[str] = ()
     merge_levels: bool = True
     day_first: bool | None = None
     extremes: Literal["tame", "warn", "keep"] = "keep"
@@ -93,6 +95,13 @@ def survey(
         field = Field("category", na_values=codes)
         if position not in categorical:
             field = fields.detect(table, position, training, codes, wishes.day_first)
+        if field.kind == "category":
+            field = field._replace(not_missing=wishes.not_missing)
+        if levels.has_code_na(table.column(position), table) and "NA" not in codes:
+            field = field._replace(kind="category", not_missing=[*wishes.not_missing, "NA"])
+            notes.append(
+                f"Read NA in {table.names[position]!r} as a level. If it is a blank, list it in na_values."
+            )
         column = fields.read(field, table, position)
         surveyed[position] = field, column
         if position not in categorical and not table.is_matrix:
@@ -156,11 +165,9 @@ def learn(
             filled[name] = int(count)
         if isinstance(column, Coded):
             column = _named_levels(column, training, name, wishes.merge_levels, notes)
-            seen = [column.levels[code] for code in np.flatnonzero(column[training].counts())]
+            seen = labels.sorted_levels(column, column[training].counts() > 0)
             reference = references.in_later if kinds["category"] else references.in_first
-            field = field._replace(
-                levels=sorted(seen, key=labels.sort_key(seen)), reference=reference and bool(seen)
-            )
+            field = field._replace(levels=seen, reference=reference and bool(seen))
             kinds["category"].append(f"{name!r} ({len(seen):,})")
         else:
             span = fields.span_of(column[training])
@@ -168,12 +175,14 @@ def learn(
                 fields.refuse_infinite(table, position, column)
             field = field._replace(fill=mean_of_known(column, blank, weights), span=span)
             kinds[field.kind].append(repr(name))
+            kinds["unit"] += [f"{name!r} ({field.unit})"] * bool(field.unit)
         learned.append(field)
         columns.append(column)
     titles = {
         "category": "Categories (levels)",
         "date": "Dates, as days since 1970",
         "boolean": "Booleans, as 0 and 1",
+        "unit": "Numbers, without their unit",
     }
     notes += [
         f"{title}: {listing(kinds[kind], 12, quoted=False)}."
@@ -204,7 +213,7 @@ def _named_levels(
 ) -> Coded:
     texts = [levels.as_text(level) for level in column.levels]
     column = (
-        Coded(column.codes, texts)
+        replace(column, levels=texts)
         if len(set(texts)) == len(texts)
         else labels.merged(column, texts)
     )

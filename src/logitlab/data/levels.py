@@ -3,12 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from logitlab.arrays import Array
 from logitlab.data import cells, labels
-from logitlab.data.table import Coded
+from logitlab.data.table import Coded, Column, Table
 
+_SHORT_CODE = re.compile("[A-Z]{2,5}")
+_MOST_CODES = 1_000
 _WHOLE_FLOAT = re.compile(r"-?(?:0|[1-9]\d{0,14})[.,]0")
 
 
@@ -19,12 +22,17 @@ def as_text(level: Any) -> str:
     return str(int(level) if isinstance(level, float) and level.is_integer() else level)
 
 
-def without_blanks(column: Coded, na_values: Collection[Any] = ()) -> Coded:
-    """With the usual spellings of missing, and `na_values`, as missing."""
+def without_blanks(
+    column: Coded, na_values: Collection[Any] = (), not_missing: Collection[Any] = ()
+) -> Coded:
+    """With `na_values` as missing, and so the usual spellings of that, but for `not_missing`."""
     extra = {cells.folded(as_text(value)) for value in na_values}
+    spared = {cells.folded(value) for value in not_missing if isinstance(value, str)}
 
     def blank(level: Any) -> bool:
-        usual = isinstance(level, str) and cells.is_missing(level)
+        usual = (
+            isinstance(level, str) and cells.is_missing(level) and cells.folded(level) not in spared
+        )
         return usual or (bool(extra) and cells.folded(as_text(level)) in extra)
 
     gone = [blank(level) for level in column.levels]
@@ -32,6 +40,17 @@ def without_blanks(column: Coded, na_values: Collection[Any] = ()) -> Coded:
         return column
     pairs = zip(column.levels, gone, strict=True)
     return labels.merged(column, [None if out else level for level, out in pairs])
+
+
+def has_code_na(column: Column, table: Table) -> bool:
+    """Whether NA is one short code among others, as North America is beside EU."""
+    if not isinstance(column, Coded) or len(column.levels) > _MOST_CODES or table.na_is_blank:
+        return False
+    pairs = zip(column.levels, column.counts() > 0, strict=True)
+    words = {str(level).strip() for level, used in pairs if used}
+    others = {word for word in words if not cells.is_missing(word)}
+    codes = all(map(_SHORT_CODE.fullmatch, others)) and not others & {"YES", "NO", "LOW", "HIGH"}
+    return "NA" in words and codes and any(len(word) == 2 or word == "EMEA" for word in others)
 
 
 def tidied(column: Coded, counts: Array) -> tuple[Coded, list[str]]:
@@ -48,7 +67,7 @@ def tidied(column: Coded, counts: Array) -> tuple[Coded, list[str]]:
         for level in trimmed
     ]
     if len(set(keys)) == len(keys):
-        return Coded(column.codes, trimmed), []
+        return replace(column, levels=trimmed), []
     for key, level, count in zip(keys, trimmed, counts.tolist(), strict=True):
         spellings[key][level] += count
     names = trimmed

@@ -35,7 +35,7 @@ def check(field: Field, column: Array, table: Table, position: int, refusing: bo
     # A wild value that training had too is no news, unless most of the batch is like that.
     seen, usual = (
         _Range(*field.span),
-        _Range(*extremes.capped(np.array(field.span), field.floor, field.ceiling)),
+        _Range(*extremes.capped(np.array(field.span), field.floor, field.ceiling).tolist()),
     )
     if not usual.is_far(np.array(span)).any():
         return []

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.data import labels, levels, shares
+from logitlab.data import labels, levels, shares, stray_rows
 from logitlab.data.readers import File, Hints, as_table, memory
 from logitlab.data.table import Coded, Column, Table, first_nonfinite
 from logitlab.errors import InputError, counted, listing
@@ -58,16 +58,19 @@ def gather(
     trials: Any = None,
     proportions: bool = True,
     partial: bool = False,
+    not_missing: Sequence[Any] | None = None,
 ) -> Rows:
     """The rows that have a label and, if `only` lists classes, one of those.
 
     A `partial` table is one of many, so it may lack a class, or have nothing to give at all.
+    `not_missing` are labels that are spelled as a blank usually is. None leaves that to the labels.
     """
     if not table.rows:
         raise InputError(f"There are no rows in {table.place()}.")
     roles: dict[str, int] = {}
-    column, place = _target(table, target, roles, na_values or {})
-    rows = Rows(table, column, place, roles, list(table.notes), given=table.rows)
+    notes = list(table.notes)
+    column, place = _target(table, target, roles, na_values or {}, not_missing, notes)
+    rows = Rows(table, column, place, roles, notes, given=table.rows)
     attempts = per_row(table, trials, "trials", roles)
     rows.weights = per_row(table, weights, "weights", roles)
     rows.offset = per_row(table, offset, "offset", roles)
@@ -130,7 +133,12 @@ def cluster_codes(rows: Rows, given: Any) -> Indices:
 
 
 def _target(
-    table: Table, target: Any, roles: dict[str, int], na_values: Mapping[Any, Sequence[Any]]
+    table: Table,
+    target: Any,
+    roles: dict[str, int],
+    na_values: Mapping[Any, Sequence[Any]],
+    not_missing: Sequence[Any] | None,
+    notes: list[str],
 ) -> tuple[Coded, str]:
     holder: Table | None = None  # labels that are cells of a table may be spelled as missing
     if table.own_target is not None and (
@@ -169,7 +177,24 @@ def _target(
         for key in na_values
         if key is None or table.find(key, "na_values") == roles.get("target")
     )
-    coded = levels.without_blanks(coded, [value for key in own for value in na_values[key]])
+    blanks = [value for key in own for value in na_values[key]]
+    if not_missing is None and "NA" not in blanks and levels.has_code_na(coded, holder):
+        not_missing = ["NA"]
+        notes.append("Read the label NA as a class. If it means no label, list it in na_values.")
+    coded = levels.without_blanks(coded, blanks, not_missing or ())
+    if (
+        table.is_text
+        and "target" in roles
+        and (strays := stray_rows.find(table, roles["target"], coded))
+    ):
+        notes += [
+            f"{table.place(row=row)} is a heading or a total, so it has no label."
+            for row in strays[:3]
+        ]
+        gone = set(coded.codes[strays].tolist())
+        coded = labels.merged(
+            coded, [None if at in gone else one for at, one in enumerate(coded.levels)]
+        )
     return (labels.typed(coded, holder.decimal) if holder.is_text else coded), place
 
 

@@ -98,6 +98,7 @@ class Selector(NamedTuple):
             trials,
             proportions=False,
             partial=True,
+            not_missing=self.wishes.not_missing,
         )
         omitted.unlabelled += rows.unlabelled
         if self.only is not None:

@@ -21,12 +21,13 @@ class Coded:
     codes: Array
     levels: list[Any]
     declared: bool = False  # whether its type says that it is a category
+    ordered: bool = False  # whether its type puts the levels in this order
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Indices | slice) -> "Coded":
-        return Coded(self.codes[rows], self.levels, self.declared)
+        return Coded(self.codes[rows], self.levels, self.declared, self.ordered)
 
     def counts(self) -> Indices:
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
@@ -64,6 +65,7 @@ class Table:
     line_of: Callable[[int], int] | None = None  # where a row is in the file
     dated: set[str] = field(default_factory=set)  # columns that hold days since 1970
     is_text: bool = False  # whether its cells were typed, and so have no types of their own
+    na_is_blank: bool = False  # whether its numbers show that it spells a blank as NA
     rows_before: int = 0  # in its file
     own_target: Column | None = None  # labels that are in the file but are no column
     kept: Indices | None = None  # the rows' first positions, if some were left out
@@ -177,7 +179,7 @@ class Table:
             others = f", nor are {len(stray) - 1:,} more of its cells" * (len(stray) > 1)
             raise InputError(
                 f"{self.place(position, stray[0])}: {listing([word])} is not a {kind}{others}. "
-                "Correct it, or list it in na_values."
+                "Correct it, list it in na_values, or name the column in categorical."
             )
         return column.mapped(
             [np.nan if value is None else value for value in values], np.nan, float

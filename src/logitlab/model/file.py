@@ -14,6 +14,7 @@ import numpy as np
 
 from logitlab import files
 from logitlab.arrays import Array
+from logitlab.data import dates
 from logitlab.errors import InputError
 from logitlab.metrics import Scores
 from logitlab.model import codec, consistency
@@ -129,4 +130,5 @@ def _migrate_from_2(model: Any) -> None:
     model["schema"]["checks_units"] = False
     for field in model["schema"]["fields"] or ():
         field |= {"span": [], "codes": [], "floor": None, "ceiling": None}
+        field |= {"not_missing": [], "unit": "", "century": dates.USUAL_CENTURY}
         field["dropped_blanks"] = any("for blanks" in note for note in model["notes"])

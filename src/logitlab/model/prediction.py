@@ -140,7 +140,17 @@ def rows_for(
     if weights is None and sample.weights and table.search([sample.weights]) != [None]:
         weights = sample.weights
     given = rows.gather(
-        table, target, weights, offset, only, None, None, trials, record.classes == [0, 1], partial
+        table,
+        target,
+        weights,
+        offset,
+        only,
+        None,
+        None,
+        trials,
+        record.classes == [0, 1],
+        partial,
+        record.classes,
     )
     used = labels.in_order(given.target, given.target.counts() > 0)
     codes = labels.match(used.levels, record.classes)

@@ -1,6 +1,7 @@
 """Anything that a user may pass as data, as a Table. A reader loads when its kind is first seen."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ class File:
         header: Whether a text file has a header.
         decimal: A text file's decimal mark, "." or ",".
         sheet: A workbook's sheet. By default it is the first that has the target's name.
+        separator: What is between a text file's cells: one character, or "tab".
     """
 
     path: str | os.PathLike[str]
@@ -30,10 +32,15 @@ class File:
     header: bool | None = None
     decimal: str | None = None
     sheet: str | None = None
+    separator: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.separator in ("tab", "\\t"):  # as it can be typed in a shell
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and not re.fullmatch(r"[\t !#-~]", str(self.separator)):
+            raise InputError(f"separator must be one character, or 'tab', not {self.separator!r}.")
 
 
 class Hints(NamedTuple):

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import glob
 import gzip
+import itertools
 import operator
 import os
 import re
@@ -55,9 +56,12 @@ def _kind(path: str) -> tuple[str, bool]:
     except (OSError, zlib.error):
         return "other", False  # the whole file's reader names the cause
     other = files.other_format(start)
+    other_packing = files.packing(start) or files.unread_format(start)
     if other and other[1] is formats.parquet and not packed:
         return "parquet", False
-    return "other" if other or idx.recognises(start) or b"\0" in start else "text", packed
+    return "other" if other or other_packing or idx.recognises(
+        start
+    ) or b"\0" in start else "text", packed
 
 
 def memory_needed(file: File) -> float:
@@ -133,8 +137,9 @@ def like(table: Table, first: Table) -> Table:
 
 def _with_folder_columns(table: Table, path: str, whole: File) -> Table:
     """Partitioned data keeps a column in its folders' names, as in year=2024/."""
-    top = Path(re.split(r"[*?[]", os.path.expanduser(whole.path))[0])
-    for folder in Path(path).parts[len(top.parts) : -1]:
+    given = Path(os.path.expanduser(whole.path)).parts
+    fixed = itertools.takewhile(lambda part: not re.search(r"[*?[]", part), given)
+    for folder in Path(path).parts[len(list(fixed)) : -1]:
         name, _, value = urllib.parse.unquote(folder).partition("=")
         if "=" in folder and name not in table.names and not table.is_matrix:
             level = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
@@ -154,7 +159,7 @@ def _parquet(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float
         rows, columns = source.metadata.num_rows, source.metadata.num_columns
         for batch in source.iter_batches(max(100, size // (8 * columns))):
             done += len(batch)
-            yield dataclasses.replace(formats.from_arrow(batch), origin=path), done / rows
+            yield dataclasses.replace(formats.from_arrow(batch, hints), origin=path), done / rows
 
 
 def _text(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import charset_normalizer
@@ -17,21 +18,26 @@ from logitlab.errors import InputError, NoRowsError, counted
 
 _HEAD_LINES = 200
 _HEAD_BYTES = 200_000
+_SCAN_BYTES = 1 << 18  # which stay in the cache
+_PADDED = re.compile(r"\s*0[\dx]")
 _USUAL_BLANKS = ["", "NA", "?", "NULL"]  # each slows every column; `cells` knows the others
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 def decoded(content: bytes, origin: str) -> bytes:
     """The file as UTF-8."""
-    match = charset_normalizer.from_bytes(
+    readings = charset_normalizer.from_bytes(
         content,
         cp_isolation=["utf_8", "utf_16", "cp1252"],
         threshold=10,
         preemptive_behaviour=False,
-    ).best()
-    if match is None or "\0" in str(match)[:_HEAD_BYTES]:
+    )
+    # Other text is almost never valid UTF-8, so validity outranks how natural a reading looks.
+    ranked = sorted(readings, key=lambda one: "utf_8" not in one.could_be_from_charset)
+    texts = (text for text in map(str, ranked) if "\0" not in text[:_HEAD_BYTES])
+    if (text := next(texts, None)) is None:
         raise InputError(f"{origin} is neither text nor one of the formats that logitlab reads.")
-    return str(match).encode()
+    return text.encode()
 
 
 def read(content: bytes, file: File, hints: Hints, lines_before: int = 0) -> Table:
@@ -39,28 +45,18 @@ def read(content: bytes, file: File, hints: Hints, lines_before: int = 0) -> Tab
     origin = os.fspath(file.path)
     content = decoded(content, origin)
     head = _head(content)
-    separator = layout.separator(head)
+    separator = file.separator or layout.separator(head)
     if separator == " ":
         content = re.sub(rb"(?m)^ +| +(?=[ \r\n]|\Z)", b"", content)
     elif f'{separator} "' in head:
         content = re.sub(re.escape(separator.encode()) + rb' +(?=")', separator.encode(), content)
     found = layout.find(list(layout.records(head, separator)), hints.expected, file.header)
     if not found.body:
+        _require_closed_quotes(content, separator, origin, 0, lines_before)
         error = NoRowsError if len(content) < _HEAD_BYTES else InputError  # rows may follow
         raise error(f"{origin} has no rows of data.")
-    width = len(found.header) if found.header else layout.usual_width(found.body)[0]
-    defaults = position_names(width)
-    if found.header and "row" not in found.header:
-        defaults[0] = "row"  # what pandas and R leave without a heading
-    names = [
-        name or default for name, default in zip(found.header or defaults, defaults, strict=True)
-    ]
-    table = Table(names, [], found.header is not None, origin, is_text=True)
-    table.notes += [
-        f"Skipped line {title.start + 1} of {origin}, a title." for title in found.titles
-    ]
-
-    sample = [row.cells for row in found.body if len(row.cells) == width]
+    table = found.empty_table(origin)
+    sample = [row.cells for row in found.body if len(row.cells) == len(table.names)]
     some_cells = _marked_numbers(content, sample, separator)
     usual = hints.inputs.decimal if hints.inputs else None
     table.decimal = file.decimal or layout.decimal_mark(some_cells, separator, origin, usual)
@@ -77,7 +73,7 @@ def read(content: bytes, file: File, hints: Hints, lines_before: int = 0) -> Tab
 
     table.line_of = line_of
     table.cells = _parse(content, table, separator, skipped, verbatim, lines_before)
-    return _trimmed(table, found.header)
+    return found.trimmed(table)
 
 
 def _head(content: bytes) -> str:
@@ -125,28 +121,34 @@ def _parse(
     skipped: int,
     verbatim: set[int],
     lines_before: int,
+    block_size: int = 0,
 ) -> list[Column]:
     width = len(table.names)
     keys = position_names(width)
-    try:
-        parsed = csv.read_csv(
+
+    def parsed(as_text: Iterable[int], only: bool, block_size: int) -> Any:
+        types = {keys[position]: _TEXT for position in as_text}
+        return csv.read_csv(
             arrow.buffer(content, b"\n"),
-            csv.ReadOptions(
-                column_names=keys, skip_rows=skipped, block_size=max(1 << 20, 8192 * width)
-            ),
+            csv.ReadOptions(column_names=keys, skip_rows=skipped, block_size=block_size),
             csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in content),
             csv.ConvertOptions(
-                column_types={keys[position]: _TEXT for position in verbatim},
+                column_types=types,
+                include_columns=list(types) if only else None,
                 null_values=_USUAL_BLANKS,
                 true_values=[],
                 false_values=[],
                 decimal_point=table.decimal,
             ),
-        )
+        ).columns
+
+    try:
+        columns = parsed(verbatim, False, block_size := block_size or max(1 << 20, 8192 * width))
     except pa.ArrowInvalid as error:
         emptied, count = re.subn(rb"(?<=[\r\n])[ \t\x1a]+(?=[\r\n]|\Z)", b"", content)
         if count:  # lines of nothing but spaces are rare, and slow to look for
             return _parse(emptied, table, separator, skipped, verbatim, lines_before)
+        _require_closed_quotes(content, separator, table.origin, skipped, lines_before)
         for start, row in layout.records(content.decode(), separator):
             if start >= skipped and len(row) != width:
                 raise InputError(
@@ -154,8 +156,57 @@ def _parse(
                     f"{counted(len(row), 'cell')}, "
                     f"where the other lines have {width}."
                 ) from None
+        if block_size < (whole := min(len(content) + 1, 2**31 - 1)):  # one row may be longer
+            return _parse(content, table, separator, skipped, verbatim, lines_before, whole)
         raise InputError(f"{table.origin} cannot be read as a table: {error}") from None
-    return [_narrowed(arrow.column(column)) for column in parsed.columns]
+    # Arrow types a column by all of its cells, so one that starts blank may have lost its spelling.
+    retyped = [at for at, one in enumerate(columns) if not _keeps_spelling(one.type)]
+    whole_numbers = [at for at, one in enumerate(columns) if pa.types.is_integer(one.type)]
+    retyped += whole_numbers if whole_numbers and _has_padded_code(content, separator) else []
+    for at, text in zip(retyped, parsed(retyped, True, block_size) if retyped else (), strict=True):
+        spellings = text.combine_chunks().dictionary.to_pylist() if at in whole_numbers else None
+        if spellings is None or any(map(_PADDED.match, spellings)):
+            columns[at] = text
+    found = [_narrowed(arrow.column(column)) for column in columns]
+    texts = ("".join(map(str, one.levels)) for one in found if isinstance(one, Coded))
+    if b'"' in content and any("\n" in text or "\r" in text for text in texts):
+        _require_closed_quotes(content, separator, table.origin, skipped, lines_before)
+    return found
+
+
+def _keeps_spelling(kind: Any) -> bool:
+    return not (pa.types.is_temporal(kind) or pa.types.is_null(kind))
+
+
+def _has_padded_code(content: bytes, separator: str) -> bool:
+    """Whether some cell starts as 007 or 0x1F does. A regular expression is ten times slower."""
+    edges = np.zeros(256, bool)
+    edges[list(separator.encode() + b'\r\n" ')] = True
+    for start in range(0, len(content), _SCAN_BYTES):
+        text = np.frombuffer(content[start : start + _SCAN_BYTES + 2], np.uint8)
+        after = text[2:]
+        likely = (text[1:-1] == ord("0")) & ((after - ord("0") < 10) | (after == ord("x")))
+        likely &= text[:-2] - ord(".") > 11  # not within a number, date or fraction
+        if edges[text[:-2][likely]].any():
+            return True
+    return False
+
+
+def _require_closed_quotes(
+    content: bytes, separator: str, origin: str, skipped: int, lines_before: int
+) -> None:
+    """A quote that opens a cell and does not end one swallows the rows that follow it."""
+    edge = re.escape(separator.encode()) + rb"\r\n"
+    quoted = re.compile(rb'"(?<![^%b]")(?:[^"]++|"")*+("?)' % edge)
+    ending = re.compile(rb'" *[%b]|" *\Z' % edge)
+    for match in quoted.finditer(content):
+        if not ending.match(content, match.start(1)) and re.search(rb"[\r\n]", match[0]):
+            line = len((content[: match.start()] + b".").splitlines())
+            if line > skipped:
+                raise InputError(
+                    f"{origin}, line {lines_before + line}: a quote opens a cell and is never "
+                    "closed. Close it, or remove it."
+                )
 
 
 def _narrowed(column: Column) -> Column:
@@ -163,23 +214,3 @@ def _narrowed(column: Column) -> Column:
     if isinstance(column, Coded) or column.dtype.kind != "i":
         return column
     return column.astype(np.uint8) if 0 <= np.bitwise_or.reduce(column) < 256 else column
-
-
-def _trimmed(table: Table, header: list[str] | None) -> Table:
-    """Without the empty columns that a spreadsheet leaves around its data."""
-
-    def blank(column: Column) -> Any:
-        if not isinstance(column, Coded):
-            return np.isnan(column)
-        return column.mapped([not str(level).strip() for level in column.levels], True, bool)
-
-    for position in (-1, 0):
-        headings = list(header or [""] * len(table.names))
-        while len(table.names) > 1 and not headings.pop(position):
-            if not blank(table.cells[position]).all() or (not header and table.rows < 20):
-                break
-            table.notes.append(f"Left out an empty column at the edge of {table.origin}.")
-            del table.names[position], table.cells[position]
-    if not header:
-        table.names = position_names(len(table.names))
-    return table

@@ -1,6 +1,5 @@
-"""Parquet, JSON Lines, Excel, NumPy and libsvm files, each through its own library."""
+"""Parquet, Arrow, ORC, JSON Lines, NumPy and libsvm files, each through its own library."""
 
-import csv
 import io
 import itertools
 import json
@@ -13,14 +12,18 @@ from typing import Any
 import numpy as np
 
 from logitlab import limits
-from logitlab.data import cells, labels
+from logitlab.data import labels
 from logitlab.data.readers import File, Hints, memory
-from logitlab.data.table import Table, position_names
+from logitlab.data.table import Coded, Table, position_names
 from logitlab.errors import InputError, listing
 
+# In nanoseconds, which is the default, an INT96 timestamp past the year 2262 wraps around.
+_OLD_TIMESTAMPS = {"coerce_int96_timestamp_unit": "ms"}
+_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 LIBSVM = re.compile(
     rb"\s*(?:#.*\n\s*)*(?:[-+.\de]+[ \t\r]*\n\s*)*"  # comments, and rows without features
-    rb"[-+.\de]+[ \t]+(?:qid:\d+ )?\d+:[-+.\de]+(?:[ \t]+\d+:|[ \t\r]*(?:#|\n|\Z))"
+    rb"[-+.\de]+[ \t]+(?:qid:\d+[ \t]+)?\d+:[-+.\de]+(?:[ \t]+\d+:|[ \t\r]*(?:#|\n|\Z))",
+    re.IGNORECASE,
 )
 
 
@@ -30,29 +33,65 @@ def parquet(content: bytes, file: File, hints: Hints) -> Table:
 
     from logitlab.data.readers import arrow
 
-    source = ParquetFile(pa.BufferReader(arrow.buffer(content)))
-    _require_memory(8.0 * source.metadata.num_rows * source.metadata.num_columns, file)
-    return from_arrow(source.read())
+    source = ParquetFile(pa.BufferReader(arrow.buffer(content)), **_OLD_TIMESTAMPS)
+    require_memory(8.0 * source.metadata.num_rows * source.metadata.num_columns, file)
+    return from_arrow(source.read(), hints)
 
 
 def open_parquet(path: str) -> Any:
     """For reading a little at a time."""
     from pyarrow.parquet import ParquetFile
 
-    return ParquetFile(os.path.expanduser(path), buffer_size=1 << 18, pre_buffer=False)
+    return ParquetFile(
+        os.path.expanduser(path), buffer_size=1 << 18, pre_buffer=False, **_OLD_TIMESTAMPS
+    )
 
 
-def from_arrow(stored: Any) -> Table:
+def feather(content: bytes, file: File, hints: Hints) -> Table:
     import pyarrow as pa
 
-    names = [name for name in stored.column_names if not name.startswith("__index_level_")]
+    from logitlab.data.readers import arrow
+
+    return from_arrow(pa.ipc.open_file(arrow.buffer(content)).read_all(), hints)
+
+
+def orc(content: bytes, file: File, hints: Hints) -> Table:
+    import pyarrow as pa
+    from pyarrow.orc import ORCFile
+
+    from logitlab.data.readers import arrow
+
+    source = ORCFile(pa.BufferReader(arrow.buffer(content)))
+    require_memory(8.0 * source.nrows * len(source.schema), file)
+    return from_arrow(source.read(), hints)
+
+
+def from_arrow(stored: Any, hints: Hints) -> Table:
+    """The index of the frame that was saved is no column, unless it is asked for by name."""
+    import pyarrow as pa
+
+    noted = stored.schema.pandas_metadata or {}
+    index = [name for name in noted.get("index_columns", []) if isinstance(name, str)]
+    unasked = set(index) - {*hints.expected, *hints.verbatim}
+    names = [name for name in stored.column_names if name not in unasked and not _INDEX.match(name)]
     table = memory.read(pa.table(stored).select(names))
+    if named := [name for name in index if name in unasked and not _INDEX.match(name)]:
+        table.notes.append(f"Left out {listing(named)} (the index).")
     # Parquet keeps only categories of text as such. pandas notes the others beside the data.
-    noted = (stored.schema.pandas_metadata or {}).get("columns", [])
-    categories = {entry["field_name"] for entry in noted if entry["pandas_type"] == "categorical"}
+    categories = {
+        entry["field_name"]
+        for entry in noted.get("columns", [])
+        if entry["pandas_type"] == "categorical"
+    }
     for position, name in enumerate(table.names):
-        if name in categories:
-            table.cells[position] = replace(labels.as_coded(table.cells[position]), declared=True)
+        if (
+            name in categories
+            and isinstance(column := table.cells[position], Coded)
+            and column.declared
+        ):
+            table.cells[position] = labels.as_declared(column)
+        elif name in categories:
+            table.cells[position] = replace(labels.as_coded(column), declared=True)
     return table
 
 
@@ -74,7 +113,7 @@ def json_lines(content: bytes, file: File, hints: Hints) -> Table:
         place = f"line {next(bad, 1)}" if lines else "some item"
         raise ValueError(f"{place} is not one whole object")
     names = dict.fromkeys(itertools.chain.from_iterable(records))
-    _require_memory(16.0 * len(names) * len(records), file)
+    require_memory(16.0 * len(names) * len(records), file)
     in_order = [value for record in records for value in map(record.get, names)]
     columns = {name: in_order[at :: len(names)] for at, name in enumerate(names)}
     nested = [name for name in names if {list, dict} & set(map(type, columns[name]))]
@@ -90,43 +129,6 @@ def _is_object(line: bytes) -> bool:
         return False
 
 
-def excel(content: bytes, file: File, hints: Hints) -> Table:
-    """A sheet has the same titles, headers and gaps as its CSV, so it is read as that."""
-    from python_calamine import CalamineWorkbook
-
-    from logitlab.data.readers import delimited
-
-    if zipfile.is_zipfile(packed := io.BytesIO(content)):
-        _require_memory(2.0 * _unpacked_size(zipfile.ZipFile(packed)), file)
-    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    if file.sheet is not None and file.sheet not in book.sheet_names:
-        raise InputError(
-            f"{file.path} has no sheet {file.sheet!r}. It has {listing(book.sheet_names)}."
-        )
-    names = [file.sheet] if file.sheet else book.sheet_names
-    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
-    if not (sheets := [sheet for sheet in sheets if sheet.height]):
-        raise InputError(f"{file.path} is empty.")
-    expected = {cells.folded(name) for name in hints.expected}
-
-    def names_found(sheet: Any) -> int:
-        top = (cell for row in sheet.to_python(nrows=20) for cell in row)
-        return len(expected & {cells.folded(str(cell)) for cell in top})
-
-    sheet = max(sheets, key=names_found)
-    _require_memory(40.0 * sheet.height * sheet.width, file)
-
-    def cell(value: Any) -> Any:
-        return int(value) if isinstance(value, float) and value.is_integer() else value
-
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t").writerows(map(cell, row) for row in sheet.to_python())
-    table = delimited.read(text.getvalue().encode(), file, hints)
-    if len(book.sheet_names) > 1:
-        table.notes.append(f"Read the sheet {sheet.name!r} of {listing(book.sheet_names)}.")
-    return table
-
-
 def npy(content: bytes, file: File, hints: Hints) -> Table:
     return memory.read(np.load(io.BytesIO(content), allow_pickle=False))
 
@@ -134,11 +136,11 @@ def npy(content: bytes, file: File, hints: Hints) -> Table:
 def npz(content: bytes, file: File, hints: Hints) -> Table:
     """SciPy's sparse matrix, or arrays: one matrix, whose columns are x1, x2, ..., and vectors."""
     archive = np.load(io.BytesIO(content), allow_pickle=False)
-    _require_memory(_unpacked_size(archive.zip), file)
+    require_memory(unpacked_size(archive.zip), file)
     if {"format", "shape", "data"} <= set(archive):
         import scipy.sparse
 
-        _require_memory(8.0 * float(archive["shape"].max()), file)
+        require_memory(8.0 * float(archive["shape"].max()), file)
         return memory.read(scipy.sparse.load_npz(io.BytesIO(content)))
     arrays = dict(archive)
     matrices = [name for name, array in arrays.items() if array.ndim > 1]
@@ -169,9 +171,9 @@ def libsvm(content: bytes, file: File, hints: Hints) -> Table:
     return table
 
 
-def _unpacked_size(archive: zipfile.ZipFile) -> int:
+def unpacked_size(archive: zipfile.ZipFile) -> int:
     return sum(member.file_size for member in archive.infolist())
 
 
-def _require_memory(size: float, file: File) -> None:
+def require_memory(size: float, file: File) -> None:
     limits.require_memory(size, f"Reading {file.path}", "Use fewer rows or columns.")

@@ -1,11 +1,13 @@
 """pandas, Polars and Arrow tables, through Narwhals."""
 
 import contextlib
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
+from logitlab.data import labels
 from logitlab.data.readers.memory import coded
 from logitlab.data.table import Coded, Column, Table, row_labels
 from logitlab.errors import InputError, listing
@@ -56,17 +58,35 @@ def _column(series: "nw.Series[Any]") -> Column:
             return values
         if not kind.is_integer() and kind != nw.Boolean:
             return series.cast(nw.Float64).to_numpy()
-    declared = kind in (nw.Categorical, nw.Enum)
-    if declared or kind == nw.String:
+    if kind in (nw.Categorical, nw.Enum):
+        return _category(series)
+    if kind == nw.String:
         from logitlab.data.readers import arrow
 
         # pandas lets a column of text hold other things further down.
         with contextlib.suppress(TypeError, ValueError):
-            column = arrow.coded(series.to_arrow(), declared)
+            column = arrow.coded(series.to_arrow())
             if all(isinstance(level, str | int | float) for level in column.levels):
                 return column
     # Integers and booleans with gaps come here too, so that as labels they keep their type.
     column = coded(series.drop_nulls().to_list(), f"column {series.name!r}")
     codes = np.full(len(series), -1, np.int32)
     codes[~series.is_null().to_numpy()] = column.codes
-    return Coded(codes, list(map(str, column.levels)) if declared else column.levels, declared)
+    return Coded(codes, column.levels)
+
+
+def _category(series: "nw.Series[Any]") -> Coded:
+    native = series.to_native()
+    if hasattr(getattr(native, "cat", None), "codes"):  # pandas, whose levels may be intervals
+        levels = [
+            level if isinstance(level, str | int | float) else str(level)
+            for level in native.cat.categories.tolist()
+        ]
+        codes = native.cat.codes.to_numpy(np.int32)
+        return labels.as_declared(Coded(codes, levels, True, bool(native.cat.ordered)))
+    from logitlab.data.readers import arrow
+
+    column = arrow.coded(series.to_arrow(), declared=True)
+    if not all(isinstance(level, str | int | float) for level in column.levels):
+        column = replace(column, levels=list(map(str, column.levels)))
+    return replace(column, ordered=nw.is_ordered_categorical(series))

@@ -9,13 +9,20 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from logitlab import limits
 from logitlab.data import cells
+from logitlab.data.table import Coded, Column, Table, position_names
 from logitlab.errors import InputError
 
 _SEPARATORS = "\t;|, "  # on a tie the earlier wins: commas and spaces also occur inside cells
 _SAMPLE_COLUMNS = 200
+_MOST_TITLES = 20
+# To the wrong separator a quoted cell is not quoted, so each of its lines would count as a row.
+_QUOTED_LINES = re.compile(r'"(?<![^\t;|, \r\n]")(?:[^"]++|"")*+(?:"(?![^\t;|, \r\n])|\Z)')
 
 
 class Record(NamedTuple):
@@ -25,6 +32,7 @@ class Record(NamedTuple):
 
 def records(text: str, separator: str) -> Iterator[Record]:
     """The lines that are not blank, split into cells."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE))
     lines = io.StringIO(text, newline="")
     if separator == " ":
         reader = csv.reader(map(str.strip, lines), delimiter=" ", skipinitialspace=True)
@@ -47,6 +55,7 @@ def usual_width(rows: list[Record]) -> tuple[int, int]:
 
 def separator(head: str) -> str:
     """The separator that gives the most lines of one width, and then the most numbers."""
+    head = _QUOTED_LINES.sub(lambda cell: '""' if re.search("[\r\n]", cell[0]) else cell[0], head)
 
     def score(candidate: str) -> tuple[int, float]:
         rows = list(records(head, candidate))
@@ -73,6 +82,41 @@ class Layout(NamedTuple):
     header: list[str] | None
     body: list[Record]
 
+    def empty_table(self, origin: str) -> Table:
+        """It has its names and notes, and awaits its cells."""
+        defaults = position_names(len(self.header) if self.header else usual_width(self.body)[0])
+        if self.header and "row" not in self.header:
+            defaults[0] = "row"  # what pandas and R leave without a heading
+        pairs = zip(self.header or defaults, defaults, strict=True)
+        table = Table([name or default for name, default in pairs], [], self.header is not None)
+        table.origin, table.is_text = origin, True
+        table.notes += [
+            f"Skipped line {one.start + 1} of {origin}, a title." for one in self.titles
+        ]
+        below = [row.cells for row in self.body if len(row.cells) == len(defaults)]
+        numeric = _numeric_columns(below) if any("NA" in row for row in below) else ()
+        table.na_is_blank = any(row[at] == "NA" for at in numeric for row in below)
+        return table
+
+    def trimmed(self, table: Table) -> Table:
+        """Without the empty columns that a spreadsheet leaves around its data."""
+
+        def blank(column: Column) -> Any:
+            if not isinstance(column, Coded):
+                return np.isnan(column)
+            return column.mapped([not str(level).strip() for level in column.levels], True, bool)
+
+        for position in (-1, 0):
+            headings = list(self.header or [""] * len(table.names))
+            while len(table.names) > 1 and not headings.pop(position):
+                if not blank(table.cells[position]).all() or (not self.header and table.rows < 20):
+                    break
+                table.notes.append(f"Left out an empty column at the edge of {table.origin}.")
+                del table.names[position], table.cells[position]
+        if not self.header:
+            table.names = position_names(len(table.names))
+        return table
+
 
 def find(rows: list[Record], expected: Collection[str], header: bool | None) -> Layout:
     filled = [row for row in rows if any(map(str.strip, row.cells))]
@@ -81,6 +125,8 @@ def find(rows: list[Record], expected: Collection[str], header: bool | None) -> 
     first = 0
     while first < len(filled) - 1 and _is_title(filled[first].cells, filled[first + 1 :], width):
         first += 1
+    if header is not False and first < len(filled):
+        first += _lines_above_names([row.cells for row in filled[first:]], wanted, width)
     if not filled:
         return Layout([], None, [])
     top = filled[first]
@@ -95,6 +141,28 @@ def find(rows: list[Record], expected: Collection[str], header: bool | None) -> 
         header = len(names) == width and (named or _is_header(names, below))
     body = [row for row in rows if row.start >= top.start + header]
     return Layout(filled[:first], names if header else None, body)
+
+
+def _lines_above_names(lines: list[list[str]], wanted: set[str], width: int) -> int:
+    """Lines of full width, such as the columns' numbers, can still come before the header."""
+    top = [cell.strip() for cell in lines[0]]
+    if any(cells.folded(cell) in wanted for cell in top):
+        return 0
+    rows = [line for line in lines if len(line) == width]
+    numbered = any(top == [str(at + start) for at in range(width)] for start in (0, 1))
+    for count, line in enumerate(lines[1:_MOST_TITLES], 1):
+        below = rows[count + 1 :]
+        named = len(line) == width and any(
+            cells.folded(cell) in wanted
+            and not cells.is_number(cell)
+            and all(row[at] != cell for row in below)  # a level may be spelled as a name is
+            for at, cell in enumerate(line)
+        )
+        if named and not any(map(cells.is_number, line)):
+            return count
+        if numbered and count == 1 and below and _is_header(line, below, surely=True):
+            return count
+    return 0
 
 
 def _is_title(line: list[str], below: list[Record], width: int) -> bool:
