@@ -9,6 +9,8 @@ from benchmarks import datasets, ridge, shapes, sweep
 from benchmarks.minimum import Objective
 from oracles import minimum
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*far beyond the rest")  # as heavy tails are
+
 
 def test_the_evaluator_agrees_with_the_oracle_for_logitlab_and_a_peer():
     for classes in (2, 3):

@@ -133,10 +133,11 @@ def test_terms_without_a_slope_and_with_a_limited_range(tmp_path):
     table = frame().assign(x=lambda table: table.x.round() - 1)
     model = ll.fit(table, "y ~ I(x > 1) + np.sqrt(rank - 1)", lam=0)
     now = model.predict_proba(table)[:, 1]
-    later = [
-        model.predict_proba(table.assign(**{name: table[name] + 1}))[:, 1] for name in ("x", "rank")
-    ]
-    assert model.marginal_effects().coef == approx(np.mean(later - now, axis=1))
+    low, high, later = (
+        model.predict_proba(table.assign(**change))[:, 1]
+        for change in ({"x": 0}, {"x": 2}, {"rank": table["rank"] + 1})
+    )
+    assert model.marginal_effects().coef == approx([np.mean(high - low), np.mean(later - now)])
     model.report(tmp_path / "r.html")
     assert "What the model predicts" in (tmp_path / "r.html").read_text()
 
@@ -146,3 +147,84 @@ def test_levels_that_stand_in_for_the_intercept_share_its_null_model():
         ll.fit(frame(), f"y ~ {start}kind", lam=0).summary() for start in ("", "0 + ")
     )
     assert with_one.r2 == approx(without.r2)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("y ~ x + x^2", r"I\(x\*\*2\)"),
+        ("y ~ kind + x**2", r"I\(x\*\*2\)"),
+        ("y ~ x + x:x", r"I\(x\*\*2\)"),
+        ("y ~ . - Kind", "removes 'Kind'.*Did you mean 'kind'"),
+        ("y ~ x - kind", "removes 'kind', which is not among its terms"),
+        ("y ~ x * kind - x:rank", "not among its terms"),
+    ],
+)
+def test_a_part_without_effect_is_refused(text, message):
+    with pytest.raises(ll.InputError, match=message):
+        ll.fit(frame(), text, lam=0)
+
+
+@pytest.mark.parametrize(
+    ("in_r", "in_python"),
+    [
+        ("y ~ x + I(x^2)", "y ~ x + I(x**2)"),
+        ("y ~ I((x + rank)^2 + 1)", "y ~ I((x + rank)**2 + 1)"),
+        ("y ~ factor(rank) + (x + kind)^2", "y ~ C(rank) + x * kind"),
+        ("y ~ as.factor(rank)", "y ~ C(rank)"),
+        ("y ~ relevel(factor(rank), ref = 2)", "y ~ C(rank, Treatment(2))"),
+        ("y ~ log(Sepal.Length) + Sepal.Length", "y ~ np.log(x) + x"),
+        ("y ~ ifelse(x > 2, 1, 0) + pmin(x, 3)", "y ~ I(x > 2) + np.minimum(x, 3)"),
+        ("y ~ np.log(`n`) + `class`", "y ~ np.log(x) + rank"),
+        ("y ~ I(`x 10` * `x 1`)", "y ~ I(x * rank)"),
+    ],
+)
+def test_other_spellings(in_r, in_python, tmp_path):
+    table = frame()
+    table = table.assign(**dict.fromkeys(["Sepal.Length", "n", "x 10"], table["x"]))
+    table = table.assign(**dict.fromkeys(["class", "x 1"], table["rank"]))
+    ll.fit(table, in_r, lam=0).save(tmp_path / "m.logit")
+    expected = oracle(in_python)[0].predict()
+    assert ll.load(tmp_path / "m.logit").predict_proba(table)[:, 1] == approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "offset"),
+    [
+        ("offset(x)", "x"),
+        ("offset(log(x))", "log(x)"),
+        ("offset(x) + offset(rank / 2)", "x + rank / 2"),
+    ],
+)
+def test_an_offset(text, offset, tmp_path):
+    table = frame()
+    labels, matrix = formulaic.model_matrix("y ~ kind", table)
+    expected = sm.GLM(labels, matrix, sm.families.Binomial(), table.eval(offset)).fit(tol=1e-13)
+    ll.fit(table, f"y ~ kind + {text}", lam=0).save(tmp_path / "m.logit")
+    model = ll.load(tmp_path / "m.logit")
+    assert model.summary().se == approx(expected.bse.to_numpy())
+    assert model.predict_proba(table)[:, 1] == approx(expected.predict())
+    assert model.predict_interval(table)[0].shape == (500, 2)
+
+
+def test_a_dot_is_the_columns_of_a_plain_fit():
+    table = frame().assign(customer=[f"C{at}" for at in range(500)], id=range(500))
+    plain = ll.fit(table, "y", lam=1).terms
+    assert sorted(ll.fit(table, "y ~ . + np.log1p(x)", lam=1).terms) == sorted(
+        [*plain, "np.log1p(x)"]
+    )
+    assert sorted(ll.fit(table, "y ~ . - customer + id", lam=1).terms) == sorted([*plain, "id"])
+
+
+def test_columns_that_are_numbered():
+    table = pandas.DataFrame(np.random.default_rng(0).normal(size=(500, 3))).assign(y=frame().y)
+    assert ll.fit(table, "y ~ .", lam=0).terms == ["0", "1", "2"]
+    assert ll.fit(table, "y ~ . - `1` - 1", lam=0).summary().terms == ["0", "2"]
+
+
+@pytest.mark.parametrize("spline", ["ns(debt, df=3)", "bs(debt, df=5)"])
+def test_tied_knots(spline):
+    table = frame().assign(debt=lambda table: (table.x - 3.4).clip(lower=0))
+    model = ll.fit(table, f"y ~ {spline}", lam=0)
+    assert np.isfinite(model.summary().se).all()
+    assert model.history[-1] <= ll.fit(table, "y ~ debt", lam=0).history[-1]

@@ -43,7 +43,8 @@ def test_equal_rows_tie():
 
 
 def test_saturated_probabilities_keep_their_order():
-    assert ll.fit(*T, lam=0).evaluate([[30], [40], [50]], [0, 1, 1]).auc == 1
+    with pytest.warns(ll.FitWarning, match="far outside"):
+        assert ll.fit(*T, lam=0).evaluate([[30], [40], [50]], [0, 1, 1]).auc == 1
 
 
 def test_undefined_is_said_to_be_undefined():

@@ -30,7 +30,9 @@ def check(values, labels, lam, standardize=False, weights=None, scale=1.0, shift
     """The oracle gets the well-scaled columns, and logitlab the awkward ones."""
     awkward = (values + shift) * scale
     values = awkward / scale - shift
-    model = ll.fit(awkward, labels, lam=lam, standardize=standardize, weights=weights)
+    model = ll.fit(
+        awkward, labels, lam=lam, standardize=standardize, weights=weights, extremes="keep"
+    )
     mean = np.average(values, axis=0, weights=weights)
     deviation = np.sqrt(np.average((values - mean) ** 2, axis=0, weights=weights))
     units = np.where(deviation > 0, deviation, 1) if standardize else 1 / scale
@@ -120,7 +122,9 @@ def test_the_signal_is_in_a_tiny_difference_of_columns(closeness):
 def test_one_far_outlier_does_not_hide_the_slope(far):
     values, labels = simulate(7, 200, 1)
     plain = ll.fit(values, labels, lam=0)
-    model = ll.fit(np.append(values, far), np.append(labels, int(plain.coef[0] > 0)), lam=0)
+    model = ll.fit(
+        np.append(values, far), np.append(labels, int(plain.coef[0] > 0)), lam=0, extremes="keep"
+    )
     assert model.coef == approx(plain.coef, rel=1e-7)
 
 

@@ -99,6 +99,7 @@ def test_confident_rows():
     assert model.predict_proba([[20.5]])[0, 0] == approx(3.0**-40, rel=1e-8, abs=0)
     with pytest.warns(ll.FitWarning, match="far outside"):
         assert model.predict_log_proba([[1e6]])[0, 0] == approx(log(3) - 1e6 * log(9))
+    with pytest.warns(ll.FitWarning, match="far outside"):
         assert model.predict_proba([[1e6], [-1e6]]).tolist() == [[0, 1], [1, 0]]
 
 

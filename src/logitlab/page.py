@@ -148,19 +148,21 @@ def _coefficients(model: "Model", rows: Rows | None) -> list[Block]:
         return [_picture(caption, images.weights, model, on="figure")._replace(wide=True)]
     blocks: list[Block] = []
     whole, caution = model.summary(), "They are associations, not causes."
-    if np.isfinite(np.atleast_2d(whole.se)[:, int(record.has_intercept) :]).any():
+    nameable = np.array([term not in whole._rare for term in whole.terms])
+    nameable[: record.has_intercept] = False
+    if np.isfinite(whole.se[..., nameable]).any():
         caption = f"How each term multiplies the odds, with the others held still. {caution}"
         blocks.append(_picture(caption, odds.odds_ratios, whole)._replace(wide=True))
-    elif record.coef.any() and record.status != "separated":
+    elif whole.coef[..., nameable].any() and record.status != "separated":
         caption = f"The terms that move the prediction most. {caution}"
         blocks.append(_picture(caption, coefficients.coefficients, model)._replace(wide=True))
     most = max(5, min(200, _MOST_COEFFICIENTS // len(record.coef)))
-    if len(model.terms) <= most or not record.coef.any():
+    if nameable.sum() <= most or not whole.coef[..., nameable].any():
         blocks += whole._blocks()[1:]
     else:
         kept = np.sort(coefficients.strongest(model, most)) + record.has_intercept
         note = f"These are the {len(kept)} strongest of {len(model.terms):,} terms."
-        blocks += whole._body([0] * record.has_intercept + kept.tolist(), note)
+        blocks += whole._body([*np.flatnonzero(~nameable).tolist(), *kept.tolist()], note)
     if rows is not None and whole._has_errors and 0 < len(model.terms) <= 30:
         blocks += model.marginal_effects()._blocks()
     return blocks

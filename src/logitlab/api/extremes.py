@@ -178,8 +178,7 @@ def _of_matrix(rows: Scanned, schema: Schema, numbers: Any, features: Features) 
     inputs: Indices = np.arange(count)
     if features.factors is not None:
         inputs = features.factors[features.factors[:, 1] < 0, 0]  # the linear terms come first
-    deviation, reach = features.spread[: len(inputs)], features.statistics.reach
-    reach = reach[: len(inputs)] if features.places is None else reach[features.places]
+    deviation, reach = features.spread[: len(inputs)], features.reach[: len(inputs)]
     ratios = np.zeros(len(inputs))
     if features.rotation is None and reach.any():
         usual = np.median(reach[reach > 0]) if np.count_nonzero(reach) > _MOST_SUSPECTS else 1e-300

@@ -49,7 +49,8 @@ def record(fitted: Fitted, request: Request) -> Record:
     return Record(
         schema=encoding.schema,
         target=rows.name_of("target"),
-        offset=rows.name_of("offset") or rows.offset is not None,
+        offset=rows.name_of("offset")
+        or (request.offset if isinstance(request.offset, str) else rows.offset is not None),
         classes=rows.target.levels,
         link=task.link,
         predictor=problem.predictor(trained.coefs),
@@ -57,6 +58,7 @@ def record(fitted: Fitted, request: Request) -> Record:
         coef=coef,
         intercept=intercept,
         spread=terms.spread * coef.any(axis=0),
+        reach=None if encoding.schema.fields or terms.basis else terms.reach * coef.any(axis=0),
         has_intercept=task.intercept,
         lam=choice.lam,
         l1_ratio=ratio,
@@ -76,5 +78,6 @@ def record(fitted: Fitted, request: Request) -> Record:
         firth=task.firth,
         one_outcome=problem.one_outcome_levels(encoding.encoded),
         separating=[],
+        separated_classes=[],
         evidence=None,
     )

@@ -9,17 +9,20 @@ from logitlab.api.final import Fitted
 from logitlab.api.options import Request
 from logitlab.api.preparation import Encoding, Prepared
 from logitlab.api.studying import Inquiry, obstacle
+from logitlab.arrays import Floats
 from logitlab.errors import listing, warn
 from logitlab.inference import estimates
 from logitlab.inference.study import Study
 from logitlab.model.evidence import Evidence
 from logitlab.model.problem import Problem
-from logitlab.model.record import Record, categories, named_terms
+from logitlab.model.record import Record, categories, discreet, named_terms, rare_terms
 from logitlab.report.summary import INTERCEPT
 from logitlab.solvers import certificates
 from logitlab.tuning import leaks, suspicions
 
 _UNNOTICED = 1e8  # nanoseconds of a Hessian, up to which every fit looks for aliases
+_MANY_LEVELS = 10
+_SMALL_LEVEL = 10  # rows; with m rows a level, the bias is about 1 / (m - 1) of an estimate
 _BEARABLE = 3e9  # and up to which one that did not converge works out why
 
 
@@ -31,7 +34,9 @@ def examined(fitted: Fitted, request: Request) -> tuple[Record, Study | None]:
         study = Study(problem, trained.coefs, trained.status == "converged", trained.history[-1])
     evidence = _irregularity(record, study) if study else None
     aliases = _aliases(record, evidence) if evidence else []
-    for message in aliases + of_extremes(prepared, fitted.encoding, problem, request):
+    for message in (
+        aliases + _small_levels(record) + of_extremes(prepared, fitted.encoding, problem, request)
+    ):
         record.notes.append(f"Caution: {message}")
         warn(message)
     record = _with_status(record, problem, evidence)
@@ -65,7 +70,7 @@ def _names(record: Record) -> list[str]:
 
 
 def _aliases(record: Record, evidence: Evidence) -> list[str]:
-    names, messages = _names(record), []
+    names, messages = discreet(_names(record), rare_terms(record.schema)), []
     for columns in estimates.aliased_sets(evidence):
         shown = {at: repr(names[at]) for at in columns}
         for name, span in categories(record).items():
@@ -95,7 +100,36 @@ def _with_status(record: Record, problem: Problem, evidence: Evidence | None) ->
         separating = evidence.infinite[:, :-1].any(axis=0)
     names = _names(record)
     found = [names[at] for at in np.flatnonzero(separating)]
-    return dataclasses.replace(record, status="separated", separating=found)
+    classes: list[list[int]] = [[] for _ in found]
+    if evidence is not None and len(record.coef) > 1:
+        classes = [_odd_classes(evidence.infinite[:, at]) for at in np.flatnonzero(separating)]
+    return dataclasses.replace(
+        record, status="separated", separating=found, separated_classes=classes
+    )
+
+
+def _odd_classes(signs: Floats) -> list[int]:
+    """Those whose coefficient runs away from most others'. The reference class may be one."""
+    usual = max((0, -1, 1), key=lambda sign: np.count_nonzero(signs == sign))
+    return np.flatnonzero(signs != usual).tolist()
+
+
+def _small_levels(record: Record) -> list[str]:
+    """With a coefficient for every few rows, maximum likelihood is biased however many there are."""
+    if record.lam or record.firth:
+        return []
+    trials, pairs = (
+        record.sample.totals.sum(),
+        zip(record.schema.inputs.names, record.schema.fields or (), strict=False),
+    )
+    rows = trials if record.sample.weight_kind == "count" else record.sample.rows or trials
+    return [
+        f"{name!r} has {len(field.levels):,} levels, with {rows / len(field.levels):.2g} rows each "
+        "on average. So many small levels bias all of the estimates away from zero. For matched "
+        "sets use a conditional logit; otherwise firth or a penalty reduces the bias."
+        for name, field in pairs
+        if len(field.levels) >= _MANY_LEVELS and rows < _SMALL_LEVEL * len(field.levels)
+    ]
 
 
 def _suspicions(record: Record, fitted: Fitted, request: Request) -> list[str]:

@@ -1,5 +1,6 @@
 """`Model`: a thin face over the record of a fit."""
 
+import dataclasses
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -9,12 +10,12 @@ import numpy as np
 
 from logitlab import files, metrics
 from logitlab.api import summarising
-from logitlab.api.studying import Inquiry, training_rows
+from logitlab.api.studying import Inquiry, averaged_rows
 from logitlab.api.summarising import Errors
 from logitlab.arrays import Array, Floats
 from logitlab.data import cluster, labels
 from logitlab.data.readers import is_dask
-from logitlab.data.rows import Rows
+from logitlab.data.rows import Rows, per_row
 from logitlab.errors import InputError
 from logitlab.inference import effects
 from logitlab.inference.study import Study
@@ -22,7 +23,7 @@ from logitlab.metrics.tally import Tally
 from logitlab.model import piecewise, prediction
 from logitlab.model.evidence import Test
 from logitlab.model.prediction import KeptRows, Scorable
-from logitlab.model.record import Record, Trace, Trial, named_terms
+from logitlab.model.record import Record, Trace, Trial, discreet, named_terms, rare_terms
 from logitlab.report import description, document
 from logitlab.report.metrics import Metrics, comparison, presented
 from logitlab.report.summary import Summary
@@ -53,6 +54,10 @@ class Model:
     def _terms(self) -> tuple[list[str], list[int]]:
         return named_terms(self._record.schema, self._record.factors)
 
+    @functools.cached_property
+    def _rare_terms(self) -> dict[str, str]:
+        return rare_terms(self._record.schema)
+
     @property
     def _trace(self) -> Trace | None:
         return self._record.trace
@@ -60,7 +65,7 @@ class Model:
     @property
     def _trace_terms(self) -> list[str]:
         names, order = self._terms
-        return [names[at] for at in np.argsort(order)]
+        return discreet([names[at] for at in np.argsort(order)], self._rare_terms)
 
     @property
     def coef(self) -> Floats:
@@ -207,6 +212,7 @@ class Model:
         weight_kind: Literal["count", "sampling"] | None = None,
         weights: Any = None,
         offset: Any = None,
+        rare_levels: bool = False,
     ) -> Summary:
         """The coefficients and, without a penalty, their standard errors, tests and intervals.
 
@@ -219,12 +225,14 @@ class Model:
             cluster: A column's name or an array. Rows of one cluster need not be independent.
             reference: Other reference levels, by column; "class" is a multinomial model's.
             weight_kind: What the weights mean, if the fit was not told.
+            rare_levels: Also print the levels that have under 5 rows, which may identify people.
         """
         inquiry = self._inquiry
         if data is not None:
             inquiry = Inquiry.with_rows(self._record, data, target, weights, offset)
         errors = Errors(level, covariance, cluster, weight_kind)
-        return summarising.summarise(inquiry, errors, interval, reference)
+        found = summarising.summarise(inquiry, errors, interval, reference)
+        return dataclasses.replace(found, _rare={}) if rare_levels else found
 
     def marginal_effects(
         self,
@@ -240,7 +248,7 @@ class Model:
         """Each input's effect on the probability, averaged over `data` or the rows of the fit."""
         rows, inquiry = self._rows if data is None else None, self._inquiry
         if data is not None:
-            rows = training_rows(self._record, data, target, weights, offset)
+            rows = averaged_rows(self._record, data, target, weights, offset)
             if cluster is not None and not inquiry.has_rows:
                 inquiry = Inquiry.with_rows(self._record, data, target, weights, offset)
         if rows is None:
@@ -262,12 +270,11 @@ class Model:
             raise InputError(reason)
         table = prediction.table_for(record, data)
         margins = self._apply(table, offset, lambda margins: margins).T
-        taken = [
-            table.find(name, "the offset")
-            for name in (offset, record.offset)
-            if isinstance(name, str)
-        ][:1]
-        encoded, sandwich = record.schema.read(table, taken)[0], errors.sandwich(self._inquiry)[0]
+        roles: dict[str, int] = {}
+        if isinstance(column := record.offset if offset is None else offset, str):
+            per_row(table, column, "offset", roles)
+        encoded = record.schema.read(table, roles.values())[0]
+        sandwich = errors.sandwich(self._inquiry)[0]
         lower, upper = effects.probability_limits(
             record, evidence, encoded, margins, sandwich, level
         )

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from logitlab import limits
+from logitlab.api import formulas
 from logitlab.data.features import Standardize
 from logitlab.data.learning import Wishes
 from logitlab.data.levels import as_text
@@ -122,6 +123,10 @@ def request(given: Mapping[str, Any]) -> Request:
 
     if flag(given["firth"], "firth"):
         given = _for_firth(given)
+    if formulas.is_formula(target := given["target"]) and (offset := formulas.parse(target).offset):
+        if given["offset"] is not None:
+            raise InputError("Give the offset in the formula or as an option, not both.")
+        given = {**given, "offset": offset}
     return Request(
         firth=bool(given["firth"]),
         weight_kind=choice(given["weight_kind"], "weight_kind", (None, "count", "sampling")),
@@ -270,6 +275,7 @@ def _wishes(
     merge_levels: Any,
     day_first: Any,
     extremes: Any,
+    weight_kind: Any,
     lam: Any,
 ) -> Wishes:
     handling: Any = "tame" if isinstance(lam, str) and lam == "auto" else "warn"
@@ -288,6 +294,7 @@ def _wishes(
         flag(merge_levels, "merge_levels"),
         choice(day_first, "day_first", (None, True, False)),
         "keep" if choice(extremes, "extremes", ("auto", "keep")) == "keep" else handling,
+        weight_kind == "sampling",
     )
 
 

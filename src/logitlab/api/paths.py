@@ -14,7 +14,7 @@ from logitlab.api.fitting import fit, request_of
 from logitlab.api.model import Model
 from logitlab.arrays import Floats, Indices
 from logitlab.errors import InputError, counted, listing, warn
-from logitlab.model.record import Trace, Trial, named_terms
+from logitlab.model.record import Trace, Trial, discreet, named_terms, rare_terms
 from logitlab.model.training import largest_useful_lam, train_along
 from logitlab.report.document import Block, Document, Table
 
@@ -38,6 +38,7 @@ class Path(Document):
     passes: int
     _spread: Floats
     _refit: Callable[..., Model]
+    _rare: dict[str, str]
 
     @property
     def nonzero(self) -> Indices:
@@ -51,7 +52,7 @@ class Path(Document):
 
     @property
     def _trace_terms(self) -> list[str]:
-        return self.terms
+        return discreet(self.terms, self._rare)
 
     def model(self, lam: float | None = None) -> Model:
         """The whole model at any lam: by default, the one that held-out rows chose."""
@@ -168,6 +169,7 @@ def walk(
         trials=list(choice.trials) if choice else [],
         lam=choice.lam if choice else None,
         passes=trained.passes,
+        _rare=rare_terms(encoding.schema),
         _spread=terms.spread[columns],
         _refit=functools.partial(fit, data, target, l1_ratio=l1_ratio, **fitting),
     )

@@ -13,6 +13,7 @@ from logitlab.api.options import Request, Validation
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.data import fields, learning, levels
 from logitlab.data.features import Recipe, features
+from logitlab.data.fields import RARE_ROWS
 from logitlab.data.learning import References, Survey, Wishes
 from logitlab.data.rows import Rows
 from logitlab.data.schema import Encoded, Schema
@@ -95,8 +96,9 @@ class Prepared:
         )
 
         def with_formula(schema: Schema) -> Schema:
-            formula = self.formula and formulas.build(self.formula, schema, with_references)
-            return schema._replace(formula=formula)
+            return (
+                formulas.applied(self.formula, schema, with_references) if self.formula else schema
+            )
 
         if self.tames(wishes):
             schema, more = extremes.tame(self, with_formula(schema))
@@ -106,7 +108,7 @@ class Prepared:
             encoded = Encoded(table.matrix(self.survey.positions))
         else:
             unseen: list[str] = []
-            encoded = schema.encode(columns, table.rows, unseen)
+            encoded = schema.encode(columns, table.rows, unseen, RARE_ROWS)
             notes += [f"Among the held-out rows, {one}" for one in unseen if self.parts is not None]
         if schema.formula:
             schema = schema._replace(formula=schema.formula.learned(encoded, weights))
@@ -144,7 +146,7 @@ def prepare(request: Request, earlier: Survey | None = None) -> Prepared:
     intercept = request.intercept and (formula is None or formula.intercept)
     if "target" in rows.roles and wishes.merge_levels:
         rows.target, joins = levels.tidied(rows.target, rows.target.counts())
-        rows.notes += [f"Merged classes: {listing(joins, quoted=False)}."] * bool(joins)
+        rows.notes += [f"Merged classes: {listing(joins.values(), quoted=False)}."] * bool(joins)
     rows, totals, _ = classes.settled(rows)
 
     if earlier:
@@ -170,7 +172,9 @@ def prepare(request: Request, earlier: Survey | None = None) -> Prepared:
         fitted &= parts == TRAIN
         totals = np.bincount(codes, weights * fitted).astype(np.float64)
     task = _task(rows, totals, weights, intercept, request)
-    formula = formula and formula._replace(intercept=intercept)
+    if formula:
+        left_out = set(rows.table.names) - {rows.table.names[at] for at in survey.positions}
+        formula = formula.without(left_out)._replace(intercept=intercept)
     return Prepared(rows, parts, survey, task, _sample(rows, totals, fitted, request), formula)
 
 
@@ -247,4 +251,7 @@ def _sample(rows: Rows, totals: Floats, fitted: Array, request: Request) -> Samp
         request.outcome.class_weight is not None,
         rows.units is not None,
         rows.name_of("trials"),
+        []
+        if rows.binomial is None or request.trials is None
+        else (rows.binomial @ fitted).tolist(),
     )

@@ -16,7 +16,7 @@ def hints(request: Request) -> Hints:
     target, categorical = request.target, list(request.wishes.categorical)
     inputs = list(request.wishes.include)
     if formulas.is_formula(target):
-        formula = formulas.parse(target, [])
+        formula = formulas.parse(target)
         inputs += formula.columns
         target, categorical = formula.target, categorical + formula.categorical
     verbatim = [name for name in (target, request.group_by, *categorical) if isinstance(name, str)]
@@ -26,7 +26,7 @@ def hints(request: Request) -> Hints:
 
 def read(request: Request) -> tuple[Rows, formulas.Parsed | None]:
     wishes, table = request.wishes, as_table(request.data, hints(request))
-    formula = formulas.parse(request.target, []) if formulas.is_formula(request.target) else None
+    formula = formulas.parse(request.target) if formulas.is_formula(request.target) else None
     rows = gather(
         table,
         formula.target if formula else request.target,
@@ -41,7 +41,7 @@ def read(request: Request) -> tuple[Rows, formulas.Parsed | None]:
     if formula:
         out = {*rows.roles.values(), *(table.find(name, "exclude") for name in wishes.exclude)}
         free = [name for at, name in enumerate(table.names) if at not in out]
-        formula = formulas.parse(request.target, free)
+        formula = formulas.parse(request.target, free, table.names)
     return rows, formula
 
 
@@ -51,7 +51,7 @@ def with_repeated_ids(rows: Rows, wishes: Wishes, grouping: bool) -> tuple[Wishe
     found = dependence.repeated_ids(
         rows, {table.find(one, "categorical") for one in wishes.categorical}
     )
-    inputs = {table.find(name, "include") for name in wishes.include}
+    inputs = {table.find(name, "include") for name in wishes.include} | {*wishes.required}
     subject = next((table.names[at] for at in found if grouping and at not in inputs), None)
     if subject is not None:
         rows.groups = group_codes(table, subject, {})
@@ -82,10 +82,11 @@ def wishes_of(formula: formulas.Parsed | None, rows: Rows, request: Request) -> 
             "A formula names its own terms. It takes no include, degree or sparse matrix."
         )
     used = {rows.table.find(name, "the formula") for name in formula.columns}
+    named = formulas.parse(request.target).columns  # a dot stands only for the useful ones
     if clash := used & set(rows.roles.values()):
         raise InputError(f"The formula uses {names[clash.pop()]!r}, which has another role.")
     return wishes._replace(
         categorical=[*wishes.categorical, *formula.categorical],
-        include=[names[at] for at in used],
+        required=[rows.table.find(name, "the formula") for name in named],
         exclude=[name for at, name in enumerate(names) if at not in used],
     )

@@ -95,6 +95,7 @@ class Streamed(Prepared):
         exact = [
             field._replace(
                 dropped_blanks=at in self.census.omitted.columns,
+                rare=self.counting.rare_levels(self.census, at, field.levels),
                 fill=self.counting.mean(self.census, at),
                 span=fields.span_of(np.array(self.census.spans[at])),
             )
@@ -202,7 +203,12 @@ def _prepare(parts: Parts, request: Request, budget: float) -> Streamed:
         prepared.survey,
         prepared.task._replace(link=link, size=totals.sum()),
         prepared.sample._replace(
-            totals=totals, rows=counts["used"], dropped=total - counts["kept"]
+            totals=totals,
+            rows=counts["used"],
+            dropped=total - counts["kept"],
+            binomial=[]
+            if census.binomial is None or request.trials is None
+            else census.binomial.tolist(),
         ),
         prepared.formula,
         source=parts,

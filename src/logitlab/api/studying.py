@@ -145,7 +145,13 @@ class Inquiry:
         # Rotated terms may be fewer than the user's, and the indicators follow them.
         shift = self._study.problem.shape[1] - 1 - self.record.coef.shape[1]
         with working():
-            return [self._study.test(name, np.array(span) + shift) for name, span in named.items()]
+            return [
+                self._study.test(name, np.array(span) + shift)
+                for name, span in named.items()
+                if not (
+                    self._study.problem.features.rotation and span[0] < self.record.numeric_terms
+                )
+            ]
 
     def profile(self, coef: Floats, changes: Floats, known: Array, level: float) -> Floats:
         """Lower limits, upper limits and, for a Firth fit, p-values."""
@@ -200,6 +206,30 @@ def training_rows(record: Record, data: Any, target: Any, weights: Any, offset: 
     weights = record.sample.weights if weights is None else weights
     only = None if record.sample.grouped else record.classes
     rows = prediction.rows_for(record, data, target, weights, offset, only)
+    return _complete(record, rows)
+
+
+def averaged_rows(record: Record, data: Any, target: Any, weights: Any, offset: Any) -> Rows:
+    """Rows to average an effect over. Labels, if they have any, only say which rows the fit used."""
+    table = prediction.table_with(record, data, target)
+    if target is None and prediction.own_target(record, table) is None and table.own_target is None:
+        # One class stands in for the labels. Counting every trial as a failure weighs rows by them.
+        has_trials = table.search([record.sample.trials or ""]) != [None]
+        target = (
+            np.zeros(table.rows, int) if record.sample.grouped else record.classes[:1] * table.rows
+        )
+        trials = None if has_trials or not record.sample.trials else 1.0
+        return _complete(
+            record, prediction.rows_for(record, table, target, weights, offset, None, trials)
+        )
+    only = None if record.sample.grouped else record.classes
+    rows = prediction.rows_for(record, table, target, weights, offset, only, partial=True)
+    if not rows.table.rows:
+        raise InputError(f"No row of {table.place()} has one of the model's classes.")
+    return _complete(record, rows)
+
+
+def _complete(record: Record, rows: Rows) -> Rows:
     positions = record.schema.inputs.locate(rows.table, rows.roles.values())
     pairs = zip(record.schema.fields or (), positions, strict=False)
     columns = [fields.read(field, rows.table, at) for field, at in pairs if not field.had_blanks]

@@ -73,6 +73,33 @@ class Errors(NamedTuple):
             return inquiry.sandwich(kind or "count"), "Standard errors are robust (HC0)."
         return None, ""
 
+    def least_share(self, record: Record, sandwich: Floats) -> float:
+        """Of the model's own error, below which a robust one is no more than rounding.
+
+        A term that its own clusters or rows fit exactly leaves no residuals to measure.
+        """
+        if self.kind(record) == "count":
+            return 0.1
+        return 0.01 * float(np.sqrt(sandwich.trace() / max(1, len(sandwich))))
+
+    def of(
+        self,
+        inquiry: Inquiry,
+        changes: Floats,
+        sandwich: Floats | None,
+        how: str,
+        noise: Floats | float = 0.0,
+    ) -> tuple[Floats, str]:
+        """The errors of quantities that have these `changes`, and the words `how` brought up to date."""
+        rank = inquiry.evidence.rank if inquiry.evidence else 0
+        se = estimates.errors(changes, rank, sandwich, noise)
+        if sandwich is None:
+            return se, how
+        least = self.least_share(inquiry.record, sandwich)
+        exact = se < least * estimates.errors(changes, rank, None, noise)
+        withheld = " Terms that their rows or clusters fit exactly have none." * bool(exact.any())
+        return np.where(exact, np.nan, se), how + withheld
+
 
 def summarise(inquiry: Inquiry, errors: Errors, interval: Any, reference: Any) -> Summary:
     record = inquiry.record
@@ -85,51 +112,45 @@ def summarise(inquiry: Inquiry, errors: Errors, interval: Any, reference: Any) -
     evidence = None if obstacle(record) else inquiry.evidence
     if evidence is None:
         coef = np.column_stack([record.coef, record.intercept])[:, order]
-        marks = dict.fromkeys(
-            np.flatnonzero(np.isin(order, record.one_outcome)).tolist(), "one outcome"
-        )
+        marks = np.full(coef.shape, "", object)
+        marks[:, np.isin(order, record.one_outcome)] = "one outcome"
         return summary.of(record, names, Estimates.without_errors(coef), marks, [reason or ""])
 
     shown, names, base = _against(evidence, record, names, order, reference)
     rank, changes = evidence.rank, shown.directions
     sandwich, how = (None, reason) if reason else errors.sandwich(inquiry)
-    se = estimates.errors(changes, rank, sandwich)
-    if sandwich is not None:
-        # A term that its own clusters or rows fit exactly leaves no residuals to measure.
-        usual = (
-            0.1
-            if errors.kind(record) == "count"
-            else 0.01 * np.sqrt(sandwich.trace() / max(1, rank))
-        )
-        if (exact := se < usual * estimates.errors(changes, rank, None)).any():
-            se[exact], how = (
-                np.nan,
-                f"{how} Terms that their rows or clusters fit exactly have none.",
-            )
+    se, how = errors.of(inquiry, changes, sandwich, how or "")
     found = estimates.wald(shown.coef, se * (np.nan if reason else 1), errors.level)
     if interval == "profile" and sandwich is not None:
         raise InputError("A profile interval rests on the likelihood, so it cannot be robust.")
-    plain = not (reason or reference) and sandwich is None and errors.level == 0.95
-    profile = inquiry.usual_profile if plain and interval != "wald" else None
-    if profile is not None:
-        profile = profile[..., order]
-    elif interval == "profile":
-        profile = inquiry.profile(shown.coef, changes[:rank], np.isfinite(se), errors.level)
+    by_profile = interval == "profile" or (record.firth and interval is None)
+    profile = None
+    if by_profile and not reason and sandwich is None:
+        usual = None if interval and (reference or errors.level != 0.95) else inquiry.usual_profile
+        if usual is not None and not reference and errors.level == 0.95:
+            profile = usual[..., order]
+        elif interval or (usual is not None and inquiry.has_rows):
+            profile = inquiry.profile(shown.coef, changes[:rank], np.isfinite(se), errors.level)
+        elif usual is not None:
+            raise InputError(
+                "Firth's intervals at another level, or against another reference, need the rows "
+                "of the fit. Give the data, or set interval to 'wald'."
+            )
     if profile is not None:
         found = found._replace(
             lower=profile[0], upper=profile[1], p=profile[2] if record.firth else found.p
         )
 
     separated = changes[rank + evidence.aliases :].any(axis=0)
-    coef = np.where(separated, np.nan, found.coef)
+    aliased = np.broadcast_to(
+        changes[rank : rank + evidence.aliases].any(axis=(0, 1)), separated.shape
+    )
+    coef = np.where(separated & ~aliased, np.nan, found.coef)
     coef[shown.infinite != 0] = np.inf * shown.infinite[shown.infinite != 0]
-    aliased = changes[rank : rank + evidence.aliases].any(axis=(0, 1))
-    kinds = {
-        "constant": ~changes.any(axis=(0, 1)),
-        "aliased": aliased,
-        "separated": (separated.any(axis=0) & ~aliased) | shown.infinite.any(axis=0),
-    }
-    marks = {at: kind for kind, mask in kinds.items() for at in np.flatnonzero(mask).tolist()}
+    marks = np.full(coef.shape, "", object)
+    marks[:, ~changes.any(axis=(0, 1))] = "constant"
+    marks[aliased] = "aliased"
+    marks[(separated & ~aliased) | (shown.infinite != 0)] = "separated"
     if reason:
         return summary.of(record, names, found._replace(coef=coef), marks, [reason])
     kind = "Wald" if profile is None else "penalised profile" if record.firth else "profile"
@@ -141,8 +162,9 @@ def summarise(inquiry: Inquiry, errors: Errors, interval: Any, reference: Any) -
     tests, by = (inquiry.tests if sandwich is None else None), "likelihood-ratio"
     if tests is None:
         matrix, by = np.eye(rank) if sandwich is None else sandwich, "Wald"
+        least = 0.0 if sandwich is None else errors.least_share(record, sandwich)
         tests = [
-            estimates.wald_test(name, evidence, np.array(span), matrix)
+            estimates.wald_test(name, evidence, np.array(span), matrix, least)
             for name, span in categories(record).items()
         ]
     likelihood = None
@@ -151,7 +173,7 @@ def summarise(inquiry: Inquiry, errors: Errors, interval: Any, reference: Any) -
             evidence.log_likelihood,
             evidence.null_log_likelihood,
             evidence.parameters,
-            float(record.sample.totals.sum()),
+            record.sample,
         )
     return summary.of(
         record,
@@ -241,7 +263,7 @@ def marginal_effects(inquiry: Inquiry, rows: Rows, errors: Errors) -> Summary:
         moves = np.moveaxis(np.array(changes), 0, -1)[:, shown]
         noise = 1e-5 * np.abs(moves[: evidence.rank]).max(axis=0, initial=0)
         # Along a separation the probabilities have stopped moving, so its terms are found by name.
-        se = estimates.errors(moves, evidence.rank, sandwich, noise)
+        se, how = errors.of(inquiry, moves, sandwich, how or "", noise)
         terms, order = named_terms(record.schema, record.factors)
         unknown = evidence.directions[evidence.rank :, :, order].any(axis=(0, 1))
         se[:, np.isin(names, np.array(terms)[unknown])] = np.nan

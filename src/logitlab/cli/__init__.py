@@ -1,5 +1,6 @@
 """The command line. Results go to standard output; progress and warnings to standard error."""
 
+import io
 import os
 import signal
 import sys
@@ -44,6 +45,8 @@ def _say(kind: str, message: object) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so drafts are removed
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a level may not exist in the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("always", FitWarning)
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)

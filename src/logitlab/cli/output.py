@@ -48,7 +48,7 @@ def _summary_as_json(summary: Summary) -> dict[str, Any]:
             return value
         return None if math.isnan(value) else str(value)
 
-    names = "log_likelihood", "deviance", "null_deviance", "aic", "bic", "r2"
+    names = "log_likelihood", "deviance", "null_deviance", "residual_freedom", "aic", "bic", "r2"
     return {
         **{name: list(map(plain, column)) for name, column in summary.to_dict().items()},
         **{name: plain(getattr(summary, name)) for name in names},

@@ -17,6 +17,7 @@ from logitlab.data.table import Coded, Column, Table
 from logitlab.errors import FitWarning, InputError, listing
 from logitlab.model import prediction
 from logitlab.report.exports import inert
+from logitlab.report.text import printable
 
 
 def check_kind(path: str | None) -> None:
@@ -76,13 +77,18 @@ def _write_csv(tables: Iterable[dict[str, Column]], stream: BinaryIO) -> None:
     import pyarrow as pa
     from pyarrow import csv as arrow_csv
 
+    to_terminal = stream.isatty()
+
+    def as_text(value: object) -> str:
+        return printable(inert(value)) if to_terminal else inert(value)
+
     for number, table in enumerate(tables):
         if not number:
             heading = io.StringIO()
-            csv.writer(heading, lineterminator="\n").writerow(map(inert, table))
+            csv.writer(heading, lineterminator="\n").writerow(map(as_text, table))
             stream.write(heading.getvalue().encode())
         safe = [
-            Coded(column.codes, [inert(level) for level in column.levels])
+            Coded(column.codes, [as_text(level) for level in column.levels])
             if isinstance(column, Coded)
             else column
             for column in table.values()

@@ -124,6 +124,9 @@ def summary(
     against: Annotated[
         Text, Option(metavar="MODEL", help="Test against this nested model.")
     ] = None,
+    rare_levels: Annotated[
+        bool, Option("--rare-levels", help="Also name the levels that have under 5 rows.")
+    ] = False,
     weight_kind: WeightKind = None,
     target: Target = None,
     as_json: Json = False,
@@ -153,7 +156,7 @@ def summary(
         else:
             levels = dict(item.partition("=")[::2] for item in arguments.items(reference) or ())
             errors |= {"interval": interval, "reference": levels, "weight_kind": weight_kind}
-            table = model.summary(file, target, **errors)
+            table = model.summary(file, target, rare_levels=rare_levels, **errors)
     if out is not None:
         getattr(table, _EXPORTS[ending])(out)
         print(f"Saved to {out}")

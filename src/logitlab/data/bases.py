@@ -63,6 +63,9 @@ def _knots(values: Floats, weights: Floats, inner: int, given: Any) -> list[floa
             for at in (np.floor(places), np.ceil(places))
         )
         given = below + places % 1 * (above - below)
+        if not (np.diff([values[0], *given, values[-1]]) > 0).all():
+            # Many rows share a value, as with debts of zero, so each value counts once.
+            given = np.quantile(np.unique(values), np.linspace(0, 1, inner + 2)[1:-1])
     knots = [values[0], *sorted(given), values[-1]]
     if not (np.diff(knots) > 0).all() or len(knots) > MAX_BASIS:
         raise ValueError("its knots must differ and lie inside the data; lower df, or give knots")

@@ -1,13 +1,15 @@
 """What all parts of streamed data hold between them, beyond what their sample shows."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitlab.arrays import Array, Floats
-from logitlab.data import fields
+from logitlab.data import fields, labels, levels
 from logitlab.data.inputs import refuse_nonfinite
+from logitlab.data.learning import level_sizes
 from logitlab.data.selection import Omissions, Selector, placed
 from logitlab.data.table import Coded, Column, Table
 
@@ -20,6 +22,8 @@ class Census(NamedTuple):
     totals: Counter[Any]  # the weight of each label
     columns: Floats  # the blanks, and the weight and shifted sum of the rest, of each
     spans: tuple[list[float], ...]  # each number's lowest and highest value in each part
+    scarce: tuple[Counter[Any], ...]  # the rows of each input's levels that the sample has few of
+    binomial: Floats | None  # the sums of `shares.binomial_terms`
     witnesses: list[Table]  # rows with a level, label or blank that the sample lacks
 
 
@@ -29,6 +33,7 @@ class Counting:
     def __init__(self, selector: Selector) -> None:
         self._selector = selector
         self._known: list[set[Any]] = [set() for _ in range(len(selector.fields or ()) + 1)]
+        self._common: list[set[Any]] = [set() for _ in self._known]
         self._origins = [0.0] * len(self._known)
 
     def learn_from(self, sample: Table) -> Table:
@@ -36,10 +41,12 @@ class Counting:
         positions = np.zeros(0, np.intp)
         if found := self._selector.rows(sample, 0, Omissions()):
             rows, columns = found
-            used = np.flatnonzero(self._selector.training_weights(rows, 0))
+            used = np.flatnonzero(weights := self._selector.training_weights(rows, 0))
             positions = rows.table.positions[used]
             for at, column in enumerate([*columns, rows.target]):
                 self._known[at] = set(_kinds(column[used]))
+                sizes = self._sizes(column, weights).items()
+                self._common[at] = {level for level, size in sizes if size >= fields.RARE_ROWS}
                 # Measured from one of its values, a constant column's mean is exact.
                 if not isinstance(column, Coded):
                     self._origins[at] = float(next(iter(column[np.isfinite(column)]), 0.0))
@@ -49,11 +56,34 @@ class Counting:
         _, weight, total = census.columns[at]
         return self._origins[at] + total / weight if weight else 0.0
 
+    def rare_levels(self, census: Census, at: int, known: Sequence[str]) -> list[int]:
+        """Which of an input's levels have few rows in all parts together."""
+        sizes = dict.fromkeys(self._common[at], float(fields.RARE_ROWS)) | dict(census.scarce[at])
+        places = labels.match(list(map(levels.as_text, sizes)), known)
+        numbers = np.array([0 if place is None else place + 1 for place in places], np.intp)
+        totals = np.bincount(numbers, list(sizes.values()), len(known) + 1)[1:]
+        return np.flatnonzero(totals < fields.RARE_ROWS).tolist()
+
+    def _sizes(self, column: Column, weights: Floats) -> dict[Any, float]:
+        if not isinstance(column, Coded):
+            return {}
+        sizes = level_sizes(column, weights, self._selector.wishes).tolist()
+        return dict(zip(column.levels, sizes, strict=True))
+
     def __call__(self, table: Table, start: int) -> Census:
         selector, counts, omitted = self._selector, Counter[str](), Omissions()
         sums = np.zeros((len(self._known) - 1, 3))
         if (found := selector.rows(table, start, omitted)) is None:
-            return Census(counts, omitted, Counter(), sums, tuple([] for _ in sums), [])
+            return Census(
+                counts,
+                omitted,
+                Counter(),
+                sums,
+                tuple([] for _ in sums),
+                tuple(Counter() for _ in sums),
+                None,
+                [],
+            )
         (rows, columns), weights = found, selector.training_weights(found[0], start)
         used = slice(None) if weights.all() else np.flatnonzero(weights)
         positions = rows.table.positions
@@ -77,8 +107,21 @@ class Counting:
             if kind not in self._known[at]
         ]
         witnesses = [placed(table, np.unique(positions[used][novel]), start)] if novel else []
+        scarce = tuple(
+            Counter(
+                {
+                    level: size
+                    for level, size in self._sizes(column, weights).items()
+                    if level not in common
+                }
+            )
+            for column, common in zip(columns, self._common, strict=False)
+        )
+        binomial = None if rows.binomial is None else rows.binomial @ (weights > 0)
         spans = ([] if isinstance(one, Coded) else fields.span_of(one[used]) for one in columns)
-        return Census(counts, omitted, rows.totals(weights), sums, tuple(spans), witnesses)
+        return Census(
+            counts, omitted, rows.totals(weights), sums, tuple(spans), scarce, binomial, witnesses
+        )
 
     def _summed(
         self, table: Table, at: int, column: Column, weights: Floats

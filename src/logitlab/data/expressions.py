@@ -15,6 +15,14 @@ from logitlab.errors import InputError, listing
 _PLAIN = "log log2 log10 log1p exp sqrt abs sin cos tanh floor ceil sign minimum maximum clip where"
 FUNCTIONS: dict[str, Callable[..., Any]] = {name: getattr(np, name) for name in _PLAIN.split()}
 FUNCTIONS["I"] = np.asarray
+_FROM_R = {
+    "ifelse": "where",
+    "pmin": "minimum",
+    "pmax": "maximum",
+    "ceiling": "ceil",
+    "offset": "I",
+}
+CATEGORIES = ("C", "factor", "relevel")
 _ARITY = {"minimum": 2, "maximum": 2, "clip": 3, "where": 3}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
@@ -50,7 +58,8 @@ def parsed(text: str) -> ast.expr:
 def function_of(node: ast.AST) -> str | None:
     if not isinstance(node, ast.Call):
         return None
-    return re.sub(r"^(np|numpy)\.", "", ast.unparse(node.func))
+    name = re.sub(r"^(np|numpy)\.", "", ast.unparse(node.func))
+    return _FROM_R.get(name, name)
 
 
 def column_of(node: ast.AST) -> str | None:
@@ -58,6 +67,8 @@ def column_of(node: ast.AST) -> str | None:
     match node:
         case ast.Name(name) | ast.Call(ast.Name("Q"), [ast.Constant(str(name))], []):
             return name
+        case ast.Attribute(owner, last) if (first := column_of(owner)) not in (None, "np", "numpy"):
+            return f"{first}.{last}"  # as R names columns
     return None
 
 
@@ -67,7 +78,7 @@ def columns_in(node: ast.AST) -> Iterator[str]:
         return
     children = list(ast.iter_child_nodes(node))
     if isinstance(node, ast.Call):  # the first is the function, and C's last is a level
-        children = children[1 : 2 if function_of(node) == "C" else None]
+        children = children[1 : 2 if function_of(node) in CATEGORIES else None]
     for child in children:
         yield from columns_in(child)
 
@@ -128,6 +139,16 @@ def evaluate(
         RecursionError,
     ) as error:
         raise InputError(f"The formula's {text!r} cannot be worked out: {error}") from None
+
+
+def is_condition(text: str) -> bool:
+    """Whether the expression is true or false, as I(age > 65) is."""
+    node = parsed(text)
+    while isinstance(node, ast.Call) and function_of(node) == "I" and node.args:
+        node = node.args[0]
+    return isinstance(node, ast.Compare) or isinstance(
+        getattr(node, "op", None), ast.BitAnd | ast.BitOr | ast.Invert
+    )
 
 
 def has_steps(text: str) -> bool:

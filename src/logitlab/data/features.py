@@ -83,6 +83,11 @@ class Features(NamedTuple):
             return self.basis.is_indicator
         return np.arange(len(self.spread)) >= len(self.spread) - sum(self.sizes)
 
+    @property
+    def reach(self) -> Floats:
+        """`Statistics.reach` in the order of the inputs."""
+        return self.statistics.reach if self.places is None else self.statistics.reach[self.places]
+
     def plain_numbers(self, encoded: Encoded) -> Any:
         """Those whose largest magnitude is shared."""
         return self.values[:, ~self.is_level] if self.is_formula else encoded.numbers

@@ -15,6 +15,7 @@ from logitlab.errors import InputError, listing
 
 Kind = Literal["number", "boolean", "date", "category"]
 
+RARE_ROWS = 5  # below which a level is not named in a table or on a page
 _LAST_DAY = 1e8  # since 1970, that can be written as a date
 _PADDED_CODE = re.compile(r"\s*0\d+\s*")
 _ID_NAME = re.compile(
@@ -38,6 +39,8 @@ class Field(NamedTuple):
     codes: Sequence[float] = ()  # values that are treated as blanks, each with a term of its own
     floor: float | None = None  # the limits at which a number is capped
     ceiling: float | None = None
+    base: int | None = None  # the level that a formula names as the one to compare with
+    rare: Sequence[int] = ()  # the levels with so few rows that naming one may name a person
     not_missing: Sequence[str] = ()  # levels that are spelled as a blank usually is
     unit: str = ""  # the one that a number's cells are written with
     century: int = dates.USUAL_CENTURY  # the first of the hundred years that two digits can mean
@@ -47,6 +50,14 @@ class Field(NamedTuple):
     def is_tamed(self) -> bool:
         """Whether it has limits, as a number with codes always does."""
         return self.floor is not None or self.ceiling is not None
+
+    @property
+    def base_level(self) -> int:
+        """The level that others are compared with: by default the first that may be named."""
+        if self.base is not None or self.reference:
+            return self.base or 0
+        rare = set(self.rare)
+        return next((at for at in range(len(self.levels)) if at not in rare), 0)
 
     def text_of(self, value: float) -> str:
         if self.kind == "date" and abs(value) < _LAST_DAY:

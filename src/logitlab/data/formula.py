@@ -68,40 +68,64 @@ class Formula(NamedTuple):
 
     @property
     def names(self) -> list[str]:
+        return list(map(":".join, self.name_parts))
+
+    @property
+    def name_parts(self) -> list[tuple[str, ...]]:
+        """For each column, the name of each of its factors."""
+
         def of(factor: Factor) -> list[str]:
             title = self.title(factor)
             if factor.levels is not None:
                 return [f"{title}={self.variables[factor.text].levels[at]}" for at in factor.levels]
             return [title + f"[{at + 1}]" * (factor.width > 1) for at in range(factor.width)]
 
-        return [":".join(one) for term in self.terms for one in itertools.product(*map(of, term))]
+        return [one for term in self.terms for one in itertools.product(*map(of, term))]
 
     @property
     def is_indicator(self) -> Array:
         kinds = [all(factor.levels is not None for factor in term) for term in self.terms]
         return np.repeat(kinds, list(map(len, self.spans))).astype(bool)
 
+    def inputs_of(self, factor: Factor) -> set[str]:
+        if factor.levels is not None:
+            return {self.variables[factor.text].name}
+        columns = expressions.columns_in(expressions.parsed(factor.text))
+        return {self.variables[column].name for column in columns}
+
+    def columns_using(self, name: str) -> list[int]:
+        pairs = zip(self.terms, self.spans, strict=True)
+        return [
+            at
+            for term, span in pairs
+            if any(name in self.inputs_of(one) for one in term)
+            for at in span
+        ]
+
+    @property
+    def computed(self) -> list[Factor]:
+        """The factors that are not categories, each once."""
+        factors = itertools.chain(*self.terms)
+        return list({one.text: one for one in factors if one.levels is None}.values())
+
     @property
     def transformed(self) -> set[str]:
         """The inputs that some term passes through a function or through arithmetic."""
-        nodes = (
-            expressions.parsed(f.text) for f in itertools.chain(*self.terms) if f.levels is None
-        )
         return {
-            self.variables[column].name
-            for node in nodes
-            if not expressions.column_of(node)
-            for column in expressions.columns_in(node)
+            name
+            for factor in self.computed
+            if not expressions.column_of(expressions.parsed(factor.text))
+            for name in self.inputs_of(factor)
         }
 
-    def steps_in(self, name: str) -> bool:
-        """Whether some term jumps as this input changes."""
-        return any(
-            self.variables[column].name == name
-            for factor in itertools.chain(*self.terms)
-            if factor.levels is None and expressions.has_steps(factor.text)
-            for column in expressions.columns_in(expressions.parsed(factor.text))
-        )
+    def with_constant(self, text: str, value: float) -> "Formula":
+        """With the expression `text` held at one value in all rows."""
+        held = Factor(f"0 * ({text}) + {value}")
+        terms = [
+            [held._replace(states=one.states) if one.text == text else one for one in term]
+            for term in self.terms
+        ]
+        return self._replace(terms=terms)
 
     def learned(self, encoded: "Encoded", weights: Floats) -> "Formula":
         """With its knots, means and widths taken from the rows that have weight."""

@@ -1,5 +1,6 @@
 """Learning a schema from the training rows alone, and saying what was decided."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,7 @@ from logitlab.data.fields import Field
 from logitlab.data.inputs import Inputs
 from logitlab.data.schema import Schema, mean_of_known
 from logitlab.data.table import Coded, Column, Table
-from logitlab.errors import InputError, listing
+from logitlab.errors import InputError, counted, listing
 
 Missing = Literal["impute", "drop", "error"]
 
@@ -31,6 +32,8 @@ class Wishes(NamedTuple):
     merge_levels: bool = True
     day_first: bool | None = None
     extremes: Literal["tame", "warn", "keep"] = "keep"
+    sampling_weights: bool = False
+    required: Sequence[int] = ()  # positions that a formula names, which are never left out
     repeated_ids: Sequence[int] = ()  # positions; unlike the rest, the rows show these
 
 
@@ -118,7 +121,7 @@ def survey(
     for position in positions:
         if position not in surveyed:
             look_at(position)
-    unused = [at for at in positions if reasons.get(at) and at not in included]
+    unused = [at for at in positions if reasons.get(at) and at not in {*included, *wishes.required}]
     if len(positions) == 1 and unused and reasons[unused[0]] == "a row counter":
         unused = []  # a lone column of 1, 2, 3 is a dose or a time
     by_reason = defaultdict(list)
@@ -165,9 +168,12 @@ def learn(
             filled[name] = int(count)
         if isinstance(column, Coded):
             column = _named_levels(column, training, name, wishes.merge_levels, notes)
-            seen = labels.sorted_levels(column, column[training].counts() > 0)
+            sizes = level_sizes(column, weights, wishes)
+            seen = labels.sorted_levels(column, sizes > 0)
             reference = references.in_later if kinds["category"] else references.in_first
-            field = field._replace(levels=seen, reference=reference and bool(seen))
+            few = set(itertools.compress(column.levels, sizes < fields.RARE_ROWS))
+            rare = [at for at, level in enumerate(seen) if level in few]
+            field = field._replace(levels=seen, rare=rare, reference=reference and bool(seen))
             kinds["category"].append(f"{name!r} ({len(seen):,})")
         else:
             span = fields.span_of(column[training])
@@ -192,6 +198,12 @@ def learn(
     notes += filling_note(filled)
     strict, checks_units = wishes.missing == "error", wishes.extremes != "keep"
     return Schema(inputs, learned, strict, wishes.merge_levels, None, checks_units), columns
+
+
+def level_sizes(column: Coded, weights: Floats, wishes: Wishes) -> Floats:
+    """How many rows each level has. A weight above 1 is several, unless it is a sampling weight."""
+    rows = weights > 0 if wishes.sampling_weights else np.maximum(weights, weights > 0)
+    return np.bincount(column.codes + 1, rows, len(column.levels) + 1)[1:].astype(np.float64)
 
 
 def filling_note(blanks: Mapping[str, int]) -> list[str]:
@@ -219,6 +231,10 @@ def _named_levels(
     )
     if merge:
         column, joins = levels.tidied(column, column[training].counts())
-        if joins:
-            notes.append(f"Merged levels of {name!r}: {listing(joins, quoted=False)}.")
+        sizes = dict(zip(column.levels, column.counts().tolist(), strict=True))
+        named = [words for level, words in joins.items() if sizes[level] >= fields.RARE_ROWS]
+        if shown := named + [counted(len(joins) - len(named), "rare level")] * (
+            len(named) < len(joins)
+        ):
+            notes.append(f"Merged levels of {name!r}: {listing(shown, quoted=False)}.")
     return column

@@ -53,10 +53,10 @@ def has_code_na(column: Column, table: Table) -> bool:
     return "NA" in words and codes and any(len(word) == 2 or word == "EMEA" for word in others)
 
 
-def tidied(column: Coded, counts: Array) -> tuple[Coded, list[str]]:
+def tidied(column: Coded, counts: Array) -> tuple[Coded, dict[Any, str]]:
     """Join the levels that differ only in spacing, case or a final dot, as the commonest one.
 
-    `counts` are the training rows of each level. Also returns a description of each join.
+    `counts` are the training rows of each level. Also returns a description of each join, by its level.
     """
     spellings: dict[Any, dict[Any, float]] = defaultdict(lambda: defaultdict(float))
     trimmed = [
@@ -67,7 +67,7 @@ def tidied(column: Coded, counts: Array) -> tuple[Coded, list[str]]:
         for level in trimmed
     ]
     if len(set(keys)) == len(keys):
-        return replace(column, levels=trimmed), []
+        return replace(column, levels=trimmed), {}
     for key, level, count in zip(keys, trimmed, counts.tolist(), strict=True):
         spellings[key][level] += count
     names = trimmed
@@ -76,7 +76,11 @@ def tidied(column: Coded, counts: Array) -> tuple[Coded, list[str]]:
     joined = defaultdict(list)
     for level, name in zip(column.levels, names, strict=True):
         joined[name].append(level)
-    joins = [" = ".join(map(repr, sorted(group))) for group in joined.values() if len(group) > 1]
+    joins = {
+        name: " = ".join(map(repr, sorted(group)))
+        for name, group in joined.items()
+        if len(group) > 1
+    }
     return labels.merged(column, names), joins
 
 

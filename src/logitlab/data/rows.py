@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.data import labels, levels, shares, stray_rows
+from logitlab.data import expressions, labels, levels, shares, stray_rows
 from logitlab.data.readers import File, Hints, as_table, memory
 from logitlab.data.table import Coded, Column, Table, first_nonfinite
 from logitlab.errors import InputError, counted, listing
@@ -31,6 +31,7 @@ class Rows:
     of_proportions: bool = False  # whether those were given as shares, not counts
     given: int = 0  # rows, before any were left out
     unlabelled: int = 0
+    binomial: Floats | None = None  # (2, rows): see `shares.binomial_terms`
 
     def name_of(self, role: str) -> str | None:
         return self.table.names[self.roles[role]] if role in self.roles else None
@@ -42,7 +43,10 @@ class Rows:
         return +Counter(dict(zip(self.target.levels, sums, strict=True)))
 
     def take(self, rows: Indices) -> "Rows":
-        arrays = {name: getattr(self, name) for name in ("weights", "offset", "groups", "units")}
+        arrays = {
+            name: getattr(self, name)
+            for name in ("weights", "offset", "groups", "units", "binomial")
+        }
         taken = {name: array[..., rows] for name, array in arrays.items() if array is not None}
         return replace(self, table=self.table.take(rows), target=self.target[rows], **taken)
 
@@ -118,6 +122,8 @@ def _set_apart(rows: Rows, trials: Floats | None) -> Rows:
     rows.notes.append(f"Read the target as {kind}.")
     rows = rows.take(units)
     weights = counts if rows.weights is None else counts * rows.weights
+    if trials is not None:
+        rows.binomial = shares.binomial_terms(counts, trials[units]) * (weights / counts)
     groups = units if rows.groups is None else rows.groups
     return replace(rows, target=Coded(codes, [0, 1]), weights=weights, groups=groups, units=units)
 
@@ -249,7 +255,14 @@ def per_row(table: Table, given: Any, role: str, roles: dict[str, int]) -> Float
     """Numbers from a named column, an array or one number, with shape (columns, rows)."""
     if given is None:
         return None
-    if isinstance(given, str):
+    if isinstance(given, str) and given.startswith("offset(") and given not in table.names:
+        given = expressions.evaluate(
+            given,
+            lambda name: table.numbers(table.find(name, "the offset")).astype(np.float64),
+            [],
+            None,
+        )
+    elif isinstance(given, str):
         roles[role] = table.find(given, f"the {role}")
         given = table.numbers(roles[role])
     table.require_aligned(given, f"the {role}")

@@ -105,8 +105,10 @@ class Schema(NamedTuple):
             cautions.append(f"Blank cells were filled in: {listing(blank_counts, quoted=False)}.")
         return self.encode(columns, table.rows, cautions), positions, cautions
 
-    def encode(self, columns: list[Column], rows: int, cautions: list[str]) -> Encoded:
-        """`columns` are as `fields.read` gives them."""
+    def encode(
+        self, columns: list[Column], rows: int, cautions: list[str], least_named: int = 1
+    ) -> Encoded:
+        """`columns` are as `fields.read` gives them. A new level is named if it has enough rows."""
         assert self.fields is not None
         numbers: list[Array] = []
         sizes: list[int] = []
@@ -115,7 +117,7 @@ class Schema(NamedTuple):
             size, first = len(field.levels) + field.had_blanks - field.reference, sum(sizes)
             of_blank = first + size - 1 if field.had_blanks else -1
             if isinstance(column, Coded):
-                found = self._known_levels(name, field, column, cautions)
+                found = self._known_levels(name, field, column, cautions, least_named)
                 terms = [
                     -1 if at is None or at < field.reference else first + at - field.reference
                     for at in found
@@ -141,7 +143,7 @@ class Schema(NamedTuple):
         return Encoded(side_by_side(numbers, rows), stacked, sizes, gaps)
 
     def _known_levels(
-        self, name: str, field: Field, column: Coded, cautions: list[str]
+        self, name: str, field: Field, column: Coded, cautions: list[str], least_named: int
     ) -> list[int | None]:
         texts = [levels.as_text(level) for level in column.levels]
         found = labels.match(texts, field.levels, loosely=self.merge_levels)
@@ -151,8 +153,10 @@ class Schema(NamedTuple):
             if new:
                 rule = "the reference level" if field.reference else "an average level"
                 rule = "none of its levels" if self.formula else rule
+                named = [repr(texts[at])[:60] for at in new if counts[at] >= least_named]
+                named += [counted(len(new) - len(named), "rare level")] * (len(named) < len(new))
                 cautions.append(
                     f"{name!r} has levels not seen in training, which count as {rule}: "
-                    f"{listing(texts[at] for at in new)} ({counted(counts[new].sum(), 'row')})."
+                    f"{listing(named, quoted=False)} ({counted(counts[new].sum(), 'row')})."
                 )
         return found

@@ -36,3 +36,11 @@ def outcomes(target: Coded, trials: Floats | None, table: Table) -> tuple[Indice
     if not len(rows):
         raise InputError("All of the trials are zero.")
     return rows, codes, counts[rows, codes]
+
+
+def binomial_terms(counts: Floats, trials: Floats) -> Floats:
+    """Each count's part of the saturated log-likelihood, and of the log binomial coefficient."""
+    from scipy.special import gammaln
+
+    share = counts / trials
+    return np.array([counts * np.log(share), share * gammaln(trials + 1) - gammaln(counts + 1)])

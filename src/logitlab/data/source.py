@@ -44,7 +44,7 @@ class Batch:
 
     def of_output(self, output: int) -> "Batch":
         """The rows that stand for one output, with its state alone."""
-        factors, (labels, weights, _) = np.asarray(self.factors), self.response
+        factors, (labels, weights, *_) = np.asarray(self.factors), self.response
         state = [part[output : output + 1] for part in self.local[:2]]
         if factors.ndim < 2:
             return Batch(self.design, self.response, 0, Local(*state), factors=self.factors)

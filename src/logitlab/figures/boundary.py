@@ -9,6 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
 
 from logitlab.arrays import Floats, slices
+from logitlab.data.formula import UndefinedError
 from logitlab.data.schema import Encoded
 from logitlab.errors import counted
 from logitlab.figures import palette, style
@@ -83,7 +84,7 @@ def regions(ax: Axes, record: Record, points: Points, columns: list[int]) -> Sca
     """Shading, lines and points. With two classes, it gives the shading's scale."""
     link, (outputs, terms) = record.link, record.predictor.weights.shape
     side = int(np.clip(math.sqrt(2e8 / (terms + 40 * outputs)), 60, 300))
-    xs, ys = (np.linspace(*points.span(column), side) for column in columns)
+    xs, ys = (np.linspace(*_span(record, points, column), side) for column in columns)
     grid = np.column_stack([part.ravel() for part in np.meshgrid(xs, ys)])
     margins = _margins(record, points, columns, grid)
     chances = link.probabilities(margins).reshape(-1, side, side)
@@ -133,7 +134,7 @@ def _name_region(ax: Axes, cells: Floats, name: object) -> None:
 
 
 def _curves(ax: Axes, record: Record, points: Points, column: int) -> None:
-    xs, link = np.linspace(*points.span(column), 500), record.link
+    xs, link = np.linspace(*_span(record, points, column), 500), record.link
     chances = link.probabilities(_margins(record, points, [column], xs[:, None]))
     if link.positive is None:
         for chance, colour in zip(chances, palette.colours(len(chances)), strict=True):
@@ -147,12 +148,20 @@ def _curves(ax: Axes, record: Record, points: Points, column: int) -> None:
     ax.set(ylabel=_chance_of(record), yticks=np.linspace(0, 1, 5))
 
 
+def _span(record: Record, points: Points, column: int) -> tuple[float, float]:
+    """That of the axis, but only as far as the data on a side where a logarithm, say, ends."""
+    values, ends = points.values(column), list(points.span(column))
+    for side, edge in enumerate((np.nanmin(values), np.nanmax(values))):
+        try:
+            _margins(record, points, [column], np.array([[ends[side]]]))
+        except UndefinedError:
+            ends[side] = edge
+    return ends[0], ends[1]
+
+
 def _margins(record: Record, points: Points, columns: list[int], grid: Floats) -> Floats:
     """Through the model's own predictor, so a picture cannot be scaled other than the fit was."""
     numbers, codes, sizes, _ = points.encoded
-    if record.schema.formula:  # a logarithm, say, may be undefined beyond the data
-        values = np.array([points.values(column) for column in columns])
-        grid = grid.clip(np.nanmin(values, axis=1), np.nanmax(values, axis=1))
     dense = isinstance(numbers, np.ndarray)
     typical = np.zeros(numbers.shape[1])
     # A sparse column that is mostly empty has the median 0.

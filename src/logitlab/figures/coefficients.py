@@ -40,9 +40,12 @@ def strongest(model: "Model", top: Any) -> Indices:
         raise InputError(f"top must be a whole number from 1 to 200, not {top!r}.")
     record = model._record
     sizes = np.abs(record.coef).max(axis=0) * (1 if record.spread is None else record.spread)
+    sizes = sizes[model._terms[1]]
+    if model._rare_terms:
+        sizes[[term in model._rare_terms for term in model.terms]] = 0.0
     if not sizes.any():
-        raise InputError("This model has no coefficients to draw, other than zeros.")
-    return np.argsort(-sizes[model._terms[1]], kind="stable")[: min(top, np.count_nonzero(sizes))]
+        raise InputError("This model has no coefficients to draw, but for zeros and rare levels.")
+    return np.argsort(-sizes, kind="stable")[: min(top, np.count_nonzero(sizes))]
 
 
 def term_axes(ax: Any, names: list[str], width: float, extra_height: float = 0.0) -> Axes:

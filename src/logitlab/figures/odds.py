@@ -30,6 +30,7 @@ def odds_ratios(source: "Model | Summary", *, top: int = 30, ax: Any = None) -> 
     )
     shown = np.isfinite(z) | np.isinf(coef)
     shown[:, 0] &= summary.terms[0] != INTERCEPT
+    shown &= np.array([term not in summary._rare for term in summary.terms])
     terms, codes = shown.T.nonzero()
     clarity = np.nan_to_num(np.abs(z[codes, terms]), nan=3.0)
     kept = np.sort(np.argsort(-clarity, kind="stable")[:top])

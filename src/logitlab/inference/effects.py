@@ -1,16 +1,20 @@
 """Uncertainty on the scale of probabilities, by the delta method."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from logitlab.arrays import Floats, slices
+from logitlab.data import expressions
+from logitlab.data.fields import Field
 from logitlab.data.formula import Formula
 from logitlab.data.schema import MISSING, Encoded
 from logitlab.errors import InputError
 from logitlab.inference import estimates
 from logitlab.model.evidence import Evidence
+from logitlab.model.predictor import Predictor
 from logitlab.model.record import Record
 
 
@@ -69,15 +73,22 @@ def marginal_effects(
     )
     changed = Encoded(numbers, codes, encoded.sizes)
 
-    def average() -> _Average:
-        margins = record.predictor.margins(changed) + (0 if offset is None else offset)
+    def average(held: tuple[str, float] | None = None) -> _Average:
+        """`held` is an expression of the formula, and the value that it is given."""
+
+        def holding(predictor: Predictor) -> Predictor:
+            if held is None or not isinstance(predictor.basis, Formula):
+                return predictor
+            return replace(predictor, basis=predictor.basis.with_constant(*held))
+
+        margins = holding(record.predictor).margins(changed) + (0 if offset is None else offset)
         chances = record.link.probabilities(margins)
         if evidence is None:
             return _Average(chances @ shares, np.zeros((0, len(chances))))
         outputs = range(len(chances)) if record.link.positive is None else [record.link.positive]
         own = np.eye(len(chances))[:, outputs, None]
         slopes = chances[:, None] * (own - chances[outputs]) * shares  # (classes, outputs, rows)
-        return _Average(chances @ shares, evidence.predictor.summed(changed, slopes))
+        return _Average(chances @ shares, holding(evidence.predictor).summed(changed, slopes))
 
     def difference(
         name: str, low: _Average, high: _Average, step: float
@@ -90,30 +101,53 @@ def marginal_effects(
         return found
 
     code_columns = {at: column for column, (at, _) in enumerate(schema.indicators())}
+    formula, done = schema.formula, set[str]()
     for at, name in enumerate(schema.inputs.names):
         field = schema.fields[at] if schema.fields else None
         if field and field.kind == "category":
             if codes is None or at not in code_columns:
                 continue
             column, levels = code_columns[at], [*field.levels, *[MISSING] * field.had_blanks]
-            first = sum(encoded.sizes[:column]) - field.reference
-            base = set_to(codes, column, -1 if field.reference else first)
-            for place, level in enumerate(levels[1:], 1):
-                yield difference(f"{name}={level}", base, set_to(codes, column, first + place), 1)
+            first, place_of_base = sum(encoded.sizes[:column]) - field.reference, field.base_level
+            base = set_to(codes, column, -1 if field.reference else first + place_of_base)
+            for place, level in enumerate(levels):
+                if place != place_of_base:
+                    moved = set_to(codes, column, first + place)
+                    yield difference(f"{name}={level}", base, moved, 1)
+            continue
+        uses = (
+            [one.text for one in formula.computed if name in formula.inputs_of(one)]
+            if formula
+            else []
+        )
+        if uses and all(map(expressions.is_condition, uses)):
+            for text in (text for text in uses if text not in done):
+                yield difference(text, average((text, 0.0)), average((text, 1.0)), 1)
+            done.update(uses)
             continue
         column = schema.numeric.index(at)
         values = numbers[:, column].copy()
         step = 1e-5 * (values.std() or 1.0)
         low, high = values - step, values + step
-        if field and field.kind == "boolean":
+        if _is_flag(field, column, encoded, values):
             low, high, step = 0 * values, 0 * values + 1, 0.5
-        elif schema.formula and (
-            schema.formula.steps_in(name) or not _is_defined(schema.formula, changed, column, low)
+        elif formula and (
+            any(map(expressions.has_steps, uses)) or not _is_defined(formula, changed, column, low)
         ):
             low, high, step = values, values + 1, 0.5  # there is no slope, so take one whole unit
         yield difference(
             name, set_to(numbers, column, low), set_to(numbers, column, high), 2 * step
         )
+
+
+def _is_flag(field: Field | None, column: int, encoded: Encoded, values: Floats) -> bool:
+    """Whether the input is only ever 0 or 1: in training, if that is known, and in these rows."""
+    if field and field.kind == "boolean":
+        return True
+    for gapped, blank in encoded.gaps:
+        values = values[~blank] if gapped == column else values
+    span = field.span if field and field.span else [0, 1]
+    return list(span) == [0, 1] and bool(((values == 0) | (values == 1)).all())
 
 
 def _is_defined(formula: Formula, encoded: Encoded, column: int, values: Floats) -> bool:

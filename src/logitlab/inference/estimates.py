@@ -47,8 +47,13 @@ def wald(coef: Floats, se: Floats, level: float) -> Estimates:
     )
 
 
-def wald_test(name: str, evidence: Evidence, columns: Array, sandwich: Floats) -> Test:
-    """That the coefficients in these columns are all zero. Its statistic may be NaN."""
+def wald_test(
+    name: str, evidence: Evidence, columns: Array, sandwich: Floats, least: float
+) -> Test:
+    """That the coefficients in these columns are all zero.
+
+    Its statistic is NaN if some combination of them has under `least` of the model's own error.
+    """
     moving = evidence.directions[:, :, columns].any(axis=0)
     changes, coef = evidence.directions[:, :, columns][:, moving], evidence.coef[:, columns][moving]
     known = changes[: evidence.rank] / (np.linalg.norm(changes[: evidence.rank], axis=0) + 1e-300)
@@ -57,6 +62,8 @@ def wald_test(name: str, evidence: Evidence, columns: Array, sandwich: Floats) -
     if changes[evidence.rank :].any() or not sizes.min(initial=np.inf) > 1e-12 * max(
         sizes.max(initial=0), 1e-6
     ):
+        return Test(name, np.nan, len(coef))
+    if len(coef) and np.linalg.eigvalsh(covariance - least**2 * known.T @ known)[0] < 0:
         return Test(name, np.nan, len(coef))
     scaled = coef / np.linalg.norm(changes[: evidence.rank], axis=0)
     return Test(name, float(scaled @ np.linalg.solve(covariance, scaled)), len(coef))

@@ -87,15 +87,15 @@ def fewest_terms(gains: Floats, terms: Floats) -> Floats | None:
 
     `terms` holds each term's size along each direction. None if that is too large a question.
     """
+    import scipy.sparse
     from scipy.optimize import linprog
 
     gains = np.unique((gains / np.linalg.norm(gains, axis=1)[:, None]).round(12), axis=0)
     (count, size), width = gains.shape, len(terms)
-    if (count + 2 * width) * (size + width) > _LARGEST_NAMING:
+    if (count + 2 * width) * size > _LARGEST_NAMING:
         return None
-    constraints = np.block(
-        [[-gains, np.zeros((count, width))], [terms, -np.eye(width)], [-terms, -np.eye(width)]]
-    )
+    sizes = -scipy.sparse.eye(width)
+    constraints = scipy.sparse.bmat([[-gains, None], [terms, sizes], [-terms, sizes]], "csc")
 
     def smallest(allowed: Array) -> Any:
         bounds = [(None, None)] * size + [(0, None if one else 0) for one in allowed]

@@ -105,7 +105,8 @@ class Study:
         terms = scaled[..., :-1].reshape(len(flat), -1).T
         padded = np.pad(gains, [(0, 0), (aliases, 0)])
         if (mix := separation.fewest_terms(padded, terms[terms.any(axis=1)])) is None:
-            return np.sign(self.reported(self._coefs)) * scaled[aliases:].any(axis=0)
+            unaliased = scaled[aliases:].any(axis=0) & ~scaled[:aliases].any(axis=0)
+            return np.sign(self.reported(self._coefs)) * unaliased
         direction = np.tensordot(mix, scaled, 1)
         return np.sign(direction) * (np.abs(direction) > 1e-7 * np.abs(direction).max())
 
@@ -130,12 +131,12 @@ class Study:
         start = np.zeros((len(self._coefs), len(kept)))
         return minimise(narrow, start, 1e-6 / self.problem.unit).point.value
 
-    def sandwich(self, sampling: bool, clusters: Array | None) -> Floats:
+    def sandwich(self, by_sampling: bool, clusters: Array | None) -> Floats:
         """The robust covariance in the first directions. Rows of one cluster add their scores."""
         shape, unit = self.require_unchanged(), self.problem.unit
         shape.objective.at(shape.point.coefs)
-        products = shape.objective.score_products(shape.roots, sampling, clusters)
-        return products * unit if sampling or clusters is not None else products
+        products = shape.objective.score_products(shape.roots, by_sampling, clusters)
+        return products * unit if by_sampling or clusters is not None else products
 
     def test(self, name: str, columns: Indices) -> Test:
         """The likelihood-ratio test that these of the solver's columns have no effect."""
@@ -202,7 +203,7 @@ class Study:
                     held, np.array([sign * length / unit**0.5]), place
                 )
                 root = math.sqrt(max(2 * unit * rise, 1e-300))
-                if abs(root - reach) < 1e-7:
+                if abs(root - reach) < 1e-7 or high - low < 1e-6 * length:
                     break
                 low, high = (length, high) if root < reach else (low, length)
                 slope = sign * float(gradient @ held[:, 0]) * unit**0.5 / root

@@ -11,10 +11,12 @@ class Response(NamedTuple):
     labels: Array  # (rows,), as `Loss.encode` gives them
     weights: Floats  # (rows,)
     offset: Floats | None  # (outputs, rows)
+    units: Indices | None = None  # of streamed rows: the row whose successes or failures each is
 
     def take(self, rows: slice | Indices) -> "Response":
         offset = None if self.offset is None else self.offset[:, rows]
-        return Response(self.labels[rows], self.weights[rows], offset)
+        units = None if self.units is None else self.units[rows]
+        return Response(self.labels[rows], self.weights[rows], offset, units)
 
 
 class Local(NamedTuple):

@@ -21,7 +21,7 @@ class Multinomial:
         return self.canonical(np.log(class_totals))
 
     def evaluate(self, margins: Floats, response: Response) -> tuple[float, Floats, Local]:
-        labels, weights, _ = response
+        labels, weights, *_ = response
         slope, curvature, chances = found = np.empty((3, *margins.shape))
         if self._compiled:
             from logitlab.kernels.losses import multinomial

@@ -38,10 +38,16 @@ def check(record: Record) -> None:
     _shaped("coef", record.coef, outputs, terms)
     _shaped("intercept", record.intercept, outputs)
     _shaped("spread", record.spread, terms)
+    _shaped("reach", record.reach, terms)
     _shaped("history", record.history, None)
     _shaped("totals", record.sample.totals, len(classes))
     require(record.sample.totals.min() > 0, "totals")
     require(record.sample.weight_kind in (None, "count", "sampling"), "weight_kind")
+    require(len(record.sample.binomial) in (0, 2), "binomial")
+    require(len(record.separated_classes) == len(record.separating), "separating")
+    require(
+        set(itertools.chain(*record.separated_classes)) <= set(range(len(classes))), "separating"
+    )
     _positions("one_outcome", record.one_outcome, terms)
     if trace := record.trace:
         _shaped("trace", trace.lams, len(trace.nonzero))
@@ -91,6 +97,8 @@ def _check_schema(schema: Schema) -> None:
     for field in schema.fields or ():
         require(len(field.span) in (0, 2), "span")
         require(len(field.codes) == len(field.levels) * (field.kind != "category"), "codes")
+        require(all(0 <= at < len(field.levels) for at in field.rare), "rare")
+        require(0 <= (field.base or 0) < max(1, len(field.levels) + field.had_blanks), "base")
     if schema.formula:
         _check_formula(schema.formula, schema)
 

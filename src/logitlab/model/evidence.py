@@ -19,6 +19,9 @@ class Test(NamedTuple):
 
         return float(chdtrc(self.freedom, self.statistic))
 
+    def __repr__(self) -> str:
+        return f"{self.name!r}: chi-squared {self.statistic:.6g} on {self.freedom} df: p = {self.p:.3g}"
+
 
 class Evidence(NamedTuple):
     """Coefficients have the shape (outputs, terms + 1): those of `Record.coef`, then the intercept.

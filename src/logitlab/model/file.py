@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import io
+import itertools
 import json
 import os
 import zipfile
@@ -127,8 +128,21 @@ def _migrate_from_1(model: Any, scores: Any, read: Callable[[str], Array]) -> No
 
 def _migrate_from_2(model: Any) -> None:
     # Nothing was capped, and the training ranges are not known.
-    model["schema"]["checks_units"] = False
+    model["schema"]["checks_units"], model["sample"]["binomial"] = False, []
+    model["reach"] = None
+    model["separated_classes"] = [[] for _ in model["separating"]]
     for field in model["schema"]["fields"] or ():
         field |= {"span": [], "codes": [], "floor": None, "ceiling": None}
         field |= {"not_missing": [], "unit": "", "century": dates.USUAL_CENTURY}
+        field |= {"base": None, "rare": []}
         field["dropped_blanks"] = any("for blanks" in note for note in model["notes"])
+    # A formula's reference level showed only in its having no term.
+    formula = model["schema"]["formula"] or {"terms": []}
+    for factor in itertools.chain(*formula["terms"]):
+        if factor["levels"] is not None:
+            variable = formula["variables"][factor["text"]]
+            field = model["schema"]["fields"][
+                model["schema"]["inputs"]["names"].index(variable["name"])
+            ]
+            for at in set(range(len(variable["levels"]))) - set(factor["levels"]):
+                field["base"] = at

@@ -20,6 +20,7 @@ from logitlab.model.link import Link
 from logitlab.model.record import Record
 
 _DECISIVE = 20.0  # log-odds, beyond which a probability rounds to 0 or 1
+_FAR_REACH = 10.0  # times as far as the training rows that carry a rare column
 _FAR = 50.0  # standard deviations of the training rows
 
 
@@ -178,6 +179,12 @@ def labelled(record: Record, given: rows.Rows) -> Labelled:
     return Labelled(margins, given.target.codes, given.weights)
 
 
+def own_target(record: Record, table: Table) -> str | None:
+    """The name of the column that holds the labels, if the table has the one that the fit used."""
+    name = record.target and _target_by_position(record, table)
+    return name if name and table.search([name]) != [None] else None
+
+
 def _target_by_position(record: Record, table: Table) -> str | None:
     """Where either file has no header, the target is the column in the same place."""
     _, layout, named, _ = record.schema.inputs
@@ -250,11 +257,15 @@ def _finished(
 
 def _warn_if_far(record: Record, table: Table, numbers: Any, row: int) -> None:
     """A matrix has no saved ranges, so its most extreme row is judged by standard deviations."""
-    if record.spread is None or record.predictor.basis is not None:
+    if record.spread is None or record.reach is None:
         return
     values = numbers[row] if isinstance(numbers, np.ndarray) else numbers[[row]].toarray()[0]
     offsets = np.abs(values - record.predictor.centre)
-    effects = np.abs(record.coef).max(axis=0) * offsets * (offsets > _FAR * record.spread)
+    effects = (
+        np.abs(record.coef).max(axis=0)
+        * offsets
+        * (offsets > _FAR * record.spread + _FAR_REACH * record.reach)
+    )
     if effects[at := int(effects.argmax())] > _DECISIVE:
         warn(
             f"{record.schema.inputs.names[at]!r} is far outside its training range, as with "

@@ -1,6 +1,6 @@
 """Everything that a fitted model knows. It holds no training rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -56,6 +56,7 @@ class Sample(NamedTuple):
     class_weighted: bool = False
     grouped: bool = False  # whether the target was successes or proportions
     trials: str | None = None  # the name of their column
+    binomial: Sequence[float] = ()  # with trials: the sums of `shares.binomial_terms`
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class Record:
     coef: Floats  # (outputs, terms) in the user's units: numeric terms, then indicators
     intercept: Floats  # (outputs,)
     spread: Floats | None  # the standard deviation of each term
+    reach: Floats | None  # of a plain matrix: how far out the few rows lie that carry a column
     has_intercept: bool
     lam: float
     l1_ratio: float
@@ -89,6 +91,7 @@ class Record:
     firth: bool
     one_outcome: Indices  # the columns of `coef` that are levels seen with only one class
     separating: list[str]  # the terms that do, if the status is "separated"
+    separated_classes: list[list[int]]  # for each of those, the classes concerned, if over two
     evidence: Evidence | None
 
     @property
@@ -117,22 +120,71 @@ def named_terms(schema: Schema, factors: Indices | None) -> tuple[list[str], lis
     return [names[at] for at in order], order
 
 
-def categories(record: Record) -> dict[str, range]:
+def categories(record: Record) -> dict[str, Sequence[int]]:
     """The columns of `Record.coef` that are tested together, by name.
 
-    In a formula, those are the terms with levels or several columns that no other term contains.
+    Those are a category's levels, or a number with the indicator of its blanks. In a formula, they
+    are the terms with levels or several columns that no other term contains.
     """
-    if formula := record.schema.formula:
+    found: dict[str, Sequence[int]] = {}
+    schema = record.schema
+    if formula := schema.formula:
         titles = [[formula.title(factor) for factor in term] for term in formula.terms]
-        return {
-            ":".join(own): span
-            for own, term, span in zip(titles, formula.terms, formula.spans, strict=True)
-            if span and (len(span) > 1 or any(factor.levels is not None for factor in term))
-            if not any(set(own) < set(other) for other in titles)
-        }
-    found, start = {}, record.numeric_terms
-    for at, levels in record.schema.indicators():
-        if at not in record.schema.numeric:
-            found[record.schema.inputs.names[at]] = range(start, start + len(levels))
+        for own, term, span in zip(titles, formula.terms, formula.spans, strict=True):
+            variable = formula.variables.get(term[0].text) if len(term) == 1 else None
+            if variable and variable.number >= 0 and term[0].levels is not None:  # its blanks
+                found[own[0]] = [*formula.columns_using(variable.name)]
+            elif (len(span) > 1 or any(factor.levels for factor in term)) and not any(
+                set(own) < set(other) for other in titles
+            ):
+                found[":".join(own)] = span
+        return found
+    start = record.numeric_terms
+    for at, levels in schema.indicators():
+        numbers = []
+        if at in schema.numeric and record.factors is None:
+            numbers = [schema.numeric.index(at)]
+        elif at in schema.numeric:
+            numbers = np.flatnonzero(
+                np.any(record.factors == schema.numeric.index(at), axis=1)
+            ).tolist()
+        found[schema.inputs.names[at]] = [*numbers, *range(start, start + len(levels))]
         start += len(levels)
     return found
+
+
+def rare_terms(schema: Schema) -> dict[str, str]:
+    """The terms that name a level with very few rows, each with its column."""
+    pairs = zip(schema.inputs.names, schema.fields or (), strict=False)
+    found = {f"{name}={field.levels[at]}": name for name, field in pairs for at in field.rare}
+    if found and schema.formula:
+        for parts in schema.formula.name_parts:
+            found |= {":".join(parts): found[part] for part in parts if part in found}
+    return found
+
+
+def level_bases(schema: Schema) -> dict[str, str | None]:
+    """For categories in which every level has a term: the term that each is to be compared with.
+
+    It is None within an interaction, where no two terms alone make an odds ratio.
+    """
+    found: dict[str, str | None] = {}
+    names = set(schema.formula.names) if schema.formula else None
+    for at, terms in schema.indicators():
+        assert schema.fields is not None
+        field = schema.fields[at]
+        if (
+            field.kind == "category"
+            and not field.reference
+            and (names is None or names >= set(terms))
+        ):
+            found |= dict.fromkeys(terms, terms[field.base_level])
+    for parts in schema.formula.name_parts if schema.formula else ():
+        if len(parts) > 1 and (crossed := [part for part in parts if part in found]):
+            found |= dict.fromkeys([":".join(parts), *crossed])
+    return found
+
+
+def discreet(terms: Sequence[str], rare: Mapping[str, str]) -> list[str]:
+    """The names, with a stand-in for those that `rare_terms` gives."""
+    return [f"{rare[term]}=(a rare level)" if term in rare else term for term in terms]

@@ -149,9 +149,14 @@ def leverage_pull(batch: Batch, loss: Loss, root: Floats) -> Floats:
 
 
 def scores(
-    batch: Batch, loss: Loss, directions: Floats, squared: bool, clusters: Array | None
+    batch: Batch,
+    loss: Loss,
+    directions: Floats,
+    squared: bool,
+    clusters: Array | None = None,
+    count: int = 0,
 ) -> Floats:
-    """The rows' gradients along `directions`: their Gram matrix, or their sums by cluster."""
+    """The rows' gradients along `directions`: their Gram matrix, or sums in `count` clusters."""
     slopes, weights = loss.evaluate(batch.local.margins, batch.response)[1], batch.response.weights
     if not squared and clusters is None:
         slopes = slopes / np.sqrt(np.where(weights > 0, weights, 1.0))
@@ -167,9 +172,9 @@ def scores(
         return threads.ordered_sum(lambda rows: (part := gradients(rows) @ turn).T @ part, tiles)
     import scipy.sparse
 
-    sums = np.zeros((clusters.max() + 1, len(turn)))
+    sums = np.zeros((count, len(turn)))
     for rows in tiles:
-        present, codes = np.unique(clusters[batch.start :][rows], return_inverse=True)
+        present, codes = np.unique(clusters[rows], return_inverse=True)
         members = scipy.sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
         sums[present] += members @ gradients(rows)
     return sums @ turn

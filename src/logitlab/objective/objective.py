@@ -154,7 +154,7 @@ class Objective:
         """Each class's weighted sums of x and x^2, with shape (2, classes, width)."""
 
         def sums(batch: Batch) -> Floats:
-            labels, weights, _ = batch.response
+            labels, weights, *_ = batch.response
             members = self.loss.decode(labels) == np.arange(len(self.class_totals))[:, None]
             return batch.design.moments(members * weights, 2)
 
@@ -215,11 +215,21 @@ class Objective:
         """The sum of outer products of the rows' gradients, or of each cluster's total.
 
         A row counts by its weight or, if that is `squared`, as one row with a larger gradient.
+        The only clusters of streamed rows are their own units, each of which is in one batch.
         """
-        total = self.sum(
-            lambda batch: curvature.scores(batch, self.loss, directions, squared, clusters)
-        )
-        return total if clusters is None else total.T @ total
+        streamed = not self.source.keeps_state
+
+        def part(batch: Batch) -> Floats:
+            if clusters is None:
+                return curvature.scores(batch, self.loss, directions, squared)
+            own = batch.response.units if streamed else clusters[batch.start :]
+            assert own is not None
+            count = (own if streamed else clusters).max() + 1
+            sums = curvature.scores(batch, self.loss, directions, squared, own, count)
+            return sums.T @ sums if streamed else sums
+
+        total = self.sum(part)
+        return total if clusters is None or streamed else total.T @ total
 
     def hessian_among(self, outputs: Indices, terms: Indices) -> Floats:
         """The exact Hessian of the loss in a few coefficients."""
@@ -256,7 +266,7 @@ class Objective:
         """The least and the most that a row's own class gains on another along `direction`."""
 
         def extremes(batch: Batch) -> list[tuple[float, float]]:
-            labels, weights, _ = batch.response
+            labels, weights, *_ = batch.response
             scores = self.loss.class_scores(batch.design.times(direction))
             own = scores[self.loss.decode(labels), np.arange(len(labels))]
             gains = np.where(weights > 0, own - scores, 0.0)

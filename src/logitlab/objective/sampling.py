@@ -8,6 +8,8 @@ from logitlab.arrays import Array, Floats, Indices
 from logitlab.data.source import Batch, MemorySource
 from logitlab.objective.objective import Objective
 
+_HELD_ENTRIES = 4_000_000  # they take no more room than one chunk
+
 
 def all_rows(objective: Objective) -> Batch:
     """Every row, in this process. It is for data that `fits_whole`."""
@@ -16,6 +18,16 @@ def all_rows(objective: Objective) -> Batch:
     return objective.gather(
         lambda batch: (np.arange(batch.design.rows), np.ones(batch.design.rows))
     )
+
+
+def held_if_small(objective: Objective) -> Objective:
+    """The same objective, on a copy of its rows if they are streamed and there is room."""
+    small = objective.fits_whole or objective.source.entries <= _HELD_ENTRIES
+    if objective.source.keeps_state or not small:
+        return objective
+    rows = all_rows(objective)
+    source = MemorySource(rows.design, rows.response, objective.loss.outputs)
+    return dataclasses.replace(objective, source=source)
 
 
 def by_curvature(objective: Objective, count: float, *, unbiased: bool = True) -> Batch:
@@ -54,7 +66,7 @@ def thinned(objective: Objective, count: float, least: float) -> Objective:
     rates = np.maximum(count / totals.sum(), least / totals)
 
     def choose(batch: Batch) -> tuple[Indices, Floats]:
-        labels, weights, _ = batch.response
+        labels, weights, *_ = batch.response
         return _draw(key, batch, rates[loss.decode(labels)] * weights)
 
     rows = objective.gather(choose)

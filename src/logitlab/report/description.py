@@ -1,9 +1,11 @@
 """What kind of model it is and how its fit ended, in a few lines."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from logitlab.errors import counted, listing
-from logitlab.model.record import Record
+from logitlab.model.record import Record, discreet, rare_terms
 from logitlab.report import text
 
 _PENALISED = {
@@ -54,7 +56,7 @@ def fit_lines(record: Record) -> str:
     steps = counted(len(record.history), "step") + f" of {record.method}" * (
         record.method != "auto"
     )
-    by = text.printable(f" by {listing(record.separating, 12)}") * bool(record.separating)
+    by = separated_by(record, rare_terms(record.schema) if record.separating else {})
     ending = {
         "converged": f"converged in {steps}, within {record.gap:.1g} of the minimum",
         "separated": f"separated{by}: there is no finite optimum",
@@ -62,6 +64,19 @@ def fit_lines(record: Record) -> str:
     }[record.status]
     threshold = f"Threshold: {record.link.threshold:.4g}\n" * (record.link.threshold != 0.5)
     return f"Penalty: {_penalty(record)}\n{threshold}Status: {ending}"
+
+
+def separated_by(record: Record, rare: Mapping[str, str]) -> str:
+    """Words such as " by 'x'". The `rare` terms are not named."""
+    phrases = [
+        repr(term)[:60] + f" (for {listing(record.classes[code] for code in codes)})" * bool(codes)
+        for term, codes in zip(
+            discreet(record.separating, rare), record.separated_classes, strict=True
+        )
+    ]
+    return text.printable(f" by {listing(dict.fromkeys(phrases), 12, quoted=False)}") * bool(
+        phrases
+    )
 
 
 def _penalty(record: Record) -> str:

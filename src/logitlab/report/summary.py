@@ -2,16 +2,19 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitlab import files
-from logitlab.arrays import Floats
+from logitlab.arrays import Array, Floats
+from logitlab.data.fields import RARE_ROWS
+from logitlab.errors import listing
 from logitlab.model.evidence import Test
-from logitlab.model.record import Record
+from logitlab.model.record import Record, Sample, level_bases, rare_terms
 from logitlab.report import description, exports, text
 from logitlab.report.document import Block, Document, Table
 
@@ -34,18 +37,34 @@ class Likelihood(NamedTuple):
     log_likelihood: float
     null_log_likelihood: float
     parameters: int
-    rows: float
+    sample: Sample
 
     def statistics(self) -> dict[str, float]:
-        deviance, null = -2 * self.log_likelihood + 0.0, -2 * self.null_log_likelihood
+        """With trials they are those of the grouped rows, as in R."""
+        saturated, constant = self.sample.binomial or (0.0, 0.0)
+        rows: float | None = self.sample.rows if self.sample.binomial else None
+        rows, own = rows or float(self.sample.totals.sum()), self.log_likelihood + constant
         return {
-            "log_likelihood": self.log_likelihood + 0.0,
-            "deviance": deviance,
-            "null_deviance": null,
-            "aic": deviance + 2 * self.parameters,
-            "bic": deviance + math.log(self.rows) * self.parameters,
-            "r2": 1 - deviance / null,
+            "log_likelihood": own + 0.0,
+            "deviance": max(0.0, 2 * (saturated - self.log_likelihood)),
+            "null_deviance": 2 * (saturated - self.null_log_likelihood),
+            "residual_freedom": rows * (len(self.sample.totals) - 1) - self.parameters,
+            "aic": 2 * (self.parameters - own),
+            "bic": math.log(rows) * self.parameters - 2 * own,
+            "r2": 1 - self.log_likelihood / self.null_log_likelihood,
         }
+
+    def overdispersion(self) -> list[str]:
+        found = self.statistics()
+        deviance, freedom = found["deviance"], int(found["residual_freedom"])
+        # The deviance is chi-squared only if the rows have several trials each.
+        grouped = self.sample.binomial and self.sample.totals.sum() >= 5 * (self.sample.rows or 0)
+        if not grouped or freedom <= 0 or Test("", deviance, freedom).p > 0.01:
+            return []
+        return [
+            f"The deviance is {deviance / freedom:.2g} times its degrees of freedom: the rows vary "
+            "more than binomial counts do. Robust errors allow for that."
+        ]
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,12 +89,18 @@ class Summary(Document):
     log_likelihood: float = math.nan
     deviance: float = math.nan
     null_deviance: float = math.nan
+    residual_freedom: float = math.nan
     aic: float = math.nan
     bic: float = math.nan
     r2: float = math.nan  # McFadden's
     _test_kind: str = ""
     _reference: int | None = None  # the class that has no lines
     _of_odds: bool = True
+    _class_marks: Array | None = None  # (outputs, terms)
+    _bases: dict[str, str | None] = field(default_factory=dict)  # see `level_bases`
+    _rare: dict[str, str] = field(
+        default_factory=dict
+    )  # terms that are not printed, and their columns
 
     @property
     def z(self) -> Floats:
@@ -83,7 +108,17 @@ class Summary(Document):
 
     @property
     def odds_ratio(self) -> Floats:
-        return _exp(self.coef)
+        """A level's is against its reference level or, where all have a term, a named one."""
+        log_odds, place = self.coef.copy(), {term: at for at, term in enumerate(self.terms)}
+        for term, base in self._bases.items():
+            log_odds[..., place[term]] -= np.nan if base is None else self.coef[..., place[base]]
+        return _exp(log_odds)
+
+    def _marks_of(self, code: int | None) -> list[str]:
+        """Each term's, in one class or in any."""
+        if code is None or self._class_marks is None:
+            return [self.marks.get(term, "") for term in self.terms]
+        return list(self._class_marks[code])
 
     @property
     def _has_errors(self) -> bool:
@@ -113,7 +148,7 @@ class Summary(Document):
         found |= {"term": self.terms * count}
         found |= {name: values.ravel().tolist() for name, values in self._columns().items()}
         if self.marks:
-            found["note"] = [self.marks.get(term, "") for term in self.terms] * count
+            found["note"] = [mark for code in range(count) for mark in self._marks_of(code)]
         return found
 
     def to_frame(self) -> Any:
@@ -141,11 +176,17 @@ class Summary(Document):
 
     def _body(self, positions: Sequence[int], note: str = "") -> list[Block]:
         """The tables, for these of the terms, and what is said under them."""
+        rare = Counter(
+            self._rare[self.terms[at]] for at in positions if self.terms[at] in self._rare
+        )
+        positions = [at for at in positions if self.terms[at] not in self._rare]
+        pooled = listing((f"{count:,} of {name!r}" for name, count in rare.items()), quoted=False)
+        pooled = f"Levels with under {RARE_ROWS} rows are not named: {pooled}." * bool(rare)
         kinds = {self.marks.get(self.terms[at]) for at in positions}
         notes = [f"{kind}: {words}." for kind, words in _MARKS.items() if kind in kinds]
         blocks: list[Block] = [
             *self._tables(positions),
-            "\n".join(filter(None, [note, *notes, *self.remarks])),
+            "\n".join(filter(None, [pooled, note, *notes, *self.remarks])),
         ]
         if self.tests:
             rows = [
@@ -162,15 +203,15 @@ class Summary(Document):
         if not math.isnan(self.aic):
             blocks.append(
                 f"Log-likelihood {self.log_likelihood:.7g}, deviance {self.deviance:.7g} "
-                f"(null {self.null_deviance:.7g})\n"
+                f"on {self.residual_freedom:,.12g} df (null {self.null_deviance:.7g})\n"
                 f"AIC {self.aic:.7g}, BIC {self.bic:.7g}, McFadden's R2 {self.r2:.4f}"
             )
         return [block for block in blocks if block]
 
     def _tables(self, positions: Sequence[int]) -> list[Table]:
-        def table(corner: str, columns: dict[Any, list[str]]) -> Table:
-            terms = [self.terms[at] for at in positions]
-            if any(marks := [self.marks.get(term, "") for term in terms]):
+        def table(corner: str, columns: dict[Any, list[str]], code: int | None = None) -> Table:
+            terms, all_marks = [self.terms[at] for at in positions], self._marks_of(code)
+            if any(marks := [all_marks[at] for at in positions]):
                 columns[""] = marks
             return Table([corner, *columns], list(zip(terms, *columns.values(), strict=True)))
 
@@ -185,6 +226,8 @@ class Summary(Document):
             }
             if len(coef) == 1 and self._of_odds:
                 columns["odds ratio"] = cells(self.odds_ratio, 4)
+                if any(bases := [self._bases.get(self.terms[at]) or "" for at in positions]):
+                    columns["against"] = bases
             return [table("term", columns)]
         tables, ends = [], [f"{50 + way * 50 * self.level:.4g}%" for way in (-1, 1)]
         arrays = map(np.atleast_2d, (self.coef, self.se, self.z, self.p, self.lower, self.upper))
@@ -202,7 +245,9 @@ class Summary(Document):
                 columns["its interval"] = [f"{low} to {high}" * bool(low) for _, low, high in odds]
             if len(coef) == 1 or code != self._reference:
                 tables.append(
-                    table("term" if len(coef) == 1 else f"class {self.classes[code]}", columns)
+                    table(
+                        "term" if len(coef) == 1 else f"class {self.classes[code]}", columns, code
+                    )
                 )
         return tables
 
@@ -235,7 +280,7 @@ def of(
     record: Record,
     terms: list[str],
     estimates: Sequence[Floats],
-    marks: dict[int, str],
+    marks: Array,
     remarks: list[str],
     likelihood: Likelihood | None = None,
     tests: Sequence[Test] = (),
@@ -243,7 +288,10 @@ def of(
     reference: int = 0,
     level: float = 0.95,
 ) -> Summary:
-    """`estimates` are the coefficients, errors, p-values, and lower and upper limits."""
+    """`estimates` are the coefficients, errors, p-values, and lower and upper limits.
+
+    `marks` has their shape.
+    """
     coef, se, p, lower, upper = _arrays(estimates)
     statistics: dict[str, Any] = likelihood.statistics() if likelihood else {}
     return Summary(
@@ -251,13 +299,16 @@ def of(
         terms,
         record.classes,
         *(coef, se, p, lower, upper),
-        {terms[at]: mark for at, mark in marks.items()},
-        remarks,
+        {terms[at]: marks[code, at] for code, at in zip(*marks.nonzero(), strict=True)},
+        remarks + (likelihood.overdispersion() if likelihood else []),
         level,
         tests,
         **statistics,
         _test_kind=test_kind,
         _reference=reference,
+        _class_marks=marks,
+        _bases={} if np.isfinite(se).any() else level_bases(record.schema),
+        _rare=rare_terms(record.schema),
     )
 
 
@@ -273,7 +324,7 @@ def of_effects(
     whose = "each class" if positive is None else text.printable(record.classes[positive])
     heading = (
         f"Average change in the probability of {whose}, over {over}:\n"
-        "for one unit of a number, or for a level against the first"
+        "for one unit of a number, for a flag from 0 to 1, or for a level against its reference"
     )
     coef, se, p, lower, upper = _arrays(estimates)
     return Summary(
@@ -289,4 +340,5 @@ def of_effects(
         [remark],
         level,
         _of_odds=False,
+        _rare=rare_terms(record.schema),
     )

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.linalg
 
 from logitlab.arrays import Floats
-from logitlab.objective import Objective, Point
+from logitlab.objective import Objective, Point, sampling
 from logitlab.solvers import quasi_newton
 from logitlab.solvers.cholesky import Cholesky
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
@@ -20,7 +20,8 @@ class Firth:
     """`unit` is the weight, in rows, of one of the objective's."""
 
     def __init__(self, objective: Objective, unit: float) -> None:
-        self._objective, self._unit = objective, unit
+        # A profile evaluates this hundreds of times, at two passes each.
+        self._objective, self._unit = sampling.held_if_small(objective), unit
         self._used = np.flatnonzero(objective.penalty.free)
         self._basis: Floats | None = None
         self.root = np.zeros((0, 0))  # root root' is the inverse information at the last point

@@ -8,6 +8,8 @@ from logitlab.arrays import Floats
 from logitlab.objective import Point
 from logitlab.solvers.directions import Secants
 
+_NEARLY = 1e3  # so close to the goal, a whole step can fail only through noise in the values
+
 
 def descend(
     at: Callable[[Floats], Point], start: Floats, inverse: Callable[[Floats], Floats], enough: float
@@ -25,6 +27,8 @@ def descend(
             trial = at(point.coefs + length * direction)
             if trial.value <= point.value + 0.01 * length * slope + 1e-13 * abs(point.value):
                 break
+            if estimate <= _NEARLY * enough:
+                return point, estimate, history or [point.value]  # rounding has the last word
         else:
             break
         point = trial
