@@ -9,7 +9,7 @@ from sklearn import linear_model
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -36,11 +36,24 @@ def test_scikit_learns_checks(estimator, check):
 
 
 @pytest.mark.parametrize("name", ["LogisticRegression", "LogisticRegressionCV"])
-def test_the_parameters_and_defaults_are_the_same(name):
-    assert (
-        getattr(linear_model, name)().get_params().items()
-        <= getattr(ll, name)().get_params().items()
-    )
+def test_every_parameter_and_its_default_is_taken(name):
+    theirs = getattr(linear_model, name)(**TIGHT)
+    ours, same = getattr(ll, name)(**theirs.get_params()), getattr(ll, name)()
+    assert ours.fit(X, Y).coef_ == approx(theirs.fit(X, Y).coef_, abs=1e-4)
+    assert same.fit(X, Y).coef_ == approx(ours.coef_)
+    assert type(getattr(same, "scores_", None)) is type(getattr(theirs, "scores_", None))
+
+
+def their(estimator, **options):
+    """The options in the words of the scikit-learn that is installed."""
+    known = estimator().get_params()
+    if known.get("penalty") == "l2" and ("l1_ratio" in options or "l1_ratios" in options):
+        options["penalty"] = "elasticnet"
+    if known.get("penalty") == "l2" and options.get("C") == np.inf:
+        options["penalty"] = None
+    if "use_legacy_attributes" in options and "use_legacy_attributes" not in known:
+        pytest.skip("this scikit-learn has only the legacy attributes")
+    return estimator(**options, **TIGHT)
 
 
 @pytest.mark.parametrize("labels", [["no", "yes"], ["9", "10"], [7, -1, 3], ["9", "10", "8"]])
@@ -58,7 +71,7 @@ def test_the_same_answer_and_shapes(labels, options):
     values, codes = simulate(1, 150, 4, len(labels))
     y, weights = np.array(labels)[codes], 1.0 + np.arange(150) % 2
     ours = ll.LogisticRegression(**options).fit(values, y, weights)
-    theirs = linear_model.LogisticRegression(**options, **TIGHT).fit(values, y, weights)
+    theirs = their(linear_model.LogisticRegression, **options).fit(values, y, weights)
     for name in ("coef_", "intercept_"):
         assert getattr(ours, name) == approx(getattr(theirs, name), abs=1e-5)
     assert (ours.classes_.tolist(), ours.n_iter_.shape) == (theirs.classes_.tolist(), (1,))
@@ -103,7 +116,7 @@ def test_cross_validation_has_the_same_attributes(classes, options):
     values, labels = simulate(2, 150, 4, classes)
     options = options | {"Cs": [0.05, 0.4, 3], "cv": 3, "scoring": "neg_log_loss"}
     ours = ll.LogisticRegressionCV(**options).fit(values, labels)
-    theirs = linear_model.LogisticRegressionCV(**options, **TIGHT).fit(values, labels)
+    theirs = their(linear_model.LogisticRegressionCV, **options).fit(values, labels)
     assert ours.n_iter_.shape == theirs.n_iter_.shape
     for name in (
         "coef_",
@@ -128,7 +141,7 @@ def test_in_scikit_learns_tools(tmp_path):
         pipeline = make_pipeline(StandardScaler(), module.LogisticRegression(**TIGHT))
         search = GridSearchCV(pipeline, {"logisticregression__C": [0.01, 1]}, n_jobs=2).fit(X, Y)
         calibrated = CalibratedClassifierCV(module.LogisticRegression(**TIGHT)).fit(X, Y)
-        lasso = module.LogisticRegression(l1_ratio=1, C=0.1, solver="saga", **TIGHT)
+        lasso = their(module.LogisticRegression, l1_ratio=1, C=0.1, solver="saga")
         chosen = SelectFromModel(lasso, threshold=1e-5).fit(X, Y).get_support()
         return [*search.predict_proba(X)[:, 0], *calibrated.predict_proba(X)[:, 0], *chosen * 1.0]
 
@@ -142,7 +155,7 @@ def test_metadata_routing():
         scaler = StandardScaler().set_fit_request(sample_weight=False)
         pipeline = make_pipeline(scaler, model.set_fit_request(sample_weight=True))
         pipeline.fit(X, Y, groups=np.arange(150) % 7, sample_weight=1 + np.arange(150) % 3)
-        return model.scores_[1]
+        return np.ravel(model.scores_[1] if isinstance(model.scores_, dict) else model.scores_)
 
     with sklearn.config_context(enable_metadata_routing=True):
         assert scores(ll) == approx(scores(linear_model), abs=1e-3)
@@ -155,3 +168,43 @@ def test_the_model_knows_the_columns_names_and_survives_a_pickle(tmp_path):
     model = ll.load(tmp_path / "m")
     assert model.terms == list("abcde")
     assert model.predict_proba(frame[list("edcba")]) == approx(estimator.predict_proba(frame))
+
+
+def test_alpha_is_one_over_c():
+    assert ll.LogisticRegression(alpha=4).fit(X, Y).coef_ == approx(
+        ll.LogisticRegression(C=0.25).fit(X, Y).coef_
+    )
+    by_alpha, by_c = (
+        ll.LogisticRegressionCV(**one).fit(X, Y)
+        for one in ({"alphas": [10, 0.5]}, {"Cs": [0.1, 2]})
+    )
+    assert (by_alpha.Cs_, by_alpha.alpha_, by_alpha.coef_) == (
+        approx([0.1, 2]),
+        approx(1 / by_c.C_),
+        approx(by_c.coef_),
+    )
+    with pytest.raises(ll.InputError, match="alpha or C"):
+        ll.LogisticRegression(alpha=2, C=2).fit(X, Y)
+
+
+def test_the_solver_has_no_say_in_the_probabilities():
+    values, labels = simulate(0, 150, 4, 3)
+    estimator = ll.LogisticRegression(solver="liblinear").fit(values, labels)
+    assert estimator.predict_proba(values) == approx(estimator.model_.predict_proba(values))
+    assert estimator.predict_log_proba(values) == approx(estimator.model_.predict_log_proba(values))
+
+
+@pytest.mark.parametrize("classes", ["ab", "abc"])
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "accuracy"])
+def test_folds_that_lack_a_class(classes, scoring):
+    labels = np.repeat(list(classes), 4)
+    folds = KFold(len(classes))
+    estimator = ll.LogisticRegressionCV(cv=folds, scoring=scoring, use_legacy_attributes=False)
+    assert np.isfinite(estimator.fit(X[: len(labels)], labels).scores_).all()
+
+
+@pytest.mark.parametrize("name", ["LogisticRegression", "LogisticRegressionCV"])
+def test_single_precision_stays_single(name):
+    estimator = getattr(ll, name)().fit(single := X.astype(np.float32), Y)
+    results = estimator.coef_, estimator.intercept_, estimator.predict_proba(single)
+    assert {one.dtype for one in results} == {np.dtype(np.float32)}

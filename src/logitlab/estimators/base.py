@@ -1,7 +1,8 @@
-"""scikit-learn's conventions, in `fit`'s terms. Prediction is inherited, and works from `coef_`."""
+"""scikit-learn's conventions, in `fit`'s terms. Prediction works from `coef_`."""
 
+import inspect
 import numbers
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,33 @@ from logitlab.errors import InputError
 from logitlab.model.link import Link
 
 _PENALTIES = ("deprecated", "l2", "l1", "elasticnet", None, "none")
-_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+_SOLVERS = (
+    "auto",
+    "lbfgs",
+    "newton-cd",
+    "newton-cd-gram",
+    "liblinear",
+    "newton-cg",
+    "newton-cholesky",
+    "sag",
+    "saga",
+)
+
+
+def installed_default(estimator: Any, name: str, otherwise: Any) -> Any:
+    """For the parameters whose default changes a result between scikit-learn's releases."""
+    parameter = inspect.signature(estimator.__init__).parameters.get(name)
+    return otherwise if parameter is None else parameter.default
+
+
+def is_default(value: Any, default: Any) -> bool:
+    return isinstance(value, str | numbers.Real) and value in (default, "deprecated")
+
+
+def reciprocal(values: Any) -> Any:
+    """From alpha to C, or back."""
+    with np.errstate(divide="ignore"):
+        return 1 / np.asarray(values, np.float64)
 
 
 class Adapter:
@@ -108,18 +135,34 @@ class Adapter:
         both = self._in_order(np.column_stack([record.coef, record.intercept]), record.classes)
         if record.link.kind == "multinomial" and not lam:
             both -= both.mean(axis=0)  # scikit-learn has no reference class
-        self.coef_, self.intercept_ = np.ascontiguousarray(both[:, :-1]), both[:, -1].copy()
+        self._set_coefficients(both, X)
 
-    def _start(self, coef: Any, intercept: Floats) -> Floats:
+    def _set_coefficients(self, both: Floats, X: Any) -> None:
+        """Single-precision data gets single-precision results, as in scikit-learn."""
+        kind = np.float32 if X.dtype == np.float32 else np.float64
+        self.coef_, self.intercept_ = (
+            np.array(both[:, :-1], kind, order="C"),
+            both[:, -1].astype(kind),
+        )
+
+    def _start(self, coef: Any, intercept: Array) -> Floats:
         coef = coef if isinstance(coef, np.ndarray) else coef.toarray()
         return np.column_stack([intercept, coef]) if self.fit_intercept else coef
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of `classes_`."""
-        inherited: Any = super()
-        if self.multi_class == "ovr" and hasattr(self, "classes_") and len(self.classes_) > 2:
-            return Link("ovr", None).probabilities(inherited.decision_function(X).T).T
-        return inherited.predict_proba(X)
+        return self._from_margins(X, Link.probabilities)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        return self._from_margins(X, Link.log_probabilities)
+
+    def _from_margins(self, X: Any, finish: Callable[[Link, Floats], Floats]) -> Array:
+        """The inherited methods would pick a link by `solver`, which has no say in our fit."""
+        margins = self.decision_function(X)  # type: ignore[attr-defined]
+        link = Link("ovr" if self.multi_class == "ovr" else "multinomial", None)
+        link = Link("binary", 1) if margins.ndim == 1 else link
+        found = finish(link, np.array(margins.T, np.float64, order="C", ndmin=2))
+        return np.ascontiguousarray(found.T, margins.dtype)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]

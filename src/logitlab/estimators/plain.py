@@ -1,11 +1,13 @@
 """`LogisticRegression`."""
 
+import numbers
 from typing import Any, Self
 
 import numpy as np
 from sklearn import linear_model
 
-from logitlab.estimators.base import Adapter
+from logitlab.errors import InputError
+from logitlab.estimators.base import Adapter, is_default, reciprocal
 
 
 class LogisticRegression(Adapter, linear_model.LogisticRegression):
@@ -19,6 +21,7 @@ class LogisticRegression(Adapter, linear_model.LogisticRegression):
         self,
         penalty: str | None = "deprecated",
         *,
+        alpha: float = 1.0,
         C: float = 1.0,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
@@ -42,6 +45,15 @@ class LogisticRegression(Adapter, linear_model.LogisticRegression):
         shape = 1 if len(self.classes_) == 2 else len(self.classes_), X.shape[1]
         warm = self.warm_start and hasattr(self, "coef_") and self.coef_.shape == shape
         start = self._start(self.coef_, self.intercept_) if warm else None
-        self._fit_once(X, y, weights, self.C, self.l1_ratio, start)
+        self._fit_once(X, y, weights, self._C(), self.l1_ratio, start)
         self.n_iter_ = np.array([len(self.model_.history)], np.int32)
         return self
+
+    def _C(self) -> Any:
+        if not is_default(self.C, 1):
+            if not is_default(self.alpha, 1):
+                raise InputError("Give alpha or C, not both.")
+            return self.C
+        if not isinstance(self.alpha, numbers.Real) or not 0 <= float(self.alpha) < np.inf:
+            raise InputError(f"alpha must be finite and not negative, not {self.alpha!r}.")
+        return float(reciprocal(self.alpha))

@@ -1,5 +1,7 @@
 """`LogisticRegressionCV`."""
 
+import copy
+import inspect
 import numbers
 from typing import Any, Self
 
@@ -14,9 +16,14 @@ from logitlab.arrays import Array, Floats, Indices
 from logitlab.data import labels
 from logitlab.data.readers import memory
 from logitlab.errors import InputError
-from logitlab.estimators.base import Adapter
+from logitlab.estimators.base import Adapter, installed_default, is_default, reciprocal
 from logitlab.estimators.plain import LogisticRegression
 from logitlab.tuning import splits
+
+_THEIRS = linear_model.LogisticRegressionCV
+_USUAL_RATIOS = installed_default(_THEIRS, "l1_ratios", None)
+_USUAL_SCORING = installed_default(_THEIRS, "scoring", None)
+_USUAL_LAYOUT = installed_default(_THEIRS, "use_legacy_attributes", "warn")
 
 
 def _is_unset(value: Any) -> bool:
@@ -32,19 +39,21 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
 
     coefs_paths_: Any
     scores_: Any
-    C_: Any
+    alpha_: Any
+    _C: Any
     l1_ratio_: Any
 
     def __init__(
         self,
         *,
+        alphas: Any = 10,
         Cs: Any = 10,
-        l1_ratios: Any = "warn",
+        l1_ratios: Any = _USUAL_RATIOS,
         fit_intercept: bool = True,
         cv: Any = None,
         dual: bool = False,
         penalty: str | None = "deprecated",
-        scoring: Any = "warn",
+        scoring: Any = _USUAL_SCORING,
         solver: str = "lbfgs",
         tol: float = 1e-4,
         max_iter: int = 100,
@@ -55,7 +64,7 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
         intercept_scaling: float = 1.0,
         multi_class: str = "deprecated",
         random_state: Any = None,
-        use_legacy_attributes: Any = "warn",
+        use_legacy_attributes: Any = _USUAL_LAYOUT,
     ) -> None:
         given = locals()
         self.__dict__.update({name: given[name] for name in given if name != "self"})
@@ -66,8 +75,8 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         for_splitter, for_scorer = self._routed(sample_weight, params)
         X, y, weights = self._checked(X, y, sample_weight)
-        many = isinstance(self.Cs, numbers.Integral)
-        self.Cs_ = np.logspace(-4, 4, self.Cs) if many else np.array(self.Cs, float)
+        self._Cs = self._grid()
+        self.alphas_ = reciprocal(self._Cs)
         ratios = [None] if _is_unset(self.l1_ratios) else list(self.l1_ratios)
         self.l1_ratios_ = np.asarray(ratios)
         folds = list(check_cv(self.cv, y, classifier=True).split(X, y, **for_splitter))
@@ -84,18 +93,45 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
         by_fold = (scores.sum(axis=0, keepdims=True) if self.refit else scores).swapaxes(1, 2)
         of_C, of_ratio = np.divmod(by_fold.reshape(len(by_fold), -1).argmax(axis=1), len(ratios))
         mean = coefs[range(len(folds)), of_ratio, of_C].mean(axis=0)
-        C, ratio = float(self.Cs_[of_C].mean()), np.mean([ratios[at] or 0.0 for at in of_ratio])
-        self.coef_, self.intercept_ = mean[:, :-1], mean[:, -1]
+        C, ratio = float(self._Cs[of_C].mean()), np.mean([ratios[at] or 0.0 for at in of_ratio])
+        if self._counts_in_alphas():
+            C = float(reciprocal(self.alphas_[of_C].mean()))
+        self._set_coefficients(mean, X)
         self.model_ = None  # type: ignore[assignment]
         if self.refit:
-            self._fit_once(X, y, weights, C, ratio, self._start(self.coef_, self.intercept_))
+            self._fit_once(X, y, weights, C, ratio, self._start(mean[:, :-1], mean[:, -1]))
         coefs = coefs if self.fit_intercept else coefs[..., :-1]
-        if self.use_legacy_attributes:
+        if self.use_legacy_attributes not in (False, "deprecated"):
             self._describe_by_class(coefs, scores, steps, C, ratio)
         else:
             self.coefs_paths_, self.scores_, self.n_iter_ = coefs, scores, steps
-            self.C_, self.l1_ratio_ = C, 1.0 if self.penalty == "l1" else float(ratio)
+            self._C, self.l1_ratio_ = C, 1.0 if self.penalty == "l1" else float(ratio)
+        self.alpha_ = reciprocal(self._C)[()]
         return self
+
+    # From 1.10 on, scikit-learn's class has these two as properties that cannot be set.
+    @property
+    def Cs_(self) -> Floats:
+        return self._Cs
+
+    @property
+    def C_(self) -> Any:
+        return self._C
+
+    def _counts_in_alphas(self) -> bool:
+        """Without a refit, the folds' best values are averaged on the scale that they came in."""
+        by_default = installed_default(_THEIRS, "alphas", None) is not None
+        return is_default(self.Cs, 10) and (by_default or not is_default(self.alphas, 10))
+
+    def _grid(self) -> Floats:
+        """The values of C."""
+        by_C = not is_default(self.Cs, 10)
+        if by_C and not is_default(self.alphas, 10):
+            raise InputError("Give alphas or Cs, not both.")
+        given = self.Cs if by_C else self.alphas
+        if isinstance(given, numbers.Integral):
+            return np.logspace(-4, 4, int(given))
+        return np.array(given, np.float64) if by_C else reciprocal(given)
 
     def _routed(self, sample_weight: Any, params: dict[str, Any]) -> tuple[Any, Any]:
         """What goes to the splitter, and what to the scorer."""
@@ -117,7 +153,7 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
             weights *= totals[totals > 0].mean() / np.where(totals > 0, totals, 1)[codes]
         counts = np.bincount(fitted, minlength=len(y)).astype(np.float64)
         counts[splits.rescue(counts > 0, codes, weights)] = 1e-6  # so that no class is lost
-        lams, ratios = zip(*(self._penalty(C, l1_ratio) for C in self.Cs_), strict=True)
+        lams, ratios = zip(*(self._penalty(C, l1_ratio) for C in self._Cs), strict=True)
         settings = self._options() | {"weights": weights * counts, "class_weight": None}
         settings["extremes"] = "keep"  # the refit warns, once
         path = paths.walk(X, y, lams, ratios[0], settings, proven=False)
@@ -129,6 +165,12 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
         candidate, scorer = LogisticRegression(multi_class=self.multi_class), self._get_scorer()
         candidate.classes_, candidate.n_features_in_ = self.classes_, X.shape[1]
         own = {name: _part(value, held, len(y)) for name, value in params.items()}
+        if hasattr(scorer, "_score_func"):  # a fold may lack a class, which the score must know of
+            taken = inspect.signature(scorer._score_func).parameters
+            known = {"labels": self.classes_}
+            known |= {"pos_label": self.classes_[1]} if len(self.classes_) == 2 else {}
+            scorer = copy.copy(scorer)
+            scorer._kwargs = {key: known[key] for key in known if key in taken} | scorer._kwargs
         X, y, scores = X[held], y[held], np.empty(coefs.shape[:2])
         with config_context(assume_finite=True):  # the fits have seen these rows
             for at in np.ndindex(scores.shape):
@@ -147,7 +189,7 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
         named = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
         self.coefs_paths_ = {label: coefs[..., at, :] for at, label in enumerate(named)}
         self.scores_, self.n_iter_ = {label: scores.copy() for label in named}, steps[None]
-        self.C_ = np.full(len(named), C)
+        self._C = np.full(len(named), C)
         self.l1_ratio_ = np.full(len(named), None if unset and self.refit else ratio)
 
 
