@@ -4,7 +4,7 @@ DATA ?= ../shared/data
 BIN := $(VENV)/bin
 MNIST := $(DATA)/mnist
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test versions lint benchmark robustness
 
 # The main job where the MNIST files are at hand, and the built-in examples elsewhere.
 demo: $(VENV)/.base
@@ -19,6 +19,11 @@ endif
 test: $(VENV)/.dev
 	LOGITLAB_DATA=$(DATA) $(BIN)/python -m pytest --numprocesses 2
 
+# The tests again, with the lowest and the newest dependencies that pyproject.toml allows.
+versions: $(VENV)/.dev
+	LOGITLAB_DATA=$(DATA) VENV=$(VENV) .ci/versions lowest $(TESTS)
+	LOGITLAB_DATA=$(DATA) VENV=$(VENV) .ci/versions newest $(TESTS)
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -27,6 +32,9 @@ lint: $(VENV)/.dev
 
 benchmark: $(VENV)/.peers
 	LOGITLAB_DATA=$(DATA) $(BIN)/python -m benchmarks $(ROWS)
+
+robustness: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.robustness
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -182,3 +182,9 @@ def test_every_row_gets_a_prediction_with_its_kept_columns(run, tmp_path):
     rows = list(csv.reader(io.StringIO(done.stdout)))
     assert [row[:2] for row in rows] == [["id", "note"], ["007", "NA"], ["", ""], ["010", "'=1+1"]]
     assert "Blank cells" in done.stderr
+
+
+@pytest.mark.parametrize("command", ["fit", "predict", "evaluate", "summary", "plot"])
+def test_a_bare_command_says_what_it_needs(run, command):
+    assert "Missing argument" in run(command, status=2).stderr
+    assert "Usage" in run(command, "--help").stdout
