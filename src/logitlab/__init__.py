@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from logitlab import plot
     from logitlab.estimators import LogisticRegression, LogisticRegressionCV
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "File",
     "FitWarning",
