@@ -70,6 +70,8 @@ def their(estimator, **options):
 def test_the_same_answer_and_shapes(labels, options):
     values, codes = simulate(1, 150, 4, len(labels))
     y, weights = np.array(labels)[codes], 1.0 + np.arange(150) % 2
+    if "class_weight" in options and sklearn.__version__.startswith("1.6"):
+        weights = None  # that release balances the classes' rows, and later ones their weights
     ours = ll.LogisticRegression(**options).fit(values, y, weights)
     theirs = their(linear_model.LogisticRegression, **options).fit(values, y, weights)
     for name in ("coef_", "intercept_"):
@@ -129,6 +131,8 @@ def test_cross_validation_has_the_same_attributes(classes, options):
         "coefs_paths_",
     ):
         mine, expected = getattr(ours, name), getattr(theirs, name)
+        if name == "l1_ratio_":  # releases differ in whether no ratio is None or 0
+            mine, expected = (np.nan_to_num(np.array(one, float)) for one in (mine, expected))
         if isinstance(expected, dict):
             assert list(mine) == list(expected)
             mine, expected = np.array(list(mine.values())), np.array(list(expected.values()))

@@ -23,7 +23,7 @@ def frame(seed=0, rows=500):
 
 
 def oracle(text):
-    labels, matrix = formulaic.model_matrix(text, frame())
+    labels, matrix = formulaic.model_matrix(text, frame().astype({"kind": object}))
     return sm.Logit(labels, matrix).fit(disp=0, tol=1e-13), matrix
 
 
@@ -198,7 +198,7 @@ def test_other_spellings(in_r, in_python, tmp_path):
 )
 def test_an_offset(text, offset, tmp_path):
     table = frame()
-    labels, matrix = formulaic.model_matrix("y ~ kind", table)
+    labels, matrix = formulaic.model_matrix("y ~ C(kind)", table)
     expected = sm.GLM(labels, matrix, sm.families.Binomial(), table.eval(offset)).fit(tol=1e-13)
     ll.fit(table, f"y ~ kind + {text}", lam=0).save(tmp_path / "m.logit")
     model = ll.load(tmp_path / "m.logit")

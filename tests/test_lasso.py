@@ -132,7 +132,9 @@ def test_large_fits_and_screened_paths_miss_no_term(kind):
     shape = {"tall": (80_000, 30), "wide": (80, 3_000), "text": (3_000, 1), "classes": (1_500, 120)}
     values, labels = simulate(1, *shape.get(kind, (600, 300)), 4 if kind == "classes" else 2)
     if kind == "text":
-        values = scipy.sparse.random_array((3_000, 25_000), density=0.009, rng=0, format="csr")
+        values = scipy.sparse.random_array(
+            (3_000, 25_000), density=0.009, random_state=np.random.default_rng(0), format="csr"
+        )
         labels = (values[:, :300].sum(axis=1) > 1.3) * 1
     groups = np.arange(300) // 3 if kind == "groups" else None
     path = ll.path(values, labels, count=25, lowest=0.03, groups=groups, standardize=False)

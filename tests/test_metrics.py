@@ -31,7 +31,9 @@ def test_against_scikit_learn(classes, weighted):
         "auc": metrics.roc_auc_score(*ranked, **given),
         "average_precision": metrics.average_precision_score(*ranked, **given),
         "log_loss": metrics.log_loss(labels, p, **given),
-        "brier": metrics.brier_score_loss(labels, p, **given),
+        "brier": np.average(
+            np.square(ranked[0] - ranked[1]).reshape(300, -1).sum(axis=1), weights=weights
+        ),
     }
     assert {name: getattr(found, name) for name in expected} == approx(expected)
     assert found.confusion == approx(metrics.confusion_matrix(labels, said, **given))

@@ -268,9 +268,8 @@ def test_a_worker_may_die(client):
 
     def kill(line):
         if line.startswith("pass 5") and not killed:
-            address, process = next(iter(client.run(os.getpid).items()))
-            assert client.has_what()[address]
-            killed.append(os.kill(process, 9))
+            address = next(worker for worker, held in client.has_what().items() if held)
+            killed.append(os.kill(client.run(os.getpid)[address], 9))
 
     with dask.config.set(scheduler=client):
         calm = ll.fit(frame, "y", lam=1, **INPUTS)

@@ -122,7 +122,11 @@ def _shared(keys: Array) -> Indices:
     """The rows whose key is not theirs alone."""
     ordered = np.sort(keys)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    return np.flatnonzero(np.isin(keys, repeated)) if len(repeated) else np.zeros(0, np.intp)
+    return (
+        np.flatnonzero(np.isin(keys, repeated, kind="sort"))
+        if len(repeated)
+        else np.zeros(0, np.intp)
+    )
 
 
 def copies(inputs: Any, codes: Indices) -> Indices | None:

@@ -16,6 +16,7 @@ from logitlab.objective import Objective, sampling
 
 _LARGEST_PROGRAMME = 2_000_000  # entries
 _LARGEST_NAMING = 100_000
+_LARGEST_RISE = 1e4  # a mix that must be this much longer without a term leans on rounding errors
 
 
 def chances_below(objective: Objective, least: float) -> Array:
@@ -97,17 +98,18 @@ def fewest_terms(gains: Floats, terms: Floats) -> Floats | None:
     sizes = -scipy.sparse.eye(width)
     constraints = scipy.sparse.bmat([[-gains, None], [terms, sizes], [-terms, sizes]], "csc")
 
-    def smallest(allowed: Array) -> Any:
-        bounds = [(None, None)] * size + [(0, None if one else 0) for one in allowed]
+    def smallest(allowed: Array, most: float | None = None) -> Any:
+        bounds = [(None, None)] * size + [(0, most if one else 0) for one in allowed]
         floors = np.repeat([-1, 0], [count, 2 * width])
         return linprog(np.repeat([0, 1], [size, width]), constraints, floors, bounds=bounds).x
 
     if (best := smallest(np.ones(width, bool))) is None:
         return None
     allowed = best[size:] > 1e-9 * best[size:].max(initial=0)
+    most = _LARGEST_RISE * best[size:].sum()
     for term in np.argsort(best[size:])[width - min(40, allowed.sum()) :]:
         allowed[term] = False
-        if (fewer := smallest(allowed)) is None:
+        if (fewer := smallest(allowed, most)) is None:
             allowed[term] = True
         else:
             best = fewer
