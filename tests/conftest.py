@@ -43,3 +43,12 @@ def run(tmp_path):
         return done
 
     return command
+
+
+@pytest.fixture
+def write(tmp_path):
+    def to_file(content, name="data.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return to_file

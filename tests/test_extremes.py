@@ -92,6 +92,7 @@ def test_ordinary_columns_are_untouched(seed):
             "flag": random.random(rows) < 0.01,
             "gain": (random.random(rows) < 0.05) * random.gamma(2, 2_000, rows).round(),
             "dose": random.choice([0, 1, 10, 100], rows),
+            "product": random.integers(2, size=rows) * random.normal(10, 0.3, rows),
             "percent": random.integers(0, 100, rows),
             "y": random.integers(2, size=rows),
         }
@@ -179,3 +180,16 @@ def test_from_the_command_line(run, tmp_path):
     assert "x=-999" in run("fit", "ages.csv", "--target", "y").stdout
     assert "x=-999" not in run("fit", "ages.csv", "--target", "y", "--extremes", "keep").stdout
     assert "(line 2)" in run("fit", "ages.csv", "--target", "y", "--lam", "0").stderr
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_natural_tail_keeps_its_effect(seed):
+    frame = table(np.random.default_rng(seed).lognormal(3, 2, 5_000), 1 / 600)
+    new = {"x": [500, 2_000, 5_000]}
+    kept = ll.fit(frame, "y", extremes="keep").predict_proba(new)
+    assert ll.fit(frame, "y").predict_proba(new) == approx(kept, abs=0.01)
+
+
+@pytest.mark.parametrize("prices", [[9, 19, 29, 49, 99], [199, 299, 399, 999]])
+def test_prices_are_no_codes(prices):
+    assert ll.fit(table(np.resize(prices, 1_000), 2 / max(prices)), "y").terms == ["x"]

@@ -161,3 +161,18 @@ def test_evaluate_uses_the_column_of_weights_again(source):
     assert model.evaluate(SOURCES[source](frame)).log_loss == approx(weighted)
     for plain in (model.evaluate(frame, weights=1), model.evaluate(frame.drop(columns="w"))):
         assert plain.log_loss == approx(log_loss(frame.y, chances))
+
+
+@pytest.mark.parametrize("subjects", [30, 300])
+def test_copies_stay_together_beside_an_id(subjects):
+    values, labels = oversampled()
+    ids = np.random.default_rng(1).integers(subjects, size=380)
+    model = ll.fit(pd.DataFrame(values).assign(user_id=ids), labels)
+    assert model.scores["validation"].auc < 0.72
+    assert "target away" not in str(model)
+
+
+def test_test_rows_that_are_training_rows():
+    frame = honest()
+    assert "100 of the 300 test rows are copies" in str(ll.fit(frame[:800], "y", test=frame[700:]))
+    assert "copies" not in str(ll.fit(frame[:800], "y", test=frame[800:]))

@@ -27,15 +27,6 @@ CLEAN = FRAME.to_csv(index=False)
 ANSWER = approx([-1.098612, 2.197225], rel=1e-5)
 
 
-@pytest.fixture
-def write(tmp_path):
-    def to_file(content, name="data.csv"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return to_file
-
-
 def workbook(rows):
     book, stream = openpyxl.Workbook(), io.BytesIO()
     for row in rows:
@@ -373,3 +364,10 @@ def test_value_labels_are_levels_in_their_order(tmp_path):
 def test_other_formats_are_named(write, content, message):
     with pytest.raises(ll.InputError, match=message):
         ll.fit(write(content), "y")
+
+
+@pytest.mark.parametrize("spelling", ["{0} Q{1}", "{0}q{1}", "Q{1}-{0}"])
+def test_quarters_are_dates(spelling):
+    frame = FRAME.assign(x=[spelling.format(2024, 1 + 2 * x) for x in FRAME.x])
+    frame.loc[40] = ".", 0
+    assert ll.fit(frame, "y", lam=0).coef * 182 == approx([2.197225], rel=1e-5)

@@ -105,3 +105,11 @@ def test_a_path_whose_rows_were_changed():
     values *= 10
     with pytest.raises(ll.InputError, match="changed since"):
         path.model(1)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_dask_frame_whose_labels_are_in_another_order(lazy):
+    data, labels = dask.dataframe.from_pandas(FRAME[["x"]], 2), FRAME.y[::-1]
+    with pytest.raises(ll.InputError, match="another order"):
+        ll.fit(data, dask.dataframe.from_pandas(labels, 2, sort=False) if lazy else labels, lam=0)
+    assert line(ll.fit(data, FRAME.y, lam=0)) == ANSWER

@@ -105,3 +105,42 @@ def test_an_undefined_term_names_its_row(tmp_path):
     ]:
         with pytest.raises(ll.InputError, match=f"{place}.*undefined"):
             call()
+
+
+def test_what_refuses_a_batch_is_judged_on_the_whole_file(tmp_path):
+    frame, path = incomes(20_000), tmp_path / "rows.csv"
+    model = ll.fit(frame, "y", lam=1)
+    for spoiled in (np.nan, frame.income * 100):
+        frame.assign(income=frame.income.mask(frame.index < 3_000, spoiled)).to_csv(
+            path, index=False
+        )
+        with pytest.warns(ll.FitWarning):
+            assert model.evaluate(path, memory="1MB").rows == 20_000
+        frame.assign(income=spoiled).to_csv(path, index=False)
+        with pytest.raises(ll.InputError, match="blank in all|same unit"):
+            model.evaluate(path, memory="1MB")
+
+
+def test_a_smaller_unit_and_a_new_percent_sign():
+    frame = incomes().assign(income=np.linspace(1, 100, 400))
+    model = ll.fit(frame, "y", lam=1)
+    with pytest.raises(ll.InputError, match="same unit"):
+        model.predict(frame.assign(income=frame.income / 1_000))
+    with pytest.warns(ll.FitWarning, match="'80%' is read as a share of 1"):
+        model.predict({"income": ["80%", "20%"]})
+
+
+def test_a_wild_training_cell_does_not_widen_the_range():
+    frame = incomes()
+    frame.loc[0, "income"] = 1e9
+    model = ll.fit(frame, "y")
+    assert len(model.predict(frame)) == 400  # and no warning
+    with pytest.warns(ll.FitWarning, match="far outside"):
+        model.predict({"income": [50_000, 60_000, 5_000_000]})
+
+
+def test_booleans_among_three_answers():
+    model = ll.fit({"x": ["No", "Yes", "No internet"] * 20, "y": np.arange(60) % 4 > 1}, "y", lam=1)
+    assert model.predict_proba({"x": [False, True]}) == approx(
+        model.predict_proba({"x": ["No", "Yes"]})
+    )

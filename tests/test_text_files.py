@@ -62,15 +62,6 @@ FORMS = {
 }
 
 
-@pytest.fixture
-def write(tmp_path):
-    def to_file(content, name="data.csv"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return to_file
-
-
 @pytest.mark.parametrize("form", FORMS)
 def test_forms(write, form):
     model = ll.fit(write(FORMS[form]), "last", lam=1)

@@ -137,7 +137,11 @@ def _suspicions(record: Record, fitted: Fitted, request: Request) -> list[str]:
     held_out = prepared.holds_out or fitted.choice.held_out is not None
     if held_out or request.test is not None or prepared.rows.table.origin:
         cautions += leaks.cautions(
-            record, fitted.encoding.encoded, prepared.training, fitted.choice.recipe
+            record,
+            fitted.encoding.encoded,
+            prepared.training,
+            fitted.choice.recipe,
+            None if request.group_by is not None else prepared.rows.groups,
         )
     if held_out and prepared.is_whole and not request.validation.splitter.ordered:
         cautions += suspicions.drift(prepared.task.codes, prepared.task.classes)

@@ -139,7 +139,7 @@ def fit(
         scored = scoring.of_parts(fitted)
         record = scoring.with_threshold(record, scored, request)
     scored |= scoring.of_test(record, request)
-    record.notes.extend(scoring.rate_shift(record, scored, request))
+    record.notes.extend(scoring.cautions(record, scored, request))
     if record.status != "converged":
         warn(verdict.ending(record))
     kept = rows.worth_keeping(fitted.trained, study is not None)

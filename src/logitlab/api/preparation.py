@@ -183,10 +183,10 @@ def _parts_and_columns(
 ) -> tuple[Indices | None, Survey]:
     """The columns are judged by the training part, and that depends on which rows stay together."""
     plan = request.validation
-    wishes, subject = reading.with_repeated_ids(rows, wishes, request.shuffles_rows)
+    wishes, _ = reading.with_repeated_ids(rows, wishes, request.shuffles_rows)
     # With a split, this first look only shows which columns a copy must match in.
     whole = reading.surveyed(replace(rows, notes=[]) if plan.shares else rows, slice(None), wishes)
-    if request.shuffles_rows and not subject:
+    if request.shuffles_rows:
         reading.group_copies(rows, whole)
     if not plan.shares:
         return None, whole

@@ -62,7 +62,8 @@ def with_repeated_ids(rows: Rows, wishes: Wishes, grouping: bool) -> tuple[Wishe
 def group_copies(rows: Rows, survey: Survey) -> None:
     inputs = survey.columns if survey.fields else rows.table.matrix(survey.positions)
     if rows.units is None and (groups := dependence.copies(inputs, rows.target.codes)) is not None:
-        rows.groups, count = groups, len(groups) - groups.max() - 1
+        count = len(groups) - groups.max() - 1
+        rows.groups = groups if rows.groups is None else dependence.joined(rows.groups, groups)
         rows.notes.append(f"Copies of a row are held out together: {counted(count, 'such row')}.")
 
 

@@ -5,7 +5,7 @@ import dataclasses
 from logitlab.api.final import Fitted
 from logitlab.api.options import Request
 from logitlab.model import piecewise
-from logitlab.model.prediction import Scorable
+from logitlab.model.prediction import Labelled, Scorable
 from logitlab.model.record import Record
 from logitlab.report.metrics import TITLES
 from logitlab.tuning import suspicions
@@ -29,7 +29,16 @@ def of_test(record: Record, request: Request) -> dict[str, Scorable]:
     return {"test": rows}
 
 
-def rate_shift(record: Record, parts: dict[str, Scorable], request: Request) -> list[str]:
+def cautions(record: Record, parts: dict[str, Scorable], request: Request) -> list[str]:
+    training, test, found = parts["train"], parts.get("test"), []
+    if request.test is not None and isinstance(training, Labelled) and isinstance(test, Labelled):
+        found = suspicions.overlap(
+            *(one.margins[-1] - one.margins[0] * (len(one.margins) > 1) for one in (training, test))
+        )
+    return found + _rate_shift(record, parts, request)
+
+
+def _rate_shift(record: Record, parts: dict[str, Scorable], request: Request) -> list[str]:
     """Only later rows or other data can differ, since a random split is stratified."""
     apart = request.validation.splitter.ordered or request.test is not None
     if not apart or len(parts) < 2 or record.sample.class_weighted:

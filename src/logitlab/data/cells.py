@@ -25,6 +25,11 @@ def is_missing(cell: str) -> bool:
     return cell.strip().casefold() in _MISSING
 
 
+def is_blank_number(cell: object) -> bool:
+    """Among numbers or dates, a dash or a dot is a blank too."""
+    return isinstance(cell, str) and cell.strip().casefold() in _MISSING_NUMBER
+
+
 def _is_plain(text: str, decimal: str) -> bool:
     """Such as -12.5, which is by far the commonest kind of number."""
     return text.removeprefix("-").replace(decimal, "", 1).isdecimal()

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from logitlab import progress, threads
+from logitlab.arrays import Array
 from logitlab.data.readers import File, Hints, as_table, chunks, is_dask, memory
-from logitlab.data.table import Table
+from logitlab.data.table import Table, misaligned, row_labels
 from logitlab.errors import InputError
 
 Total = TypeVar("Total")
@@ -35,9 +36,8 @@ def _table(part: Any, number: int, labels: Any = None) -> Table:
     table = as_table(part, Hints())
     if table.is_sparse:
         raise InputError("A Dask array must be dense. Compute a sparse one, and pass the matrix.")
-    table.origin = f"partition {number}"
+    table.origin, table.is_part = f"partition {number}", True
     if labels is not None:
-        table.require_aligned(labels, "the target")
         table.own_target = memory.as_column(labels, "the target")
         if len(table.own_target) != table.rows:
             raise InputError(
@@ -46,6 +46,17 @@ def _table(part: Any, number: int, labels: Any = None) -> Table:
             )
     table.index = None
     return table
+
+
+def _index_sums(part: Any, labels: Any) -> Array:
+    """Whether two indexes differ here, and a checksum of their labels that ignores the order."""
+    ours, theirs = row_labels(part), row_labels(labels)
+    if theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
+        return np.zeros(2, np.uint64)
+    from pandas.util import hash_pandas_object
+
+    difference = hash_pandas_object(ours).to_numpy() - hash_pandas_object(theirs).to_numpy()
+    return np.array([1, difference.sum()], np.uint64)
 
 
 def _quietly(work: Callable[[Table, int], Any], table: Table, start: int) -> Any:
@@ -92,7 +103,13 @@ def _partitions(data: Any, labels: Any) -> list[Any]:
 
     data = data if is_frame(data) else by_rows(data)
     others = [] if labels is None else _label_blocks(labels, data)
-    pairs = enumerate(itertools.zip_longest(_blocks(data), others))
+    blocks = _blocks(data)
+    if is_frame(data) and hasattr(labels, "index"):
+        blocks, others = dask.persist(blocks, others)
+        sums = np.sum(dask.compute(*map(dask.delayed(_index_sums), blocks, others)), axis=0)
+        if sums[0] and not sums[1]:
+            raise misaligned("the target")
+    pairs = enumerate(itertools.zip_longest(blocks, others))
     return [dask.delayed(_table)(part, number, own) for number, (part, own) in pairs]
 
 
@@ -168,18 +185,20 @@ class _Sealed:
         return self._work(table, start)
 
 
-def lazily(function: Callable[[Any], Any], data: Any, like: Any) -> Any:
+def lazily(function: Callable[[Table], Any], data: Any, like: Any) -> Any:
     """A Dask array of `function` of each partition. `like` is an array of its type and width."""
 
-    def of_part(part: Any) -> Any:
-        return function(part) if len(part) else like[:0]
+    def of_part(part: Any, number: int) -> Any:
+        return function(_table(part, number)) if len(part) else like[:0]
 
     import dask
     import dask.array
 
     sizes = [np.nan] * data.npartitions if is_frame(data) else (data := by_rows(data)).chunks[0]
     blocks = [
-        dask.array.from_delayed(dask.delayed(of_part)(part), (size, *like.shape[1:]), like.dtype)
-        for part, size in zip(_blocks(data), sizes, strict=True)
+        dask.array.from_delayed(
+            dask.delayed(of_part)(part, number), (size, *like.shape[1:]), like.dtype
+        )
+        for number, (part, size) in enumerate(zip(_blocks(data), sizes, strict=True))
     ]
     return dask.array.concatenate(blocks)

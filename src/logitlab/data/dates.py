@@ -35,7 +35,9 @@ _ZONE = re.compile(
 # A zone that is not here, or that has several meanings, counts as UTC: under a day's error.
 _HOURS_AHEAD = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _HOURS_AHEAD |= {"CST": -6, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
+_QUARTER = re.compile(r"([12]\d{3})[- ]?[Qq]([1-4])|[Qq]([1-4])[- ]?([12]\d{3})")
 _LOOKS_LIKE_ONE = re.compile(
+    r"\d{4}[- ]?[Qq][1-4]$|[Qq][1-4][- ]?\d{4}$|"
     r"\d{4}-\d\d(?:$|-)|\d{1,4}([-/.]) ?\d{1,2}\1 ?\d{1,4}(?!\d)|"
     rf"(?:{_WEEKDAY})?(?:\d+(?:st|nd|rd|th)?\W*)?"
     r"(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\W*\d{1,4}(?!\d)"
@@ -57,6 +59,9 @@ def days(value: Any, order: str, century: int = USUAL_CENTURY) -> float | None:
 def _parse(text: str, order: str, century: int) -> datetime.datetime | None:
     with contextlib.suppress(ValueError):
         return datetime.datetime.fromisoformat(text)
+    if quarter := _QUARTER.fullmatch(text):
+        year, number = quarter[1] or quarter[4], quarter[2] or quarter[3]
+        return datetime.datetime(int(year), 3 * int(number) - 2, 1)
     zone = datetime.UTC
     if ":" in text and (found := _ZONE.search(text)):
         text, shift = text[: found.start()], (found["shift"] or "+0000").replace(":", "")

@@ -14,18 +14,19 @@ from logitlab.data.table import Coded, Column
 
 _SUBJECT = (
     "patient|subject|subj|participant|respondent|person|individual|customer|cust|client|user|"
-    "member|student|employee|household|account|animal"
+    "member|student|employee|household|account|animal|child|pupil|usubj"
 )
-_ID_NAME = re.compile(
-    rf"(?i:(.*[\W_])?(u?u?id|pid)|id[\W_].*|({_SUBJECT})[\W_]?(id|no|nr|num|number|code|key|name)?)"
-    r"|.*[a-z]I[dD]"
+_PERSON_NAME = re.compile(
+    rf"(?i:u?u?id|pid|mrn|ssn|({_SUBJECT})[\W_]?(id|no|nr|num|number|code|key|name)?)"
 )
+_ID_NAME = re.compile(r"(?i:.*[\W_]u?u?id|id[\W_].*|(full.?)?name|e.?mail)|.*[a-z]I[dD]")
 _KEY = re.compile(r"[A-Za-z]*[-_ #]?\d[-\d]+|[-\da-fA-F]{8,}|\S+@\S+")
 _LEAST_SUBJECTS = 10  # fewer values are a category, whatever its name
 _LEAST_UNNAMED_SUBJECTS = 20
 _MOST_ROWS_EACH = (
     50  # with more, a level's effect can be learned, and it is likely to be seen again
 )
+_FEW_ROWS_EACH = 10  # the same for an id that may be of a store or a product, and not of a person
 _PURE = 0.1  # the relative impurity under which the label belongs to the group
 _LEAST_CONFLICTS = 15  # that chance would give, for their absence to mean something
 _CHANCE_COPIES = 0.5  # for each row, from which equal rows are taken for chance
@@ -51,7 +52,8 @@ def repeated_ids(rows: Rows, wanted: Collection[int]) -> list[int]:
     table, found = rows.table, {}
     own = slice(None) if rows.units is None else np.unique(rows.units, return_index=True)[1]
     for at, name in enumerate(() if table.is_matrix else table.names):
-        named, column = _ID_NAME.fullmatch(name) is not None, table.column(at)
+        of_people, column = _PERSON_NAME.fullmatch(name), table.column(at)
+        named = bool(of_people or _ID_NAME.fullmatch(name))
         if isinstance(column, Coded):
             likely = named or len(column.levels) >= max(
                 _LEAST_UNNAMED_SUBJECTS, table.rows / _MOST_ROWS_EACH
@@ -68,7 +70,8 @@ def repeated_ids(rows: Rows, wanted: Collection[int]) -> list[int]:
         actual, by_chance = _conflicts(groups, codes)
         pure = by_chance >= _LEAST_CONFLICTS and actual < _PURE * by_chance and rows.units is None
         small = len(groups) <= _MOST_ROWS_EACH * subjects
-        if (named and small) or (pure and (named or (small and _holds_keys(column)))):
+        few = len(groups) <= (_MOST_ROWS_EACH if of_people else _FEW_ROWS_EACH) * subjects
+        if (named and few) or (pure and (named or (small and _holds_keys(column)))):
             found[at] = actual - by_chance
     return sorted(found, key=found.__getitem__)
 
@@ -151,6 +154,17 @@ def copies(inputs: Any, codes: Indices) -> Indices | None:
         return None
     chances = _tie_chances(_probe(inputs, firsts[:: 1 + len(firsts) // _PROBE_ROWS]))
     return groups if count * np.prod(chances) < _CHANCE_COPIES else None
+
+
+def joined(subjects: Indices, copied: Indices) -> Indices:
+    """Groups that keep both kinds together. If that leaves too few, copies matter more."""
+    import scipy.sparse
+    from scipy.sparse.csgraph import connected_components
+
+    size = subjects.max() + copied.max() + 2
+    links = (np.ones(len(copied)), (subjects, subjects.max() + 1 + copied))
+    groups = connected_components(scipy.sparse.coo_array(links, (size, size)), False)[1][subjects]
+    return groups if 2 * np.bincount(groups).max() <= len(groups) else copied
 
 
 def _agree(groups: Indices, codes: Indices) -> bool:

@@ -16,6 +16,7 @@ from logitlab.arrays import Array, Floats, Indices
 
 _SAMPLE = 20_000  # rows, which place a decile to within a quarter of a percent of the rows
 _TAIL_SHARE = 0.1  # of the rows on each side, which are not part of the bulk
+_COMMON = 0.25  # of the rows
 _FENCE = 6.0  # widths of the bulk: 16 standard deviations from the middle of a normal column
 _REPEATS = 3  # rows with one value, from which it may be a code
 _MOST_CODES = 6  # on each side
@@ -23,8 +24,9 @@ _GAP = 3.0  # how many times the usual step, or the distance so far, sets a valu
 _LEAST_VARIED = 4  # rows off the commonest value, without which a column has no scale
 _KEPT = 1_000  # of the farthest values on each side, among which a gap is sought
 _SHARE_PAST_A_GAP = 0.5  # of the sum of squares, from which values past a gap are capped
-_SHARE_OF_A_TAIL = 0.9  # the same for an unbroken tail, as incomes have a natural one
-_CODE_DIGITS = re.compile(r"9+[5-8]?|99+\.9+|88+|77+")
+_SHARE_WITHOUT_A_GAP = 0.9
+_FAR_AMONG_OUTLYING = 0.7  # a natural tail thins out, so that few of its values are also far
+_CODE_DIGITS = re.compile(r"9+[5-8]?|99+\.9+|88+|77+|255|32767|65535")
 
 
 class Bulk(NamedTuple):
@@ -85,9 +87,10 @@ def _bulk(values: Floats, counts: Indices) -> Bulk:
     if varied < _LEAST_VARIED:
         return Bulk(values[counts.argmax()], values[counts.argmax()])
     tail = max(1, _TAIL_SHARE * ends[-1])
-    return Bulk(
-        values[ends.searchsorted(tail, "right")], values[ends.searchsorted(ends[-1] - tail)]
-    )
+    deciles = values[[ends.searchsorted(tail, "right"), ends.searchsorted(ends[-1] - tail)]]
+    # A value that so many rows have, as 0 does in an interaction, is no extreme wherever it lies.
+    inside = np.append(deciles, values[counts > _COMMON * counts.sum()])
+    return Bulk(inside.min(), inside.max())
 
 
 def _codes(values: Floats, counts: Indices) -> Array:
@@ -95,6 +98,8 @@ def _codes(values: Floats, counts: Indices) -> Array:
     repeated, suspects = counts >= _REPEATS, np.zeros(len(values), bool)
     outer = [*range(len(values))[:_MOST_CODES], *range(len(values))[-_MOST_CODES:]]
     suspects[outer] = [repeated[at] and _looks_like_code(float(values[at])) for at in outer]
+    if 2 * np.count_nonzero((values > 0) & (values % 10 == 9)) > len(values):
+        suspects &= values < 0  # these are prices
     suspects |= (values == 8) & (values[suspects] == 9).any()  # "refused", beside "unknown"
     if np.count_nonzero(~suspects) < 2:
         return np.zeros(len(values), bool)
@@ -136,17 +141,26 @@ class Tails:
         Floats  # about the bulk's middle, in fences: of far low, of other and of far high values
     )
 
+    counts: Floats  # for each end: the values over a width beyond the bulk, and the far ones
+
     @classmethod
     def of(cls, values: Floats, bulk: Bulk) -> "Tails":
         offsets = ((values - bulk.middle) / bulk.fence).clip(-1e100, 1e100)
         sides = 1 + (offsets > 1).astype(np.intp) - (offsets < -1)
-        return cls(
-            [_highest(-values), _highest(values)], np.bincount(sides, offsets**2, 3).astype(float)
-        )
+        limits = 1.5 / (_FENCE + 0.5), 1
+        counts = [
+            [np.count_nonzero(sign * offsets > limit) for limit in limits] for sign in (-1, 1)
+        ]
+        squares = np.bincount(sides, offsets**2, 3).astype(float)
+        return cls([_highest(-values), _highest(values)], squares, np.array(counts, float))
 
     def __add__(self, other: "Tails") -> "Tails":
         pairs = zip(self.ends, other.ends, strict=True)
-        return Tails([_highest(np.append(*pair)) for pair in pairs], self.squares + other.squares)
+        return Tails(
+            [_highest(np.append(*pair)) for pair in pairs],
+            self.squares + other.squares,
+            self.counts + other.counts,
+        )
 
     def limit(self, sign: int, bulk: Bulk) -> float | None:
         """Where to cap the low (-1) or the high (1) end, if its far values carry the column."""
@@ -159,7 +173,11 @@ class Tails:
         gaps &= past[1:] >= _SHARE_PAST_A_GAP * (ordinary + far)
         if gaps.any():
             return sign * float(values[gaps.argmax()])
-        if far >= _SHARE_OF_A_TAIL * (ordinary + far):
+        outlying, far_out = self.counts[int(sign > 0)]
+        if (
+            far >= _SHARE_WITHOUT_A_GAP * (ordinary + far)
+            and far_out >= _FAR_AMONG_OUTLYING * outlying
+        ):
             return bulk[sign > 0] + sign * (bulk.high - bulk.low)
         return None
 

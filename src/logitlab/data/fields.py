@@ -1,6 +1,7 @@
 """One input column of a table: what kind it is, and how it is read as that kind."""
 
 import itertools
+import math
 import re
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, NoReturn
@@ -23,7 +24,7 @@ _ID_NAME = re.compile(
     r"|__\w*index\w*__)|.*[a-z]I[dD]"
 )
 _CODE_NAME = re.compile(
-    r"(?i:(.*[\W_])?(zip|zip5|zip.?code|post(al)?.?code|plz|fips)|.+[\W_](code|id))|.*[a-z](Code|I[dD])"
+    r"(?i:(.*[\W_])?(zip|zip5|zip.?code|post(al)?.?code|plz|fips)|.+(?<![\W_]of)[\W_](code|id))|.*[a-z](Code|I[dD])"
 )
 
 
@@ -86,7 +87,12 @@ def read(field: Field, table: Table, position: int) -> Column:
             # A model that learned no order of day and month takes one that the cells make plain.
             plain = dates.orders(column.levels, None) if field.date_order == dates.ISO else []
             order = plain[0] if len(plain) == 1 else field.date_order
-            values = [dates.days(level, order, field.century) for level in column.levels]
+            values = [
+                math.nan
+                if cells.is_blank_number(level)
+                else dates.days(level, order, field.century)
+                for level in column.levels
+            ]
         else:
             values = [cells.truth(levels.as_text(level)) for level in column.levels]
         column = table.converted(position, column, values, field.kind)
@@ -178,7 +184,7 @@ def detect(
             return (
                 field._replace(kind="category") if _holds_codes(table, position, known) else field
             )
-    if orders := dates.orders(seen, day_first):
+    if orders := dates.orders([one for one in seen if not cells.is_blank_number(one)], day_first):
         if len(orders) > 1:
             raise InputError(
                 f"{table.place(position)}: dates such as {listing(seen[:1])} could have the day "

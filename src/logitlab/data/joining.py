@@ -33,6 +33,7 @@ def concatenated(tables: list[Table], origin: str) -> Table:
         kept=np.concatenate(kept) if len(kept) == len(tables) else None,
         rows_before=0,
         index=None,
+        is_part=False,
     )
 
 

@@ -172,12 +172,16 @@ def match(labels: Sequence[Any], classes: Sequence[Any], loosely: bool = True) -
         return [exact.get(label) for label in labels]
     lookups: list[tuple[Callable[[Any], Any], dict[Any, int | None]]] = []
     spellings: list[Callable[[Any], Any]] = [lambda label: str(label).strip(), _loose]
-    if len(classes) == 2 and {_truth(label) for label in classes} == {0, 1}:
+    # Among more than two levels, a lone letter or digit is a code and no answer.
+    answers = (
+        classes if len(classes) == 2 else [one for one in classes[:_MOST_BINS] if len(str(one)) > 1]
+    )
+    if {_truth(label) for label in answers} >= {0, 1}:
         spellings.append(_truth)  # yes and no are true and false; M and F are not
     for spelling in spellings:
         found: dict[Any, int | None] = {}
         for code, key in enumerate(map(spelling, classes)):
-            found[key] = None if key in found else code
+            found[key] = None if key in found or key is None else code
         lookups.append((spelling, found))
 
     def code_of(label: Any) -> int | None:

@@ -16,7 +16,8 @@ _UNIT_BEFORE = re.compile(
 )
 _IN_PLACE_OF_A_NUMBER = re.compile(r"\s*(?:[<>≤≥~]=?\s*\d[\d.,]*.{0,10}|#[A-Z/0]+[!?]?)\s*")
 _LEAST_VALUES = 10  # fewer are as well fitted by levels
-_LEAST_WHOLE_VALUES = 30  # beside plain words, which chromosomes or school grades have too
+_LEAST_FRACTIONS = 20  # beside plain words, which the answers to a question may have too
+_LEAST_WHOLE_VALUES = 30  # and so may chromosomes or school grades
 _MOST_WORDS = 5
 
 
@@ -60,5 +61,5 @@ def are_spoiled(numbers: Sequence[Any], words: Sequence[Any]) -> bool:
     """Whether distinct `numbers` are measurements, and the `words` beside them no levels."""
     plain = [word for word in words if not _IN_PLACE_OF_A_NUMBER.fullmatch(str(word))]
     fractional = any(re.search(r"[.,]\d*[1-9]", str(number)) for number in numbers)
-    least = _LEAST_WHOLE_VALUES if plain and not fractional else _LEAST_VALUES
+    least = _LEAST_VALUES if not plain else _LEAST_FRACTIONS if fractional else _LEAST_WHOLE_VALUES
     return len(plain) <= _MOST_WORDS and len(numbers) >= least

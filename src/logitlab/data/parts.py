@@ -1,5 +1,6 @@
 """Rows that are too many to hold at once: a file's chunks, or a Dask collection's partitions."""
 
+import contextlib
 import io
 import mmap
 import pickle
@@ -80,7 +81,8 @@ class Spill:
             raise
 
     def close(self) -> None:
-        self._file.close()
+        with contextlib.suppress(OSError):  # on a full disk, it fails again to write what is left
+            self._file.close()
 
     def _write(self, table: Table) -> None:
         file, skeleton = self._file, io.BytesIO()

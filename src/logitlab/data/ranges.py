@@ -7,53 +7,81 @@ import numpy as np
 from logitlab.arrays import Array
 from logitlab.data import extremes
 from logitlab.data.fields import Field, span_of
-from logitlab.data.table import Table
-from logitlab.errors import InputError, counted
+from logitlab.data.table import Coded, Table
+from logitlab.errors import counted
 
 LARGE_BATCH = 50  # rows, from which what holds for all of them is no accident
 _FAR = 5.0  # widths of the training range
 _OTHER_SCALE = 5.0  # times larger or smaller than any training value
 _NEARLY_ALL = 0.9
+_SOME_ROWS = 10
+_AS_IN_TRAINING = 0.05  # of a batch
+_LARGEST_SHARE = 10.0  # 1,000%, beyond which training's numbers were no shares
+
+
+class Refusal(str):
+    """A caution that is an error if it holds for the whole of the data, and not just for a part."""
+
+    column: str
+
+    @classmethod
+    def about(cls, column: str, message: str) -> "Refusal":
+        refusal = cls(message)
+        refusal.column = column
+        return refusal
 
 
 class _Range(NamedTuple):
     low: float
     high: float
 
-    def is_far(self, values: Array) -> Array:
+    def is_far(self, values: Array, in_bulk: bool) -> Array:
+        """One value near zero is far only from a range that keeps well clear of it."""
         margin = _FAR * (self.high - self.low)
         far = (values < self.low - margin) | (values > self.high + margin)
-        if _FAR**2 * self.low > self.high:  # it keeps well clear of zero, as 10 to 90 does
-            far |= (values > 0) & (values < self.low / (2 * _OTHER_SCALE))
+        if in_bulk or _FAR**2 * self.low > self.high:
+            far |= (values > 0) & (values < self.low / (_OTHER_SCALE if in_bulk else 10))
         return far
 
 
 def check(field: Field, column: Array, table: Table, position: int, refusing: bool) -> list[str]:
-    """What to warn of. If `refusing`, a large batch on another scale is an error."""
+    """What to warn of. If `refusing`, a large batch on another scale gets a `Refusal`."""
     if not field.span or field.span[0] == field.span[1] or not (span := span_of(column)):
         return []
-    # A wild value that training had too is no news, unless most of the batch is like that.
-    seen, usual = (
-        _Range(*field.span),
-        _Range(*extremes.capped(np.array(field.span), field.floor, field.ceiling).tolist()),
-    )
-    if not usual.is_far(np.array(span)).any():
+    name, written = table.names[position], table.column(position)
+    usual = _Range(*extremes.capped(np.array(field.span), field.floor, field.ceiling).tolist())
+    low, high = map(field.text_of, usual)
+    if isinstance(written, Coded) and span[1] <= 1 and usual.high > _LARGEST_SHARE:
+        signed = (one for one in written.levels if str(one).rstrip().endswith("%"))
+        if example := next(signed, None):
+            return [
+                f"{name!r} ran from {low} to {high} in training, but {example!r} is read as a share of 1."
+            ]
+    if not usual.is_far(np.array(span), True).any():
         return []
-    counted_rows = np.isfinite(column) & (extremes.code_numbers(column, field.codes) < 0)
-    values = column[counted_rows & (column != 0)].astype(np.float64)  # zero is zero in any unit
-    mostly = 2 * np.count_nonzero(usual.is_far(values)) > len(values)
-    if not (far := (usual if mostly else seen).is_far(column) & counted_rows).any():
+    numbers = np.isfinite(column) & (extremes.code_numbers(column, field.codes) < 0)
+    values = column[numbers & (column != 0)].astype(np.float64)  # zero is zero in any unit
+    in_bulk = len(values) >= _SOME_ROWS and usual.is_far(values, True).mean() > 0.5
+    far = usual.is_far(column, bool(in_bulk)) & numbers
+    if far.mean() <= _AS_IN_TRAINING:  # a few wild values such as training had are no news
+        far &= _Range(*field.span).is_far(column, bool(in_bulk))
+    if not far.any():
         return []
-    row = int(far.argmax())
-    example, low, high = (field.text_of(float(one)) for one in (column[row], *usual))
-    if mostly and refusing and len(values) >= LARGE_BATCH and _has_other_unit(field, usual, values):
-        raise InputError(
+    example = field.text_of(float(column[row := int(far.argmax())]))
+    if (
+        in_bulk
+        and refusing
+        and len(values) >= LARGE_BATCH
+        and _has_other_unit(field, usual, values)
+    ):
+        message = (
             f"{table.place(position)} has values such as {example} throughout, but ran from {low} "
             f"to {high} in training. Convert it to the same unit or, if this is meant, fit with "
             "extremes set to 'keep'."
         )
+        return [Refusal.about(name, message)]
     return [
-        f"{table.names[position]!r} is far outside its training range of {low} to {high} in "
+        f"{name!r} is far outside its training range of {low} to {high} in "
         f"{counted(far.sum(), 'row')}, such as {example} ({table.place(row=row)}). Check its unit."
     ]
 

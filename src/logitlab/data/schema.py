@@ -95,11 +95,15 @@ class Schema(NamedTuple):
             if self.strict or (table.is_array and unheard_of):
                 fields.refuse_blank(table, position, blank)
             if table.rows >= ranges.LARGE_BATCH and blank.all() and unheard_of:
-                raise InputError(
+                message = (
                     f"{table.place(position)} is blank in all {table.rows:,} rows, "
                     "though it never was in training."
                 )
+                cautions.append(ranges.Refusal.about(table.names[position], message))
             blank_counts.append(f"{blank.sum():,} in {table.names[position]!r}")
+        refusals = [caution for caution in cautions if isinstance(caution, ranges.Refusal)]
+        if refusals and not table.is_part:
+            raise InputError(str(refusals[0]))
         del cautions[_MOST_CAUTIONS:]
         if blank_counts:
             cautions.append(f"Blank cells were filled in: {listing(blank_counts, quoted=False)}.")

@@ -66,6 +66,7 @@ class Table:
     dated: set[str] = field(default_factory=set)  # columns that hold days since 1970
     is_text: bool = False  # whether its cells were typed, and so have no types of their own
     na_is_blank: bool = False  # whether its numbers show that it spells a blank as NA
+    is_part: bool = False  # whether it is one of several that make up the data
     rows_before: int = 0  # in its file
     own_target: Column | None = None  # labels that are in the file but are no column
     kept: Indices | None = None  # the rows' first positions, if some were left out
@@ -109,10 +110,7 @@ class Table:
         if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
             return
         if ours.nlevels == theirs.nlevels and theirs.isin(ours).all():
-            raise InputError(
-                f"The index of {role} has the data's labels in another order. To pair the rows by "
-                "label, take its .loc[data.index]; to pair them by position, take its .to_numpy()."
-            )
+            raise misaligned(role)
 
     def place(self, position: int | None = None, row: int | None = None) -> str:
         """Words that lead the user to a column, a row or a cell."""
@@ -194,6 +192,13 @@ class Table:
         if positions and list(positions) == list(range(positions[0], positions[-1] + 1)):
             return self.cells[:, positions[0] : positions[-1] + 1]
         return self.cells[:, positions]
+
+
+def misaligned(role: str) -> InputError:
+    return InputError(
+        f"The index of {role} has the data's labels in another order. To pair the rows by "
+        "label, take its .loc[data.index]; to pair them by position, take its .to_numpy()."
+    )
 
 
 def row_labels(data: Any) -> Any:

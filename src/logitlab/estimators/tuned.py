@@ -21,6 +21,8 @@ from logitlab.estimators.plain import LogisticRegression
 from logitlab.tuning import splits
 
 _THEIRS = linear_model.LogisticRegressionCV
+# From that release on, the grid is in alphas, and class weights count in the scores too.
+_FROM_1_10 = installed_default(_THEIRS, "alphas", None) is not None
 _USUAL_RATIOS = installed_default(_THEIRS, "l1_ratios", None)
 _USUAL_SCORING = installed_default(_THEIRS, "scoring", None)
 _USUAL_LAYOUT = installed_default(_THEIRS, "use_legacy_attributes", "warn")
@@ -73,8 +75,9 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
         return get_scorer("accuracy" if _is_unset(self.scoring) else self.scoring)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        for_splitter, for_scorer = self._routed(sample_weight, params)
         X, y, weights = self._checked(X, y, sample_weight)
+        given, weights = weights, self._balanced(y, weights)
+        for_splitter, for_scorer = self._routed(weights if _FROM_1_10 else sample_weight, params)
         self._Cs = self._grid()
         self.alphas_ = reciprocal(self._Cs)
         ratios = [None] if _is_unset(self.l1_ratios) else list(self.l1_ratios)
@@ -99,7 +102,7 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
         self._set_coefficients(mean, X)
         self.model_ = None  # type: ignore[assignment]
         if self.refit:
-            self._fit_once(X, y, weights, C, ratio, self._start(mean[:, :-1], mean[:, -1]))
+            self._fit_once(X, y, given, C, ratio, self._start(mean[:, :-1], mean[:, -1]))
         coefs = coefs if self.fit_intercept else coefs[..., :-1]
         if self.use_legacy_attributes not in (False, "deprecated"):
             self._describe_by_class(coefs, scores, steps, C, ratio)
@@ -120,8 +123,7 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
 
     def _counts_in_alphas(self) -> bool:
         """Without a refit, the folds' best values are averaged on the scale that they came in."""
-        by_default = installed_default(_THEIRS, "alphas", None) is not None
-        return is_default(self.Cs, 10) and (by_default or not is_default(self.alphas, 10))
+        return is_default(self.Cs, 10) and (_FROM_1_10 or not is_default(self.alphas, 10))
 
     def _grid(self) -> Floats:
         """The values of C."""
@@ -132,6 +134,15 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
         if isinstance(given, numbers.Integral):
             return np.logspace(-4, 4, int(given))
         return np.array(given, np.float64) if by_C else reciprocal(given)
+
+    def _balanced(self, y: Array, weights: Any) -> Any:
+        """The classes are balanced once, over all rows, and not again in each fold."""
+        if not (isinstance(self.class_weight, str) and self.class_weight == "balanced"):
+            return weights
+        codes = labels.as_coded(memory.as_column(y, "y")).codes
+        weights = np.ones(len(y)) * (1 if weights is None else weights)
+        totals = np.bincount(codes, weights)
+        return weights * totals[totals > 0].mean() / np.where(totals > 0, totals, 1)[codes]
 
     def _routed(self, sample_weight: Any, params: dict[str, Any]) -> tuple[Any, Any]:
         """What goes to the splitter, and what to the scorer."""
@@ -148,9 +159,6 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
         """One fold's coefficients and steps for each C. Its held-out rows get the weight 0."""
         codes = labels.as_coded(memory.as_column(y, "y")).codes
         weights = np.ones(len(y)) * (1 if weights is None else weights)
-        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
-            totals = np.bincount(codes, weights)
-            weights *= totals[totals > 0].mean() / np.where(totals > 0, totals, 1)[codes]
         counts = np.bincount(fitted, minlength=len(y)).astype(np.float64)
         counts[splits.rescue(counts > 0, codes, weights)] = 1e-6  # so that no class is lost
         lams, ratios = zip(*(self._penalty(C, l1_ratio) for C in self._Cs), strict=True)

@@ -1,15 +1,16 @@
 """Using a model on data that is read a part at a time."""
 
+import dataclasses
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 from logitlab import limits, threads
-from logitlab.data import cluster
+from logitlab.data import cluster, ranges
 from logitlab.data.readers import as_file, chunks, is_dask
 from logitlab.data.table import Table
 from logitlab.errors import FitWarning, InputError, counted, warn
@@ -32,15 +33,22 @@ def tables(record: Record, data: Any, memory: Any, verbatim: Sequence[str] = ())
         yield prediction.table_for(record, data, verbatim)
         return
     size = limits.chunk_size(limits.budget(memory)) // max(1, len(record.classes) // 10)
-    with _few_warnings():
-        yield from chunks.tables(file, prediction.hints_for(record, verbatim), size)
-
-
-@contextmanager
-def _few_warnings() -> Iterator[None]:
+    large = 0
     with warnings.catch_warnings(record=True, action="always", category=FitWarning) as caught:
-        yield
-    messages = list(dict.fromkeys(str(one.message) for one in caught or ()))
+        for table in chunks.tables(file, prediction.hints_for(record, verbatim), size):
+            large += table.rows >= ranges.LARGE_BATCH
+            yield dataclasses.replace(table, is_part=True)
+    _warn_briefly(caught or [], large)
+
+
+def _warn_briefly(caught: list[warnings.WarningMessage], parts: int) -> None:
+    """What would refuse a large batch is an error if all of the large `parts` had it."""
+    texts = [one.message.args[0] for one in caught if isinstance(one.message, FitWarning)]
+    refusals = [text for text in texts if isinstance(text, ranges.Refusal)]
+    for refusal in refusals[:_MOST_WARNINGS]:
+        if sum(other.column == refusal.column for other in refusals) >= parts:
+            raise InputError(f"In every part of the data, as in the first: {refusal}")
+    messages = list(dict.fromkeys(str(one.message) for one in caught))
     for message in messages[:_MOST_WARNINGS]:
         warn(f"In one part of the data: {message}")
     if len(messages) > _MOST_WARNINGS:

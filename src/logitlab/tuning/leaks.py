@@ -3,6 +3,7 @@
 import numpy as np
 
 from logitlab.arrays import Floats, Indices
+from logitlab.data import dependence
 from logitlab.data.features import Recipe, features
 from logitlab.data.schema import Encoded
 from logitlab.errors import listing
@@ -13,7 +14,7 @@ from logitlab.model.training import train
 
 _SAMPLE = 20_000  # margins
 _MOST_NUMBERS = 30  # those with the largest effects are looked at, and every category
-_GIVEAWAY = 0.08  # of the class changes between neighbours that chance would give
+_GIVEAWAY = 0.12  # of the class changes between neighbours that chance would give
 _LEAST_CHANGES = 15  # by chance, for their absence to mean something
 _LEAST_INPUTS = 5  # among fewer, it is no surprise that one does most of the work
 _LEAST_GAIN = 0.3  # of the log loss of guessing: a weak model has nothing to be suspicious of
@@ -21,7 +22,10 @@ _MOST_OF_THE_FIT = 0.45  # of that gain, lost by a refit without the column
 _ADVICE = "Check what is known before the outcome is, and exclude what is not."
 
 
-def cautions(record: Record, encoded: Encoded, task: Task, recipe: Recipe) -> list[str]:
+def cautions(
+    record: Record, encoded: Encoded, task: Task, recipe: Recipe, groups: Indices | None
+) -> list[str]:
+    """Of each of the rows' `groups`, or set of copies, only one row counts as evidence."""
     schema, random = record.schema, np.random.default_rng(task.seed)
     if len(schema.inputs.names) < 2 or record.sample.grouped:
         return []
@@ -29,9 +33,13 @@ def cautions(record: Record, encoded: Encoded, task: Task, recipe: Recipe) -> li
     count = max(1_000, min(_SAMPLE // task.classes, 2_000_000 // width))
     rows = random.choice(rows, min(count, len(rows)), replace=False)
     sample, codes = encoded.take(rows), task.codes[rows]
-    inputs = _Inputs(record, sample)
+    inputs, apart = _Inputs(record, sample), np.zeros(len(rows), bool)
+    groups = dependence.copies(sample.numbers, codes) if groups is None else groups[rows]
+    apart[slice(None) if groups is None else np.unique(groups, return_index=True)[1]] = True
     names = [
-        schema.inputs.names[at] for at in inputs.likely if _gives_away(inputs.order(at), codes)
+        schema.inputs.names[at]
+        for at in inputs.likely
+        if _gives_away(codes[(order := inputs.order(at))[apart[order]]])
     ]
     if len(names) > 1:
         return [f"Caution: {listing(names, 20)} each give the target away. {_ADVICE}"]
@@ -88,11 +96,11 @@ class _Inputs:
         return self.sample._replace(numbers=numbers, codes=codes)
 
 
-def _gives_away(order: Indices, codes: Indices) -> bool:
-    """Whether, in this order, nearly every row has the class of its neighbour."""
+def _gives_away(codes: Indices) -> bool:
+    """Whether nearly every row has the class of its neighbour."""
     counts = np.bincount(codes)
     by_chance = len(codes) - counts @ counts / len(codes)
-    changes = np.count_nonzero(np.diff(codes[order])) - (np.count_nonzero(counts) - 1)
+    changes = np.count_nonzero(np.diff(codes)) - (np.count_nonzero(counts) - 1)
     return bool(by_chance >= _LEAST_CHANGES and changes < _GIVEAWAY * by_chance)
 
 

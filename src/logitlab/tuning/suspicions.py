@@ -9,6 +9,7 @@ from logitlab.arrays import Floats, Indices
 from logitlab.metrics import Scores
 
 _BLOCKS = 10
+_OVERLAP = 0.05  # of the test rows
 _CLEAR = 3.0  # standard errors
 _MATERIAL = 0.05  # standard deviations of one outcome: 2.5 points at a rate of one half
 
@@ -46,6 +47,18 @@ def selective_blanks(classes: Sequence[Any], dropped: Floats, kept: Floats, rows
         f"{classes[code]!r}, against {left[code]:.1%} of the others. To keep them, set missing to "
         "'impute'."
     ]
+
+
+def overlap(training: Floats, test: Floats) -> list[str]:
+    """Whether test rows are copies of training rows, as their equal margins show."""
+    seen, new = np.sort(training), np.sort(test)
+    tolerance = 1e-11 * (1 + np.abs(new))
+    if not len(new) or np.mean(np.diff(seen) > 1e-9) < 0.5:
+        return []  # margins that tie among the training rows tie by chance
+    copies = seen.searchsorted(new + tolerance) > seen.searchsorted(new - tolerance)
+    if copies.mean() <= _OVERLAP:
+        return []
+    return [f"Caution: {copies.sum():,} of the {len(new):,} test rows are copies of training rows."]
 
 
 def rate_shift(training: Scores, held_out: Scores) -> list[str]:
