@@ -371,3 +371,109 @@ def test_quarters_are_dates(spelling):
     frame = FRAME.assign(x=[spelling.format(2024, 1 + 2 * x) for x in FRAME.x])
     frame.loc[40] = ".", 0
     assert ll.fit(frame, "y", lam=0).coef * 182 == approx([2.197225], rel=1e-5)
+
+
+def column_file(write, cells):
+    return write(pd.DataFrame({"c": cells, "y": np.arange(len(cells)) % 3 % 2}).to_csv(index=False))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{at / 10}K" if at > 9 else at * 100 for at in range(1, 41)],
+        [f"{at / 10} H" if at % 6 == 0 else at / 10 for at in range(400)],
+        [f"see note {at % 70}" if at % 10 == 0 else at / 10 for at in range(400)],
+    ],
+)
+def test_numbers_mixed_with_other_things_are_refused(write, cells):
+    with pytest.raises(ll.InputError, match="is not a number"):
+        ll.fit(column_file(write, cells), "y", lam=1)
+
+
+@pytest.mark.parametrize(
+    "spelling", ["{} years old", "{} mm Hg", "{} mL/min/1.73m2", "${}M", '{}"']
+)
+def test_longer_units(write, spelling):
+    assert ll.fit(
+        column_file(write, [spelling.format(18 + at % 60) for at in range(300)]), "y", lam=1
+    ).terms == ["c"]
+
+
+@pytest.mark.parametrize("spelling", ["ICD 250.{}", "{}q", "{}A", "{} Feb"])
+def test_codes_have_no_unit(write, spelling):
+    assert (
+        len(
+            ll.fit(
+                column_file(write, [spelling.format(1 + at % 20) for at in range(300)]), "y", lam=1
+            ).terms
+        )
+        == 20
+    )
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%y-%m-%d",
+        "%a %b %d %H:%M:%S UTC %Y",
+        "%c",
+        "%Y/%m/%d 01:00:00 AM GMT+1",
+        "%B %d, %Y at 12:00 AM",
+    ],
+)
+def test_more_dates(spelling):
+    frame = born(2015, 2023)
+    written = frame.assign(born=frame.born.dt.strftime(spelling))
+    assert line(ll.fit(written, "y", lam=0)) == approx(line(ll.fit(frame, "y", lam=0)))
+
+
+def test_years_of_two_digits_and_of_four():
+    model = ll.fit(born().assign(born=lambda rows: rows.born.dt.strftime("%d/%m/%y")), "y", lam=0)
+    short, long = model.decision_function({"born": ["15/06/45", "15/06/1945"]})
+    assert short == long
+
+
+@pytest.mark.parametrize("memory", [None, "100kB"])
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda text: text.replace("\n", "\nHow much?,Buy?\n", 1),
+        lambda text: text + "Total,4000\n",
+        lambda text: text + "4000,4000\n",
+    ],
+)
+def test_headings_and_totals_in_each_file_of_a_folder(write, spoil, memory):
+    for name in "ab":
+        path = write(spoil(pd.concat([FRAME] * 200).to_csv(index=False)), f"{name}.csv")
+    model = ll.fit(path.parent, "y", lam=0, memory=memory)
+    assert (line(model), model.evaluate(path).rows) == (ANSWER, 8_000)
+
+
+@pytest.mark.parametrize(("last", "classes"), [("A,Yes", 2), ("c,maybe", 3)])
+def test_a_last_line_that_is_merely_unusual_stays(write, last, classes):
+    model = ll.fit(write(f"{WORDS}{last}\n"), "y", lam=1)
+    assert (model.scores["train"].rows, len(model.classes)) == (41, classes)
+
+
+def test_a_spreadsheets_error_is_no_class(write):
+    with pytest.raises(ll.InputError, match=r"row 41 \(line 42\): '#DIV/0!'"):
+        ll.fit(write(CLEAN + "1,#DIV/0!\n" * 6), "y")
+
+
+def test_value_labels_are_read_as_in_training(tmp_path):
+    def saved(values, names):
+        frame = pd.DataFrame({"q": values, "y": np.arange(len(values)) % 3 % 2})
+        pyreadstat.write_sav(frame, str(tmp_path / "q.sav"), variable_value_labels={"q": names})
+        return tmp_path / "q.sav"
+
+    every, ends = {1: "a", 2: "b", 3: "c"}, {1: "low", 3: "high"}
+    by_label, by_code = (ll.fit(saved([1, 2, 3, 3] * 9, one), "y", lam=1) for one in (every, ends))
+    with pytest.warns(ll.FitWarning, match=r"'6' \(1 row\)"):
+        assert by_label.predict_proba(saved([2, 6], every))[0] == approx(
+            by_label.predict_proba(["b"])[0]
+        )
+    assert by_code.predict_proba(saved([1, 3], ends)) == approx(by_code.predict_proba([1, 3]))
+
+
+def test_json_by_column(write):
+    assert line(ll.fit(write(FRAME.to_json()), "y", lam=0)) == ANSWER

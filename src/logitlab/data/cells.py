@@ -30,6 +30,12 @@ def is_blank_number(cell: object) -> bool:
     return isinstance(cell, str) and cell.strip().casefold() in _MISSING_NUMBER
 
 
+def is_spreadsheet_error(cell: str) -> bool:
+    return (
+        re.fullmatch(r"#(?:DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC)!|#NAME\?", cell.strip()) is not None
+    )
+
+
 def _is_plain(text: str, decimal: str) -> bool:
     """Such as -12.5, which is by far the commonest kind of number."""
     return text.removeprefix("-").replace(decimal, "", 1).isdecimal()

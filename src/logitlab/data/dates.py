@@ -14,7 +14,7 @@ from logitlab.data.table import Coded
 
 ISO = "ISO"
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
-_DAYS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%Y %m"] + [
+_DAYS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%Y %m", "%m %Y"] + [
     order.replace("%b", month)
     for order in ("%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%b %Y")
     for month in ("%b", "%B")
@@ -25,20 +25,22 @@ _LEAST_UNUSED_YEARS = 10  # of the hundred, which show where a column's century 
 _YEARS_AHEAD = 10  # beyond which a column of dates is taken to be of the last century
 _PUNCTUATION = re.compile(r"[-/.,\s]+|(?<=\d)(?=[A-Za-z])|(?<=[A-Za-z])(?=\d)")
 _WEEKDAY = r"(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\W+"
-_ORNAMENTS = re.compile(rf"^{_WEEKDAY}|(?<=\d)(?:st|nd|rd|th)\b|(?<=[Ss]ep)t\b")
+_ORNAMENTS = re.compile(rf"^{_WEEKDAY}|(?<=\d)(?:st|nd|rd|th)\b|(?<=[Ss]ep)t\b|\bat\b")
 _TIME_AFTER_DAY = re.compile(
     r"(?<=[A-Za-z]{3}\d{4}):|(?<=[A-Za-z]{3}\d\d):|(?<=/\d{4}):|(?<=\d)T(?=\d\d:)"
 )
 _ZONE = re.compile(
-    r"(?<=[\dMm]) ?(?P<name>(?![AP]M)[A-Z]{1,4}T|UTC|MSK|Z)? ?(?P<shift>[-+]\d\d:?\d\d)?$"
+    r"(?<=[\dMm]) ?(?P<name>(?![AP]M)[A-Z]{1,4}T|UTC|MSK|Z)? ?(?P<shift>[-+]\d\d:?\d\d|[-+]\d)?$"
 )
 # A zone that is not here, or that has several meanings, counts as UTC: under a day's error.
 _HOURS_AHEAD = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _HOURS_AHEAD |= {"CST": -6, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
+_YEAR_LAST = re.compile(r" (\d\d:\d\d:\d\d(?: [A-Z]{3,5})?) (\d{4})$")  # as Unix prints a date
+_YEAR_FIRST = "%y %m %d"
 _QUARTER = re.compile(r"([12]\d{3})[- ]?[Qq]([1-4])|[Qq]([1-4])[- ]?([12]\d{3})")
 _LOOKS_LIKE_ONE = re.compile(
     r"\d{4}[- ]?[Qq][1-4]$|[Qq][1-4][- ]?\d{4}$|"
-    r"\d{4}-\d\d(?:$|-)|\d{1,4}([-/.]) ?\d{1,2}\1 ?\d{1,4}(?!\d)|"
+    r"\d{4}-\d\d(?:$|-)|[01]\d/[12]\d{3}$|\d{1,4}([-/.]) ?\d{1,2}\1 ?\d{1,4}(?!\d)|"
     rf"(?:{_WEEKDAY})?(?:\d+(?:st|nd|rd|th)?\W*)?"
     r"(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\W*\d{1,4}(?!\d)"
 )
@@ -62,16 +64,22 @@ def _parse(text: str, order: str, century: int) -> datetime.datetime | None:
     if quarter := _QUARTER.fullmatch(text):
         year, number = quarter[1] or quarter[4], quarter[2] or quarter[3]
         return datetime.datetime(int(year), 3 * int(number) - 2, 1)
-    zone = datetime.UTC
+    zone, text = datetime.UTC, _YEAR_LAST.sub(r" \2 \1", text)
     if ":" in text and (found := _ZONE.search(text)):
-        text, shift = text[: found.start()], (found["shift"] or "+0000").replace(":", "")
+        text, shift = text[: found.start()], (found["shift"] or "+0").replace(":", "")
+        shift = shift if len(shift) > 2 else f"{shift[0]}0{shift[1]}00"
         hours = _HOURS_AHEAD.get(found["name"], 0) + int(shift[:3]) + int(shift[0] + shift[3:]) / 60
         zone = datetime.timezone(datetime.timedelta(hours=min(23, max(-23, hours))))
     plain = _PUNCTUATION.sub(" ", _TIME_AFTER_DAY.sub(" ", _ORNAMENTS.sub("", text)))
     # Orders that start with the year or name the month cannot be mistaken, so they always work.
-    certain = [other for other in _DAYS if other.startswith("%Y") or "%m" not in other]
+    certain = [other for other in _DAYS if not {"%d", "%m"} <= set(other.split()[:2])]
+    given = (
+        []
+        if order == ISO
+        else [order, order.replace("%y", "%Y") if "%y" in order else order.replace("%Y", "%y")]
+    )
     times = _TIMES[1:] if ":" in text else _TIMES[:1]
-    for day, time in itertools.product([order, *certain][order == ISO :], times):
+    for day, time in itertools.product([*given, *certain], times):
         with contextlib.suppress(ValueError):
             moment = datetime.datetime.strptime(plain, day + time)
             year = century + (moment.year - century) % 100 if "%y" in day else moment.year
@@ -107,11 +115,21 @@ def orders(values: Sequence[Any], day_first: bool | None) -> list[str]:
     if all(days(value, ISO) is not None for value in sample):
         return [ISO]
     read = {order: [days(value, order) for value in sample] for order in [ISO, *candidates]}
+    if day_first is None and _has_year_first(sample):
+        return [_YEAR_FIRST]
     failures = {order: found.count(None) for order, found in read.items()}
     best = [order for order in read if failures[order] == min(failures.values())]
     if failures[best[0]] > 0.1 * len(sample):
         return []
     return best[:1] if all(read[order] == read[best[0]] for order in best) else best
+
+
+def _has_year_first(sample: Sequence[Any]) -> bool:
+    """As 23-01-31 has, if the last number runs through the days of a month and the first does not."""
+    found = [re.match(r"(\d\d)\W\d\d\W(\d\d)(?!\d)", str(value).strip()) for value in sample]
+    firsts, lasts = ({int(match[at]) for match in found if match} for at in (1, 2))
+    days_last = len(lasts) > 20 and lasts <= set(range(1, 32))
+    return all(found) and days_last and (len(firsts) <= 20 or max(firsts) > 31)
 
 
 def as_text(column: Any) -> Coded:

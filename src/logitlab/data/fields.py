@@ -196,7 +196,7 @@ def detect(
                 "about a century, so two digits cannot tell them. Write them with four."
             )
         return field._replace(kind="date", date_order=orders[0], century=century)
-    if unit := measurements.common_unit(seen):
+    if (unit := measurements.common_unit(seen)) is not None:
         return field._replace(unit=unit)
     return field._replace(kind="category")
 

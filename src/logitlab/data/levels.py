@@ -50,6 +50,7 @@ def has_code_na(column: Column, table: Table) -> bool:
     words = {str(level).strip() for level, used in pairs if used}
     others = {word for word in words if not cells.is_missing(word)}
     codes = all(map(_SHORT_CODE.fullmatch, others)) and not others & {"YES", "NO", "LOW", "HIGH"}
+    codes &= not set("".join(others)) <= set("ACGT")  # genotypes
     return "NA" in words and codes and any(len(word) == 2 or word == "EMEA" for word in others)
 
 

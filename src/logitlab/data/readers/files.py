@@ -30,6 +30,7 @@ _PACKINGS = {
 _STATISTICAL = [
     ("a Stata file", rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\x00", "read_dta"),
     ("an SPSS file", rb"\$FL[23]@\(#\)", "read_sav"),
+    ("an SPSS portable file", rb".{0,200}ASCII SPSS PORT FILE", "read_por"),
     ("a SAS file", rb"\x00{12}\xc2\xea\x81\x60", "read_sas7bdat"),
     ("a SAS transport file", rb"HEADER RECORD\*{7}LIB", "read_xport"),
 ]

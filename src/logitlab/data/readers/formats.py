@@ -112,6 +112,11 @@ def json_lines(content: bytes, file: File, hints: Hints) -> Table:
         bad = (at for at, line in enumerate(lines, 1) if line.strip() and not _is_object(line))
         place = f"line {next(bad, 1)}" if lines else "some item"
         raise ValueError(f"{place} is not one whole object")
+    if len(records) == 1 and {type(value) for value in records[0].values()} in ({dict}, {list}):
+        by_column = records[0].items()  # as pandas writes a frame by default
+        return memory.read(
+            {name: [*one.values()] if isinstance(one, dict) else one for name, one in by_column}
+        )
     names = dict.fromkeys(itertools.chain.from_iterable(records))
     require_memory(16.0 * len(names) * len(records), file)
     in_order = [value for record in records for value in map(record.get, names)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from logitlab.data import labels
+from logitlab.data import labels, levels
 from logitlab.data.readers import File, Hints, formats, memory
 from logitlab.data.table import Coded, Column, Table
 from logitlab.errors import InputError
@@ -27,18 +27,23 @@ def reader(function: str) -> Callable[[bytes, File, Hints], Table]:
         described = parse(io.BytesIO(content), metadataonly=True, output_format="dict")[1]
         formats.require_memory(40.0 * (described.number_rows or 0) * described.number_columns, file)
         data, described = parse(io.BytesIO(content), output_format="dict")
-        named = described.variable_value_labels
-        return memory.read({name: _column(list(data[name]), named.get(name)) for name in data})
+        columns = {}
+        for name, values in data.items():
+            # A model reads a column as it did in training, whichever of its codes this file has.
+            wanted = True if name in hints.verbatim else False if hints.inputs else None
+            columns[name] = _column(list(values), described.variable_value_labels.get(name), wanted)
+        return memory.read(columns)
 
     return read
 
 
-def _column(values: list[Any], names: dict[Any, str] | None) -> Column:
-    """Values that all have a label are a category, in the order of their codes."""
+def _column(values: list[Any], names: dict[Any, str] | None, labelled: bool | None) -> Column:
+    """A category, in the order of its codes, if it is `labelled` or else if all values are."""
     column = memory.coded([None if value == "" else value for value in values], "the file")
-    if names and set(column.levels) <= names.keys():
+    if names and (set(column.levels) <= names.keys() if labelled is None else labelled):
         ordered = labels.in_order(column, column.counts() > 0)
-        named = labels.merged(ordered, [names[level] for level in ordered.levels])
+        texts = [names.get(code, "").strip() or levels.as_text(code) for code in ordered.levels]
+        named = labels.merged(ordered, texts)
         return Coded(named.codes, named.levels, declared=True, ordered=True)
     if all(isinstance(level, int | float) for level in column.levels):
         numbers = column.mapped(column.levels, np.nan, float)
