@@ -228,3 +228,30 @@ def test_tied_knots(spline):
     model = ll.fit(table, f"y ~ {spline}", lam=0)
     assert np.isfinite(model.summary().se).all()
     assert model.history[-1] <= ll.fit(table, "y ~ debt", lam=0).history[-1]
+
+
+def test_levels_compare_in_their_declared_order():
+    table = frame().astype({"kind": pandas.CategoricalDtype(list("cab"), ordered=True)})
+    expected = ll.fit(table.assign(kind=table.kind > "c")[["kind", "y"]], "y", lam=0).coef
+    assert ll.fit(table, "y ~ I(kind > 'c')", lam=0).coef == approx(expected)
+
+
+def test_a_declared_category_has_its_terms_once():
+    table = frame()[["x", "kind", "rank", "y"]]
+    model = ll.fit(table, "y ~ . + C(kind, Treatment('b')) + C(rank)", lam=0)
+    assert model.terms == ["x", "kind=a", "kind=c", "rank=2", "rank=3"]
+    assert ll.fit(table, "y ~ I(rank) + x:C(rank)", lam=0).terms[0] == "I(rank)"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("y ~ rank + x:C(rank)", "both as a number and as a category"),
+        ("y ~ x * offset(rank)", "offset has no coefficient"),
+        ("y ~ x | kind", "no random effects"),
+        ("y ~ poly(x, 2, raw=True)", "out: it got an unexpected keyword"),
+    ],
+)
+def test_what_cannot_be_meant(text, message):
+    with pytest.raises(ll.InputError, match=message):
+        ll.fit(frame(), text, lam=0)

@@ -193,3 +193,39 @@ def test_a_comparison_prints_its_p_value():
     small, large = (ll.fit(births(), text, lam=0) for text in ("low ~ age", "low ~ age + lwt"))
     test = small.compare(large)
     assert f"p = {test.p:.3g}" in str(test)
+
+
+def test_the_slope_of_a_logarithm_of_a_skewed_column():
+    values, labels = simulate(0, 500, 1)
+    size = np.exp(3 * values[:, 0])
+    model = ll.fit({"size": size, "y": labels}, "y ~ log(size)", lam=0)
+    slopes = model.coef[0] / size * model.predict_proba({"size": size}).prod(axis=1)
+    assert model.marginal_effects().coef == approx([slopes.mean()], rel=1e-5)
+
+
+def test_a_hinge_has_a_slope_however_it_is_written():
+    table = births().assign(size=lambda rows: rows.lwt / 100 + 1e-4)
+    first, second = (
+        ll.fit(table, f"low ~ size + {hinge}", lam=0).marginal_effects().coef
+        for hinge in ("maximum(size - 1.2, 0)", "I((size - 1.2) * (size > 1.2))")
+    )
+    assert first == approx(second)
+    assert "one more unit" in str(ll.fit(table, "low ~ floor(size * 3)", lam=0).marginal_effects())
+
+
+@pytest.mark.parametrize(
+    "make", [lambda rows: rows, lambda rows: dask.dataframe.from_pandas(rows, 3)]
+)
+def test_count_weights_repeat_grouped_rows(make):
+    table, options = binomial_rows(90).assign(w=np.arange(90) % 3 + 1), {"trials": "n", "lam": 0}
+    weighted = ll.fit(make(table), "s ~ x", weights="w", weight_kind="count", **options)
+    repeated = ll.fit(table.loc[table.index.repeat(table.w)], "s ~ x", **options)
+    ours, theirs = (model.summary(covariance="robust") for model in (weighted, repeated))
+    assert [*ours.se, ours.bic, ours.residual_freedom] == approx(
+        [*theirs.se, theirs.bic, 178], rel=1e-4
+    )
+
+
+def test_a_penalised_odds_ratio_takes_a_reference():
+    summary = ll.fit(births()[["low", "race"]], "low", lam=1).summary(reference={"race": "white"})
+    assert summary.odds_ratio[1:] == approx(np.exp(summary.coef[1:] - summary.coef[-1]))

@@ -117,7 +117,7 @@ def test_what_refuses_a_batch_is_judged_on_the_whole_file(tmp_path):
         with pytest.warns(ll.FitWarning):
             assert model.evaluate(path, memory="1MB").rows == 20_000
         frame.assign(income=spoiled).to_csv(path, index=False)
-        with pytest.raises(ll.InputError, match="blank in all|same unit"):
+        with pytest.raises(ll.InputError, match=r"blank in all|same unit"):
             model.evaluate(path, memory="1MB")
 
 

@@ -95,3 +95,8 @@ def test_a_level_that_the_terminal_cannot_encode(tmp_path, run):
     )
     assert r"\u0141ód\u017a" in run("summary", "m.logit", env=environment, encoding="cp1252").stdout
     assert "Saved" in done.stdout
+
+
+def test_a_person_with_many_trials_is_still_one_row():
+    frame = people().assign(n=20, y=np.arange(400) % 21)
+    assert "Rare" not in str(ll.fit(frame, "y", trials="n", lam=1).summary())

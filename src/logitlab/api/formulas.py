@@ -34,6 +34,25 @@ class Parsed(NamedTuple):
     def categorical(self) -> list[str]:
         return [found[0] for term in self.terms for text in term if (found := _declared(text))]
 
+    @property
+    def bare(self) -> list[str]:
+        """The columns that are a factor as they are."""
+        found = (
+            expressions.column_of(expressions.parsed(text)) for term in self.terms for text in term
+        )
+        return [name for name in found if name]
+
+    def with_declared_categories(self) -> "Parsed":
+        """A category that is declared anywhere is so everywhere, and has each term once."""
+        declared = {
+            f"`{found[0]}`": text
+            for term in self.terms
+            for text in term
+            if (found := _declared(text))
+        }
+        terms = [[declared.get(text, text) for text in term] for term in self.terms]
+        return self._replace(terms=list({frozenset(term): term for term in terms}.values()))
+
     def without(self, columns: Collection[str]) -> "Parsed":
         kept = [term for term in self.terms if not any(one in columns for one in _columns_of(term))]
         return self._replace(terms=kept)
@@ -94,6 +113,8 @@ def parse(text: str, available: Sequence[str] = (), columns: Sequence[str] | Non
         nodes = _nodes(parser.get_ast(spelling.text, context=context(available)))
         _require_few_products(nodes, len(columns or available))
         whole: Any = formulaic.Formula(spelling.text, _context=context(available))
+        if isinstance(whole.rhs, tuple):
+            raise ValueError("it has no random effects or parts, so | belongs only inside I(...).")
         (target,), texts = (
             whole.lhs[0].factors,
             [list(map(spelled, one.factors)) for one in whole.rhs],
@@ -112,6 +133,8 @@ def parse(text: str, available: Sequence[str] = (), columns: Sequence[str] | Non
         raise InputError(f"The left of the formula {text!r} must be the name of one column.")
     offsets = [term for term in texts if len(term) == 1 and term[0].startswith("offset(")]
     terms = [term for term in texts if term != ["1"] and term not in offsets]
+    if any(re.search(r"\boffset\(", text) for term in terms for text in term):
+        raise InputError("An offset has no coefficient, so it cannot be part of another term.")
     parsed = Parsed(spelling.restored(target.expr), ["1"] in texts, terms)
     return parsed._replace(offset=_offset([term[0] for term in offsets], parsed.columns))
 

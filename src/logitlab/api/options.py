@@ -294,7 +294,7 @@ def _wishes(
         flag(merge_levels, "merge_levels"),
         choice(day_first, "day_first", (None, True, False)),
         "keep" if choice(extremes, "extremes", ("auto", "keep")) == "keep" else handling,
-        weight_kind == "sampling",
+        weight_kind,
     )
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from logitlab.api import formulas
 from logitlab.api.options import Request
 from logitlab.arrays import Indices
-from logitlab.data import dependence, learning
+from logitlab.data import dependence, fields, learning
 from logitlab.data.learning import Survey, Wishes
 from logitlab.data.readers import Hints, as_table
 from logitlab.data.rows import Rows, gather, group_codes
@@ -41,7 +41,7 @@ def read(request: Request) -> tuple[Rows, formulas.Parsed | None]:
     if formula:
         out = {*rows.roles.values(), *(table.find(name, "exclude") for name in wishes.exclude)}
         free = [name for at, name in enumerate(table.names) if at not in out]
-        formula = formulas.parse(request.target, free, table.names)
+        formula = formulas.parse(request.target, free, table.names).with_declared_categories()
     return rows, formula
 
 
@@ -83,7 +83,15 @@ def wishes_of(formula: formulas.Parsed | None, rows: Rows, request: Request) -> 
             "A formula names its own terms. It takes no include, degree or sparse matrix."
         )
     used = {rows.table.find(name, "the formula") for name in formula.columns}
-    named = formulas.parse(request.target).columns  # a dot stands only for the useful ones
+    written = formulas.parse(request.target)
+    named = written.columns  # a dot stands only for the useful ones
+    for name in sorted(set(written.bare) & set(written.categorical)):
+        position = rows.table.find(name, "the formula")
+        if fields.detect(rows.table, position, slice(None), (), True).kind != "category":
+            raise InputError(
+                f"The formula has {name!r} both as a number and as a category. Write I({name}) "
+                "for the number, or C(...) throughout."
+            )
     if clash := used & set(rows.roles.values()):
         raise InputError(f"The formula uses {names[clash.pop()]!r}, which has another role.")
     return wishes._replace(

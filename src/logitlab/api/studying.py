@@ -101,7 +101,7 @@ class Inquiry:
     def study(self, purpose: str) -> Study:
         if self._study is None:
             raise InputError(
-                f"{purpose} needs the rows of the fit, which a saved model lacks. Give the data."
+                f"{purpose} needs the rows of the fit, which a saved or streamed model lacks. Give the data, if it fits in memory."
             )
         return self._study
 
@@ -121,8 +121,9 @@ class Inquiry:
             return known
         study = self.study("A robust covariance")
         assert self.rows is not None
+        repeats = self.rows.repeats if kind == "count" else None
         with working():  # a row's successes and failures are one observation
-            self._sandwiches[kind] = study.sandwich(kind == "sampling", self.rows.units)
+            self._sandwiches[kind] = study.sandwich(kind == "sampling", self.rows.units, repeats)
         return self._sandwiches[kind]
 
     def clustered(self, given: Any) -> tuple[Floats, int]:

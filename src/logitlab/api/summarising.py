@@ -1,5 +1,6 @@
 """From an inquiry and the user's options to tables: the summary, marginal effects and tests."""
 
+import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from logitlab.arrays import Floats
 from logitlab.data import labels, levels
 from logitlab.data.rows import Rows
 from logitlab.data.table import Table
-from logitlab.errors import InputError, counted, warn
+from logitlab.errors import InputError, counted, listing, warn
 from logitlab.inference import effects, estimates
 from logitlab.inference.estimates import Estimates
 from logitlab.model.evidence import Evidence, Test
@@ -105,6 +106,8 @@ def summarise(inquiry: Inquiry, errors: Errors, interval: Any, reference: Any) -
     record = inquiry.record
     options.choice(interval, "interval", (None, "wald", "profile"))
     reason = errors.obstacle(inquiry)
+    if record.lam and reference:
+        record, reference = _with_bases(record, reference), None
     if reason and (interval or errors.covariance or errors.cluster is not None or reference):
         raise InputError(reason)
     names, order = named_terms(record.schema, record.factors)
@@ -189,6 +192,21 @@ def summarise(inquiry: Inquiry, errors: Errors, interval: Any, reference: Any) -
     )
 
 
+def _with_bases(record: Record, reference: Any) -> Record:
+    """With a penalty every level has a term, so a reference changes only the odds ratios."""
+    if not isinstance(reference, Mapping):
+        raise InputError(f"reference must map columns to levels, not {reference!r}.")
+    schema = record.schema
+    fields = list(schema.fields or ())
+    for column, level in reference.items():
+        at = Table(schema.inputs.names, [], True, "The model").find(column, "reference")
+        if not fields or fields[at].kind != "category":
+            raise InputError(f"{schema.inputs.names[at]!r} has no reference level to change.")
+        base = labels.find(levels.as_text(level), fields[at].levels, f"The reference of {column!r}")
+        fields[at] = fields[at]._replace(base=base)
+    return dataclasses.replace(record, schema=schema._replace(fields=fields))
+
+
 def _against(
     evidence: Evidence, record: Record, names: list[str], order: list[int], reference: Any
 ) -> tuple[Evidence, list[str], int]:
@@ -251,9 +269,12 @@ def marginal_effects(inquiry: Inquiry, rows: Rows, errors: Errors) -> Summary:
     options.whole_number(
         record.coef.shape[1], "For marginal effects, the number of terms", 1, 10_000
     )
+    by_whole_unit: list[str] = []
     with working():
         names, values, changes = zip(
-            *effects.marginal_effects(record, evidence, encoded, rows.offset, weights[used]),
+            *effects.marginal_effects(
+                record, evidence, encoded, rows.offset, weights[used], by_whole_unit
+            ),
             strict=True,
         )
     shown = slice(None) if record.link.positive is None else [record.link.positive]
@@ -268,9 +289,16 @@ def marginal_effects(inquiry: Inquiry, rows: Rows, errors: Errors) -> Summary:
         unknown = evidence.directions[evidence.rank :, :, order].any(axis=(0, 1))
         se[:, np.isin(names, np.array(terms)[unknown])] = np.nan
         found = estimates.wald(coef, se, errors.level)
+    remarks = [
+        how,
+        f"For {listing(by_whole_unit)}, it is the change for one more unit." * bool(by_whole_unit),
+        "The offset is held fixed." * bool(record.offset),
+    ]
     # A separating term's size is only how far the fit went.
     found.coef[:, np.isin(names, record.separating)] = np.nan
-    return summary.of_effects(record, list(names), found, over, how or "", errors.level)
+    return summary.of_effects(
+        record, list(names), found, over, " ".join(filter(None, remarks)), errors.level
+    )
 
 
 def likelihood_ratio(first: Inquiry, second: Inquiry) -> Test:

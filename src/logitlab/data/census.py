@@ -9,7 +9,7 @@ import numpy as np
 from logitlab.arrays import Array, Floats
 from logitlab.data import fields, labels, levels
 from logitlab.data.inputs import refuse_nonfinite
-from logitlab.data.learning import level_sizes
+from logitlab.data.learning import counts_by_weight, level_sizes
 from logitlab.data.selection import Omissions, Selector, placed
 from logitlab.data.table import Coded, Column, Table
 
@@ -34,6 +34,7 @@ class Counting:
         self._selector = selector
         self._known: list[set[Any]] = [set() for _ in range(len(selector.fields or ()) + 1)]
         self._common: list[set[Any]] = [set() for _ in self._known]
+        self._by_weight = [False] * len(self._known)
         self._origins = [0.0] * len(self._known)
 
     def learn_from(self, sample: Table) -> Table:
@@ -45,7 +46,10 @@ class Counting:
             positions = rows.table.positions[used]
             for at, column in enumerate([*columns, rows.target]):
                 self._known[at] = set(_kinds(column[used]))
-                sizes = self._sizes(column, weights).items()
+                self._by_weight[at] = isinstance(column, Coded) and counts_by_weight(
+                    column, self._selector.wishes
+                )
+                sizes = self._sizes(at, column, weights).items()
                 self._common[at] = {level for level, size in sizes if size >= fields.RARE_ROWS}
                 # Measured from one of its values, a constant column's mean is exact.
                 if not isinstance(column, Coded):
@@ -64,10 +68,10 @@ class Counting:
         totals = np.bincount(numbers, list(sizes.values()), len(known) + 1)[1:]
         return np.flatnonzero(totals < fields.RARE_ROWS).tolist()
 
-    def _sizes(self, column: Column, weights: Floats) -> dict[Any, float]:
+    def _sizes(self, at: int, column: Column, weights: Floats) -> dict[Any, float]:
         if not isinstance(column, Coded):
             return {}
-        sizes = level_sizes(column, weights, self._selector.wishes).tolist()
+        sizes = level_sizes(column, weights, self._by_weight[at]).tolist()
         return dict(zip(column.levels, sizes, strict=True))
 
     def __call__(self, table: Table, start: int) -> Census:
@@ -111,11 +115,11 @@ class Counting:
             Counter(
                 {
                     level: size
-                    for level, size in self._sizes(column, weights).items()
-                    if level not in common
+                    for level, size in self._sizes(at, column, weights).items()
+                    if level not in self._common[at]
                 }
             )
-            for column, common in zip(columns, self._common, strict=False)
+            for at, column in enumerate(columns)
         )
         binomial = None if rows.binomial is None else rows.binomial @ (weights > 0)
         spans = ([] if isinstance(one, Coded) else fields.span_of(one[used]) for one in columns)

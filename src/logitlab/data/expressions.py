@@ -3,7 +3,7 @@
 import ast
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -84,9 +84,26 @@ def columns_in(node: ast.AST) -> Iterator[str]:
 
 
 def evaluate(
-    text: str, column: Callable[[str], Any], states: list[list[float]], weights: Floats | None
+    text: str,
+    column: Callable[[str], Any],
+    states: list[list[float]],
+    weights: Floats | None,
+    orders: Mapping[str, Sequence[str]] = {},
 ) -> Floats:
-    """Shape (rows, columns). With `weights`, what the bases learn is added to `states`."""
+    """Shape (rows, columns). With `weights`, what the bases learn is added to `states`.
+
+    `orders` has each category's levels, by which it compares with one of them.
+    """
+
+    def ranks(name: str, level: str) -> tuple[Any, Any]:
+        order, values = list(orders.get(name, ())), column(name)
+        if level not in order or values.dtype.kind != "U":
+            return values, level
+        distinct, codes = np.unique(values, return_inverse=True)
+        return np.array([order.index(one) if one in order else -1 for one in distinct])[
+            codes
+        ], order.index(level)
+
     known = iter(list(states))
 
     def value(node: ast.AST) -> Any:
@@ -96,6 +113,10 @@ def evaluate(
                 return column(own)
             case ast.Constant(constant) if isinstance(constant, str | int | float):
                 return constant if isinstance(constant, str) else np.float64(constant)
+            case ast.Compare(left, [operator], [ast.Constant(str(level))]) if type(
+                operator
+            ) in _OPERATORS and (own := column_of(left)):
+                return _OPERATORS[type(operator)](*ranks(own, level)) * 1.0
             case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]) if (
                 type(operator) in _OPERATORS
             ):
@@ -120,7 +141,7 @@ def evaluate(
                 return apply(values, states[-1])
         raise InputError(
             f"A formula cannot hold {ast.unparse(node)[:60]!r}. It takes arithmetic, "
-            "comparisons, C "
+            "comparisons (in brackets, to join them with & or |), C "
             f"and {listing([*FUNCTIONS, *bases.BASES], 30, quoted=False)}."
         )
 
@@ -138,7 +159,8 @@ def evaluate(
         OverflowError,
         RecursionError,
     ) as error:
-        raise InputError(f"The formula's {text!r} cannot be worked out: {error}") from None
+        reason = re.sub(r"^\S+\(\)", "it", str(error))  # without our function's name
+        raise InputError(f"The formula's {text!r} cannot be worked out: {reason}") from None
 
 
 def is_condition(text: str) -> bool:

@@ -134,10 +134,16 @@ class Formula(NamedTuple):
             if factor.levels is not None:
                 return factor._replace(width=len(factor.levels))
             states: list[list[float]] = []
-            found = expressions.evaluate(factor.text, self._columns(encoded), states, weights)
+            found = expressions.evaluate(
+                factor.text, self._columns(encoded), states, weights, self._orders
+            )
             return Factor(factor.text, None, found.shape[1], states)
 
         return self._replace(terms=[list(map(of, term)) for term in self.terms])
+
+    @property
+    def _orders(self) -> dict[str, list[str]]:
+        return {name: variable.levels for name, variable in self.variables.items()}
 
     def _places(self, variable: Variable, encoded: "Encoded") -> Array:
         """Each row's level, or a negative number."""
@@ -170,7 +176,7 @@ class Formula(NamedTuple):
             if factor.levels is not None:
                 places = self._places(self.variables[factor.text], encoded)
                 return (places[:, None] == factor.levels) * 1.0
-            found = expressions.evaluate(factor.text, column, factor.states, None)
+            found = expressions.evaluate(factor.text, column, factor.states, None, self._orders)
             if found.shape != (rows, factor.width):
                 raise InputError(f"The formula's {factor.text!r} has no value for each row.")
             if not (finite := np.isfinite(found).all(axis=1)).all():

@@ -17,6 +17,8 @@ from logitlab.data.schema import Schema, mean_of_known
 from logitlab.data.table import Coded, Column, Table
 from logitlab.errors import InputError, counted, listing
 
+_MANY_LEVELS = 10
+
 Missing = Literal["impute", "drop", "error"]
 
 
@@ -32,7 +34,7 @@ class Wishes(NamedTuple):
     merge_levels: bool = True
     day_first: bool | None = None
     extremes: Literal["tame", "warn", "keep"] = "keep"
-    sampling_weights: bool = False
+    weight_kind: str | None = None
     required: Sequence[int] = ()  # positions that a formula names, which are never left out
     repeated_ids: Sequence[int] = ()  # positions; unlike the rest, the rows show these
 
@@ -168,7 +170,7 @@ def learn(
             filled[name] = int(count)
         if isinstance(column, Coded):
             column = _named_levels(column, training, name, wishes.merge_levels, notes)
-            sizes = level_sizes(column, weights, wishes)
+            sizes = level_sizes(column, weights, counts_by_weight(column, wishes))
             seen = labels.sorted_levels(column, sizes > 0)
             reference = references.in_later if kinds["category"] else references.in_first
             few = set(itertools.compress(column.levels, sizes < fields.RARE_ROWS))
@@ -200,10 +202,16 @@ def learn(
     return Schema(inputs, learned, strict, wishes.merge_levels, None, checks_units), columns
 
 
-def level_sizes(column: Coded, weights: Floats, wishes: Wishes) -> Floats:
-    """How many rows each level has. A weight above 1 is several, unless it is a sampling weight."""
-    rows = weights > 0 if wishes.sampling_weights else np.maximum(weights, weights > 0)
+def level_sizes(column: Coded, weights: Floats, by_weight: bool) -> Floats:
+    """How many rows each level has. If `by_weight`, a weight above 1 is several."""
+    rows = np.maximum(weights, weights > 0) if by_weight else weights > 0
     return np.bincount(column.codes + 1, rows, len(column.levels) + 1)[1:].astype(np.float64)
+
+
+def counts_by_weight(column: Coded, wishes: Wishes) -> bool:
+    """A few heavy rows are a table of counts. Among many levels, each is likelier one person."""
+    few = int(np.count_nonzero(column.counts())) < _MANY_LEVELS
+    return wishes.weight_kind == "count" or (few and wishes.weight_kind is None)
 
 
 def filling_note(blanks: Mapping[str, int]) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.data import expressions, labels, levels, shares, stray_rows
+from logitlab.data import cells, expressions, labels, levels, shares, stray_rows
 from logitlab.data.readers import File, Hints, as_table, memory
 from logitlab.data.table import Coded, Column, Table, first_nonfinite
 from logitlab.errors import InputError, counted, listing
@@ -31,7 +31,8 @@ class Rows:
     of_proportions: bool = False  # whether those were given as shares, not counts
     given: int = 0  # rows, before any were left out
     unlabelled: int = 0
-    binomial: Floats | None = None  # (2, rows): see `shares.binomial_terms`
+    binomial: Floats | None = None  # (3, rows): see `shares.binomial_terms`
+    repeats: Floats | None = None  # the weight of the row that each came from
 
     def name_of(self, role: str) -> str | None:
         return self.table.names[self.roles[role]] if role in self.roles else None
@@ -45,7 +46,7 @@ class Rows:
     def take(self, rows: Indices) -> "Rows":
         arrays = {
             name: getattr(self, name)
-            for name in ("weights", "offset", "groups", "units", "binomial")
+            for name in ("weights", "offset", "groups", "units", "binomial", "repeats")
         }
         taken = {name: array[..., rows] for name, array in arrays.items() if array is not None}
         return replace(self, table=self.table.take(rows), target=self.target[rows], **taken)
@@ -125,7 +126,14 @@ def _set_apart(rows: Rows, trials: Floats | None) -> Rows:
     if trials is not None:
         rows.binomial = shares.binomial_terms(counts, trials[units]) * (weights / counts)
     groups = units if rows.groups is None else rows.groups
-    return replace(rows, target=Coded(codes, [0, 1]), weights=weights, groups=groups, units=units)
+    return replace(
+        rows,
+        target=Coded(codes, [0, 1]),
+        weights=weights,
+        groups=groups,
+        units=units,
+        repeats=rows.weights,
+    )
 
 
 def cluster_codes(rows: Rows, given: Any) -> Indices:
@@ -174,8 +182,8 @@ def _target(
         )
     coded = labels.as_coded(column)
     if infinite := [label for label in coded.levels if label in (np.inf, -np.inf)]:
-        row = np.argmax(coded.codes == coded.levels.index(infinite[0]))
-        raise InputError(f"The target is infinite at {table.place(row=int(row))}.")
+        row = int(np.argmax(coded.codes == coded.levels.index(infinite[0])))
+        raise InputError(f"The target is infinite at {table.place(row=row)}.")
     if holder is None:
         return coded, place
     own = (
@@ -201,6 +209,13 @@ def _target(
         coded = labels.merged(
             coded, [None if at in gone else one for at, one in enumerate(coded.levels)]
         )
+    for code, label in enumerate(coded.levels):
+        if isinstance(label, str) and cells.is_spreadsheet_error(label) and code in coded.codes:
+            row = int(np.argmax(coded.codes == code))
+            raise InputError(
+                f"{holder.place(roles.get('target'), row)}: {label!r} is a spreadsheet's error, not "
+                "a label. Correct it, or list it in na_values."
+            )
     return (labels.typed(coded, holder.decimal) if holder.is_text else coded), place
 
 

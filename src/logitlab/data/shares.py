@@ -39,8 +39,10 @@ def outcomes(target: Coded, trials: Floats | None, table: Table) -> tuple[Indice
 
 
 def binomial_terms(counts: Floats, trials: Floats) -> Floats:
-    """Each count's part of the saturated log-likelihood, and of the log binomial coefficient."""
+    """Each count's part of the saturated log-likelihood, the log binomial coefficient and its row."""
     from scipy.special import gammaln
 
     share = counts / trials
-    return np.array([counts * np.log(share), share * gammaln(trials + 1) - gammaln(counts + 1)])
+    return np.array(
+        [counts * np.log(share), share * gammaln(trials + 1) - gammaln(counts + 1), share]
+    )

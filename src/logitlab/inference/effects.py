@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,8 +61,12 @@ def marginal_effects(
     encoded: Encoded,
     offset: Floats | None,
     weights: Floats,
+    by_whole_unit: list[str],
 ) -> Iterator[tuple[str, Floats, Floats]]:
-    """For each number and level: its name, its average effects by class, and their `changes`."""
+    """For each number and level: its name, its average effects by class, and their `changes`.
+
+    The numbers that have no slope are added to `by_whole_unit`.
+    """
     schema, shares = record.schema, weights / weights.sum()
     numbers = (
         encoded.numbers if isinstance(encoded.numbers, np.ndarray) else encoded.numbers.toarray()
@@ -73,7 +77,7 @@ def marginal_effects(
     )
     changed = Encoded(numbers, codes, encoded.sizes)
 
-    def average(held: tuple[str, float] | None = None) -> _Average:
+    def average(held: tuple[str, float] | None = None, shares: Floats = shares) -> _Average:
         """`held` is an expression of the formula, and the value that it is given."""
 
         def holding(predictor: Predictor) -> Predictor:
@@ -90,14 +94,14 @@ def marginal_effects(
         slopes = chances[:, None] * (own - chances[outputs]) * shares  # (classes, outputs, rows)
         return _Average(chances @ shares, holding(evidence.predictor).summed(changed, slopes))
 
-    def difference(
-        name: str, low: _Average, high: _Average, step: float
-    ) -> tuple[str, Floats, Floats]:
-        return name, (high.chances - low.chances) / step, (high.changes - low.changes) / step
+    def difference(name: str, low: _Average, high: _Average) -> tuple[str, Floats, Floats]:
+        return name, high.chances - low.chances, high.changes - low.changes
 
-    def set_to(array: Floats, column: int, value: Floats | float) -> _Average:
+    def set_to(
+        array: Floats, column: int, value: Floats | float, shares: Floats = shares
+    ) -> _Average:
         before, array[:, column] = array[:, column].copy(), value
-        found, array[:, column] = average(), before
+        found, array[:, column] = average(None, shares), before
         return found
 
     code_columns = {at: column for column, (at, _) in enumerate(schema.indicators())}
@@ -113,7 +117,7 @@ def marginal_effects(
             for place, level in enumerate(levels):
                 if place != place_of_base:
                     moved = set_to(codes, column, first + place)
-                    yield difference(f"{name}={level}", base, moved, 1)
+                    yield difference(f"{name}={level}", base, moved)
             continue
         uses = (
             [one.text for one in formula.computed if name in formula.inputs_of(one)]
@@ -122,22 +126,39 @@ def marginal_effects(
         )
         if uses and all(map(expressions.is_condition, uses)):
             for text in (text for text in uses if text not in done):
-                yield difference(text, average((text, 0.0)), average((text, 1.0)), 1)
+                yield difference(text, average((text, 0.0)), average((text, 1.0)))
             done.update(uses)
             continue
         column = schema.numeric.index(at)
         values = numbers[:, column].copy()
-        step = 1e-5 * (values.std() or 1.0)
+        step: Any = 1e-5 * (values.std() or 1.0)
+        if formula and name in formula.transformed and (values > 0).all():
+            step = np.minimum(step, 1e-5 * values)  # a logarithm bends sharply near zero
         low, high = values - step, values + step
         if _is_flag(field, column, encoded, values):
             low, high, step = 0 * values, 0 * values + 1, 0.5
         elif formula and (
-            any(map(expressions.has_steps, uses)) or not _is_defined(formula, changed, column, low)
+            _jumps(formula, uses, changed, column) or not _is_defined(formula, changed, column, low)
         ):
             low, high, step = values, values + 1, 0.5  # there is no slope, so take one whole unit
-        yield difference(
-            name, set_to(numbers, column, low), set_to(numbers, column, high), 2 * step
-        )
+            by_whole_unit.append(name)
+        ends = (set_to(numbers, column, end, shares / (2 * step)) for end in (low, high))
+        yield difference(name, *ends)
+
+
+def _jumps(formula: Formula, uses: list[str], encoded: Encoded, column: int) -> bool:
+    """Whether a term is discontinuous in this number. A hinge has a comparison, but no jump."""
+    if not any(map(expressions.has_steps, uses)):
+        return False
+
+    def largest_changes(points: int) -> Floats:
+        along = encoded.take(np.zeros(points, np.intp))
+        values = encoded.numbers[:, column]
+        along.numbers[:, column] = np.linspace(values.min(), values.max() + 1, points)
+        return np.abs(np.diff(formula.of(along), axis=0)).max(axis=0)
+
+    coarse, fine = largest_changes(200), largest_changes(2_000)
+    return not coarse.any() or bool((fine > coarse / 2).any())
 
 
 def _is_flag(field: Field | None, column: int, encoded: Encoded, values: Floats) -> bool:

@@ -12,6 +12,7 @@ from logitlab.data.formula import Formula
 from logitlab.errors import InputError
 from logitlab.inference import geometry, separation
 from logitlab.inference.geometry import Geometry
+from logitlab.losses import Response
 from logitlab.model.evidence import Evidence, Test
 from logitlab.model.problem import Problem
 from logitlab.objective import Objective, Point
@@ -131,11 +132,24 @@ class Study:
         start = np.zeros((len(self._coefs), len(kept)))
         return minimise(narrow, start, 1e-6 / self.problem.unit).point.value
 
-    def sandwich(self, by_sampling: bool, clusters: Array | None) -> Floats:
-        """The robust covariance in the first directions. Rows of one cluster add their scores."""
+    def sandwich(
+        self, by_sampling: bool, clusters: Array | None, repeats: Floats | None = None
+    ) -> Floats:
+        """The robust covariance in the first directions. Rows of one cluster add their scores.
+
+        With `repeats`, each cluster stands for that many independent ones.
+        """
         shape, unit = self.require_unchanged(), self.problem.unit
-        shape.objective.at(shape.point.coefs)
-        products = shape.objective.score_products(shape.roots, by_sampling, clusters)
+        objective = shape.objective
+        if repeats is not None:
+
+            def each_once(response: Response) -> Response:
+                own = repeats if response.repeats is None else response.repeats
+                return response._replace(weights=response.weights / np.sqrt(own + (own == 0)))
+
+            objective = objective.with_response(each_once)
+        objective.at(shape.point.coefs)
+        products = objective.score_products(shape.roots, by_sampling, clusters)
         return products * unit if by_sampling or clusters is not None else products
 
     def test(self, name: str, columns: Indices) -> Test:

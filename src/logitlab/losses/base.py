@@ -1,6 +1,6 @@
 """What every loss provides."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from logitlab.arrays import Array, Floats, Indices
 
@@ -12,11 +12,12 @@ class Response(NamedTuple):
     weights: Floats  # (rows,)
     offset: Floats | None  # (outputs, rows)
     units: Indices | None = None  # of streamed rows: the row whose successes or failures each is
+    repeats: Floats | None = None  # and that row's own weight
 
     def take(self, rows: slice | Indices) -> "Response":
         offset = None if self.offset is None else self.offset[:, rows]
-        units = None if self.units is None else self.units[rows]
-        return Response(self.labels[rows], self.weights[rows], offset, units)
+        grouping: Any = (None if one is None else one[rows] for one in (self.units, self.repeats))
+        return Response(self.labels[rows], self.weights[rows], offset, *grouping)
 
 
 class Local(NamedTuple):

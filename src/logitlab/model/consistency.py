@@ -43,7 +43,7 @@ def check(record: Record) -> None:
     _shaped("totals", record.sample.totals, len(classes))
     require(record.sample.totals.min() > 0, "totals")
     require(record.sample.weight_kind in (None, "count", "sampling"), "weight_kind")
-    require(len(record.sample.binomial) in (0, 2), "binomial")
+    require(len(record.sample.binomial) in (0, 3), "binomial")
     require(len(record.separated_classes) == len(record.separating), "separating")
     require(
         set(itertools.chain(*record.separated_classes)) <= set(range(len(classes))), "separating"

@@ -35,6 +35,7 @@ class Piece(NamedTuple):
     places: Floats | None
     table: Table
     units: Indices | None
+    repeats: Floats | None
 
     def weights_in(self, spans: Sequence[Span], factors: Floats | None) -> Floats:
         weights = np.ones(len(self.codes)) if self.weights is None else self.weights
@@ -76,7 +77,9 @@ class Reader(NamedTuple):
             weights = (1.0 if weights is None else weights) * (codes >= 0)
             codes = np.maximum(codes, 0)
         places = None if list(spans) == [(0, 1)] else self.selector.places(rows, start)
-        return Piece(encoded, codes, weights, rows.offset, places, rows.table, rows.units)
+        return Piece(
+            encoded, codes, weights, rows.offset, places, rows.table, rows.units, rows.repeats
+        )
 
 
 class Stream(NamedTuple):
@@ -151,7 +154,11 @@ class StreamedProblem(Problem):
             codes, offset = codes_against(piece.codes, piece.offset, against)
             weights = piece.weights_in(spans, reader.factors)
             return piece.encoded, Response(
-                loss.encode(codes), weights if unit == 1 else weights / unit, offset, piece.units
+                loss.encode(codes),
+                weights if unit == 1 else weights / unit,
+                offset,
+                piece.units,
+                piece.repeats,
             )
 
         loader = Loader(read, lambda encoded: conditioning.design(terms_of(pattern, encoded), own))

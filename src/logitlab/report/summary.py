@@ -41,16 +41,15 @@ class Likelihood(NamedTuple):
 
     def statistics(self) -> dict[str, float]:
         """With trials they are those of the grouped rows, as in R."""
-        saturated, constant = self.sample.binomial or (0.0, 0.0)
-        rows: float | None = self.sample.rows if self.sample.binomial else None
-        rows, own = rows or float(self.sample.totals.sum()), self.log_likelihood + constant
+        saturated, constant, rows = self.sample.binomial or (0, 0, self.sample.totals.sum())
+        rows, own = round(float(rows), 6), self.log_likelihood + constant
         return {
             "log_likelihood": own + 0.0,
             "deviance": max(0.0, 2 * (saturated - self.log_likelihood)),
             "null_deviance": 2 * (saturated - self.null_log_likelihood),
             "residual_freedom": rows * (len(self.sample.totals) - 1) - self.parameters,
             "aic": 2 * (self.parameters - own),
-            "bic": math.log(rows) * self.parameters - 2 * own,
+            "bic": math.log(max(rows, 1)) * self.parameters - 2 * own,
             "r2": 1 - self.log_likelihood / self.null_log_likelihood,
         }
 
@@ -58,7 +57,7 @@ class Likelihood(NamedTuple):
         found = self.statistics()
         deviance, freedom = found["deviance"], int(found["residual_freedom"])
         # The deviance is chi-squared only if the rows have several trials each.
-        grouped = self.sample.binomial and self.sample.totals.sum() >= 5 * (self.sample.rows or 0)
+        grouped = self.sample.binomial and self.sample.totals.sum() >= 5 * self.sample.binomial[2]
         if not grouped or freedom <= 0 or Test("", deviance, freedom).p > 0.01:
             return []
         return [
