@@ -32,6 +32,8 @@ def examined(fitted: Fitted, request: Request) -> tuple[Record, Study | None]:
     prepared, _, _, problem, trained = fitted
     if not record.lam and record.link.kind != "ovr":
         study = Study(problem, trained.coefs, trained.status == "converged", trained.history[-1])
+        if trained.status != "converged":
+            study.remeasure()
     evidence = _irregularity(record, study) if study else None
     aliases = _aliases(record, evidence) if evidence else []
     for message in (

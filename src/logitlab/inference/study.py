@@ -45,6 +45,10 @@ class Study:
         self._check(found.point if found else self.objective.at(self._coefs))
         return found
 
+    def remeasure(self) -> None:
+        """During the fit. Huge coefficients round otherwise once they are put in their usual form."""
+        self._value = self.objective.at(self._coefs).value * self.problem.per_row
+
     def _check(self, point: Point) -> None:
         if not math.isclose(
             point.value * self.problem.per_row, self._value, rel_tol=1e-7, abs_tol=1e-12
