@@ -1,5 +1,6 @@
 """The option `extremes`: finding wild values and codes, and then taming them or warning of them."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -12,12 +13,15 @@ from logitlab.data.features import Features
 from logitlab.data.fields import Field
 from logitlab.data.schema import Schema
 from logitlab.data.table import Table
+from logitlab.design.sparse import origins
 from logitlab.errors import counted, listing
 
 _MOST_SUSPECTS = 3  # columns of a matrix that are read again, which is enough for a warning
-_PROBES = 256  # rows that show a matrix's quartiles
-_WIDE_DEVIATION = 1.6  # in interquartile ranges: twice that of a normal column
-_FAR_REACH = 5.0  # times that of a usual rare column
+_LONG_TAIL = 2.2  # see `Statistics.tail`; a code in a quarter of the rows gives 2.3
+_MOST_PROBED = 64
+_PROBES = 256  # rows that show a matrix's deciles
+_FAR_EXTENT = 4.5  # in interdecile ranges: the least that wild values give, if they matter
+_FAR_REACH = 20.0  # times that of a usual rare column
 
 
 class Columns(NamedTuple):
@@ -33,6 +37,7 @@ class Columns(NamedTuple):
     ) -> "Columns":
         """`columns` are as `fields.read` gives them. A plain matrix has none."""
 
+        @functools.lru_cache(_MOST_SUSPECTS)  # a sparse matrix is slow to give a column
         def read(at: int) -> Any:
             return columns[at] if columns else table.column(positions[at])
 
@@ -173,28 +178,46 @@ def cautions(rows: Scanned, schema: Schema, numbers: Any, features: Features) ->
 
 def _of_matrix(rows: Scanned, schema: Schema, numbers: Any, features: Features) -> dict[int, Field]:
     """A matrix is too large to read again, so the fit's statistics pick the likeliest columns."""
-    if schema.formula or not (count := len(schema.inputs.names)):
+    if schema.formula or features.rotation:
         return {}
-    inputs: Indices = np.arange(count)
+    count, inputs = len(schema.inputs.names), features.places
     if features.factors is not None:
         inputs = features.factors[features.factors[:, 1] < 0, 0]  # the linear terms come first
-    deviation, reach = features.spread[: len(inputs)], features.reach[: len(inputs)]
-    ratios = np.zeros(len(inputs))
-    if features.rotation is None and reach.any():
-        usual = np.median(reach[reach > 0]) if np.count_nonzero(reach) > _MOST_SUSPECTS else 1e-300
-        ratios = reach / usual / _FAR_REACH
+        count = len(inputs)
+    _, _, deviation, reach, tail = (one[:count] for one in features.statistics)
     if isinstance(numbers, np.ndarray):
-        probes = np.sort(
-            numbers[:: 1 + len(numbers) // min(_PROBES, 16 + len(numbers) // 16)], axis=0
+        if not len(terms := np.flatnonzero(tail > _LONG_TAIL)):
+            return {}
+        terms = terms[np.argsort(-tail[terms])[:_MOST_PROBED]]
+        ratios = _against_the_bulk(
+            numbers, terms if inputs is None else inputs[terms], (tail * deviation)[terms]
         )
-        low, high = probes[[len(probes) // 4, -1 - len(probes) // 4]].astype(np.float64)
-        ranges = _WIDE_DEVIATION * (high - low)[inputs]
-        ratios = np.divide(deviation, ranges, out=ratios, where=ranges > 0)
-    if not (ratios > 1).any():
+    else:
+        terms, ratios = np.arange(len(reach)), np.full(len(reach), np.nan)
+    if np.isnan(ratios).any():  # such a column is mostly one value, so it is judged by its like
+        rare = reach[reach > 0]
+        usual = (
+            np.median(rare[:: 1 + len(rare) // _PROBES]) if len(rare) > _MOST_SUSPECTS else 1e-300
+        )
+        ratios = np.where(np.isnan(ratios), reach[terms] / usual / _FAR_REACH, ratios)
+    if not len(likely := np.flatnonzero(ratios > 1)):
         return {}
-    likeliest = [int(inputs[at]) for at in np.argsort(-ratios)[:_MOST_SUSPECTS] if ratios[at] > 1]
+    terms = terms[likely[np.argsort(-ratios[likely])[:_MOST_SUSPECTS]]]
+    if inputs is not None:
+        terms = inputs[terms] if features.places is None else origins(inputs)[terms]
+    likeliest = terms.tolist()
     spans = rows.scan(lambda part: tuple(fields.span_of(part.fitted(at)) for at in likeliest))
     return {
         at: Field("number", span=fields.span_of(np.array(span)))
         for at, span in zip(likeliest, spans, strict=True)
     }
+
+
+def _against_the_bulk(numbers: Array, columns: Indices, extent: Floats) -> Floats:
+    """Above 1 where a column's squares lie far from its middle. NaN where the middle is one value."""
+    probes = np.sort(numbers[:: 1 + len(numbers) // _PROBES, columns], axis=0).astype(np.float64)
+    last = len(probes) - 1
+    ends, deciles, quartiles = (probes[[last // by, last - last // by]] for by in (last + 1, 10, 4))
+    # A code may fill a decile by itself.
+    low, high = np.where(deciles == ends, quartiles, deciles)
+    return np.where(high > low, extent / (_FAR_EXTENT * (high - low)), np.nan)

@@ -53,7 +53,7 @@ class Conditioning(NamedTuple):
 
 def condition(features: Features, lam_per_weight: float, intercept: bool) -> Conditioning:
     """Give every numeric column about the same curvature, counting the penalty's."""
-    typical, mean, deviation, _ = features.statistics
+    typical, mean, deviation, *_ = features.statistics
     centre = typical if intercept else np.zeros(len(typical))
     size = deviation if intercept else np.hypot(mean, deviation)
     useful = size > 0

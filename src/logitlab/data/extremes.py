@@ -65,14 +65,24 @@ def outline(column: Array, span: Sequence[float]) -> tuple[Bulk, list[float]] | 
 
 def _is_plainly_ordinary(ordered: Floats, span: Sequence[float]) -> bool:
     """A quick test that settles most columns: they are flags, or compact and free of codes."""
-    low, high, quarter = span[0], span[1], len(ordered) // 4
+    (low, high), median = span, float(ordered[len(ordered) // 2])
     if ordered[ordered.searchsorted(low, "right") % len(ordered)] == high:
         return True
-    ends = ordered[[0, _REPEATS - 1, -_REPEATS, -1]].tolist()
-    repeated = [ends[0]] * (ends[0] == ends[1]) + [ends[-1]] * (ends[-2] == ends[-1])
-    if any(map(_looks_like_code, repeated)) or ends[1] == ordered[quarter // 2]:
+    first, third, third_last, last = ordered[[0, _REPEATS - 1, -_REPEATS, -1]].tolist()
+    if (first == third and _looks_like_code(first)) or (
+        last == third_last and _looks_like_code(last)
+    ):
         return False
-    return bool(high - low <= _FENCE * (ordered[-1 - quarter] - ordered[quarter]))
+    varied = ordered[ordered != median]
+    if len(varied) < _LEAST_VARIED:
+        return False
+    # These lie inside the bulk's deciles or, where an end value fills those, inside its quartiles.
+    lower, upper = (
+        next((float(one[len(one) // by]) for by in (8, 3) if one[len(one) // by] != one[0]), median)
+        for one in (varied, varied[::-1])
+    )
+    margin = _FENCE * (upper - lower)
+    return lower - margin <= low and high <= upper + margin
 
 
 def _looks_like_code(value: float) -> bool:
@@ -97,6 +107,8 @@ def _codes(values: Floats, counts: Indices) -> Array:
     """Which distinct values repeat, and lie past a gap at either end of the others."""
     repeated, suspects = counts >= _REPEATS, np.zeros(len(values), bool)
     outer = [*range(len(values))[:_MOST_CODES], *range(len(values))[-_MOST_CODES:]]
+    if not repeated[outer].any():
+        return suspects
     suspects[outer] = [repeated[at] and _looks_like_code(float(values[at])) for at in outer]
     if 2 * np.count_nonzero((values > 0) & (values % 10 == 9)) > len(values):
         suspects &= values < 0  # these are prices

@@ -20,6 +20,7 @@ class Statistics(NamedTuple):
     mean: Floats
     deviation: Floats  # the population standard deviation: exactly 0 for a constant column
     reach: Floats  # if a few rows carry the column, how far out they lie; else 0
+    tail: Floats  # how far out its squares lie, in deviations: 1.7 for a normal column
 
 
 def column_statistics(values: Any, weights: Floats) -> Statistics:
@@ -51,8 +52,9 @@ def column_statistics(values: Any, weights: Floats) -> Statistics:
             if not np.isfinite(deviation[at]):
                 break
     reach = np.sqrt(fourth / second)
+    tail = np.where(np.isinf(second), np.inf, reach / deviation)
     reach = np.where(sound & (reach > 6 * deviation) & (high - low < 0.1 * deviation), reach, 0.0)
-    return Statistics(typical, typical + shift, deviation, reach)
+    return Statistics(typical, typical + shift, deviation, reach, tail)
 
 
 def from_moments(moments: Floats, typical: Floats, scale: Floats, numeric: int) -> Statistics:
@@ -64,7 +66,13 @@ def from_moments(moments: Floats, typical: Floats, scale: Floats, numeric: int) 
         raise InputError("Some values are so large that they overflow. Use smaller units.")
     reach = np.nan_to_num(np.sqrt(fourth / second) / scale, posinf=0.0)
     reach[numeric:] = 1.0
-    return Statistics(typical, typical + shift / scale, deviation, reach * (reach > 6 * deviation))
+    return Statistics(
+        typical,
+        typical + shift / scale,
+        deviation,
+        reach * (reach > 6 * deviation),
+        reach / deviation,
+    )
 
 
 def _column(values: Any, at: Any) -> Array:
@@ -103,7 +111,11 @@ def indicator_statistics(indicators: Compressed, weights: Floats) -> Statistics:
     share = shared.moments(design, weights[None] / weights.sum(), 1)[0, 0, :-1]
     deviation = np.sqrt(share * np.where(share < 1 - 1e-12, 1 - share, 0.0))
     return Statistics(
-        np.zeros(len(share)), share, deviation, (6 * deviation < 1).astype(np.float64)
+        np.zeros(len(share)),
+        share,
+        deviation,
+        (6 * deviation < 1).astype(np.float64),
+        np.zeros(len(share)),
     )
 
 

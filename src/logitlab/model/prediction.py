@@ -222,17 +222,13 @@ def _finished(
             margins = predictor.margins(encoded.take(span))
         if offset is not None:
             margins += offset[:, span]
-        if not np.isfinite(margins).all():
+        if not np.isfinite(size := np.abs(margins).max(initial=0)):
             refuse_nonfinite(
                 table, [positions[at] for at in record.schema.numeric], encoded.numbers
             )
             row = span.start + int(np.isfinite(margins).all(axis=0).argmin())
             raise InputError(f"{table.place(row=row)}: the values are so large that they overflow.")
-        if (
-            record.schema.fields is None
-            and margins.size
-            and (size := np.abs(margins).max()) > _DECISIVE
-        ):
+        if record.schema.fields is None and size > _DECISIVE:
             loudest.append((size, span.start + int(np.abs(margins).max(axis=0).argmax())))
         return finish(margins).T
 

@@ -72,7 +72,9 @@ def read(content: bytes, file: File, hints: Hints, lines_before: int = 0) -> Tab
         )
 
     table.line_of = line_of
-    table.cells = _parse(content, table, separator, skipped, verbatim, lines_before)
+    table.cells = _parse(
+        content, table, separator, skipped, verbatim, lines_before, hints.inputs is None
+    )
     return found.trimmed(table)
 
 
@@ -121,8 +123,10 @@ def _parse(
     skipped: int,
     verbatim: set[int],
     lines_before: int,
+    seeks_codes: bool,
     block_size: int = 0,
 ) -> list[Column]:
+    """A model knows which columns are codes. A fit `seeks_codes` such as 007 in all rows."""
     width = len(table.names)
     keys = position_names(width)
 
@@ -147,7 +151,7 @@ def _parse(
     except pa.ArrowInvalid as error:
         emptied, count = re.subn(rb"(?<=[\r\n])[ \t\x1a]+(?=[\r\n]|\Z)", b"", content)
         if count:  # lines of nothing but spaces are rare, and slow to look for
-            return _parse(emptied, table, separator, skipped, verbatim, lines_before)
+            return _parse(emptied, table, separator, skipped, verbatim, lines_before, seeks_codes)
         _require_closed_quotes(content, separator, table.origin, skipped, lines_before)
         for start, row in layout.records(content.decode(), separator):
             if start >= skipped and len(row) != width:
@@ -157,12 +161,18 @@ def _parse(
                     f"where the other lines have {width}."
                 ) from None
         if block_size < (whole := min(len(content) + 1, 2**31 - 1)):  # one row may be longer
-            return _parse(content, table, separator, skipped, verbatim, lines_before, whole)
+            return _parse(
+                content, table, separator, skipped, verbatim, lines_before, seeks_codes, whole
+            )
         raise InputError(f"{table.origin} cannot be read as a table: {error}") from None
     # Arrow types a column by all of its cells, so one that starts blank may have lost its spelling.
     retyped = [at for at, one in enumerate(columns) if not _keeps_spelling(one.type)]
     whole_numbers = [at for at, one in enumerate(columns) if pa.types.is_integer(one.type)]
-    retyped += whole_numbers if whole_numbers and _has_padded_code(content, separator) else []
+    retyped += (
+        whole_numbers
+        if seeks_codes and whole_numbers and _has_padded_code(content, separator)
+        else []
+    )
     for at, text in zip(retyped, parsed(retyped, True, block_size) if retyped else (), strict=True):
         spellings = text.combine_chunks().dictionary.to_pylist() if at in whole_numbers else None
         if spellings is None or any(map(_PADDED.match, spellings)):
