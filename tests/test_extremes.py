@@ -193,3 +193,24 @@ def test_a_natural_tail_keeps_its_effect(seed):
 @pytest.mark.parametrize("prices", [[9, 19, 29, 49, 99], [199, 299, 399, 999]])
 def test_prices_are_no_codes(prices):
     assert ll.fit(table(np.resize(prices, 1_000), 2 / max(prices)), "y").terms == ["x"]
+
+
+def test_a_capped_row_that_contradicts_the_rest_has_no_say():
+    frame = table(np.random.default_rng(5).uniform(0, 10, 300), 6)
+    clean, (low, high) = ll.fit(frame, "y"), (frame.y.argmin(), frame.y.argmax())
+    frame.loc[[low, high], "x"] = 1e5
+    model = ll.fit(frame, "y")
+    assert model.coef == approx(clean.coef, rel=0.2)
+    assert (
+        f"no weight to 1 row that even the capped value cannot explain, such as row index {low}"
+        in str(model)
+    )
+    assert model.scores["train"].rows == 300
+
+
+def test_a_real_group_of_rows_is_not_capped():
+    random = np.random.default_rng(0)
+    outs = np.append(random.normal(4_350, 30, 930), random.normal(3_000, 100, 70)).round()
+    assert "Capped" not in str(ll.fit(table(outs, 0.01), "y"))
+    heights = random.normal(170, 6, 1_000) / np.where(np.arange(1_000) < 30, 100, 1)
+    assert "30 in 'x'" in str(ll.fit(table(heights, 0), "y"))

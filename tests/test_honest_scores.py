@@ -176,3 +176,9 @@ def test_test_rows_that_are_training_rows():
     frame = honest()
     assert "100 of the 300 test rows are copies" in str(ll.fit(frame[:800], "y", test=frame[700:]))
     assert "copies" not in str(ll.fit(frame[:800], "y", test=frame[800:]))
+
+
+def test_an_id_of_numbers_with_a_few_letters():
+    frame, subject = visits()
+    frame["subject"] = [f"{one}a" if one == 7 else str(one + 100) for one in subject]
+    assert "Left out 'subject' (an id that repeats)" in str(ll.fit(frame, "y"))

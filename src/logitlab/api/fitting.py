@@ -4,7 +4,16 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
-from logitlab.api import final, findings, options, recipes, scoring, streaming, validation
+from logitlab.api import (
+    final,
+    findings,
+    miscopied,
+    options,
+    recipes,
+    scoring,
+    streaming,
+    validation,
+)
 from logitlab.api.model import Model
 from logitlab.api.options import Request
 from logitlab.api.watching import Step
@@ -133,6 +142,7 @@ def fit(
     """
     request = options.request(locals())
     with streaming.opened(request) as rows, recipes.encoded(rows, request) as (encoding, tried):
+        rows = miscopied.silenced(rows, encoding, tried[0])
         choice = validation.choose(rows, encoding, tried, request)
         fitted = final.train(rows, encoding, choice, request)
         record, study = findings.examined(fitted, request)

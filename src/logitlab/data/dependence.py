@@ -34,6 +34,10 @@ _FIRST_COLUMNS = 16  # they tell most rows apart, which spares reading the other
 _PROBE_ROWS, _PROBE_COLUMNS = 2_000, 200
 
 
+def names_an_id(name: str) -> bool:
+    return bool(_PERSON_NAME.fullmatch(name) or _ID_NAME.fullmatch(name))
+
+
 def _conflicts(groups: Indices, codes: Indices) -> tuple[int, float]:
     """How many rows differ in class from one row of their group, and how many would by chance."""
     leader = np.zeros(groups.max() + 1, np.intp)
@@ -53,7 +57,7 @@ def repeated_ids(rows: Rows, wanted: Collection[int]) -> list[int]:
     own = slice(None) if rows.units is None else np.unique(rows.units, return_index=True)[1]
     for at, name in enumerate(() if table.is_matrix else table.names):
         of_people, column = _PERSON_NAME.fullmatch(name), table.column(at)
-        named = bool(of_people or _ID_NAME.fullmatch(name))
+        named = names_an_id(name)
         if isinstance(column, Coded):
             likely = named or len(column.levels) >= max(
                 _LEAST_UNNAMED_SUBJECTS, table.rows / _MOST_ROWS_EACH

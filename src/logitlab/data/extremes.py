@@ -25,6 +25,8 @@ _LEAST_VARIED = 4  # rows off the commonest value, without which a column has no
 _KEPT = 1_000  # of the farthest values on each side, among which a gap is sought
 _SHARE_PAST_A_GAP = 0.5  # of the sum of squares, from which values past a gap are capped
 _SHARE_WITHOUT_A_GAP = 0.9
+_FEW = 0.01  # of the rows, which may be wild whatever their size
+_OTHER_UNIT = 2.0  # times larger or smaller, as inches are to centimetres
 _FAR_AMONG_OUTLYING = 0.7  # a natural tail thins out, so that few of its values are also far
 _CODE_DIGITS = re.compile(r"9+[5-8]?|99+\.9+|88+|77+|255|32767|65535")
 
@@ -154,6 +156,7 @@ class Tails:
     )
 
     counts: Floats  # for each end: the values over a width beyond the bulk, and the far ones
+    rows: int
 
     @classmethod
     def of(cls, values: Floats, bulk: Bulk) -> "Tails":
@@ -164,7 +167,9 @@ class Tails:
             [np.count_nonzero(sign * offsets > limit) for limit in limits] for sign in (-1, 1)
         ]
         squares = np.bincount(sides, offsets**2, 3).astype(float)
-        return cls([_highest(-values), _highest(values)], squares, np.array(counts, float))
+        return cls(
+            [_highest(-values), _highest(values)], squares, np.array(counts, float), len(values)
+        )
 
     def __add__(self, other: "Tails") -> "Tails":
         pairs = zip(self.ends, other.ends, strict=True)
@@ -172,6 +177,7 @@ class Tails:
             [_highest(np.append(*pair)) for pair in pairs],
             self.squares + other.squares,
             self.counts + other.counts,
+            self.rows + other.rows,
         )
 
     def limit(self, sign: int, bulk: Bulk) -> float | None:
@@ -180,12 +186,16 @@ class Tails:
         if not (far := self.squares[1 + sign]):
             return None
         offsets = ((values - sign * bulk.middle) / bulk.fence).clip(0, 1e100)
+        outlying, far_out = self.counts[int(sign > 0)]
+        # Many rows of a like size, as of short seasons among full ones, are a real group.
+        ratio = sign * np.median(values[offsets > 1]) / bulk.middle if bulk.middle else 0.0
+        if far_out > max(_REPEATS, _FEW * self.rows) and 1 / _OTHER_UNIT < ratio < _OTHER_UNIT:
+            return None
         past = np.cumsum(offsets[::-1] ** 2)[::-1]
         gaps = (offsets[1:] > 1) & (offsets[1:] > _GAP * offsets[:-1])
         gaps &= past[1:] >= _SHARE_PAST_A_GAP * (ordinary + far)
         if gaps.any():
             return sign * float(values[gaps.argmax()])
-        outlying, far_out = self.counts[int(sign > 0)]
         if (
             far >= _SHARE_WITHOUT_A_GAP * (ordinary + far)
             and far_out >= _FAR_AMONG_OUTLYING * outlying

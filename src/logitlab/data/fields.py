@@ -10,7 +10,7 @@ import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Indices
-from logitlab.data import cells, dates, extremes, labels, levels, measurements
+from logitlab.data import cells, dates, dependence, extremes, labels, levels, measurements
 from logitlab.data.table import Coded, Column, Table
 from logitlab.errors import InputError, listing
 
@@ -177,7 +177,8 @@ def detect(
         spoiled = bool(words) and measurements.are_spoiled(
             list(itertools.compress(seen, numeric)), [one for one in words if not _is_number(one)]
         )
-        if (numbers >= 0.95 * filled or spoiled) and not padded:
+        keys = bool(words) and dependence.names_an_id(table.names[position])  # such as 207 and 207a
+        if (numbers >= 0.95 * filled or spoiled) and not (padded or keys):
             known = np.array([value for value in values if value is not None]).repeat(
                 counts[[value is not None for value in values]].clip(0, 2)
             )

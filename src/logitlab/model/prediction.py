@@ -20,7 +20,6 @@ from logitlab.model.link import Link
 from logitlab.model.record import Record
 
 _DECISIVE = 20.0  # log-odds, beyond which a probability rounds to 0 or 1
-_FAR_REACH = 10.0  # times as far as the training rows that carry a rare column
 _FAR = 50.0  # standard deviations of the training rows
 
 
@@ -252,7 +251,10 @@ def _finished(
 
 
 def _warn_if_far(record: Record, table: Table, numbers: Any, row: int) -> None:
-    """A matrix has no saved ranges, so its most extreme row is judged by standard deviations."""
+    """A matrix has no saved ranges, so its most extreme row is judged by standard deviations.
+
+    Those say nothing of a column that a few rows carry, such as a rare word's.
+    """
     if record.spread is None or record.reach is None:
         return
     values = numbers[row] if isinstance(numbers, np.ndarray) else numbers[[row]].toarray()[0]
@@ -260,7 +262,8 @@ def _warn_if_far(record: Record, table: Table, numbers: Any, row: int) -> None:
     effects = (
         np.abs(record.coef).max(axis=0)
         * offsets
-        * (offsets > _FAR * record.spread + _FAR_REACH * record.reach)
+        * (offsets > _FAR * record.spread)
+        * (record.reach == 0)
     )
     if effects[at := int(effects.argmax())] > _DECISIVE:
         warn(
