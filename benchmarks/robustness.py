@@ -107,6 +107,7 @@ def report(results: list[Result], refused: list[str]) -> None:
         f"mean cost of the wild cell, on {np.isfinite(wild).sum()} tables": (
             f"{np.nanmean(wild) - 1:.2%}"
         ),
+        "the same, geometric mean": f"{np.exp(np.nanmean(np.log(wild))) - 1:.2%}",
         "tables where a column is said to give the target away": giveaways,
         "other tables with a leak caution": sum(bool(one.leak_cautions) for one in results)
         - giveaways,

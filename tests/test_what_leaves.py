@@ -100,3 +100,8 @@ def test_a_level_that_the_terminal_cannot_encode(tmp_path, run):
 def test_a_person_with_many_trials_is_still_one_row():
     frame = people().assign(n=20, y=np.arange(400) % 21)
     assert "Rare" not in str(ll.fit(frame, "y", trials="n", lam=1).summary())
+
+
+def test_a_rare_level_is_never_the_reference():
+    frame = people().replace({"Smith": None, "Jones": None})
+    assert "Rare" not in str(ll.fit(frame, "y", lam=1).summary())

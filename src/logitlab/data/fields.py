@@ -57,8 +57,8 @@ class Field(NamedTuple):
         """The level that others are compared with: by default the first that may be named."""
         if self.base is not None or self.reference:
             return self.base or 0
-        rare = set(self.rare)
-        return next((at for at in range(len(self.levels)) if at not in rare), 0)
+        rare, count = set(self.rare), len(self.levels) + self.had_blanks
+        return next((at for at in range(count) if at not in rare), 0)
 
     def text_of(self, value: float) -> str:
         if self.kind == "date" and abs(value) < _LAST_DAY:

@@ -226,7 +226,10 @@ class Summary(Document):
             if len(coef) == 1 and self._of_odds:
                 columns["odds ratio"] = cells(self.odds_ratio, 4)
                 if any(bases := [self._bases.get(self.terms[at]) or "" for at in positions]):
-                    columns["against"] = bases
+                    own = zip(positions, bases, strict=True)
+                    columns["against"] = [
+                        "(reference)" if self.terms[at] == base else base for at, base in own
+                    ]
             return [table("term", columns)]
         tables, ends = [], [f"{50 + way * 50 * self.level:.4g}%" for way in (-1, 1)]
         arrays = map(np.atleast_2d, (self.coef, self.se, self.z, self.p, self.lower, self.upper))
