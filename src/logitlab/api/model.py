@@ -10,8 +10,8 @@ import numpy as np
 
 from logitlab import files, metrics
 from logitlab.api import summarising
+from logitlab.api.standard_errors import Errors
 from logitlab.api.studying import Inquiry, averaged_rows
-from logitlab.api.summarising import Errors
 from logitlab.arrays import Array, Floats
 from logitlab.data import cluster, labels
 from logitlab.data.readers import is_dask

@@ -3,13 +3,13 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from logitlab.api import options
+from logitlab.api.standard_errors import Errors
 from logitlab.api.studying import Inquiry, obstacle, working
-from logitlab.arrays import Floats
 from logitlab.data import labels, levels
 from logitlab.data.rows import Rows
 from logitlab.data.table import Table
@@ -19,87 +19,10 @@ from logitlab.inference.estimates import Estimates
 from logitlab.model.evidence import Evidence, Test
 from logitlab.model.record import Record, categories, named_terms
 from logitlab.report import summary
-from logitlab.report.summary import INTERCEPT, Likelihood, Summary
+from logitlab.report.likelihood import Likelihood
+from logitlab.report.summary import INTERCEPT, Summary
 
 _MOST_AVERAGED_CELLS = 5_000_000
-
-
-class Errors(NamedTuple):
-    """The kind of standard error that is asked for."""
-
-    level: float = 0.95
-    covariance: str | None = None
-    cluster: Any = None
-    weight_kind: str | None = None
-
-    def kind(self, record: Record) -> str | None:
-        options.choice(self.covariance, "covariance", (None, "model", "robust"))
-        options.choice(self.weight_kind, "weight_kind", (None, "count", "sampling"))
-        if not isinstance(self.level, float) or not 0 < self.level < 1:
-            raise InputError(f"level must be between 0 and 1, such as 0.95, not {self.level!r}.")
-        return self.weight_kind or record.sample.weight_kind
-
-    def obstacle(self, inquiry: Inquiry) -> str | None:
-        kind = self.kind(inquiry.record)
-        if reason := obstacle(inquiry.record):
-            return reason
-        if kind is None:
-            return (
-                "Standard errors depend on what the weights mean. Set weight_kind to 'count' for "
-                "repeated rows, or to 'sampling'."
-            )
-        if inquiry.evidence is None:
-            if inquiry.has_rows:
-                return "The separation could not be worked out in full, so there are no p-values."
-            return "This file holds no standard errors. For those, give the data of the fit too."
-        return None
-
-    def sandwich(self, inquiry: Inquiry) -> tuple[Floats | None, str]:
-        """None for the model's own covariance; and words for it."""
-        kind = self.kind(inquiry.record)
-        if self.covariance == "model" and (kind == "sampling" or self.cluster is not None):
-            raise InputError(
-                "Clusters, sampling weights and bare proportions need covariance='robust'."
-            )
-        if self.cluster is not None:
-            sandwich, count = inquiry.clustered(self.cluster)
-            few = " With so few, they tend to be too small." * (count < 30)
-            return sandwich, f"Standard errors are robust to {counted(count, 'cluster')}.{few}"
-        if kind == "sampling" or self.covariance == "robust":
-            rank = inquiry.evidence.rank if inquiry.evidence else 0
-            if (inquiry.record.sample.rows or math.inf) <= rank:
-                return np.full(
-                    (rank, rank), np.nan
-                ), "Robust errors need more rows than coefficients."
-            return inquiry.sandwich(kind or "count"), "Standard errors are robust (HC0)."
-        return None, ""
-
-    def least_share(self, record: Record, sandwich: Floats) -> float:
-        """Of the model's own error, below which a robust one is no more than rounding.
-
-        A term that its own clusters or rows fit exactly leaves no residuals to measure.
-        """
-        if self.kind(record) == "count":
-            return 0.1
-        return 0.01 * float(np.sqrt(sandwich.trace() / max(1, len(sandwich))))
-
-    def of(
-        self,
-        inquiry: Inquiry,
-        changes: Floats,
-        sandwich: Floats | None,
-        how: str,
-        noise: Floats | float = 0.0,
-    ) -> tuple[Floats, str]:
-        """The errors of quantities that have these `changes`, and the words `how` brought up to date."""
-        rank = inquiry.evidence.rank if inquiry.evidence else 0
-        se = estimates.errors(changes, rank, sandwich, noise)
-        if sandwich is None:
-            return se, how
-        least = self.least_share(inquiry.record, sandwich)
-        exact = se < least * estimates.errors(changes, rank, None, noise)
-        withheld = " Terms that their rows or clusters fit exactly have none." * bool(exact.any())
-        return np.where(exact, np.nan, se), how + withheld
 
 
 def summarise(inquiry: Inquiry, errors: Errors, interval: Any, reference: Any) -> Summary:

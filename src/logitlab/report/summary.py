@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from logitlab.arrays import Array, Floats
 from logitlab.data.fields import RARE_ROWS
 from logitlab.errors import listing
 from logitlab.model.evidence import Test
-from logitlab.model.record import Record, Sample, level_bases, rare_terms
+from logitlab.model.record import Record, level_bases, rare_terms
 from logitlab.report import description, exports, text
 from logitlab.report.document import Block, Document, Table
+from logitlab.report.likelihood import Likelihood
 
 INTERCEPT = "intercept"
 _MARKS = {
@@ -31,39 +32,6 @@ _MARKS = {
     ),
     "constant": "it does not vary, and is left at 0",
 }
-
-
-class Likelihood(NamedTuple):
-    log_likelihood: float
-    null_log_likelihood: float
-    parameters: int
-    sample: Sample
-
-    def statistics(self) -> dict[str, float]:
-        """With trials they are those of the grouped rows, as in R."""
-        saturated, constant, rows = self.sample.binomial or (0, 0, self.sample.totals.sum())
-        rows, own = round(float(rows), 6), self.log_likelihood + constant
-        return {
-            "log_likelihood": own + 0.0,
-            "deviance": max(0.0, 2 * (saturated - self.log_likelihood)),
-            "null_deviance": 2 * (saturated - self.null_log_likelihood),
-            "residual_freedom": rows * (len(self.sample.totals) - 1) - self.parameters,
-            "aic": 2 * (self.parameters - own),
-            "bic": math.log(max(rows, 1)) * self.parameters - 2 * own,
-            "r2": 1 - self.log_likelihood / self.null_log_likelihood,
-        }
-
-    def overdispersion(self) -> list[str]:
-        found = self.statistics()
-        deviance, freedom = found["deviance"], int(found["residual_freedom"])
-        # The deviance is chi-squared only if the rows have several trials each.
-        grouped = self.sample.binomial and self.sample.totals.sum() >= 5 * self.sample.binomial[2]
-        if not grouped or freedom <= 0 or Test("", deviance, freedom).p > 0.01:
-            return []
-        return [
-            f"The deviance is {deviance / freedom:.2g} times its degrees of freedom: the rows vary "
-            "more than binomial counts do. Robust errors allow for that."
-        ]
 
 
 @dataclass(frozen=True, repr=False)
