@@ -17,7 +17,8 @@ from logitlab.losses import Binomial, Response
 loss = Binomial(compiled=True)
 rows = Response(loss.encode(np.zeros(8, int)), np.ones(8), None)
 value = loss.evaluate(np.zeros((1, 8)), rows)[0]
-print(value, sum(sum(one.stats.cache_hits.values()) for one in vars(losses).values() if hasattr(one, "stats")))
+kernels = [one for one in vars(losses).values() if hasattr(one, "stats")]
+print(value, sum(sum(one.stats.cache_hits.values()) for one in kernels))
 """
 
 

@@ -1,4 +1,4 @@
-"""Files that are easily misread. Each gives the clean file's answer, or an error naming the cause."""
+"""Files that are easily misread. Each gives the clean file's answer, or names the cause."""
 
 import bz2
 import datetime

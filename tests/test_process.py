@@ -38,7 +38,8 @@ import sys, scipy.linalg
 needed = set(sys.modules)  # in older releases of SciPy, that brings scipy.sparse
 import logitlab.cli, logitlab as ll
 ll.fit({str(tmp_path / "d.csv")!r}, "y", lam=1, degree=2).predict([[1]])
-print(sorted({{"numba", "sklearn", "pandas", "matplotlib", "scipy.sparse"}} & set(sys.modules) - needed))
+heavy = {{"numba", "sklearn", "pandas", "matplotlib", "scipy.sparse"}}
+print(sorted(heavy & set(sys.modules) - needed))
 """
     assert python(code) == "[]"
 

@@ -214,7 +214,7 @@ def _of_matrix(rows: Scanned, schema: Schema, numbers: Any, features: Features) 
 
 
 def _against_the_bulk(numbers: Array, columns: Indices, extent: Floats) -> Floats:
-    """Above 1 where a column's squares lie far from its middle. NaN where the middle is one value."""
+    """Above 1 where a column's squares lie far from its middle. NaN if the middle is one value."""
     probes = np.sort(numbers[:: 1 + len(numbers) // _PROBES, columns], axis=0).astype(np.float64)
     last = len(probes) - 1
     ends, deciles, quartiles = (probes[[last // by, last - last // by]] for by in (last + 1, 10, 4))

@@ -117,7 +117,7 @@ def _odd_classes(signs: Floats) -> list[int]:
 
 
 def _small_levels(record: Record) -> list[str]:
-    """With a coefficient for every few rows, maximum likelihood is biased however many there are."""
+    """With a coefficient for every few rows, maximum likelihood is biased in any sample size."""
     if record.lam or record.firth:
         return []
     trials, pairs = (

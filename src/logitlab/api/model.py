@@ -194,7 +194,7 @@ class Model:
         trials: Any = None,
         memory: int | str | None = None,
     ) -> Metrics:
-        """Score the model. `target`, `weights`, `offset` and `trials` default to the fit's columns."""
+        """Score the model. `target`, `weights`, `offset` and `trials` default to the fit's own."""
         return self._score(
             *piecewise.scored(self._record, data, target, weights, offset, classes, trials, memory)
         )

@@ -80,7 +80,7 @@ class Errors(NamedTuple):
         how: str,
         noise: Floats | float = 0.0,
     ) -> tuple[Floats, str]:
-        """The errors of quantities that have these `changes`, and the words `how` brought up to date."""
+        """The errors of quantities with these `changes`, and the words `how` brought up to date."""
         rank = inquiry.evidence.rank if inquiry.evidence else 0
         se = estimates.errors(changes, rank, sandwich, noise)
         if sandwich is None:

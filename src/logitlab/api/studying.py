@@ -101,7 +101,8 @@ class Inquiry:
     def study(self, purpose: str) -> Study:
         if self._study is None:
             raise InputError(
-                f"{purpose} needs the rows of the fit, which a saved or streamed model lacks. Give the data, if it fits in memory."
+                f"{purpose} needs the rows of the fit, which a saved or streamed model lacks. "
+                "Give the data, if it fits in memory."
             )
         return self._study
 
@@ -211,7 +212,7 @@ def training_rows(record: Record, data: Any, target: Any, weights: Any, offset: 
 
 
 def averaged_rows(record: Record, data: Any, target: Any, weights: Any, offset: Any) -> Rows:
-    """Rows to average an effect over. Labels, if they have any, only say which rows the fit used."""
+    """Rows to average an effect over. Any labels only say which rows the fit used."""
     table = prediction.table_with(record, data, target)
     if target is None and prediction.own_target(record, table) is None and table.own_target is None:
         # One class stands in for the labels. Counting every trial as a failure weighs rows by them.

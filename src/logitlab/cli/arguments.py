@@ -20,8 +20,8 @@ Data = Annotated[
     Argument(
         metavar="DATA",
         help=(
-            "CSV, Parquet, JSON Lines, xlsx, Stata, SPSS, SAS, libsvm, NumPy and more; zipped or not. "
-            "Or a folder or glob of them."
+            "CSV, Parquet, JSON Lines, xlsx, Stata, SPSS, SAS, libsvm, NumPy and more; "
+            "zipped or not. Or a folder or glob of them."
         ),
     ),
 ]

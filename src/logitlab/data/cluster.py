@@ -41,8 +41,8 @@ def _table(part: Any, number: int, labels: Any = None) -> Table:
         table.own_target = memory.as_column(labels, "the target")
         if len(table.own_target) != table.rows:
             raise InputError(
-                f"Partition {number} has {table.rows:,} rows, but {len(table.own_target):,} labels. "
-                "Take the data and the target from one collection."
+                f"Partition {number} has {table.rows:,} rows, but {len(table.own_target):,} "
+                "labels. Take the data and the target from one collection."
             )
     table.index = None
     return table

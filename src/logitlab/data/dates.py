@@ -125,7 +125,7 @@ def orders(values: Sequence[Any], day_first: bool | None) -> list[str]:
 
 
 def _has_year_first(sample: Sequence[Any]) -> bool:
-    """As 23-01-31 has, if the last number runs through the days of a month and the first does not."""
+    """As 23-01-31 has, if only the last number runs through the days of a month."""
     found = [re.match(r"(\d\d)\W\d\d\W(\d\d)(?!\d)", str(value).strip()) for value in sample]
     firsts, lasts = ({int(match[at]) for match in found if match} for at in (1, 2))
     days_last = len(lasts) > 20 and lasts <= set(range(1, 32))

@@ -105,7 +105,8 @@ def survey(
         if levels.has_code_na(table.column(position), table) and "NA" not in codes:
             field = field._replace(kind="category", not_missing=[*wishes.not_missing, "NA"])
             notes.append(
-                f"Read NA in {table.names[position]!r} as a level. If it is a blank, list it in na_values."
+                f"Read NA in {table.names[position]!r} as a level. "
+                "If it is a blank, list it in na_values."
             )
         column = fields.read(field, table, position)
         surveyed[position] = field, column

@@ -57,7 +57,7 @@ def has_code_na(column: Column, table: Table) -> bool:
 def tidied(column: Coded, counts: Array) -> tuple[Coded, dict[Any, str]]:
     """Join the levels that differ only in spacing, case or a final dot, as the commonest one.
 
-    `counts` are the training rows of each level. Also returns a description of each join, by its level.
+    `counts` are the training rows of each level. Also returns each join's description, by level.
     """
     spellings: dict[Any, dict[Any, float]] = defaultdict(lambda: defaultdict(float))
     trimmed = [

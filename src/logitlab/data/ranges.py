@@ -55,7 +55,8 @@ def check(field: Field, column: Array, table: Table, position: int, refusing: bo
         signed = (one for one in written.levels if str(one).rstrip().endswith("%"))
         if example := next(signed, None):
             return [
-                f"{name!r} ran from {low} to {high} in training, but {example!r} is read as a share of 1."
+                f"{name!r} ran from {low} to {high} in training, "
+                f"but {example!r} is read as a share of 1."
             ]
     if not usual.is_far(np.array(span), True).any():
         return []

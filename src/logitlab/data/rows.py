@@ -213,8 +213,8 @@ def _target(
         if isinstance(label, str) and cells.is_spreadsheet_error(label) and code in coded.codes:
             row = int(np.argmax(coded.codes == code))
             raise InputError(
-                f"{holder.place(roles.get('target'), row)}: {label!r} is a spreadsheet's error, not "
-                "a label. Correct it, or list it in na_values."
+                f"{holder.place(roles.get('target'), row)}: {label!r} is a spreadsheet's error, "
+                "not a label. Correct it, or list it in na_values."
             )
     return (labels.typed(coded, holder.decimal) if holder.is_text else coded), place
 

@@ -39,7 +39,7 @@ def outcomes(target: Coded, trials: Floats | None, table: Table) -> tuple[Indice
 
 
 def binomial_terms(counts: Floats, trials: Floats) -> Floats:
-    """Each count's part of the saturated log-likelihood, the log binomial coefficient and its row."""
+    """Each count's part of: the saturated log-likelihood, the log binomial coefficient, a row."""
     from scipy.special import gammaln
 
     share = counts / trials

@@ -46,7 +46,7 @@ class Study:
         return found
 
     def remeasure(self) -> None:
-        """During the fit. Huge coefficients round otherwise once they are put in their usual form."""
+        """During the fit. Huge coefficients round otherwise once put in their usual form."""
         self._value = self.objective.at(self._coefs).value * self.problem.per_row
 
     def _check(self, point: Point) -> None:

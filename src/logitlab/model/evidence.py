@@ -20,7 +20,8 @@ class Test(NamedTuple):
         return float(chdtrc(self.freedom, self.statistic))
 
     def __repr__(self) -> str:
-        return f"{self.name!r}: chi-squared {self.statistic:.6g} on {self.freedom} df: p = {self.p:.3g}"
+        statistic = f"chi-squared {self.statistic:.6g} on {self.freedom} df"
+        return f"{self.name!r}: {statistic}: p = {self.p:.3g}"
 
 
 class Evidence(NamedTuple):

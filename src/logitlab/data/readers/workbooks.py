@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks. A sheet is laid out as a CSV file is, but its cells have types."""
+"""Excel and OpenDocument workbooks. A sheet is laid out like a CSV file, but has typed cells."""
 
 import datetime
 import io
