@@ -23,6 +23,7 @@ def frame(seed=0, rows=500):
 
 
 def oracle(text):
+    # Formulaic 1.1 does not know the string type of pandas 3.
     labels, matrix = formulaic.model_matrix(text, frame().astype({"kind": object}))
     return sm.Logit(labels, matrix).fit(disp=0, tol=1e-13), matrix
 
@@ -48,7 +49,7 @@ def test_the_same_coefficients_as_statsmodels(text, tmp_path):
     assert summary.se[order] == approx(expected.bse.to_numpy()[np.argsort(expected.params)])
     new = frame(1, 20).query("1.1 < x < 3.9")
     assert model.predict_proba(new)[:, 1] == approx(
-        expected.predict(matrix.model_spec.get_model_matrix(new))
+        expected.predict(matrix.model_spec.get_model_matrix(new.astype({"kind": object})))
     )
 
 
