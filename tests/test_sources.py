@@ -271,10 +271,12 @@ def test_a_worker_may_die(client):
             address = next(worker for worker, held in client.has_what().items() if held)
             killed.append(os.kill(client.run(os.getpid)[address], 9))
 
-    with dask.config.set(scheduler=client):
+    # Dask 2025.1 keeps partitions on the workers only for a default client.
+    with Client(client.scheduler.address):
         calm = ll.fit(frame, "y", lam=1, **INPUTS)
         with ll.progress_to(kill):
             troubled = ll.fit(frame, "y", lam=1, **INPUTS)
+    client.wait_for_workers(2, timeout=60)  # a cluster that is closed during a restart can hang
     assert killed
     assert np.array_equal(troubled.coef, calm.coef)
 
