@@ -228,7 +228,7 @@ def _declared(text: str) -> tuple[str, Any] | None:
 def applied(parsed: Parsed, schema: Schema, with_references: bool) -> Schema:
     """The schema with its formula. It gives every level a code; R's rule leaves some out here."""
     fields = schema.fields and list(schema.fields)
-    coded = {at: column for column, (at, _) in enumerate(schema.indicators())}
+    coded = schema.code_columns()
     inputs, numeric, variables = Table(schema.inputs.names, [], True), schema.numeric, {}
     for name in parsed.columns:
         at = inputs.find(name, "the formula")

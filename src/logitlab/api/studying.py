@@ -216,7 +216,7 @@ def averaged_rows(record: Record, data: Any, target: Any, weights: Any, offset: 
     table = prediction.table_with(record, data, target)
     if target is None and prediction.own_target(record, table) is None and table.own_target is None:
         # One class stands in for the labels. Counting every trial as a failure weighs rows by them.
-        has_trials = table.search([record.sample.trials or ""]) != [None]
+        has_trials = table.has(record.sample.trials or "")
         target = (
             np.zeros(table.rows, int) if record.sample.grouped else record.classes[:1] * table.rows
         )

@@ -12,7 +12,7 @@ from logitlab import limits
 from logitlab.arrays import Array, Indices
 from logitlab.data import cells, dates, dependence, extremes, labels, levels, measurements
 from logitlab.data.table import Coded, Column, Table
-from logitlab.errors import InputError, listing
+from logitlab.errors import InputError, counted, listing
 
 Kind = Literal["number", "boolean", "date", "category"]
 
@@ -110,6 +110,12 @@ def tamed(field: Field, column: Array) -> tuple[Array, Indices]:
     numbers = extremes.code_numbers(column, field.codes)
     values = extremes.capped(column, field.floor, field.ceiling)
     return np.where(numbers < 0, values, np.nan) if field.codes else values, numbers
+
+
+def pooling_rare(named: list[str], levels: int) -> str:
+    """A listing of so many `levels`, in which those that are not `named` are only counted."""
+    rare = levels - len(named)
+    return listing([*named, counted(rare, "rare level")] if rare else named, quoted=False)
 
 
 def span_of(values: Array) -> list[float]:

@@ -15,7 +15,7 @@ from logitlab.data.fields import Field
 from logitlab.data.inputs import Inputs
 from logitlab.data.schema import Schema, mean_of_known
 from logitlab.data.table import Coded, Column, Table
-from logitlab.errors import InputError, counted, listing
+from logitlab.errors import InputError, listing
 
 _MANY_LEVELS = 10
 
@@ -242,8 +242,6 @@ def _named_levels(
         column, joins = levels.tidied(column, column[training].counts())
         sizes = dict(zip(column.levels, column.counts().tolist(), strict=True))
         named = [words for level, words in joins.items() if sizes[level] >= fields.RARE_ROWS]
-        if shown := named + [counted(len(joins) - len(named), "rare level")] * (
-            len(named) < len(joins)
-        ):
-            notes.append(f"Merged levels of {name!r}: {listing(shown, quoted=False)}.")
+        if joins:
+            notes.append(f"Merged levels of {name!r}: {fields.pooling_rare(named, len(joins))}.")
     return column

@@ -165,7 +165,7 @@ def _target(
             f"Name the target: a column, first, last or a file of labels. {_likely_targets(table)}"
         )
     elif isinstance(target, int | np.integer) or (
-        isinstance(target, str) and (table.search([target]) != [None] or not _is_file(target))
+        isinstance(target, str) and (table.has(target) or not _is_file(target))
     ):
         roles["target"] = position = table.find(target, "the target")
         column, place, holder = table.column(position), table.place(position), table

@@ -68,6 +68,10 @@ class Schema(NamedTuple):
         pairs = zip(self.inputs.names, self.fields or (), strict=False)
         return [name for name, field in pairs if field.kind == "category"]
 
+    def code_columns(self) -> dict[int, int]:
+        """For each input that has indicators, its column of `Encoded.codes`."""
+        return {at: column for column, (at, _) in enumerate(self.indicators())}
+
     def indicators(self) -> Iterator[tuple[int, list[str]]]:
         """Each input that has indicator terms, with their names."""
         for at, field in enumerate(self.fields or ()):
@@ -158,9 +162,9 @@ class Schema(NamedTuple):
                 rule = "the reference level" if field.reference else "an average level"
                 rule = "none of its levels" if self.formula else rule
                 named = [repr(texts[at])[:60] for at in new if counts[at] >= least_named]
-                named += [counted(len(new) - len(named), "rare level")] * (len(named) < len(new))
+                shown = fields.pooling_rare(named, len(new))
                 cautions.append(
                     f"{name!r} has levels not seen in training, which count as {rule}: "
-                    f"{listing(named, quoted=False)} ({counted(counts[new].sum(), 'row')})."
+                    f"{shown} ({counted(counts[new].sum(), 'row')})."
                 )
         return found

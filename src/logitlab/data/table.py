@@ -104,6 +104,9 @@ class Table:
             return self.cells[:, [position]].toarray().ravel()
         return self.cells[:, position] if self.is_matrix else self.cells[position]
 
+    def has(self, name: str) -> bool:
+        return self.search([name]) != [None]
+
     def require_aligned(self, given: Any, role: str) -> None:
         """Rows pair by position. pandas pairs them by label, so the two ways must not disagree."""
         ours, theirs = self.index, row_labels(given)

@@ -104,7 +104,7 @@ def marginal_effects(
         found, array[:, column] = average(None, shares), before
         return found
 
-    code_columns = {at: column for column, (at, _) in enumerate(schema.indicators())}
+    code_columns = schema.code_columns()
     formula, done = schema.formula, set[str]()
     for at, name in enumerate(schema.inputs.names):
         field = schema.fields[at] if schema.fields else None

@@ -137,7 +137,7 @@ def rows_for(
         target = _target_by_position(record, table)
     offset, sample = _offset(record, offset), record.sample
     trials = sample.trials if trials is None else trials
-    if weights is None and sample.weights and table.search([sample.weights]) != [None]:
+    if weights is None and sample.weights and table.has(sample.weights):
         weights = sample.weights
     given = rows.gather(
         table,
@@ -181,7 +181,7 @@ def labelled(record: Record, given: rows.Rows) -> Labelled:
 def own_target(record: Record, table: Table) -> str | None:
     """The name of the column that holds the labels, if the table has the one that the fit used."""
     name = record.target and _target_by_position(record, table)
-    return name if name and table.search([name]) != [None] else None
+    return name if name and table.has(name) else None
 
 
 def _target_by_position(record: Record, table: Table) -> str | None:

@@ -62,7 +62,7 @@ class _Inputs:
 
     def __init__(self, record: Record, sample: Encoded) -> None:
         schema, self.sample = record.schema, sample
-        self._code_columns = {at: column for column, (at, _) in enumerate(schema.indicators())}
+        self._code_columns = schema.code_columns()
         count = len(schema.numeric)
         effects = np.ones(count)
         if record.spread is not None and record.factors is None and not schema.formula:
