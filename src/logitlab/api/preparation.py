@@ -184,12 +184,13 @@ def _parts_and_columns(
     """The columns are judged by the training part, and that depends on which rows stay together."""
     plan = request.validation
     wishes, _ = reading.with_repeated_ids(rows, wishes, request.shuffles_rows)
-    # With a split, this first look only shows which columns a copy must match in.
-    whole = reading.surveyed(replace(rows, notes=[]) if plan.shares else rows, slice(None), wishes)
-    if request.shuffles_rows:
-        reading.group_copies(rows, whole)
     if not plan.shares:
-        return None, whole
+        survey = reading.surveyed(rows, slice(None), wishes)
+        if request.shuffles_rows:
+            reading.group_copies(rows, survey)
+        return None, survey
+    if request.shuffles_rows:  # this first look only shows which columns a copy must match in
+        reading.group_copies(rows, reading.surveyed(replace(rows, notes=[]), slice(None), wishes))
     parts = plan.splitter.parts(rows.target.codes, rows.groups, plan.shares)
     return parts, reading.surveyed(rows, np.flatnonzero(parts == TRAIN), wishes)
 
