@@ -74,13 +74,9 @@ def is_number(cell: str) -> bool:
 def truth(cell: str) -> float | None:
     """1 or 0 for the usual spellings of true and false, and otherwise None."""
     word = folded(cell)
-    return (
-        1.0
-        if word in TRUE_WORDS or word == "1"
-        else 0.0
-        if word in FALSE_WORDS or word == "0"
-        else None
-    )
+    if word in TRUE_WORDS or word == "1":
+        return 1.0
+    return 0.0 if word in FALSE_WORDS or word == "0" else None
 
 
 def folded(text: str) -> str:

@@ -151,10 +151,8 @@ class Tails:
     """What lies at the two ends of a column, apart from its codes."""
 
     ends: list[Floats]  # the lowest values, negated, and the highest; each in ascending order
-    squares: (
-        Floats  # about the bulk's middle, in fences: of far low, of other and of far high values
-    )
-
+    # About the bulk's middle, in fences: of the far low, the other and the far high values.
+    squares: Floats
     counts: Floats  # for each end: the values over a width beyond the bulk, and the far ones
     rows: int
 

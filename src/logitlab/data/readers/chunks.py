@@ -56,12 +56,10 @@ def _kind(path: str) -> tuple[str, bool]:
     except (OSError, zlib.error):
         return "other", False  # the whole file's reader names the cause
     other = files.other_format(start)
-    other_packing = files.packing(start) or files.unread_format(start)
     if other and other[1] is formats.parquet and not packed:
         return "parquet", False
-    return "other" if other or other_packing or idx.recognises(
-        start
-    ) or b"\0" in start else "text", packed
+    known = other or files.packing(start) or files.unread_format(start) or idx.recognises(start)
+    return "other" if known or b"\0" in start else "text", packed
 
 
 def memory_needed(file: File) -> float:
