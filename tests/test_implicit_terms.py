@@ -8,14 +8,14 @@ import scipy.sparse
 from pytest import approx
 
 import logitlab as ll
-from logitlab.data import polynomial
 from logitlab.design import matrix_design
+from logitlab.terms import polynomial
 from oracles import simulate
 
 
 def implicit(monkeypatch):
-    monkeypatch.setattr("logitlab.data.features.QUADRATIC_CELLS", 0)
-    monkeypatch.setattr("logitlab.data.features.HELD_CELLS", 0)
+    monkeypatch.setattr("logitlab.training.features.QUADRATIC_CELLS", 0)
+    monkeypatch.setattr("logitlab.training.features.HELD_CELLS", 0)
 
 
 def pixels(rows, columns, classes):

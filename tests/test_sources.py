@@ -68,8 +68,8 @@ def folder(tmp_path_factory):
 @pytest.fixture(params=["csv", "parquet", "dask"])
 def source(request, folder, monkeypatch):
     """The sample is made small, so that it misses things."""
-    monkeypatch.setattr("logitlab.data.selection.LEAST_SAMPLE", 100)
-    monkeypatch.setattr("logitlab.api.streaming._SAMPLE_BYTES", 15_000)
+    monkeypatch.setattr("logitlab.dataset.selection.LEAST_SAMPLE", 100)
+    monkeypatch.setattr("logitlab.dataset.streaming._SAMPLE_BYTES", 15_000)
     if request.param != "dask":
         yield folder / request.param
         return
@@ -206,7 +206,7 @@ def test_a_fit_takes_a_handful_of_passes(tmp_path, monkeypatch):
     ],
 )
 def test_a_bad_file_is_named(damage, message, tmp_path, monkeypatch):
-    monkeypatch.setattr("logitlab.data.selection.LEAST_SAMPLE", 100)
+    monkeypatch.setattr("logitlab.dataset.selection.LEAST_SAMPLE", 100)
     text = FRAME[:2_000].assign(kind="a").to_csv(index=False)
     (tmp_path / "part-1.csv").write_text(text)
     (tmp_path / "part-2.csv").write_text(damage(text))

@@ -14,7 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import logitlab as ll
 from logitlab.cli.demo import ring
-from logitlab.tuning.splits import Splitter
+from logitlab.dataset.splits import Splitter
 from oracles import line, simulate
 
 VALUES, LABELS = simulate(0, 400, 12)

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from logitlab.api.fitting import fit
 from logitlab.api.model import Model, load
 from logitlab.api.paths import Path, path
-from logitlab.api.pieces import Objective, polynomial_terms, sigmoid
-from logitlab.api.watching import Step
-from logitlab.data.readers import File
+from logitlab.api.textbook import Objective, polynomial_terms, sigmoid
 from logitlab.errors import FitWarning, InputError
+from logitlab.io.reading import File
 from logitlab.progress import listening as progress_to
 from logitlab.report.metrics import Metrics
 from logitlab.report.summary import Summary
+from logitlab.training.callbacks import Step
 
 if TYPE_CHECKING:
     from logitlab import plot

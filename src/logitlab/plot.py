@@ -12,22 +12,23 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from logitlab.api import options, preparation
 from logitlab.api.fitting import fit, request_of
 from logitlab.api.model import Model
-from logitlab.api.reading import read
-from logitlab.data.readers import Hints, as_table
-from logitlab.data.rows import Rows
+from logitlab.dataset import preparation
+from logitlab.dataset.reading import read
+from logitlab.dataset.rows import Rows
 from logitlab.errors import FitWarning, InputError
-from logitlab.figures import boundary as _boundary
-from logitlab.figures import images, points, style
-from logitlab.figures.coefficients import coefficients
-from logitlab.figures.fitting import loss, validation
-from logitlab.figures.images import weights
-from logitlab.figures.odds import odds_ratios
-from logitlab.figures.path import path
-from logitlab.figures.points import Points
-from logitlab.figures.scores import calibration, confusion, precision_recall, roc
+from logitlab.io.reading import Hints, as_table
+from logitlab.options import request
+from logitlab.report.figures import boundary as _boundary
+from logitlab.report.figures import images, points, style
+from logitlab.report.figures.coefficients import coefficients
+from logitlab.report.figures.fitting import loss, validation
+from logitlab.report.figures.images import weights
+from logitlab.report.figures.odds import odds_ratios
+from logitlab.report.figures.path import path
+from logitlab.report.figures.points import Points
+from logitlab.report.figures.scores import calibration, confusion, precision_recall, roc
 
 __all__ = [
     "boundaries",
@@ -93,7 +94,7 @@ def boundaries(
 ) -> Figure:
     """One fit for each `degree` (across) and `lam` (down). Other options are `fit`'s."""
     fitting["classes"] = classes
-    degrees, lams = options.listed(degree), options.listed(lam)
+    degrees, lams = request.listed(degree), request.listed(lam)
     if not 0 < len(degrees) * len(lams) <= _MOST_PANELS:
         raise InputError(f"A grid has from 1 to {_MOST_PANELS} pairs of degree and lam.")
     with warnings.catch_warnings():
@@ -143,7 +144,7 @@ def image(
         rows = read(request_of(data, target))[0]
         table = rows.table
         positions = [at for at in range(len(table.names)) if at not in rows.roles.values()]
-    options.whole_number(row, "row", 0, table.rows - 1)
+    request.whole_number(row, "row", 0, table.rows - 1)
     if target is not None:
         heading = f": class {style.label(rows.target.levels[rows.target.codes[row]], 18)}"
     pixels = images.pixels_of(table, [row], positions)[0]

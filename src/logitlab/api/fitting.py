@@ -4,23 +4,16 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
-from logitlab.api import (
-    final,
-    findings,
-    miscopied,
-    options,
-    recipes,
-    scoring,
-    streaming,
-    validation,
-)
 from logitlab.api.model import Model
-from logitlab.api.options import Request
-from logitlab.api.watching import Step
-from logitlab.data.features import Standardize
+from logitlab.dataset import streaming
+from logitlab.diagnostics import findings
 from logitlab.errors import warn
+from logitlab.options.request import Request, requested
 from logitlab.report import verdict
 from logitlab.solvers.textbook import Method
+from logitlab.training import candidates, final_fit, outlying_rows, part_scores, validation
+from logitlab.training.callbacks import Step
+from logitlab.training.features import Standardize
 
 
 def fit(
@@ -140,16 +133,16 @@ def fit(
     Raises:
         InputError: The data or an option cannot be used.
     """
-    request = options.request(locals())
-    with streaming.opened(request) as rows, recipes.encoded(rows, request) as (encoding, tried):
-        rows = miscopied.silenced(rows, encoding, tried[0])
+    request = requested(locals())
+    with streaming.opened(request) as rows, candidates.encoded(rows, request) as (encoding, tried):
+        rows = outlying_rows.silenced(rows, encoding, tried[0])
         choice = validation.choose(rows, encoding, tried, request)
-        fitted = final.train(rows, encoding, choice, request)
+        fitted = final_fit.train(rows, encoding, choice, request)
         record, study = findings.examined(fitted, request)
-        scored = scoring.of_parts(fitted)
-        record = scoring.with_threshold(record, scored, request)
-    scored |= scoring.of_test(record, request)
-    record.notes.extend(scoring.cautions(record, scored, request))
+        scored = part_scores.of_parts(fitted)
+        record = part_scores.with_threshold(record, scored, request)
+    scored |= part_scores.of_test(record, request)
+    record.notes.extend(part_scores.cautions(record, scored, request))
     if record.status != "converged":
         warn(verdict.ending(record))
     kept = rows.worth_keeping(fitted.trained, study is not None)
@@ -160,4 +153,4 @@ def request_of(data: Any, target: Any, **given: Any) -> Request:
     """For the functions that pass their options on as if to `fit`."""
     arguments = inspect.signature(fit).bind(data, target, **given)
     arguments.apply_defaults()
-    return options.request(arguments.arguments)
+    return requested(arguments.arguments)

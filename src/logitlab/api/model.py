@@ -9,18 +9,17 @@ from typing import Any, Literal
 import numpy as np
 
 from logitlab import files, metrics
-from logitlab.api import summarising
-from logitlab.api.standard_errors import Errors
-from logitlab.api.studying import Inquiry, averaged_rows
 from logitlab.arrays import Array, Floats
-from logitlab.data import cluster, labels
-from logitlab.data.readers import is_dask
-from logitlab.data.rows import Rows, per_row
+from logitlab.dataset.rows import Rows, per_row
 from logitlab.errors import InputError
-from logitlab.inference import effects
+from logitlab.inference import effects, summaries
+from logitlab.inference.inquiry import Inquiry, averaged_rows
+from logitlab.inference.standard_errors import Errors
 from logitlab.inference.study import Study
+from logitlab.io import cluster
+from logitlab.io.reading import is_dask
 from logitlab.metrics.tally import Tally
-from logitlab.model import piecewise, prediction
+from logitlab.model import large_data, prediction
 from logitlab.model.evidence import Test
 from logitlab.model.prediction import KeptRows, Scorable
 from logitlab.model.record import Record, Trace, Trial, discreet, named_terms, rare_terms
@@ -28,6 +27,7 @@ from logitlab.report import description, document
 from logitlab.report.metrics import Metrics, comparison, presented
 from logitlab.report.summary import Summary
 from logitlab.solvers import Status
+from logitlab.table import labels
 
 
 class Model:
@@ -196,7 +196,7 @@ class Model:
     ) -> Metrics:
         """Score the model. `target`, `weights`, `offset` and `trials` default to the fit's own."""
         return self._score(
-            *piecewise.scored(self._record, data, target, weights, offset, classes, trials, memory)
+            *large_data.scored(self._record, data, target, weights, offset, classes, trials, memory)
         )
 
     def summary(
@@ -231,7 +231,7 @@ class Model:
         if data is not None:
             inquiry = Inquiry.with_rows(self._record, data, target, weights, offset)
         errors = Errors(level, covariance, cluster, weight_kind)
-        found = summarising.summarise(inquiry, errors, interval, reference)
+        found = summaries.summarise(inquiry, errors, interval, reference)
         return dataclasses.replace(found, _rare={}) if rare_levels else found
 
     def marginal_effects(
@@ -253,7 +253,7 @@ class Model:
                 inquiry = Inquiry.with_rows(self._record, data, target, weights, offset)
         if rows is None:
             raise InputError("Marginal effects are averages over rows. Give the data.")
-        return summarising.marginal_effects(inquiry, rows, Errors(level, covariance, cluster))
+        return summaries.marginal_effects(inquiry, rows, Errors(level, covariance, cluster))
 
     def predict_interval(
         self,
@@ -282,7 +282,7 @@ class Model:
 
     def compare(self, other: "Model") -> Test:
         """The likelihood-ratio test of two nested models of the same rows."""
-        return summarising.likelihood_ratio(self._inquiry, other._inquiry)
+        return summaries.likelihood_ratio(self._inquiry, other._inquiry)
 
     def report(
         self,
@@ -294,7 +294,7 @@ class Model:
         title: str | None = None,
     ) -> None:
         """Write one self-contained HTML page. With `data`, it also scores and draws those rows."""
-        from logitlab import page
+        from logitlab.report import page
 
         files.require_writable(path)
         text = page.of(self, self._rows_of(data, target, classes), data is not None, title)
@@ -331,9 +331,9 @@ class Model:
             return cluster.lazily(
                 lambda part: prediction.apply(record, part, offset, finish), data, like
             )
-        if np.ndim(offset) or not piecewise.is_streamed(data, None):
+        if np.ndim(offset) or not large_data.is_streamed(data, None):
             return prediction.apply(record, data, offset, finish)
-        tables = piecewise.tables(record, data, None)
+        tables = large_data.tables(record, data, None)
         return np.concatenate([prediction.apply(record, table, offset, finish) for table in tables])
 
     def _score(self, rows: Scorable, notes: Sequence[str] = ()) -> Metrics:

@@ -9,14 +9,17 @@ from typing import Any
 import numpy as np
 
 from logitlab import limits
-from logitlab.api import findings, options, recipes, streaming, validation
 from logitlab.api.fitting import fit, request_of
 from logitlab.api.model import Model
 from logitlab.arrays import Floats, Indices
+from logitlab.dataset import streaming
+from logitlab.diagnostics import findings
 from logitlab.errors import InputError, counted, listing, warn
 from logitlab.model.record import Trace, Trial, discreet, named_terms, rare_terms
-from logitlab.model.training import largest_useful_lam, train_along
+from logitlab.options.request import listed, whole_number
 from logitlab.report.document import Block, Document, Table
+from logitlab.training import candidates, validation
+from logitlab.training.solving import largest_useful_lam, train_along
 
 _NOT_FOR_PATHS = {"lam", "method", "start", "callback", "test", "threshold", "costs", "firth"}
 
@@ -99,10 +102,10 @@ def path(
     if refused := sorted(_NOT_FOR_PATHS & set(fitting)):
         raise InputError(f"A path takes lams, and does not take {listing(refused)}.")
     fitting = {"standardize": True} | fitting
-    options.whole_number(count, "count", 1, limits.MAX_PATH)
+    whole_number(count, "count", 1, limits.MAX_PATH)
     if lowest is not None and not (isinstance(lowest, float) and 0 < lowest < 1):
         raise InputError(f"lowest must be between 0 and 1, not {lowest!r}.")
-    if lams is not None and 0 in options.listed(lams):
+    if lams is not None and 0 in listed(lams):
         raise InputError("The lams of a path must be above zero. For lam=0, use fit.")
     found = walk(data, target, lams, l1_ratio, fitting, count=count, lowest=lowest)
     pairs = zip(found.lams, found.statuses, strict=True)
@@ -128,11 +131,11 @@ def walk(
     )
     if request.wishes.extremes == "tame":  # each fit of a path is that of a given lam
         request = request._replace(wishes=request.wishes._replace(extremes="warn"))
-    with streaming.opened(request) as prepared, recipes.encoded(prepared, request) as found:
-        encoding, candidates = found
-        if len(candidates) > 1:
+    with streaming.opened(request) as prepared, candidates.encoded(prepared, request) as found:
+        encoding, tried = found
+        if len(tried) > 1:
             raise InputError("A path has one l1_ratio, one degree and one standardize.")
-        problem = prepared.problem(encoding, candidates[0], 0.0)
+        problem = prepared.problem(encoding, tried[0], 0.0)
         terms = problem.features
         for message in findings.of_extremes(prepared, encoding, problem, request):
             warn(message)
@@ -142,7 +145,7 @@ def walk(
             lowest = lowest or (0.01 if len(names) > (prepared.sample.rows or 0) else 0.001)
             grid = largest_useful_lam(problem) * np.geomspace(1, lowest, count)
         else:
-            grid = np.array(options.listed(lams), float)
+            grid = np.array(listed(lams), float)
         shape = len(grid), problem.shape[0], len(names)
         limits.require_memory(8.0 * math.prod(shape), "The path's coefficients", "Use fewer lams.")
         coefs, intercepts, ends = np.empty(shape), np.empty(shape[:2]), {}
@@ -155,7 +158,7 @@ def walk(
         choice = None
         if request.validation.wanted or prepared.holds_out:
             wanted = request._replace(candidates=request.candidates._replace(lams=list(ends)))
-            choice = validation.choose(prepared, encoding, candidates, wanted)
+            choice = validation.choose(prepared, encoding, tried, wanted)
     statuses, gaps, steps = zip(*map(ends.__getitem__, grid.tolist()), strict=True)
     return Path(
         lams=grid,

@@ -9,9 +9,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from logitlab import files
-from logitlab.data.cluster import RemoteFiles
-from logitlab.data.readers import File, chunks
 from logitlab.errors import InputError
+from logitlab.io import chunks
+from logitlab.io.cluster import RemoteFiles
+from logitlab.io.reading import File
 
 READING = "Reading the file"
 

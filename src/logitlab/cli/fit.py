@@ -28,8 +28,9 @@ from logitlab.cli.arguments import (
     items,
     numbers,
 )
-from logitlab.data.readers import File, chunks
 from logitlab.errors import InputError
+from logitlab.io import chunks
+from logitlab.io.reading import File
 
 _SWITCHES = {"true": True, "yes": True, "false": False, "no": False, "none": False}
 Text = str | None

@@ -80,7 +80,7 @@ def plot(
     from matplotlib.figure import Figure
 
     from logitlab import plot as pictures
-    from logitlab.figures import style
+    from logitlab.report.figures import style
 
     style.file_format(out)
     draw = getattr(pictures, kind.replace("-", "_"))

@@ -11,13 +11,13 @@ from typing import BinaryIO
 
 from logitlab import files
 from logitlab.api.model import Model
-from logitlab.data import dates
-from logitlab.data.readers import arrow
-from logitlab.data.table import Coded, Column, Table
 from logitlab.errors import FitWarning, InputError, listing
+from logitlab.io import arrow
 from logitlab.model import prediction
 from logitlab.report.exports import inert
 from logitlab.report.text import printable
+from logitlab.table import dates
+from logitlab.table.table import Coded, Column, Table
 
 
 def check_kind(path: str | None) -> None:

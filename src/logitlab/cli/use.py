@@ -28,7 +28,7 @@ from logitlab.cli.arguments import (
     Weights,
 )
 from logitlab.errors import InputError
-from logitlab.model import piecewise
+from logitlab.model import large_data
 
 _EXPORTS = {".csv": "to_csv", ".md": "to_markdown", ".tex": "to_latex"}
 Text = str | None
@@ -67,7 +67,7 @@ def predict(
         arguments.items(keep) or [],
     )
     with output.showing_progress(wanted=out is not None or not sys.stdout.isatty()):
-        tables = piecewise.tables(model._record, file, memory, kept)
+        tables = large_data.tables(model._record, file, memory, kept)
         predictions.write(
             (predictions.columns(model, table, offset, kept, interval) for table in tables), out
         )

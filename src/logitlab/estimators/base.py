@@ -9,13 +9,14 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from logitlab.api import options
 from logitlab.api.fitting import fit
 from logitlab.arrays import Array, Floats
-from logitlab.data import labels
-from logitlab.data.readers import Hints, as_table, memory
 from logitlab.errors import InputError
+from logitlab.io import memory
+from logitlab.io.reading import Hints, as_table
 from logitlab.model.link import Link
+from logitlab.options import request
+from logitlab.table import labels
 
 _PENALTIES = ("deprecated", "l2", "l1", "elasticnet", None, "none")
 _SOLVERS = (
@@ -59,9 +60,9 @@ class Adapter:
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Array, Floats | None]:
         """X, y and the weights. It sets `classes_`, which leaves out those without weight."""
-        options.choice(self.penalty, "penalty", _PENALTIES)
-        options.choice(self.solver, "solver", _SOLVERS)
-        options.choice(
+        request.choice(self.penalty, "penalty", _PENALTIES)
+        request.choice(self.solver, "solver", _SOLVERS)
+        request.choice(
             self.multi_class, "multi_class", ("deprecated", "auto", "multinomial", "ovr")
         )
         plain = type(X) is type(y) is np.ndarray and X.ndim == 2 and X.size and y.ndim == 1
@@ -114,7 +115,7 @@ class Adapter:
             raise InputError(f"C must be a number above zero, not {C!r}.")
         if self.penalty == "elasticnet" and l1_ratio is None:
             raise InputError("penalty='elasticnet' needs l1_ratio.")
-        ratio = options.checked_l1_ratio({"l1": 1, "l2": 0}.get(self.penalty, l1_ratio or 0))
+        ratio = request.checked_l1_ratio({"l1": 1, "l2": 0}.get(self.penalty, l1_ratio or 0))
         lam = 0.0 if self.penalty in (None, "none") else 1 / float(C)
         if self.multi_class == "multinomial" and len(self.classes_) == 2:
             # Two classes then share the log-odds, which halves its ridge penalty.

@@ -13,12 +13,12 @@ from sklearn.utils.metadata_routing import process_routing
 
 from logitlab.api import paths
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.data import labels
-from logitlab.data.readers import memory
+from logitlab.dataset import splits
 from logitlab.errors import InputError
 from logitlab.estimators.base import Adapter, installed_default, is_default, reciprocal
 from logitlab.estimators.plain import LogisticRegression
-from logitlab.tuning import splits
+from logitlab.io import memory
+from logitlab.table import labels
 
 _THEIRS = linear_model.LogisticRegressionCV
 # From that release on, the grid is in alphas, and class weights count in the scores too.

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitlab.arrays import Floats, slices
-from logitlab.data import expressions
-from logitlab.data.fields import Field
-from logitlab.data.formula import Formula
-from logitlab.data.schema import MISSING, Encoded
 from logitlab.errors import InputError
 from logitlab.inference import estimates
 from logitlab.model.evidence import Evidence
 from logitlab.model.predictor import Predictor
 from logitlab.model.record import Record
+from logitlab.table.fields import Field
+from logitlab.table.schema import MISSING, Encoded
+from logitlab.terms import expressions
+from logitlab.terms.formula import Formula
 
 
 def _class_scores(record: Record, margins: Floats) -> Floats:

@@ -8,17 +8,17 @@ import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.data.formula import Formula
 from logitlab.errors import InputError
 from logitlab.inference import geometry, separation
 from logitlab.inference.geometry import Geometry
 from logitlab.losses import Response
 from logitlab.model.evidence import Evidence, Test
-from logitlab.model.problem import Problem
 from logitlab.objective import Objective, Point
 from logitlab.solvers import minimise, quasi_newton
 from logitlab.solvers.costs import Costs
 from logitlab.solvers.firth import Firth
+from logitlab.terms.formula import Formula
+from logitlab.training.problem import Problem
 
 
 class Study:

@@ -1,1 +1,1 @@
-"""Training a model, the record of it, prediction and the model file."""
+"""What a fitted model is: its record, its predictions and its file."""

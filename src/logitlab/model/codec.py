@@ -12,7 +12,7 @@ import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.data.table import position_names
+from logitlab.table.table import position_names
 
 _LONG = 1_000  # from this length, zeros and numbered names are not written out
 _ARRAYS: dict[Any, tuple[str, Any]] = {

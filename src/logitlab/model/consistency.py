@@ -9,13 +9,13 @@ import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Indices
-from logitlab.data.formula import Formula
-from logitlab.data.schema import Schema
 from logitlab.metrics import SCORES, Scores
 from logitlab.model.codec import require
 from logitlab.model.evidence import Evidence
 from logitlab.model.predictor import Predictor
 from logitlab.model.record import Record
+from logitlab.table.schema import Schema
+from logitlab.terms.formula import Formula
 
 
 def check(record: Record) -> None:

@@ -15,11 +15,11 @@ import numpy as np
 
 from logitlab import files
 from logitlab.arrays import Array
-from logitlab.data import dates
 from logitlab.errors import InputError
 from logitlab.metrics import Scores
 from logitlab.model import codec, consistency
 from logitlab.model.record import Record, Sample
+from logitlab.table import dates
 
 VERSION = 3
 _MANIFEST = "model.json"

@@ -7,17 +7,18 @@ import numpy as np
 
 from logitlab import threads
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.data import labels, rows
-from logitlab.data.formula import naming_rows
-from logitlab.data.inputs import refuse_nonfinite
-from logitlab.data.readers import Hints, as_table
-from logitlab.data.rows import Rows
-from logitlab.data.table import Coded, Table
+from logitlab.dataset import rows
+from logitlab.dataset.rows import Rows
 from logitlab.errors import InputError, listing, warn
+from logitlab.io.reading import Hints, as_table
 from logitlab.metrics import Scores, ranking, score
 from logitlab.metrics.tally import Tally
 from logitlab.model.link import Link
 from logitlab.model.record import Record
+from logitlab.table import labels
+from logitlab.table.inputs import refuse_nonfinite
+from logitlab.table.table import Coded, Table
+from logitlab.terms.formula import naming_rows
 
 _DECISIVE = 20.0  # log-odds, beyond which a probability rounds to 0 or 1
 _FAR = 50.0  # standard deviations of the training rows

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Floats, Indices, slices
-from logitlab.data.formula import Formula
-from logitlab.data.polynomial import Polynomial
-from logitlab.data.schema import Encoded
 from logitlab.design.expanded import Expansion
+from logitlab.table.schema import Encoded
+from logitlab.terms.formula import Formula
+from logitlab.terms.polynomial import Polynomial
 
 
 @dataclass(frozen=True)

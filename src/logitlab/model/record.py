@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitlab.arrays import Floats, Indices
-from logitlab.data import polynomial
-from logitlab.data.features import Standardize
-from logitlab.data.schema import Schema
 from logitlab.model.evidence import Evidence
 from logitlab.model.link import Link
 from logitlab.model.predictor import Predictor
 from logitlab.solvers import Status
 from logitlab.solvers.textbook import Method
+from logitlab.table.schema import Schema
+from logitlab.terms import polynomial
+from logitlab.training.features import Standardize
 
 
 class Trial(NamedTuple):

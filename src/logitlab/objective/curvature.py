@@ -10,10 +10,10 @@ import numpy as np
 
 from logitlab import threads
 from logitlab.arrays import Array, Floats, Indices, Precision
-from logitlab.data.source import Batch
 from logitlab.design import Design, shared
 from logitlab.design.base import UntiledDesign
 from logitlab.losses import Loss
+from logitlab.objective.source import Batch
 
 
 def rotated_gram(design: Design, weights: Floats, basis: Floats | None) -> Array:

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices, Precision
-from logitlab.data.source import Batch, Choice, Source
 from logitlab.losses import Loss, Response
 from logitlab.objective import curvature
+from logitlab.objective.source import Batch, Choice, Source
 from logitlab.penalty import Penalty
 
 Total = TypeVar("Total")

@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.data.source import Batch, MemorySource
 from logitlab.objective.objective import Objective
+from logitlab.objective.source import Batch, MemorySource
 
 _HELD_ENTRIES = 4_000_000  # they take no more room than one chunk
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from logitlab.data import cells
 from logitlab.report.document import Block, Table
+from logitlab.table import cells
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {

@@ -11,13 +11,13 @@ import numpy as np
 
 from logitlab import files
 from logitlab.arrays import Array, Floats
-from logitlab.data.fields import RARE_ROWS
 from logitlab.errors import listing
 from logitlab.model.evidence import Test
 from logitlab.model.record import Record, level_bases, rare_terms
 from logitlab.report import description, exports, text
 from logitlab.report.document import Block, Document, Table
 from logitlab.report.likelihood import Likelihood
+from logitlab.table.fields import RARE_ROWS
 
 INTERCEPT = "intercept"
 _MARKS = {

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.data.source import MemorySource
 from logitlab.design import shared
 from logitlab.kernels import compiled_quadratic as kernels
 from logitlab.kernels.quadratic import Columns
 from logitlab.losses import Local
+from logitlab.objective.source import MemorySource
 from logitlab.solvers.quadratic import Face, Quadratic
 
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.data.source import MemorySource
 from logitlab.design import shared
 from logitlab.objective import Objective, Point
+from logitlab.objective.source import MemorySource
 from logitlab.penalty import Penalty
 from logitlab.solvers import row_space
 from logitlab.solvers.costs import NEGLIGIBLE, Costs

@@ -9,9 +9,9 @@ import numpy as np
 
 from logitlab import threads
 from logitlab.arrays import EPSILON, Floats, Indices, Precision
-from logitlab.data.source import Batch
 from logitlab.design import shared
 from logitlab.objective import Objective, sampling
+from logitlab.objective.source import Batch
 from logitlab.solvers.cholesky import Cholesky, add_to_diagonal, steadied
 
 _TINY = 1e-280

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitlab.arrays import Array, Floats
-from logitlab.data.source import Batch
 from logitlab.design import shared
 from logitlab.kernels.quadratic import Blocks
 from logitlab.losses import Loss
+from logitlab.objective.source import Batch
 from logitlab.penalty import Penalty
 
 _DAMPING = 1e-13  # of the diagonal: a step along collinear columns then runs into a zero

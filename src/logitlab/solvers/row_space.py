@@ -11,10 +11,10 @@ import numpy as np
 import scipy.linalg
 
 from logitlab.arrays import Floats
-from logitlab.data.source import MemorySource
 from logitlab.design import shared
 from logitlab.design.dense import array_design
 from logitlab.objective import Objective, Point
+from logitlab.objective.source import MemorySource
 from logitlab.penalty import Penalty
 from logitlab.solvers.cholesky import Cholesky, add_to_diagonal
 from logitlab.solvers.costs import NEGLIGIBLE, Costs

@@ -1,0 +1,86 @@
+"""The parts of a fit, for people who write their own optimiser."""
+
+from typing import Any
+
+import numpy as np
+
+from logitlab import limits
+from logitlab.api.fitting import request_of
+from logitlab.arrays import Floats
+from logitlab.dataset import preparation
+from logitlab.errors import InputError
+from logitlab.io.reading import Hints, as_table
+from logitlab.losses import Binomial
+from logitlab.model.record import named_terms
+from logitlab.options import request
+from logitlab.report.summary import INTERCEPT
+from logitlab.terms import polynomial
+from logitlab.training import callbacks, candidates
+from logitlab.training.coordinates import Coordinates
+from logitlab.training.features import Recipe, Standardize, features
+from logitlab.training.problem import Problem
+
+
+def sigmoid(z: Any) -> Any:
+    """1 / (1 + exp(-z)), of a number or an array. It never overflows."""
+    values = np.asarray(z, np.float64)
+    chances = Binomial().probabilities(values.reshape(1, -1))[1].reshape(values.shape)
+    return np.where(np.isnan(values), np.nan, chances)[()]
+
+
+def polynomial_terms(data: Any, degree: int) -> tuple[Floats, list[str]]:
+    """All products of the columns up to a degree, and their names: x1, x2, x1^2, x1 x2, ..."""
+    table = as_table(data, Hints())
+    orders = range(1, request.whole_number(degree, "degree", 1, limits.MAX_DEGREE) + 1)
+    width = len(table.names)
+    factors = Recipe(range(width), orders, False, False).factors(width, table.rows)
+    terms = polynomial.Polynomial(factors, np.zeros(width), np.ones(width))
+    values = polynomial.materialise(table.matrix(range(width)), terms.of, len(factors))
+    return values, polynomial.term_names(factors, table.names)
+
+
+class Objective:
+    """J(theta), the objective per row that the textbook methods minimise.
+
+    `theta` is the intercept and then the coefficients that the penalty sees, in the order of
+    `terms`. With K > 2 classes it has K such rows, which may be flattened. The options are `fit`'s.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        target: Any = None,
+        *,
+        lam: float = 0.0,
+        standardize: Standardize = False,
+        **options: Any,
+    ) -> None:
+        request = request_of(data, target, lam=lam, standardize=standardize, **options)
+        if request.candidates.are_several:
+            raise InputError("An objective has one lam, one degree and one standardize.")
+        prepared = preparation.prepare(request)
+        with candidates.encoded(prepared, request) as (encoding, (only,)):
+            task, recipe = prepared.training, only._replace(may_rotate=False)
+            terms = features(encoding.encoded, task.weights, recipe)
+            self._problem = Problem(terms, task, lam)
+            self._coordinates = Coordinates(self._problem, lam, recipe.standardize is True)
+        names, order = named_terms(encoding.schema, terms.factors)
+        self.terms = [INTERCEPT] * task.intercept + names
+        self._columns = np.array(order, int) if terms.places is None else terms.places[order]
+
+    @property
+    def zeros(self) -> Floats:
+        """A flat `theta` to start from."""
+        return np.zeros(self._problem.shape[0] * len(self.terms))
+
+    def __call__(self, theta: Any) -> tuple[float, Floats]:
+        """J and its gradient, which has the shape of `theta`."""
+        problem, columns = self._problem, self._columns
+        point = np.empty(problem.shape)
+        point[:, -1], point[:, columns] = callbacks.split_coefficients(
+            theta, "theta", len(columns), problem
+        )
+        with np.errstate(all="ignore"):
+            value, gradient = self._coordinates.evaluate(point)
+        ordered = gradient[:, np.append(-1, columns) if problem.task.intercept else columns]
+        return value, ordered.reshape(np.shape(theta))

@@ -1,1 +1,0 @@
-"""From files and tables to conditioned rows that a solver can sum over."""

@@ -1,0 +1,1 @@
+"""Checks of a finished fit: separation, aliased columns, leaks and shifts in the data."""

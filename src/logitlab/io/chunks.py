@@ -1,0 +1,210 @@
+"""A file, folder or glob as a run of tables of bounded size, all with the same columns."""
+
+import dataclasses
+import functools
+import glob
+import gzip
+import itertools
+import operator
+import os
+import re
+import urllib.parse
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from logitlab import limits, progress
+from logitlab.errors import InputError, NoRowsError, listing
+from logitlab.io import files, formats, idx
+from logitlab.io.reading import File, Hints
+from logitlab.table.table import Coded, Table
+
+_SNIFF = 100_000
+_SMALLEST_BLOCK = 1 << 14
+
+
+def paths(file: File) -> list[str]:
+    """A folder stands for the files in it and below it, but for those that start with . or _."""
+    path = os.path.expanduser(file.path)
+    if os.path.isdir(path):
+        inside = (one for one in Path(path).rglob("*") if one.is_file())
+        found = [
+            str(one)
+            for one in inside
+            if not any(part[0] in "._" for part in one.relative_to(path).parts)
+        ]
+    elif os.path.exists(path) or not re.search(r"[*?[]", path):
+        return [os.fspath(file.path)]
+    else:
+        found = list(filter(os.path.isfile, glob.glob(path, recursive=True)))
+    if not found:
+        raise InputError(f"There are no files in {file.path}.")
+    # As people count: part-2 comes before part-10.
+    return sorted(found, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
+
+
+def _kind(path: str) -> tuple[str, bool]:
+    """Whether it is text, parquet or other; and whether it is gzipped."""
+    try:
+        if not os.path.isfile(path := os.path.expanduser(path)):
+            return "other", False  # a pipe can be read only once
+        with open(path, "rb") as stream:
+            start = stream.read(_SNIFF)
+        if packed := start.startswith(b"\x1f\x8b"):
+            start = zlib.decompressobj(31).decompress(start, _SNIFF)
+    except (OSError, zlib.error):
+        return "other", False  # the whole file's reader names the cause
+    other = files.other_format(start)
+    if other and other[1] is formats.parquet and not packed:
+        return "parquet", False
+    known = other or files.packing(start) or files.unread_format(start) or idx.recognises(start)
+    return "other" if known or b"\0" in start else "text", packed
+
+
+def memory_needed(file: File) -> float:
+    """About what a fit of the whole would take. It is 0 if none of it can be read in chunks."""
+    total = 0.0
+    for path in paths(file):
+        kind, packed = _kind(path)
+        if kind == "text":
+            total += os.path.getsize(os.path.expanduser(path)) * (30 if packed else 6)
+        elif kind == "parquet":
+            with files.naming(path, "Parquet"):
+                described = formats.open_parquet(path).metadata
+            total += described.num_rows * (20.0 * described.num_columns + 100)
+    return total
+
+
+def tables(file: File, hints: Hints, size: int, only: str | None = None) -> Iterator[Table]:
+    """Each of about `size` bytes, from all files or `only` one. Columns keep the first order."""
+    found, clock, first = [only] if only else paths(file), progress.Clock(), None
+    lengths = [
+        os.path.getsize(one) if os.path.isfile(one := os.path.expanduser(path)) else 1
+        for path in found
+    ]
+    for number, path in enumerate(found):
+        before, own, rows = _state(path), dataclasses.replace(file, path=path), 0
+        read = {"text": _text, "parquet": _parquet, "other": _whole}[_kind(path)[0]]
+        for table, share in read(own, hints, size):
+            done = sum(lengths[:number]) + share * lengths[number]
+            clock.report(f"reading {path}", done / max(1, sum(lengths)))
+            table = _with_folder_columns(files.named(table, own), path, file)
+            table.rows_before, rows = rows, rows + table.rows
+            if first is None:
+                first = table.take(np.arange(0))
+                hints = _settled(hints, table)
+            yield like(table, first)
+        if _state(path) != before:
+            raise InputError(f"{path} changed while it was being read.")
+    if first is None and not only:
+        raise InputError(f"{file.path} has no rows of data.")
+
+
+def _settled(hints: Hints, first: Table) -> Hints:
+    """What the first lines of text show holds for all the rest."""
+    if not first.is_text:
+        return hints
+    pairs = zip(first.names, first.cells, strict=True)
+    coded = [name for name, column in pairs if isinstance(column, Coded)]
+    return hints._replace(
+        verbatim=[*hints.verbatim, *coded],
+        expected=[*hints.expected, *first.names * first.has_header],
+    )
+
+
+def _state(path: str) -> tuple[int, int] | None:
+    known = os.stat(path) if os.path.isfile(path := os.path.expanduser(path)) else None
+    return known and (known.st_size, known.st_mtime_ns)
+
+
+def like(table: Table, first: Table) -> Table:
+    if table.is_sparse:
+        raise InputError(f"{table.origin} is sparse, and sparse data must come as one file.")
+    places = table.search(first.names)
+    if None in places or len(table.names) != len(first.names):
+        other = set(table.names) ^ set(first.names)
+        raise InputError(
+            f"{table.origin} has other columns than {first.origin}: {listing(sorted(other))}."
+        )
+    if table.names == first.names:
+        return table
+    cells = [table.column(at) for at in places if at is not None]
+    return dataclasses.replace(table, names=first.names, cells=cells)
+
+
+def _with_folder_columns(table: Table, path: str, whole: File) -> Table:
+    """Partitioned data keeps a column in its folders' names, as in year=2024/."""
+    given = Path(os.path.expanduser(whole.path)).parts
+    fixed = itertools.takewhile(lambda part: not re.search(r"[*?[]", part), given)
+    for folder in Path(path).parts[len(list(fixed)) : -1]:
+        name, _, value = urllib.parse.unquote(folder).partition("=")
+        if "=" in folder and name not in table.names and not table.is_matrix:
+            level = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
+            table.names.append(name)
+            table.cells.append(Coded(np.zeros(table.rows, np.int8), [level]))
+    return table
+
+
+def _whole(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
+    yield files.table_of(file, hints), 1.0
+
+
+def _parquet(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
+    path, done = os.fspath(file.path), 0
+    with files.naming(path, "Parquet"):
+        source = formats.open_parquet(path)
+        rows, columns = source.metadata.num_rows, source.metadata.num_columns
+        for batch in source.iter_batches(max(100, size // (8 * columns))):
+            done += len(batch)
+            yield dataclasses.replace(formats.from_arrow(batch, hints), origin=path), done / rows
+
+
+def _text(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
+    """Each block is read as a file of its own, under the first one's header."""
+    from logitlab.io import delimited
+
+    path, heading, lines, rest = os.fspath(file.path), None, 0, b""
+    with files.naming(path, "text"), open(os.path.expanduser(path), "rb") as raw:
+        stream, length = gzip.open(raw) if _kind(path)[1] else raw, os.fstat(raw.fileno()).st_size  # noqa: SIM115
+        while block := rest + stream.read(max(_SMALLEST_BLOCK, size // 4, len(rest))):
+            end = _end_of_rows(block) if stream.peek(1) else len(block)
+            block, rest = block[:end], block[end:]
+            if len(rest) > limits.MAX_LINE:
+                raise InputError(f"{path} has a line of over {limits.MAX_LINE:,} bytes.")
+            if not block.strip(b" \t\r\n,;|"):  # a spreadsheet may save a million empty rows
+                lines += block.count(b"\n")
+                continue
+            try:
+                table = delimited.read((heading or b"") + block, file, hints, lines)
+            except NoRowsError:
+                if rest or stream.peek(1):
+                    raise
+                return
+            assert table.line_of is not None
+            first_line = table.line_of(0)
+            if heading is None:
+                heading = b"".join(block.splitlines(keepends=True)[: first_line - 1])
+                hints = _settled(hints, files.named(table, file))
+                lines -= heading.count(b"\n")
+                file = dataclasses.replace(
+                    file,
+                    header=table.has_header,
+                    decimal=file.decimal or ("," if table.decimal == "," else None),
+                )
+            else:
+                table.notes = []
+            table.line_of = functools.partial(operator.add, first_line)
+            lines += block.count(b"\n")
+            yield table, raw.tell() / length
+
+
+def _end_of_rows(block: bytes) -> int:
+    """After the last line that does not end inside quotes. A stray quote is passed over."""
+    last = end = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
+    quotes = block.count(b'"', 0, end)
+    while quotes % 2 and end:
+        end, earlier = block.rfind(b"\n", 0, end - 1) + 1, end
+        quotes -= block.count(b'"', end, earlier)
+    return end if end > last // 2 else last

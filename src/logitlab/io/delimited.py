@@ -1,0 +1,227 @@
+"""CSV and its kin. `layout` reads the first lines, and Arrow parses the rest."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from logitlab.errors import InputError, NoRowsError, counted
+from logitlab.io import arrow, layout
+from logitlab.io.reading import File, Hints
+from logitlab.table import cells
+from logitlab.table.table import Coded, Column, Table, position_names
+
+_HEAD_LINES = 200
+_HEAD_BYTES = 200_000
+_SCAN_BYTES = 1 << 18  # which stay in the cache
+_PADDED = re.compile(r"\s*0[\dx]")
+_USUAL_BLANKS = ["", "NA", "?", "NULL"]  # each slows every column; `cells` knows the others
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+
+
+def decoded(content: bytes, origin: str) -> bytes:
+    """The file as UTF-8."""
+    readings = charset_normalizer.from_bytes(
+        content,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        threshold=10,
+        preemptive_behaviour=False,
+    )
+    # Other text is almost never valid UTF-8, so validity outranks how natural a reading looks.
+    ranked = sorted(readings, key=lambda one: "utf_8" not in one.could_be_from_charset)
+    texts = (text for text in map(str, ranked) if "\0" not in text[:_HEAD_BYTES])
+    if (text := next(texts, None)) is None:
+        raise InputError(f"{origin} is neither text nor one of the formats that logitlab reads.")
+    return text.encode()
+
+
+def read(content: bytes, file: File, hints: Hints, lines_before: int = 0) -> Table:
+    """`lines_before` were left out of the content, after its header."""
+    origin = os.fspath(file.path)
+    content = decoded(content, origin)
+    head = _head(content)
+    separator = file.separator or layout.separator(head)
+    if separator == " ":
+        content = re.sub(rb"(?m)^ +| +(?=[ \r\n]|\Z)", b"", content)
+    elif f'{separator} "' in head:
+        content = re.sub(re.escape(separator.encode()) + rb' +(?=")', separator.encode(), content)
+    found = layout.find(list(layout.records(head, separator)), hints.expected, file.header)
+    if not found.body:
+        _require_closed_quotes(content, separator, origin, 0, lines_before)
+        error = NoRowsError if len(content) < _HEAD_BYTES else InputError  # rows may follow
+        raise error(f"{origin} has no rows of data.")
+    table = found.empty_table(origin)
+    sample = [row.cells for row in found.body if len(row.cells) == len(table.names)]
+    some_cells = _marked_numbers(content, sample, separator)
+    usual = hints.inputs.decimal if hints.inputs else None
+    table.decimal = file.decimal or layout.decimal_mark(some_cells, separator, origin, usual)
+    verbatim = _verbatim_columns(table, file, hints, sample)
+    skipped = found.body[0].start
+
+    def line_of(row: int) -> int:
+        if not row:
+            return lines_before + skipped + 1
+        rows = (r for r in layout.records(content.decode(), separator) if r.start >= skipped)
+        return next(
+            (lines_before + record.start + 1 for record in itertools.islice(rows, row, None)), 0
+        )
+
+    table.line_of = line_of
+    table.cells = _parse(
+        content, table, separator, skipped, verbatim, lines_before, hints.inputs is None
+    )
+    return found.trimmed(table)
+
+
+def _head(content: bytes) -> str:
+    """The first lines: at least a dozen, however long they are."""
+    end = 0
+    for count, match in enumerate(re.finditer(rb"\r\n?|\n|\Z", content)):
+        end = match.end()
+        if count >= _HEAD_LINES or (count >= 12 and end > _HEAD_BYTES):
+            break
+    return content[:end].decode()
+
+
+def _marked_numbers(content: bytes, sample: list[list[str]], separator: str) -> list[str]:
+    """Numbers with a point or a comma: from the first lines or, if those have none, later ones."""
+    some = itertools.islice(itertools.chain.from_iterable(sample), 5_000)
+    marked = [cell for cell in some if ("," in cell or "." in cell) and cells.is_number(cell)]
+    if marked or separator == "," or b"," not in content:
+        return marked
+    edge = re.escape(separator.encode()) + rb'\r\n"'
+    later = re.finditer(rb"(?<=[%b]) *-?[\d.]+,[\d,.]+ *(?=[%b]|\Z)" % (edge, edge), content)
+    return [match[0].decode() for match in itertools.islice(later, 1_000)]
+
+
+def _verbatim_columns(table: Table, file: File, hints: Hints, sample: list[list[str]]) -> set[int]:
+    """Columns to read as text: those asked for, and those whose first cells are no numbers."""
+    names = list(file.names or table.names)
+    if hints.inputs and not (table.has_header or file.names):  # its columns go by position
+        known = (hints.inputs.names, hints.inputs.layout)
+        names = next((other for other in known if len(other) == len(names)), names)
+    named = Table(names, [], True)
+    chosen = {position for position in named.search(hints.verbatim) if position is not None}
+    ends = {"first": 0, "last": len(table.names) - 1}
+    chosen |= {position for word, position in ends.items() if word in hints.verbatim}
+    plain = re.compile(rf"\s*[-+]?(?!0\d)[\d{table.decimal}]*(?:[eE][-+]?\d+)?\s*")
+    for position, column in enumerate(zip(*sample, strict=True)):
+        if not all(plain.fullmatch(cell) or cells.is_missing(cell) for cell in set(column)):
+            chosen.add(position)
+    return chosen
+
+
+def _parse(
+    content: bytes,
+    table: Table,
+    separator: str,
+    skipped: int,
+    verbatim: set[int],
+    lines_before: int,
+    seeks_codes: bool,
+    block_size: int = 0,
+) -> list[Column]:
+    """A model knows which columns are codes. A fit `seeks_codes` such as 007 in all rows."""
+    width = len(table.names)
+    keys = position_names(width)
+
+    def parsed(as_text: Iterable[int], only: bool, block_size: int) -> Any:
+        types = {keys[position]: _TEXT for position in as_text}
+        return csv.read_csv(
+            arrow.buffer(content, b"\n"),
+            csv.ReadOptions(column_names=keys, skip_rows=skipped, block_size=block_size),
+            csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in content),
+            csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types) if only else None,
+                null_values=_USUAL_BLANKS,
+                true_values=[],
+                false_values=[],
+                decimal_point=table.decimal,
+            ),
+        ).columns
+
+    try:
+        columns = parsed(verbatim, False, block_size := block_size or max(1 << 20, 8192 * width))
+    except pa.ArrowInvalid as error:
+        emptied, count = re.subn(rb"(?<=[\r\n])[ \t\x1a]+(?=[\r\n]|\Z)", b"", content)
+        if count:  # lines of nothing but spaces are rare, and slow to look for
+            return _parse(emptied, table, separator, skipped, verbatim, lines_before, seeks_codes)
+        _require_closed_quotes(content, separator, table.origin, skipped, lines_before)
+        for start, row in layout.records(content.decode(), separator):
+            if start >= skipped and len(row) != width:
+                raise InputError(
+                    f"{table.origin}, line {lines_before + start + 1}: it has "
+                    f"{counted(len(row), 'cell')}, "
+                    f"where the other lines have {width}."
+                ) from None
+        if block_size < (whole := min(len(content) + 1, 2**31 - 1)):  # one row may be longer
+            return _parse(
+                content, table, separator, skipped, verbatim, lines_before, seeks_codes, whole
+            )
+        raise InputError(f"{table.origin} cannot be read as a table: {error}") from None
+    # Arrow types a column by all of its cells, so one that starts blank may have lost its spelling.
+    retyped = [at for at, one in enumerate(columns) if not _keeps_spelling(one.type)]
+    whole_numbers = [at for at, one in enumerate(columns) if pa.types.is_integer(one.type)]
+    retyped += (
+        whole_numbers
+        if seeks_codes and whole_numbers and _has_padded_code(content, separator)
+        else []
+    )
+    for at, text in zip(retyped, parsed(retyped, True, block_size) if retyped else (), strict=True):
+        spellings = text.combine_chunks().dictionary.to_pylist() if at in whole_numbers else None
+        if spellings is None or any(map(_PADDED.match, spellings)):
+            columns[at] = text
+    found = [_narrowed(arrow.column(column)) for column in columns]
+    texts = ("".join(map(str, one.levels)) for one in found if isinstance(one, Coded))
+    if b'"' in content and any("\n" in text or "\r" in text for text in texts):
+        _require_closed_quotes(content, separator, table.origin, skipped, lines_before)
+    return found
+
+
+def _keeps_spelling(kind: Any) -> bool:
+    return not (pa.types.is_temporal(kind) or pa.types.is_null(kind))
+
+
+def _has_padded_code(content: bytes, separator: str) -> bool:
+    """Whether some cell starts as 007 or 0x1F does. A regular expression is ten times slower."""
+    edges = np.zeros(256, bool)
+    edges[list(separator.encode() + b'\r\n" ')] = True
+    for start in range(0, len(content), _SCAN_BYTES):
+        text = np.frombuffer(content[start : start + _SCAN_BYTES + 2], np.uint8)
+        after = text[2:]
+        likely = (text[1:-1] == ord("0")) & ((after - ord("0") < 10) | (after == ord("x")))
+        likely &= text[:-2] - ord(".") > 11  # not within a number, date or fraction
+        if edges[text[:-2][likely]].any():
+            return True
+    return False
+
+
+def _require_closed_quotes(
+    content: bytes, separator: str, origin: str, skipped: int, lines_before: int
+) -> None:
+    """A quote that opens a cell and does not end one swallows the rows that follow it."""
+    edge = re.escape(separator.encode()) + rb"\r\n"
+    quoted = re.compile(rb'"(?<![^%b]")(?:[^"]++|"")*+("?)' % edge)
+    ending = re.compile(rb'" *[%b]|" *\Z' % edge)
+    for match in quoted.finditer(content):
+        if not ending.match(content, match.start(1)) and re.search(rb"[\r\n]", match[0]):
+            line = len((content[: match.start()] + b".").splitlines())
+            if line > skipped:
+                raise InputError(
+                    f"{origin}, line {lines_before + line}: a quote opens a cell and is never "
+                    "closed. Close it, or remove it."
+                )
+
+
+def _narrowed(column: Column) -> Column:
+    """Small counts, such as pixels, take an eighth of the memory as bytes."""
+    if isinstance(column, Coded) or column.dtype.kind != "i":
+        return column
+    return column.astype(np.uint8) if 0 <= np.bitwise_or.reduce(column) < 256 else column

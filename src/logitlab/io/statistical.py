@@ -1,0 +1,56 @@
+"""Stata, SPSS and SAS files, through pyreadstat."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from logitlab.errors import InputError
+from logitlab.io import formats, memory
+from logitlab.io.reading import File, Hints
+from logitlab.table import labels, levels
+from logitlab.table.table import Coded, Column, Table
+
+
+def reader(function: str) -> Callable[[bytes, File, Hints], Table]:
+    """`function` is the name of pyreadstat's."""
+
+    def read(content: bytes, file: File, hints: Hints) -> Table:
+        try:
+            import pyreadstat
+        except ImportError:
+            raise InputError(
+                f"{file.path} is a Stata, SPSS or SAS file. To read it, install logitlab with its "
+                "extra, [stats]."
+            ) from None
+        parse = getattr(pyreadstat, function)
+        described = parse(io.BytesIO(content), metadataonly=True, output_format="dict")[1]
+        formats.require_memory(40.0 * (described.number_rows or 0) * described.number_columns, file)
+        data, described = parse(io.BytesIO(content), output_format="dict")
+        columns = {}
+        for name, values in data.items():
+            # A model reads a column as it did in training, whichever of its codes this file has.
+            wanted = True if name in hints.verbatim else False if hints.inputs else None
+            columns[name] = _column(list(values), described.variable_value_labels.get(name), wanted)
+        return memory.read(columns)
+
+    return read
+
+
+def _column(values: list[Any], names: dict[Any, str] | None, labelled: bool | None) -> Column:
+    """A category, in the order of its codes, if it is `labelled` or else if all values are."""
+    column = memory.coded([None if value == "" else value for value in values], "the file")
+    if names and (set(column.levels) <= names.keys() if labelled is None else labelled):
+        ordered = labels.in_order(column, column.counts() > 0)
+        texts = [names.get(code, "").strip() or levels.as_text(code) for code in ordered.levels]
+        named = labels.merged(ordered, texts)
+        return Coded(named.codes, named.levels, declared=True, ordered=True)
+    if all(isinstance(level, int | float) for level in column.levels):
+        numbers = column.mapped(column.levels, np.nan, float)
+        return (
+            numbers.astype(np.int64)
+            if ((numbers % 1 == 0) & (abs(numbers) < 2**53)).all()
+            else numbers
+        )
+    return column

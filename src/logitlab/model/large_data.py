@@ -1,0 +1,104 @@
+"""Using a model on data that is read a part at a time."""
+
+import dataclasses
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from logitlab import limits, threads
+from logitlab.errors import FitWarning, InputError, counted, warn
+from logitlab.io import chunks, cluster
+from logitlab.io.reading import as_file, is_dask
+from logitlab.metrics.tally import Tally
+from logitlab.model import prediction
+from logitlab.model.prediction import Scorable
+from logitlab.model.record import Record
+from logitlab.table import ranges
+from logitlab.table.table import Table
+
+_MOST_WARNINGS = 5
+
+
+def is_streamed(data: Any, memory: Any) -> bool:
+    file = as_file(data)
+    return file is not None and chunks.memory_needed(file) > limits.budget(memory)
+
+
+def tables(record: Record, data: Any, memory: Any, verbatim: Sequence[str] = ()) -> Iterator[Table]:
+    """The data as one table or, if it is too large, as several."""
+    if not (file := as_file(data)) or not is_streamed(data, memory):
+        yield prediction.table_for(record, data, verbatim)
+        return
+    size = limits.chunk_size(limits.budget(memory)) // max(1, len(record.classes) // 10)
+    large = 0
+    with warnings.catch_warnings(record=True, action="always", category=FitWarning) as caught:
+        for table in chunks.tables(file, prediction.hints_for(record, verbatim), size):
+            large += table.rows >= ranges.LARGE_BATCH
+            yield dataclasses.replace(table, is_part=True)
+    _warn_briefly(caught or [], large)
+
+
+def _warn_briefly(caught: list[warnings.WarningMessage], parts: int) -> None:
+    """What would refuse a large batch is an error if all of the large `parts` had it."""
+    texts = [one.message.args[0] for one in caught if isinstance(one.message, FitWarning)]
+    refusals = [text for text in texts if isinstance(text, ranges.Refusal)]
+    for refusal in refusals[:_MOST_WARNINGS]:
+        if sum(other.column == refusal.column for other in refusals) >= parts:
+            raise InputError(f"In every part of the data, as in the first: {refusal}")
+    messages = list(dict.fromkeys(str(one.message) for one in caught))
+    for message in messages[:_MOST_WARNINGS]:
+        warn(f"In one part of the data: {message}")
+    if len(messages) > _MOST_WARNINGS:
+        warn(f"There were {counted(len(messages) - _MOST_WARNINGS, 'more warning')} like those.")
+
+
+def scored(
+    record: Record,
+    data: Any,
+    target: Any,
+    weights: Any,
+    offset: Any,
+    only: Any,
+    trials: Any,
+    memory: Any,
+) -> tuple[Scorable, list[str]]:
+    """Labelled data, ready for its scores; and notes on how it was read."""
+    if not (is_dask(data) or is_streamed(data, memory)):
+        rows = prediction.rows_for(record, data, target, weights, offset, only, trials)
+        return prediction.labelled(record, rows), rows.notes
+    labels = None if isinstance(target, str | int | None) else target
+    if any(map(np.ndim, (weights, offset, trials))) or (labels is not None and not is_dask(data)):
+        raise InputError(
+            "For data that is streamed, the target, weights and offset must be columns."
+        )
+    if labels is not None:
+        target = "first"
+
+    def of_part(table: Table, _: int = 0) -> tuple[Tally, Counter[str]]:
+        rows = prediction.rows_for(
+            record, table, target, weights, offset, only, trials, partial=True
+        )
+        return prediction.labelled(record, rows).tally(record.link), Counter(
+            unlabelled=rows.unlabelled
+        )
+
+    total: Any = None
+    verbatim = [
+        name for name in [record.target if target is None else target] if isinstance(name, str)
+    ]
+    if is_dask(data):
+        with closing(
+            cluster.DaskParts(data, labels, prediction.hints_for(record, verbatim))
+        ) as parts:
+            total = parts.sum(of_part)
+    else:
+        for table in tables(record, data, memory, verbatim):
+            total = threads.add(total, of_part(table))
+    if total is None or not total[0].rows:
+        raise InputError("There are no labelled rows to score.")
+    unlabelled = total[1]["unlabelled"]
+    return total[0], [f"Left out {counted(unlabelled, 'row')} with no label."] * bool(unlabelled)

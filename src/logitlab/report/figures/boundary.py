@@ -1,0 +1,191 @@
+"""A model's probabilities over one or two columns, with the others held at typical values."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
+
+from logitlab.arrays import Floats, slices
+from logitlab.errors import counted
+from logitlab.model.record import Record
+from logitlab.report.figures import palette, style
+from logitlab.report.figures.points import Points, class_legend, name_axes, scatter
+from logitlab.table.schema import Encoded
+from logitlab.terms.formula import UndefinedError
+
+_DEEPEST_SHADE = 0.32  # points must stand out from their own class's region
+_LINE = "#222222"
+
+
+def columns_of(record: Record, points: Points, wanted: Any) -> list[int]:
+    """By default, the two whose linear terms move the log-odds most."""
+    interest = np.zeros(len(record.schema.numeric))
+    if record.spread is not None and not record.schema.formula:
+        effects = (np.abs(record.coef).max(axis=0) * record.spread)[: record.numeric_terms]
+        if record.factors is None:
+            interest = effects
+        else:
+            np.maximum.at(interest, record.factors[:, 0], effects)
+    return points.columns(wanted, interest)
+
+
+def draw(record: Record, points: Points, wanted: Any, ax: Any) -> Axes:
+    columns, binary = columns_of(record, points, wanted), record.link.positive is not None
+    width, height = points.size
+    frame = style.axes(ax, (max(width, 6.2), height))
+    if len(columns) == 1:
+        _curves(frame, record, points, columns[0])
+        heading, detail = "Fitted probability", ""
+    else:
+        shades = regions(frame, record, points, columns)
+        heading = "Decision boundary" if binary else "Decision boundaries"
+        detail = "A deeper shade is a higher probability."
+        if shades is not None:
+            detail = f"The line is where the probability is {record.link.threshold:.3g}."
+            bar = frame.figure.colorbar(shades, cax=frame.inset_axes((1.04, 0, 0.04, 0.62)))
+            bar.set_label(_chance_of(record), size="small")
+            bar.ax.tick_params(labelsize="small")
+    name_axes(frame, points, columns)
+    class_legend(frame, points)
+    style.title(
+        frame,
+        heading,
+        f"{detail} {held(record, points, columns)} {points.remarks(columns)}".strip(),
+    )
+    return frame
+
+
+def _chance_of(record: Record) -> str:
+    if record.link.positive is None:
+        return "probability"
+    if record.sample.grouped:
+        return "probability of a success"
+    target = f"{style.label(record.target, 16)} = " if record.target else "class "
+    return f"P({target}{style.label(record.classes[record.link.positive], 16)})"
+
+
+def held(record: Record, points: Points, columns: list[int]) -> str:
+    """The sentence that says what is not on the axes."""
+    others = len(record.schema.inputs.names) - len(columns)
+    offset = " The offset is 0." * bool(record.offset)
+    if not others:
+        return offset.strip()
+    return (
+        f"{counted(others, 'other column')} {'is' if others == 1 else 'are'} held at the median"
+        f"{' or the commonest level' * (points.encoded.codes is not None)}, so a point's own "
+        f"prediction may differ.{offset}"
+    )
+
+
+def regions(ax: Axes, record: Record, points: Points, columns: list[int]) -> ScalarMappable | None:
+    """Shading, lines and points. With two classes, it gives the shading's scale."""
+    link, (outputs, terms) = record.link, record.predictor.weights.shape
+    side = int(np.clip(math.sqrt(2e8 / (terms + 40 * outputs)), 60, 300))
+    xs, ys = (np.linspace(*_span(record, points, column), side) for column in columns)
+    grid = np.column_stack([part.ravel() for part in np.meshgrid(xs, ys)])
+    margins = _margins(record, points, columns, grid)
+    chances = link.probabilities(margins).reshape(-1, side, side)
+    margins = margins.reshape(-1, side, side)
+    tints = to_rgba_array(palette.colours(len(chances)))
+    half = (xs[1] - xs[0]) / 2, (ys[1] - ys[0]) / 2
+    placing: dict[str, Any] = {
+        "extent": (xs[0] - half[0], xs[-1] + half[0], ys[0] - half[1], ys[-1] + half[1]),
+        "origin": "lower",
+        "aspect": "auto",
+        "interpolation": "bilinear",
+    }
+    scale = None
+    if link.positive is None:
+        winners = margins.argmax(axis=0)
+        depth = (chances.max(axis=0) - 1 / len(chances)) / (1 - 1 / len(chances))
+        depth = _DEEPEST_SHADE * (0.2 + 0.8 * depth[..., None])
+        ax.imshow(1 - depth * (1 - tints[winners]), **placing)
+        second, first = np.partition(margins, -2, axis=0)[-2:]
+        for code in np.unique(winners):
+            own = winners == code
+            _line(ax, xs, ys, margins[code] - np.where(own, second, first), 0.8)
+            if 6 < len(chances) <= 60 and own.mean() > 0.004:
+                _name_region(ax, grid[own.ravel()], record.classes[code])
+    else:
+        low, high = 1 - _DEEPEST_SHADE * (1 - tints[[1 - link.positive, link.positive]])
+        stops: Any = [(0.0, low), (link.threshold, np.ones(4)), (1.0, high)]
+        shades = LinearSegmentedColormap.from_list("chance", stops)
+        scale = ax.imshow(chances[link.positive], cmap=shades, vmin=0, vmax=1, **placing)
+        _line(ax, xs, ys, margins[0] - math.log(link.threshold / (1 - link.threshold)), 1.4)
+    scatter(ax, points, *map(points.drawn, columns))
+    return scale
+
+
+def _line(ax: Axes, xs: Floats, ys: Floats, lead: Floats, width: float) -> None:
+    if lead.min() < 0 < lead.max():
+        ax.contour(xs, ys, lead, levels=[0], colors=_LINE, linewidths=width, zorder=4)
+
+
+def _name_region(ax: Axes, cells: Floats, name: object) -> None:
+    """Many colours are hard to match to a legend."""
+    offsets = (cells - cells.mean(axis=0)) / (cells.std(axis=0) + 1e-300)
+    x, y = cells[np.square(offsets).sum(axis=1).argmin()]
+    box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
+    text = style.label(name, 14)
+    ax.text(x, y, text, ha="center", va="center", size=8, zorder=5, bbox=box, clip_on=True)
+
+
+def _curves(ax: Axes, record: Record, points: Points, column: int) -> None:
+    xs, link = np.linspace(*_span(record, points, column), 500), record.link
+    chances = link.probabilities(_margins(record, points, [column], xs[:, None]))
+    if link.positive is None:
+        for chance, colour in zip(chances, palette.colours(len(chances)), strict=True):
+            ax.plot(xs, chance, color=colour)
+        heights = -0.04 - 0.12 * points.codes / len(chances)
+    else:
+        ax.plot(xs, chances[link.positive], color=_LINE)
+        ax.axhline(link.threshold, color=palette.GREY, linestyle=":", linewidth=1)
+        heights = (points.codes == link.positive) * 1.0 if points.shares is None else points.shares
+    scatter(ax, points, points.drawn(column), heights)
+    ax.set(ylabel=_chance_of(record), yticks=np.linspace(0, 1, 5))
+
+
+def _span(record: Record, points: Points, column: int) -> tuple[float, float]:
+    """That of the axis, but only as far as the data on a side where a logarithm, say, ends."""
+    values, ends = points.values(column), list(points.span(column))
+    for side, edge in enumerate((np.nanmin(values), np.nanmax(values))):
+        try:
+            _margins(record, points, [column], np.array([[ends[side]]]))
+        except UndefinedError:
+            ends[side] = edge
+    return ends[0], ends[1]
+
+
+def _margins(record: Record, points: Points, columns: list[int], grid: Floats) -> Floats:
+    """Through the model's own predictor, so a picture cannot be scaled other than the fit was."""
+    numbers, codes, sizes, _ = points.encoded
+    dense = isinstance(numbers, np.ndarray)
+    typical = np.zeros(numbers.shape[1])
+    # A sparse column that is mostly empty has the median 0.
+    full = (
+        slice(None)
+        if dense
+        else np.flatnonzero(2 * (numbers != 0).sum(axis=0) >= len(points.codes))
+    )
+    typical[full] = np.median(numbers if dense else numbers[:, full].toarray(), axis=0)
+    if codes is not None:
+        codes = np.array([[np.bincount(column + 1).argmax() - 1 for column in codes.T]])
+    stored = np.arange(len(typical)) if dense else np.union1d(np.flatnonzero(typical), columns)
+
+    def part(rows: slice) -> Floats:
+        count = len(grid[rows])
+        cells: Any = np.tile(typical[stored], (count, 1))
+        cells[:, np.searchsorted(stored, columns)] = grid[rows]
+        if not dense:
+            starts = np.arange(count + 1) * len(stored)
+            cells = type(numbers)(
+                (cells.ravel(), np.tile(stored, count), starts), (count, len(typical))
+            )
+        levels = None if codes is None else codes.repeat(count, axis=0)
+        return record.predictor.margins(Encoded(cells, levels, sizes))
+
+    width = len(stored) + len(record.predictor.centre) * (record.predictor.basis is not None)
+    return np.concatenate([part(rows) for rows in slices(len(grid), 2_000_000 // width)], axis=1)

@@ -1,0 +1,195 @@
+"""Pictures of `Metrics`. Given a model, they show its most held-out part, or else `data`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from logitlab.arrays import Floats
+from logitlab.errors import InputError
+from logitlab.report import text
+from logitlab.report.figures import palette, style
+from logitlab.report.metrics import PARTS, Metrics
+
+if TYPE_CHECKING:
+    from logitlab.api.model import Model
+
+_MOST_CURVES = 10
+_MOST_NAMED_CLASSES = 60
+
+
+def _metrics(
+    source: "Model | Metrics", data: Any, target: Any, classes: Any
+) -> tuple[Metrics, str]:
+    """The scores, and words for their rows."""
+    part = ""
+    if isinstance(source, Metrics):
+        metrics = source
+    elif data is not None:
+        metrics = source.evaluate(data, target, classes=classes)
+    else:
+        name, metrics = list(source.scores.items())[-1]
+        part = f"{PARTS[name]} "
+    return metrics, f"{text.amount(metrics.rows)} {part}rows"
+
+
+def confusion(
+    source: "Model | Metrics",
+    data: Any = None,
+    target: Any = None,
+    *,
+    classes: Any = None,
+    ax: Any = None,
+) -> Axes:
+    """Each true class's predictions. A cell is shaded by its share of that class."""
+    metrics, rows = _metrics(source, data, target, classes)
+    count, names = len(metrics.classes), [style.label(name, 22) for name in metrics.classes]
+    longest = max(map(len, names))
+    side = 2.9 + 0.2 * min(count, 26) + 0.06 * longest
+    frame = style.axes(ax, (side + 1.1, side))
+    shares = metrics.confusion / np.maximum(metrics.counts, 1e-300)[:, None]
+    image = frame.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    bar = frame.figure.colorbar(image, cax=frame.inset_axes((1.04, 0, 0.04, 1)))
+    bar.set_label("share of the true class", size="small")
+    bar.ax.yaxis.set_major_formatter(PercentFormatter(1))
+    bar.ax.tick_params(labelsize="small")
+    size = 10.0 if count <= 5 else 8.0 if count <= 12 else 6.5
+    for true, said in np.argwhere((metrics.confusion > 0) | (count <= 5)) if count <= 30 else ():
+        cell = _short(metrics.confusion[true, said], 9 if count <= 5 else 5 if count <= 12 else 3)
+        colour = "white" if shares[true, said] > 0.55 else "#222"
+        frame.text(
+            said, true, cell, ha="center", va="center", size=size, color=colour, in_layout=False
+        )
+    every = -(-count // _MOST_NAMED_CLASSES)
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    tight = longest * min(count, _MOST_NAMED_CLASSES) > 12 * side - 8
+    frame.set_xticks(range(0, count, every), names[::every], **(slant if tight else {}))
+    frame.set_yticks(range(0, count, every), names[::every])
+    frame.tick_params(length=0, labelsize=size + 1 if count <= 30 else 6)
+    frame.spines[:].set(visible=True, color="#bbb")
+    frame.set(xlabel="predicted class", ylabel="true class")
+    style.title(frame, "Confusion matrix", f"{metrics.accuracy:.1%} of {rows} are right.")
+    return frame
+
+
+def _short(count: float, characters: int) -> str:
+    forms = f"{count:,.10g}", f"{count:.0f}", f"{count / 1e3:.0f}k", f"{count / 1e6:.0f}M"
+    return next((form for form in forms if len(form) <= characters), forms[-1])
+
+
+def roc(
+    source: "Model | Metrics",
+    data: Any = None,
+    target: Any = None,
+    *,
+    classes: Any = None,
+    ax: Any = None,
+) -> Axes:
+    """Recall against false alarms. With more than two classes, each is against the rest."""
+
+    def line(true: Floats, false: Floats) -> tuple[Floats, Floats]:
+        return np.append(0, false / false[-1]), np.append(0, true / true[-1])
+
+    metrics, rows = _metrics(source, data, target, classes)
+    frame = _ranking(ax, metrics, rows, "ROC curve", "AUC", metrics.class_auc, line)
+    frame.plot([0, 1], [0, 1], ":", color=palette.GREY, linewidth=1)
+    frame.set(xlabel="false positive rate", ylabel="true positive rate (recall)")
+    return frame
+
+
+def precision_recall(
+    source: "Model | Metrics",
+    data: Any = None,
+    target: Any = None,
+    *,
+    classes: Any = None,
+    ax: Any = None,
+) -> Axes:
+    """Precision against recall. With more than two classes, each is against the rest."""
+
+    def line(true: Floats, false: Floats) -> tuple[Floats, Floats]:
+        true, false = true[true > 0], false[true > 0]
+        precision = true / (true + false)
+        return np.append(0, true / true[-1]), np.append(precision[0], precision)
+
+    metrics, rows = _metrics(source, data, target, classes)
+    areas = np.where(np.isnan(metrics.class_auc), np.nan, metrics.class_average_precision)
+    frame = _ranking(ax, metrics, rows, "Precision and recall", "average precision", areas, line)
+    if metrics.positive_index is not None:
+        share = metrics.counts[metrics.positive_index] / metrics.rows
+        frame.axhline(share, linestyle=":", color=palette.GREY, linewidth=1)
+    frame.set(xlabel="recall", ylabel="precision")
+    return frame
+
+
+def _ranking(
+    ax: Any,
+    metrics: Metrics,
+    rows: str,
+    heading: str,
+    score: str,
+    areas: Floats,
+    line: Callable[[Floats, Floats], tuple[Floats, Floats]],
+) -> Axes:
+    curves, positive = _saved(metrics.curves), metrics.positive_index
+    codes = [code for code in np.flatnonzero(~np.isnan(areas)) if positive in (None, code)]
+    if not codes:
+        raise InputError(f"This curve needs two classes, and the {rows} have only one.")
+    named = codes if len(codes) <= _MOST_CURVES else sorted(codes, key=lambda c: areas[c])[:5]
+    names = [f"{style.label(metrics.classes[code], 20)}: {areas[code]:.3f}" for code in named]
+    legend_width = 0.0 if positive is not None else 0.07 * max(17, *map(len, names))
+    frame = style.axes(ax, (4.9 + legend_width, 4.5))
+    for code in sorted(set(codes) - set(named))[:200]:
+        frame.plot(*line(*curves[code]), color="#c4c4c4", linewidth=0.7)
+    colours = palette.colours(len(metrics.classes) if named is codes else len(named))
+    lines = [
+        frame.plot(*line(*curves[code]), color=colours[code if named is codes else rank])[0]
+        for rank, code in enumerate(named)
+    ]
+    frame.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    if positive is None:
+        style.legend(frame, lines, names, score)
+        detail = f"Each class against the rest, on {rows}."
+        detail += " The five lowest are named." * (named is not codes)
+    else:
+        lines[0].set_color(palette.BLUE)
+        name = style.label(metrics.classes[positive], 20)
+        detail = f"Class {name} on {rows}: {score} {areas[positive]:.3f}. Guessing is dotted."
+    style.title(frame, heading, detail)
+    return frame
+
+
+def calibration(
+    source: "Model | Metrics",
+    data: Any = None,
+    target: Any = None,
+    *,
+    classes: Any = None,
+    ax: Any = None,
+) -> Axes:
+    """How often it happened against how likely the model said it was, in ten bins."""
+    metrics, rows = _metrics(source, data, target, classes)
+    sizes, claimed, observed = _saved(metrics.calibration)
+    # Wilson's interval, which holds up in a bin of few rows.
+    middle = (observed * sizes + 1.92) / (sizes + 3.84)
+    reach = 1.96 * np.sqrt(np.abs(observed * (1 - observed)) * sizes + 0.96) / (sizes + 3.84)
+    frame, top = style.axes(ax, (4.9, 4.5)), min(1.0, 1.15 * max(*claimed, *observed, 1e-9))
+    frame.plot([0, top], [0, top], ":", color=palette.GREY, linewidth=1)
+    frame.vlines(claimed, middle - reach, middle + reach, color=palette.BLUE, alpha=0.4)
+    frame.plot(claimed, observed, "o-", color=palette.BLUE, markersize=4)
+    if metrics.positive_index is None:
+        frame.set(xlabel="probability of the predicted class", ylabel="share that were right")
+    else:
+        name = style.label(metrics.classes[metrics.positive_index], 20)
+        frame.set(xlabel=f"predicted probability of {name}", ylabel="share observed")
+    frame.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
+    style.title(frame, "Calibration", f"On {rows}, with 95% intervals. Perfect is dotted.")
+    return frame
+
+
+def _saved(values: Floats | None) -> Floats:
+    if values is None:
+        raise InputError("This model's file holds no curves. Give the data to draw them from.")
+    return values

@@ -1,0 +1,139 @@
+"""Dates as numbers: days since 1970."""
+
+import contextlib
+import datetime
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from logitlab.table import labels
+from logitlab.table.table import Coded
+
+ISO = "ISO"
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_DAYS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%Y %m", "%m %Y"] + [
+    order.replace("%b", month)
+    for order in ("%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%b %Y")
+    for month in ("%b", "%B")
+]
+_TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S %f", " %I:%M %p", " %I:%M:%S %p"]
+USUAL_CENTURY = 1969  # as POSIX has it
+_LEAST_UNUSED_YEARS = 10  # of the hundred, which show where a column's century starts
+_YEARS_AHEAD = 10  # beyond which a column of dates is taken to be of the last century
+_PUNCTUATION = re.compile(r"[-/.,\s]+|(?<=\d)(?=[A-Za-z])|(?<=[A-Za-z])(?=\d)")
+_WEEKDAY = r"(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\W+"
+_ORNAMENTS = re.compile(rf"^{_WEEKDAY}|(?<=\d)(?:st|nd|rd|th)\b|(?<=[Ss]ep)t\b|\bat\b")
+_TIME_AFTER_DAY = re.compile(
+    r"(?<=[A-Za-z]{3}\d{4}):|(?<=[A-Za-z]{3}\d\d):|(?<=/\d{4}):|(?<=\d)T(?=\d\d:)"
+)
+_ZONE = re.compile(
+    r"(?<=[\dMm]) ?(?P<name>(?![AP]M)[A-Z]{1,4}T|UTC|MSK|Z)? ?(?P<shift>[-+]\d\d:?\d\d|[-+]\d)?$"
+)
+# A zone that is not here, or that has several meanings, counts as UTC: under a day's error.
+_HOURS_AHEAD = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_HOURS_AHEAD |= {"CST": -6, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
+_YEAR_LAST = re.compile(r" (\d\d:\d\d:\d\d(?: [A-Z]{3,5})?) (\d{4})$")  # as Unix prints a date
+_YEAR_FIRST = "%y %m %d"
+_QUARTER = re.compile(r"([12]\d{3})[- ]?[Qq]([1-4])|[Qq]([1-4])[- ]?([12]\d{3})")
+_LOOKS_LIKE_ONE = re.compile(
+    r"\d{4}[- ]?[Qq][1-4]$|[Qq][1-4][- ]?\d{4}$|"
+    r"\d{4}-\d\d(?:$|-)|[01]\d/[12]\d{3}$|\d{1,4}([-/.]) ?\d{1,2}\1 ?\d{1,4}(?!\d)|"
+    rf"(?:{_WEEKDAY})?(?:\d+(?:st|nd|rd|th)?\W*)?"
+    r"(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\W*\d{1,4}(?!\d)"
+)
+
+
+def days(value: Any, order: str, century: int = USUAL_CENTURY) -> float | None:
+    """None if it is no date. `order` is ISO or one such as "%d %m %Y"; ISO text always works."""
+    moment = value
+    if not isinstance(value, datetime.date):
+        moment = _parse(str(value).strip(), order, century)
+    if moment is None:
+        return None
+    if not isinstance(moment, datetime.datetime):
+        moment = datetime.datetime.combine(moment, datetime.time())
+    return (moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH).total_seconds() / 86_400
+
+
+def _parse(text: str, order: str, century: int) -> datetime.datetime | None:
+    with contextlib.suppress(ValueError):
+        return datetime.datetime.fromisoformat(text)
+    if quarter := _QUARTER.fullmatch(text):
+        year, number = quarter[1] or quarter[4], quarter[2] or quarter[3]
+        return datetime.datetime(int(year), 3 * int(number) - 2, 1)
+    zone, text = datetime.UTC, _YEAR_LAST.sub(r" \2 \1", text)
+    if ":" in text and (found := _ZONE.search(text)):
+        text, shift = text[: found.start()], (found["shift"] or "+0").replace(":", "")
+        shift = shift if len(shift) > 2 else f"{shift[0]}0{shift[1]}00"
+        hours = _HOURS_AHEAD.get(found["name"], 0) + int(shift[:3]) + int(shift[0] + shift[3:]) / 60
+        zone = datetime.timezone(datetime.timedelta(hours=min(23, max(-23, hours))))
+    plain = _PUNCTUATION.sub(" ", _TIME_AFTER_DAY.sub(" ", _ORNAMENTS.sub("", text)))
+    # Orders that start with the year or name the month cannot be mistaken, so they always work.
+    certain = [other for other in _DAYS if not {"%d", "%m"} <= set(other.split()[:2])]
+    given = (
+        []
+        if order == ISO
+        else [order, order.replace("%y", "%Y") if "%y" in order else order.replace("%Y", "%y")]
+    )
+    times = _TIMES[1:] if ":" in text else _TIMES[:1]
+    for day, time in itertools.product([*given, *certain], times):
+        with contextlib.suppress(ValueError):
+            moment = datetime.datetime.strptime(plain, day + time)
+            year = century + (moment.year - century) % 100 if "%y" in day else moment.year
+            return moment.replace(year=year, tzinfo=zone)
+    return None
+
+
+def century(values: Sequence[Any], order: str) -> int | None:
+    """The first year that two digits can mean: amid the years that the column does not use.
+
+    None if it uses nearly all of them.
+    """
+    short = [one for one in values if isinstance(one, str) and not re.search(r"\d{4}", one)]
+    moments = (_parse(text.strip(), order, 2000) for text in short[:: 1 + len(short) // 2_000])
+    if not (years := sorted({moment.year for moment in moments if moment})):
+        return USUAL_CENTURY
+    gap, last = max((b - a, a) for a, b in itertools.pairwise([*years, years[0] + 100]))
+    if gap <= _LEAST_UNUSED_YEARS:
+        return None
+    ahead = last > datetime.date.today().year + _YEARS_AHEAD
+    return last + gap // 2 - 100 - 100 * ahead
+
+
+def orders(values: Sequence[Any], day_first: bool | None) -> list[str]:
+    """The orders that read the most of these values, if that is nearly all. Two is ambiguous."""
+    like = [
+        v for v in values if isinstance(v, datetime.date) or _LOOKS_LIKE_ONE.match(str(v).strip())
+    ]
+    if not like or len(like) < 0.9 * len(values):
+        return []
+    sample = like[:: max(1, len(like) // 300)]
+    candidates = {None: _DAYS[1:5], True: _DAYS[1:5:2], False: _DAYS[2:5:2]}[day_first]
+    if all(days(value, ISO) is not None for value in sample):
+        return [ISO]
+    read = {order: [days(value, order) for value in sample] for order in [ISO, *candidates]}
+    if day_first is None and _has_year_first(sample):
+        return [_YEAR_FIRST]
+    failures = {order: found.count(None) for order, found in read.items()}
+    best = [order for order in read if failures[order] == min(failures.values())]
+    if failures[best[0]] > 0.1 * len(sample):
+        return []
+    return best[:1] if all(read[order] == read[best[0]] for order in best) else best
+
+
+def _has_year_first(sample: Sequence[Any]) -> bool:
+    """As 23-01-31 has, if only the last number runs through the days of a month."""
+    found = [re.match(r"(\d\d)\W\d\d\W(\d\d)(?!\d)", str(value).strip()) for value in sample]
+    firsts, lasts = ({int(match[at]) for match in found if match} for at in (1, 2))
+    days_last = len(lasts) > 20 and lasts <= set(range(1, 32))
+    return all(found) and days_last and (len(firsts) <= 20 or max(firsts) > 31)
+
+
+def as_text(column: Any) -> Coded:
+    """Days since 1970 as ISO text."""
+    coded = labels.as_coded(column)
+    moments = np.rint(np.array(coded.levels) * 86_400_000).astype("M8[ms]")
+    return Coded(coded.codes, np.datetime_as_string(moments, "auto").tolist())

@@ -1,0 +1,182 @@
+"""The expressions of a formula. They are interpreted, never run, so a model file holds no code."""
+
+import ast
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from logitlab.arrays import Floats
+from logitlab.errors import InputError, listing
+from logitlab.terms import bases
+
+_PLAIN = "log log2 log10 log1p exp sqrt abs sin cos tanh floor ceil sign minimum maximum clip where"
+FUNCTIONS: dict[str, Callable[..., Any]] = {name: getattr(np, name) for name in _PLAIN.split()}
+FUNCTIONS["I"] = np.asarray
+_FROM_R = {
+    "ifelse": "where",
+    "pmin": "minimum",
+    "pmax": "maximum",
+    "ceiling": "ceil",
+    "offset": "I",
+}
+CATEGORIES = ("C", "factor", "relevel")
+_ARITY = {"minimum": 2, "maximum": 2, "clip": 3, "where": 3}
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+    ast.BitAnd: np.logical_and,
+    ast.BitOr: np.logical_or,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+    ast.Invert: np.logical_not,
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+}
+
+
+@functools.lru_cache(256)
+def parsed(text: str) -> ast.expr:
+    quoted = re.sub(r"`([^`]*)`", lambda match: f"Q({match[1]!r})", text)
+    try:
+        return ast.parse(quoted if len(quoted) <= 2_000 else "(", mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise InputError(f"The formula cannot be read at {text[:80]!r}.") from None
+
+
+def function_of(node: ast.AST) -> str | None:
+    if not isinstance(node, ast.Call):
+        return None
+    name = re.sub(r"^(np|numpy)\.", "", ast.unparse(node.func))
+    return _FROM_R.get(name, name)
+
+
+def column_of(node: ast.AST) -> str | None:
+    """The column that the node is, if it is one."""
+    match node:
+        case ast.Name(name) | ast.Call(ast.Name("Q"), [ast.Constant(str(name))], []):
+            return name
+        case ast.Attribute(owner, last) if (first := column_of(owner)) not in (None, "np", "numpy"):
+            return f"{first}.{last}"  # as R names columns
+    return None
+
+
+def columns_in(node: ast.AST) -> Iterator[str]:
+    if name := column_of(node):
+        yield name
+        return
+    children = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Call):  # the first is the function, and C's last is a level
+        children = children[1 : 2 if function_of(node) in CATEGORIES else None]
+    for child in children:
+        yield from columns_in(child)
+
+
+def evaluate(
+    text: str,
+    column: Callable[[str], Any],
+    states: list[list[float]],
+    weights: Floats | None,
+    orders: Mapping[str, Sequence[str]] = {},
+) -> Floats:
+    """Shape (rows, columns). With `weights`, what the bases learn is added to `states`.
+
+    `orders` has each category's levels, by which it compares with one of them.
+    """
+
+    def ranks(name: str, level: str) -> tuple[Any, Any]:
+        order, values = list(orders.get(name, ())), column(name)
+        if level not in order or values.dtype.kind != "U":
+            return values, level
+        distinct, codes = np.unique(values, return_inverse=True)
+        return np.array([order.index(one) if one in order else -1 for one in distinct])[
+            codes
+        ], order.index(level)
+
+    known = iter(list(states))
+
+    def value(node: ast.AST) -> Any:
+        name = function_of(node)
+        match node:
+            case _ if own := column_of(node):
+                return column(own)
+            case ast.Constant(constant) if isinstance(constant, str | int | float):
+                return constant if isinstance(constant, str) else np.float64(constant)
+            case ast.Compare(left, [operator], [ast.Constant(str(level))]) if type(
+                operator
+            ) in _OPERATORS and (own := column_of(left)):
+                return _OPERATORS[type(operator)](*ranks(own, level)) * 1.0
+            case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]) if (
+                type(operator) in _OPERATORS
+            ):
+                return _OPERATORS[type(operator)](value(left), value(right)) * 1.0
+            case ast.UnaryOp(op=sign, operand=operand) if type(sign) in _OPERATORS:
+                return _OPERATORS[type(sign)](value(operand)) * 1.0
+            case ast.Call(_, arguments, []) if name in FUNCTIONS and len(arguments) == _ARITY.get(
+                name, 1
+            ):
+                return FUNCTIONS[name](*map(value, arguments))
+            case ast.Call(_, [first, *others], keywords) if name in bases.BASES:
+                learn, apply = bases.BASES[name]
+                values = np.asarray(value(first), np.float64)
+                if weights is None:
+                    return apply(values, next(known))
+                settings = {str(one.arg): ast.literal_eval(one.value) for one in keywords}
+                used = (weights > 0) & np.isfinite(values)
+                state = learn(
+                    values[used], weights[used], *map(ast.literal_eval, others), **settings
+                )
+                states.append([float(number) for number in state])
+                return apply(values, states[-1])
+        raise InputError(
+            f"A formula cannot hold {ast.unparse(node)[:60]!r}. It takes arithmetic, "
+            "comparisons (in brackets, to join them with & or |), C "
+            f"and {listing([*FUNCTIONS, *bases.BASES], 30, quoted=False)}."
+        )
+
+    try:
+        with np.errstate(all="ignore"):
+            found = np.asarray(value(parsed(text)), np.float64)
+        return found.reshape(len(found), -1)
+    except InputError:
+        raise
+    except (
+        TypeError,
+        ValueError,
+        IndexError,
+        StopIteration,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        reason = re.sub(r"^\S+\(\)", "it", str(error))  # without our function's name
+        raise InputError(f"The formula's {text!r} cannot be worked out: {reason}") from None
+
+
+def is_condition(text: str) -> bool:
+    """Whether the expression is true or false, as I(age > 65) is."""
+    node = parsed(text)
+    while isinstance(node, ast.Call) and function_of(node) == "I" and node.args:
+        node = node.args[0]
+    return isinstance(node, ast.Compare) or isinstance(
+        getattr(node, "op", None), ast.BitAnd | ast.BitOr | ast.Invert
+    )
+
+
+def has_steps(text: str) -> bool:
+    """Whether the expression can jump, so that it has no useful slope."""
+    return any(
+        isinstance(node, ast.Compare | ast.Mod | ast.FloorDiv)
+        or function_of(node) in ("floor", "ceil", "sign", "where")
+        for node in ast.walk(parsed(text))
+    )

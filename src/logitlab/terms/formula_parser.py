@@ -1,0 +1,272 @@
+"""From a formula's text, which formulaic parses, to its terms."""
+
+import ast
+import difflib
+import keyword
+import math
+import os
+import re
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from logitlab import limits
+from logitlab.errors import InputError, listing
+from logitlab.table import labels, levels
+from logitlab.table.schema import MISSING, Schema
+from logitlab.table.table import Table
+from logitlab.terms import expressions
+from logitlab.terms.formula import Factor, Formula, Variable
+
+_QUOTED = re.compile(r"""`([^`]*)`|"[^"]*"|'[^']*'|\^|\bas\.(?=factor\()""")
+_PLACEHOLDER = re.compile(r"_column_(\d+)_")
+
+
+class Parsed(NamedTuple):
+    target: str
+    intercept: bool
+    terms: list[list[str]]  # each factor's expression
+    offset: str | None = None  # a column's name, or "offset(expression)"
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for term in self.terms for name in _columns_of(term)))
+
+    @property
+    def categorical(self) -> list[str]:
+        return [found[0] for term in self.terms for text in term if (found := _declared(text))]
+
+    @property
+    def bare(self) -> list[str]:
+        """The columns that are a factor as they are."""
+        found = (
+            expressions.column_of(expressions.parsed(text)) for term in self.terms for text in term
+        )
+        return [name for name in found if name]
+
+    def with_declared_categories(self) -> "Parsed":
+        """A category that is declared anywhere is so everywhere, and has each term once."""
+        declared = {
+            f"`{found[0]}`": text
+            for term in self.terms
+            for text in term
+            if (found := _declared(text))
+        }
+        terms = [[declared.get(text, text) for text in term] for term in self.terms]
+        return self._replace(terms=list({frozenset(term): term for term in terms}.values()))
+
+    def without(self, columns: Collection[str]) -> "Parsed":
+        kept = [term for term in self.terms if not any(one in columns for one in _columns_of(term))]
+        return self._replace(terms=kept)
+
+
+def _columns_of(term: list[str]) -> list[str]:
+    return [name for text in term for name in expressions.columns_in(expressions.parsed(text))]
+
+
+def is_formula(target: Any) -> bool:
+    """A path may start with ~, too."""
+    return isinstance(target, str) and "~" in target[1:] and not os.path.isfile(target)
+
+
+class _Spelling:
+    """Plain stand-ins for column names. formulaic confuses some quoted names with one another,
+    and a column named 1 with the intercept."""
+
+    def __init__(self, text: str) -> None:
+        self._names: list[str] = []
+        self.text = _QUOTED.sub(self._plain, text)
+
+    def _plain(self, match: re.Match[str]) -> str:
+        if (name := match[1]) is None:
+            return {"^": "**", "as.": ""}.get(
+                match[0], match[0]
+            )  # R's spellings, which Python misreads
+        plain = all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split("."))
+        if not plain and name not in self._names:
+            self._names.append(name)
+        return self.of(name)
+
+    def of(self, name: str) -> str:
+        if name in ("0", "1") and name not in self._names:
+            self._names.append(name)
+        return f"_column_{self._names.index(name)}_" if name in self._names else name
+
+    def restored(self, text: str, quote: str = "") -> str:
+        return _PLACEHOLDER.sub(lambda match: quote + self._names[int(match[1])] + quote, text)
+
+
+def parse(text: str, available: Sequence[str] = (), columns: Sequence[str] | None = None) -> Parsed:
+    """A dot stands for the `available` columns. Given all `columns`, idle parts are refused."""
+    import formulaic.parser
+
+    spelling = _Spelling(text)
+
+    def context(names: Sequence[str]) -> dict[str, Any]:
+        return {"__formulaic_variables_available__": list(map(spelling.of, names))}
+
+    def spelled(factor: Any) -> str:
+        if factor.eval_method.value == "lookup":
+            return f"`{spelling.restored(factor.expr)}`"
+        return spelling.restored(str(factor.expr), "`")
+
+    try:
+        parser = formulaic.parser.DefaultFormulaParser()
+        nodes = _nodes(parser.get_ast(spelling.text, context=context(available)))
+        _require_few_products(nodes, len(columns or available))
+        whole: Any = formulaic.Formula(spelling.text, _context=context(available))
+        if isinstance(whole.rhs, tuple):
+            raise ValueError("it has no random effects or parts, so | belongs only inside I(...).")
+        (target,), texts = (
+            whole.lhs[0].factors,
+            [list(map(spelled, one.factors)) for one in whole.rhs],
+        )
+        if columns is not None:
+            _require_effects(
+                nodes,
+                context(columns) | {"__formulaic_variables_used_lhs__": []},
+                spelling,
+                columns,
+            )
+    except Exception as error:  # it raises Python's own errors too
+        reason = spelling.restored(str(error).partition("\n")[0])
+        raise InputError(f"The formula {text[:200]!r} cannot be read: {reason}") from None
+    if len(whole.lhs) > 1 or target.eval_method.value != "lookup":
+        raise InputError(f"The left of the formula {text!r} must be the name of one column.")
+    offsets = [term for term in texts if len(term) == 1 and term[0].startswith("offset(")]
+    terms = [term for term in texts if term != ["1"] and term not in offsets]
+    if any(re.search(r"\boffset\(", text) for term in terms for text in term):
+        raise InputError("An offset has no coefficient, so it cannot be part of another term.")
+    parsed = Parsed(spelling.restored(target.expr), ["1"] in texts, terms)
+    return parsed._replace(offset=_offset([term[0] for term in offsets], parsed.columns))
+
+
+def _offset(calls: list[str], inputs: list[str]) -> str | None:
+    if not calls:
+        return None
+    total = " + ".join(call.removeprefix("offset") for call in calls)
+    name = expressions.column_of(expressions.parsed(total))
+    return (
+        name
+        if name and name not in inputs
+        else f"offset{total if len(calls) == 1 else f'({total})'}"
+    )
+
+
+def _nodes(tree: Any) -> list[Any]:
+    """Each before its arguments."""
+    nodes = [tree]
+    for node in nodes:
+        nodes += getattr(node, "args", ())
+    return nodes
+
+
+def _require_effects(
+    nodes: list[Any], context: dict[str, Any], spelling: _Spelling, columns: Sequence[str]
+) -> None:
+    """The algebra of formulas drops, without a word, parts that were surely meant to count."""
+
+    def terms(node: Any) -> set[str]:
+        found = node.to_terms(context=context)
+        return {":".join(sorted(one.expr for one in term.factors)) for term in found}
+
+    for node in nodes:
+        if len(getattr(node, "args", ())) != 2:
+            continue
+        symbol, (left, right) = node.operator.symbol, node.args
+        if symbol == "-" and (absent := sorted(terms(right) - terms(left) - {"1"})):
+            close = difflib.get_close_matches(spelling.restored(absent[0]), columns[:5000], 1)
+            hint = f" Did you mean {close[0]!r}?" if close and close != absent[:1] else ""
+            raise ValueError(f"it removes {absent[0]!r}, which is not among its terms.{hint}")
+        power = symbol == "**" and str(right) != "1"
+        if (power or symbol in (":", "*")) and len(own := terms(left)) == 1 and terms(node) == own:
+            raise ValueError(
+                f"{min(own)} times itself is {min(own)} there. For its square, write "
+                f"I({min(own)}**2)."
+            )
+
+
+def _require_few_products(nodes: list[Any], columns: int) -> None:
+    """A few characters can stand for more terms than could ever be written out."""
+    terms: dict[int, int] = {}
+    for node in reversed(nodes):
+        symbol = node.operator.symbol if hasattr(node, "args") else None
+        parts = [terms[id(one)] for one in getattr(node, "args", ())]
+        products = math.prod(parts) if symbol in ("*", ":") else 0
+        if symbol == "**" and str(node.args[1]).isdecimal():
+            power = int(str(node.args[1]))
+            products = max(power, parts[0] ** min(power, 30))
+        if products > limits.MAX_PRODUCTS:
+            raise ValueError(f"it multiplies out to over {limits.MAX_PRODUCTS:,} products.")
+        plain = {None: 1, ".": columns, ":": 0}.get(symbol, sum(parts))
+        terms[id(node)] = plain + products
+
+
+def _declared(text: str) -> tuple[str, Any] | None:
+    """The column of C(column), and the reference level of C(column, Treatment(level))."""
+    node = expressions.parsed(text)
+    if (
+        not isinstance(node, ast.Call)
+        or expressions.function_of(node) not in expressions.CATEGORIES
+    ):
+        return None
+    arguments = [*node.args, *(one.value for one in node.keywords)]
+    if arguments and (inner := _declared(ast.unparse(arguments[0]))):  # relevel(factor(k), "b")
+        arguments[0] = ast.Name(inner[0])
+    match arguments:
+        case [first] if name := expressions.column_of(first):
+            return name, None
+        case [first, ast.Constant(level)] if name := expressions.column_of(first):
+            return name, level
+        case [first, ast.Call() as call] if (name := expressions.column_of(first)) and (
+            expressions.function_of(call) in ("Treatment", "contr.treatment")
+        ):
+            given = [*call.args, *(one.value for one in call.keywords)]
+            if all(isinstance(one, ast.Constant) for one in given):
+                return name, ast.literal_eval(given[0]) if given else None
+    raise InputError(f"A category is C(column) or C(column, Treatment(level)), not {text!r}.")
+
+
+def applied(parsed: Parsed, schema: Schema, with_references: bool) -> Schema:
+    """The schema with its formula. It gives every level a code; R's rule leaves some out here."""
+    fields = schema.fields and list(schema.fields)
+    coded = schema.code_columns()
+    inputs, numeric, variables = Table(schema.inputs.names, [], True), schema.numeric, {}
+    for name in parsed.columns:
+        at = inputs.find(name, "the formula")
+        field = schema.fields[at] if schema.fields else None
+        known = [*field.levels, *[MISSING] * field.had_blanks] if field else []
+        number = numeric.index(at) if at in numeric else -1
+        variables[name] = Variable(inputs.names[at], number, coded.get(at, -1), known)
+
+    def category(text: str) -> tuple[str, Any] | None:
+        name = expressions.column_of(expressions.parsed(text))
+        return (name, None) if name and variables[name].number < 0 else _declared(text)
+
+    spanned: list[set[str]] = [set()] * parsed.intercept
+    terms = []
+    for texts in parsed.terms:
+        keys, factors = [(category(text) or [text])[0] for text in texts], []
+        for text, key in zip(texts, keys, strict=True):
+            if (found := category(text)) is None:
+                factors.append(Factor(text))
+                continue
+            known, rest = variables[key].levels, set(keys) - {key}
+            (first,) = [0] if found[1] is None else labels.match([levels.as_text(found[1])], known)
+            if first is None:
+                raise InputError(f"{key!r} has no level {found[1]!r}. It has {listing(known)}.")
+            if fields and (found[1] is not None or with_references):
+                at = inputs.find(key, "the formula")
+                fields[at] = fields[at]._replace(base=first)
+            reduced = with_references and rest in spanned
+            factors.append(
+                Factor(key, [at for at in range(len(known)) if at != first or not reduced])
+            )
+            spanned.append(rest)
+        spanned.append(set(keys))
+        terms.append(factors)
+    terms += [
+        [Factor(name, list(range(len(variable.levels))))]  # a number's codes and blanks
+        for name, variable in variables.items()
+        if variable.number >= 0 and variable.levels
+    ]
+    return schema._replace(fields=fields, formula=Formula(variables, terms))

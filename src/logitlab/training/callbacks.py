@@ -1,0 +1,71 @@
+"""Coefficients going into a fit and coming out of its steps, in the user's order and units."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitlab.api.model import Model
+from logitlab.arrays import Floats
+from logitlab.errors import InputError
+from logitlab.model.record import named_terms
+from logitlab.table.schema import Schema
+from logitlab.training.problem import Problem, Slopes
+from logitlab.training.solving import OnStep
+
+
+class Step(NamedTuple):
+    """What a callback is told. `coef` and `intercept` are as on `Model`."""
+
+    number: int  # from 1
+    objective: float  # per row
+    coef: Floats
+    intercept: Any
+
+
+def start(given: Any, problem: Problem, schema: Schema) -> Slopes | None:
+    if given is None:
+        return None
+    names, order = named_terms(schema, problem.features.factors)
+    if isinstance(given, Model):  # a term that it lacks starts at zero
+        own = dict(zip(given.terms, np.atleast_2d(given.coef).T, strict=True))
+        first = np.atleast_1d(given.intercept)
+        given = np.column_stack(
+            [first] * problem.task.intercept + [own.get(name, 0 * first) for name in names]
+        )
+    intercepts, coef = split_coefficients(given, "start", len(order), problem)
+    return problem.from_reported(coef[:, np.argsort(order)], intercepts)
+
+
+def split_coefficients(
+    given: Any, name: str, terms: int, problem: Problem
+) -> tuple[Floats, Floats]:
+    """The intercepts and the rest, of numbers that are laid out as in `summary().coef`."""
+    outputs, intercept = problem.shape[0], problem.task.intercept
+    try:
+        values = np.array(given, np.float64).reshape(outputs, terms + intercept)
+    except (TypeError, ValueError):
+        values = np.array(np.nan)
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"{name} must hold {terms + intercept:,} finite numbers"
+            + f" for each of {outputs} classes" * (outputs > 1)
+            + f": {'the intercept, then ' * intercept}one for each term."
+        )
+    return (values[:, 0], values[:, 1:]) if intercept else (np.zeros(outputs), values)
+
+
+def listener(callback: Callable[[Step], object] | None, problem: Problem, schema: Schema) -> OnStep:
+    if callback is None:
+        return None
+    order, numbers = named_terms(schema, problem.features.factors)[1], itertools.count(1)
+
+    def on_step(coefs: Floats, value: float) -> None:
+        coef, intercept = problem.reported(coefs)
+        if len(coef) == 1:
+            callback(Step(next(numbers), value, coef[0, order], float(intercept[0])))
+        else:
+            callback(Step(next(numbers), value, coef[:, order], intercept))
+
+    return on_step

@@ -1,0 +1,54 @@
+"""Of the coefficients that are equally good, the one set that is reported.
+
+Without this, the order of the rows would decide between them.
+"""
+
+import numpy as np
+
+from logitlab.arrays import Floats
+from logitlab.penalty import Penalty
+from logitlab.training.problem import Problem
+
+
+def settled(problem: Problem, penalty: Penalty, coefs: Floats) -> Floats:
+    lasso = penalty.norms is not None and penalty.norms.groups is None
+    multinomial = problem.task.link.kind == "multinomial"
+    if multinomial and not penalty.lam:
+        return coefs - coefs[0]  # the first class is the reference
+    if multinomial:
+        coefs = coefs - _shift_of_classes(penalty, coefs, lasso)
+    if lasso and problem.task.intercept and problem.features.sizes:
+        coefs = _with_commoner_levels_at_zero(problem, penalty, coefs.copy())
+    if multinomial and problem.task.intercept:
+        coefs[:, -1] -= problem.plain(coefs).intercept.mean()
+    return coefs
+
+
+def _shift_of_classes(penalty: Penalty, coefs: Floats, lasso: bool) -> Floats:
+    """It leaves the probabilities alone.
+
+    It is free for a term without a penalty and, with an even number of classes, between a lasso
+    term's two middle values.
+    """
+    shift = coefs.mean(axis=0) * penalty.free
+    if lasso and len(coefs) % 2 == 0:
+        terms = np.flatnonzero(coefs.any(axis=0) & (penalty.ridge == 0) & ~penalty.free)
+        low, high = np.sort(coefs[:, terms], axis=0)[len(coefs) // 2 - 1 :][:2]
+        shift[terms] = np.where(coefs[:, terms].mean(axis=0) < (low + high) / 2, low, high)
+    return shift
+
+
+def _with_commoner_levels_at_zero(problem: Problem, penalty: Penalty, coefs: Floats) -> Floats:
+    """A lasso is as happy with yes = 1 as with no = -1, and so for any even number of levels."""
+    assert penalty.norms is not None
+    first = problem.features.values.shape[1]
+    for span in problem.features.categories:
+        terms = slice(first + span.start, first + span.stop)
+        shares, strength = problem.features.statistics.mean[terms], penalty.norms.strength[terms]
+        even = len(shares) % 2 == 0 and np.ptp(strength) == 0 and not penalty.ridge[terms].any()
+        for row in coefs if even and shares.sum() > 1 - 1e-12 else ():
+            middle = np.sort(np.argsort(row[terms], kind="stable")[len(shares) // 2 - 1 :][:2])
+            shift = row[terms][middle[shares[middle].round(12).argmax()]]
+            row[terms] -= shift
+            row[-1] += shift
+    return coefs

@@ -1,0 +1,76 @@
+"""The centre and scale in which a fit sees each column. They never change the answer."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats
+from logitlab.design import Design, matrix_design
+from logitlab.design.joined import JoinedDesign
+from logitlab.design.sparse import sparse_design
+from logitlab.penalty import Norms, Penalty
+from logitlab.training.features import Features, Shrinkage
+
+
+class Conditioning(NamedTuple):
+    """A fit sees (x - centre) * scale, and the penalty sees its coefficient times `units`."""
+
+    centre: Floats
+    scale: Floats
+    units: Floats
+    useful: Array  # false for a column that adds nothing to the intercept: its coefficient is 0
+    intercept: bool
+
+    def penalty(self, asked: float, unit: float, shrinkage: Shrinkage) -> Penalty:
+        """On the coefficients of the design, whose last column is the intercept's.
+
+        The objective's weights are the user's over `unit`.
+        """
+        (ratio, groups, weights), lam = shrinkage, asked / unit
+        ridge = np.empty(len(self.scale) + 1)
+        stiffness = np.minimum((lam * (1 - ratio)) ** 0.5 * self.units, 1e15) ** 2
+        if weights is not None:  # a group's weight is its norm's, but 0 lifts all of its penalty
+            stiffness *= weights if groups is None else weights > 0
+        ridge[:-1], ridge[-1] = np.where(self.useful, stiffness, 1.0), not self.intercept
+        if not lam * ratio:
+            return Penalty(ridge, None, asked)
+        strength = np.zeros(len(ridge))
+        factors = lam * ratio * (1.0 if weights is None else weights)
+        if groups is None:
+            strength[:-1] = np.where(self.useful, np.minimum(factors * self.units, 1e100), 1e100)
+            return Penalty(ridge, Norms(strength), asked)
+        # Constant columns make one more group, which is held at zero. The intercept is the last.
+        count = int(groups.max(initial=-1)) + 1
+        strength = np.append(np.full(count + 1, 1e100), 0.0)
+        strength[groups] = factors
+        groups = np.append(np.where(self.useful, groups, count), count + 1)
+        return Penalty(
+            ridge,
+            Norms(strength, groups, np.append(np.where(self.useful, self.units, 1), 1)),
+            asked,
+        )
+
+
+def condition(features: Features, lam_per_weight: float, intercept: bool) -> Conditioning:
+    """Give every numeric column about the same curvature, counting the penalty's."""
+    typical, mean, deviation, *_ = features.statistics
+    centre = typical if intercept else np.zeros(len(typical))
+    size = deviation if intercept else np.hypot(mean, deviation)
+    useful = size > 0
+    ratio, _, weights = features.shrinkage
+    ridge = lam_per_weight * (1 - ratio) * (1.0 if weights is None else weights)
+    scale = 1.0 / np.where(useful, np.hypot(size, 3 * ridge**0.5 * features.units), np.inf)
+    scale[features.values.shape[1] :] = 1.0  # indicators stay as codes
+    return Conditioning(centre, scale, features.units * scale, useful, intercept)
+
+
+def design(features: Features, conditioning: Conditioning) -> Design:
+    count = features.values.shape[1]
+    centre, scale = conditioning.centre[:count], conditioning.scale[:count]
+    if features.indicators is None:
+        return matrix_design(features.values, centre, scale, conditioning.intercept)
+    largest = features.categories[int(np.argmax(features.sizes))]
+    indicators = sparse_design(features.indicators, conditioning.intercept, largest)
+    if not count:
+        return indicators
+    return JoinedDesign(matrix_design(features.values, centre, scale, False), indicators)

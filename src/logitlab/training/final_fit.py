@@ -1,0 +1,82 @@
+"""The fit of the chosen candidate to all of the training rows, and its record."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from logitlab.dataset.preparation import Encoding, Prepared
+from logitlab.model.record import Record
+from logitlab.options.request import Request
+from logitlab.training import callbacks, solving
+from logitlab.training.features import Shrinkage
+from logitlab.training.problem import Problem
+from logitlab.training.search import Choice
+from logitlab.training.solving import Trained
+
+
+class Fitted(NamedTuple):
+    prepared: Prepared
+    encoding: Encoding
+    choice: Choice
+    problem: Problem
+    trained: Trained
+
+
+def train(prepared: Prepared, encoding: Encoding, choice: Choice, request: Request) -> Fitted:
+    if choice.lam == 0 and not request.unpenalised:  # it was chosen, so it has no references yet
+        encoding = prepared.encode(request.wishes, with_references=True)
+        plain = choice.recipe._replace(shrinkage=Shrinkage(), formula=encoding.schema.formula)
+        choice = choice._replace(recipe=plain)
+    problem, optimiser = prepared.problem(encoding, choice.recipe, choice.lam), request.optimiser
+    start = callbacks.start(optimiser.start, problem, encoding.schema)
+    on_step = callbacks.listener(optimiser.callback, problem, encoding.schema)
+    if optimiser.method == "auto":
+        near = None if problem.features.rotation else start or choice.near
+        trained = solving.train(problem, choice.lam, near, on_step)
+    else:
+        centred, how = choice.recipe.standardize is True, optimiser[:3]
+        trained = solving.train_by_textbook(problem, choice.lam, centred, start, on_step, *how)
+    return Fitted(prepared, encoding, choice, problem, trained)
+
+
+def record(fitted: Fitted, request: Request) -> Record:
+    """It has no findings yet."""
+    prepared, encoding, choice, problem, trained = fitted
+    rows, task, terms = prepared.rows, problem.task, problem.features
+    coef, intercept = problem.reported(trained.coefs)
+    ratio, groups, weights = choice.recipe.shrinkage
+    return Record(
+        schema=encoding.schema,
+        target=rows.name_of("target"),
+        offset=rows.name_of("offset")
+        or (request.offset if isinstance(request.offset, str) else rows.offset is not None),
+        classes=rows.target.levels,
+        link=task.link,
+        predictor=problem.predictor(trained.coefs),
+        factors=terms.factors,
+        coef=coef,
+        intercept=intercept,
+        spread=terms.spread * coef.any(axis=0),
+        reach=None if encoding.schema.fields or terms.basis else terms.reach * coef.any(axis=0),
+        has_intercept=task.intercept,
+        lam=choice.lam,
+        l1_ratio=ratio,
+        groups=0 if groups is None or not ratio else int(groups.max()) + 1,
+        unpenalised=0 if weights is None else int(np.count_nonzero(weights == 0)),
+        standardize=choice.recipe.standardize,
+        method=request.optimiser.method,
+        status=trained.status,
+        gap=trained.gap,
+        history=trained.history,
+        passes=trained.passes + 1,
+        metric=choice.metric,
+        trials=list(choice.trials),
+        trace=choice.trace,
+        notes=[*rows.notes, *encoding.notes, *choice.notes],
+        sample=prepared.sample,
+        firth=task.firth,
+        one_outcome=problem.one_outcome_levels(encoding.encoded),
+        separating=[],
+        separated_classes=[],
+        evidence=None,
+    )

@@ -1,0 +1,75 @@
+"""The values of lam to try, from where the data says that they matter.
+
+A ridge takes ... 0.3, 1, 3, 10 ... With an L1 part the steps are finer, and they start from the
+least lam that zeroes everything.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from logitlab.training.features import Features
+
+_MOST_DECADES = 20
+_RUNGS = {2: (1, 3), 6: (1, 1.5, 2.2, 3.3, 4.7, 6.8)}
+
+
+class Grid(NamedTuple):
+    density: int  # values in a decade
+    first: int
+    directions: tuple[int, ...]
+    quiet_below: float  # in raw units, a small column may count only after a long level stretch
+
+    def value(self, index: int) -> float:
+        return float(f"{_RUNGS[self.density][index % self.density]}e{index // self.density}")
+
+
+def of(features: Features, curvature: float, top: float | None) -> Grid:
+    """`curvature` is the total weight times p (1 - p): about what halves a ridge fit."""
+    sizes = np.square(features.statistics.deviation / features.units)
+    sizes = sizes[sizes > 0] if sizes.any() else np.ones(1)
+    small = curvature * float(np.quantile(sizes, 0.1, method="lower"))
+    if top is None:
+        first = round(2 * math.log10(0.1 * curvature * float(sizes.mean())))
+        return Grid(2, first, (-1, 1), small / 10)
+    return Grid(6, math.ceil(6 * math.log10(top) + 0.1), (-1,), small**0.5)
+
+
+def search(grid: Grid, attempt: Callable[[float], tuple[float, float]]) -> None:
+    """Walk down from a strong penalty, then up, until the best value is clear of both edges.
+
+    `attempt` gives a value's held-out log loss and its score, of which lower is better.
+    """
+    results = {grid.first: attempt(grid.value(grid.first))}
+    for step in grid.directions:
+        edge = grid.first
+        while len(results) < _MOST_DECADES * grid.density and not _done(
+            results, edge, step, grid.value(edge) < grid.quiet_below, grid.density
+        ):
+            edge += step
+            results[edge] = attempt(grid.value(edge))
+    # Where the loss is sharply curved, the lowest point of a parabola is worth one more try.
+    best = min(results, key=results.__getitem__)
+    if best - 1 in results and best + 1 in results:
+        below, middle, above = (results[at][0] for at in (best - 1, best, best + 1))
+        shift = (below - above) / (2 * (below + above - 2 * middle) + 1e-300)
+        if shift * (below - above) / 4 > 1e-3 * middle:
+            attempt(float(f"{grid.value(best) * 10 ** (shift / grid.density):.2g}"))
+
+
+def _done(
+    results: dict[int, tuple[float, float]], edge: int, step: int, may_rest: bool, density: int
+) -> bool:
+    if edge - step * (density // 2) not in results:
+        return False
+    losses = [results[at][0] for at in (edge, edge - step, edge - 2 * step) if at in results]
+    may_rest = may_rest or step > 0
+    if may_rest and len(losses) == 3 and max(losses) - min(losses) < 1e-4 * max(losses[0], 0.1):
+        return True  # lam no longer matters
+    best = min(results, key=lambda at: results[at][::-1])
+    lowest = min(results, key=results.__getitem__)
+    clearly_worse = losses[0] > (1.002 if may_rest else 1.02) * results[lowest][0]
+    past = abs(best - edge) >= density // 2
+    return past and (clearly_worse or (may_rest and abs(lowest - edge) >= density))

@@ -1,0 +1,175 @@
+"""Choosing lam, l1_ratio, degree and standardize by held-out rows."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from logitlab import progress
+from logitlab.arrays import Floats
+from logitlab.errors import InputError
+from logitlab.model.prediction import Scorable
+from logitlab.model.record import Trace, Trial
+from logitlab.solvers import Path
+from logitlab.training import criterion, grid
+from logitlab.training.canonical import settled
+from logitlab.training.features import Recipe
+from logitlab.training.fold_scores import Bench, Marks
+from logitlab.training.problem import Problem, Slopes
+from logitlab.training.solving import largest_useful_lam, train
+
+LOWER_IS_BETTER = ("log_loss", "brier")
+_USUAL_VALUES = 8  # of an automatic grid, for the estimate of the time left
+
+
+class Choice(NamedTuple):
+    recipe: Recipe
+    lam: float
+    metric: str
+    trials: Sequence[Trial] = ()
+    held_out: Scorable | None = None
+    near: Slopes | None = None  # one fold's fit, for the final one to start from
+    trace: Trace | None = None
+    notes: Sequence[str] = ()
+
+
+class _Runner:
+    """One fold's fits along a run of lam."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._paths: list[Path] = []
+
+    def fits(self, lams: list[float]) -> Iterator[Floats]:
+        """The coefficients for each of some falling lams."""
+        problem = self._problem
+        if problem.task.firth:
+            yield train(problem, 0.0).coefs
+            return
+        self._paths = self._paths or [Path(*pair) for pair in problem.objectives(lams[0] / 10)]
+        found = (path.solve(problem.penalty, lams, None) for path in self._paths)
+        for parts in zip(*found, strict=True):
+            yield np.concatenate([one.point.coefs for one in parts])
+
+
+class _Rank(NamedTuple):
+    """Lower is better, by each field in turn."""
+
+    score: float
+    loss: float  # with the prior's cost, if lam is automatic
+    tie_width: float
+    run: int  # the first trial with the same recipe
+
+
+class _Search:
+    def __init__(self, bench: Bench, metric: str, keep_all: bool, expected: int) -> None:
+        self._bench, self._metric, self._keep_all = bench, metric, keep_all
+        self._sign = 1 if metric in LOWER_IS_BETTER else -1
+        self._clock, self._expected = progress.Clock(), expected
+        self._ranks: list[_Rank] = []
+        self.trials: list[Trial] = []
+        self.traces: dict[int, Trace | None] = {}  # by the first trial of their run
+        self.outcomes: dict[int, tuple[Recipe, Scorable, Slopes | None]] = {}
+
+    def run(self, recipe: Recipe, lams: Sequence[float] | None) -> None:
+        problems, predictors = zip(*self._bench.folds(recipe), strict=True)
+        runners, last = list(map(_Runner, problems)), problems[-1]
+        terms, form, before = last.features, last.penalty(1.0), len(self.trials)
+        walked: dict[float, Floats] = {}
+        prior = None
+        if lams is None:
+            ratio = recipe.shrinkage.l1_ratio
+            prior = criterion.Prior.of(terms, ratio, self._bench.row_weight)
+
+        def attempt(run: list[float]) -> tuple[float, float]:
+            found = zip(*(runner.fits(run) for runner in runners), strict=True)
+            for lam in run:
+                share = len(self.trials) / max(self._expected, len(self.trials) + 2)
+                with self._clock.stage(f"trying lam {lam:g} at degree {max(recipe.orders)}", share):
+                    fits = next(found)
+                    held = [predict(coefs) for predict, coefs in zip(predictors, fits, strict=True)]
+                near = None
+                if lam and not terms.rotation:  # rotated terms are a fold's own
+                    near = last.plain(settled(last, form, fits[-1]))
+                if near and recipe.shrinkage.l1_ratio:
+                    walked[lam] = near.slopes.astype(np.float32)
+                marks = self._bench.judge(held, self._metric)
+                loss = marks.loss + (prior.cost(lam) / marks.evidence if prior else 0.0)
+                score = loss if self._metric == "log_loss" else self._sign * marks.score
+                if math.isnan(score):
+                    score = math.inf
+                else:
+                    rank = _Rank(score, loss, criterion.tie_width(loss, marks.evidence), before)
+                    self._record(recipe, lam, marks, near, rank)
+            return loss, score
+
+        if lams is None:
+            curvature = float(np.mean(last.totals * (1 - last.totals / last.totals.sum())))
+            top = max(map(largest_useful_lam, problems)) if recipe.shrinkage.l1_ratio else None
+            grid.search(grid.of(problems[0].features, curvature, top), lambda lam: attempt([lam]))
+        else:
+            attempt(sorted(lams, reverse=True))
+        self.traces[before] = None
+        if len(walked) > 1:
+            order = slice(None) if terms.places is None else terms.places
+            coefs = [walked[lam][:, order] for lam in sorted(walked)]
+            self.traces[before] = Trace.of(np.array(sorted(walked)), coefs, terms.spread)
+
+    def _record(
+        self, recipe: Recipe, lam: float, marks: Marks, near: Slopes | None, rank: _Rank
+    ) -> None:
+        spread = [value for value in marks.of_parts if not math.isnan(value)]
+        error = float(np.std(spread, ddof=1) / len(spread) ** 0.5) if len(spread) > 1 else 0.0
+        self.outcomes[len(self.trials)] = recipe, marks.rows, near
+        self._ranks.append(rank)
+        degree, ratio = max(recipe.orders) if recipe.expands else 1, recipe.shrinkage.l1_ratio
+        self.trials.append(Trial(lam, degree, recipe.standardize, marks.score, error, ratio))
+        if not self._keep_all:
+            self.outcomes = {at: self.outcomes[at] for at in self._tied()}
+
+    @property
+    def best(self) -> int:
+        return min(range(len(self._ranks)), key=self._ranks.__getitem__)
+
+    def _tied(self) -> list[int]:
+        """The trials that the held-out rows cannot tell from the best one."""
+        best = self._ranks[self.best]
+        return [
+            at
+            for at in self.outcomes
+            if (rank := self._ranks[at]).loss <= best.loss + best.tie_width
+            if self._metric == "log_loss" or rank.score == best.score
+        ]
+
+    def strongest_tied(self) -> int:
+        """Values of lam compare only within one recipe."""
+        run = self._ranks[self.best].run
+        rivals = (at for at in self._tied() if self._ranks[at].run == run)
+        return max(rivals, key=lambda at: self.trials[at].lam)
+
+    def simplest_within_an_error(self) -> int:
+        best = self.trials[self.best]
+        # Values of lam compare only under one standardize and one l1_ratio.
+        alike = (
+            at
+            for at, trial in enumerate(self.trials)
+            if self._sign * (trial.score - best.score) <= best.error
+            if (trial.standardize, trial.l1_ratio) == (best.standardize, best.l1_ratio)
+        )
+        return min(alike, key=lambda at: (self.trials[at].degree, -self.trials[at].lam))
+
+
+def choose(
+    bench: Bench, recipes: Sequence[Recipe], lams: Sequence[float] | None, metric: str, one_se: bool
+) -> Choice:
+    """`lams` of None asks for a grid derived from the data."""
+    search = _Search(bench, metric, one_se, len(recipes) * (len(lams) if lams else _USUAL_VALUES))
+    for recipe in recipes:
+        search.run(recipe, lams)
+    if not search.trials:
+        raise InputError(f"{metric} is undefined on the held-out rows. Choose another metric.")
+    chosen = search.simplest_within_an_error() if one_se else search.strongest_tied()
+    recipe, held_out, near = search.outcomes[chosen]
+    trace = search.traces[max(first for first in search.traces if first <= chosen)]
+    return Choice(recipe, search.trials[chosen].lam, metric, search.trials, held_out, near, trace)

@@ -1,0 +1,155 @@
+"""Minimising a problem's objective, by the solver or by a textbook method."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from logitlab import limits, progress
+from logitlab.arrays import Floats
+from logitlab.errors import InputError
+from logitlab.objective import Point
+from logitlab.penalty import Penalty
+from logitlab.solvers import Path, Solution, Status, minimise, promised_gap, textbook
+from logitlab.solvers.firth import minimise_firth
+from logitlab.training.canonical import settled
+from logitlab.training.coordinates import Coordinates
+from logitlab.training.problem import Problem, Slopes
+
+_LARGEST_GAP = 1e-3
+_WORST_FIRST: tuple[Status, ...] = ("stopped", "separated", "converged")
+
+OnStep: TypeAlias = Callable[[Floats, float], None] | None  # coefficients, objective per row
+
+
+class Trained(NamedTuple):
+    coefs: Floats
+    status: Status
+    gap: float
+    history: Floats
+    margins: Floats  # of every row
+    passes: int
+
+
+def train(
+    problem: Problem, lam: float, near: Slopes | None = None, on_step: OnStep = None
+) -> Trained:
+    """`near` is a fit of the same terms to start from."""
+    solutions, margins, passes = [], [], 0
+    near = near or problem.near(lam)
+    warm = near is not None
+    coefs = problem.conditioned(near) if near else np.zeros(problem.shape)
+    for index, (objective, cold) in enumerate(problem.objectives(lam)):
+        own = coefs[index : index + len(cold)]
+
+        def stepped(point: Point, own: Floats = own) -> None:
+            if on_step:
+                own[:] = point.coefs
+                on_step(
+                    settled(problem, problem.penalty(lam), coefs), point.value * problem.per_row
+                )
+
+        start = cold
+        if warm:
+            start = own.copy() if objective.penalty.norms else objective.loss.canonical(own.copy())
+        if problem.task.firth:
+            solutions.append(minimise_firth(objective, start, problem.unit))
+        else:
+            gap = _LARGEST_GAP / problem.unit
+            solutions.append(minimise(objective, start, gap, warm, stepped if on_step else None))
+        margins.append(objective.source.margins())
+        passes += objective.passes
+    trained = _combined(problem, objective.penalty, solutions, passes)
+    return trained._replace(margins=margins[0] if len(margins) == 1 else np.concatenate(margins))
+
+
+def train_along(
+    problem: Problem, lams: list[float], proven: bool
+) -> Iterator[tuple[float, Trained]]:
+    """The fit of each lam, from the strongest down. None has margins."""
+    pairs = list(problem.objectives(min(lams) or max(lams) / 10))
+    paths, form = [Path(*pair, len(lams)) for pair in pairs], pairs[0][0].penalty
+    falling, clock = sorted(set(lams), reverse=True), progress.Clock()
+    largest_gap = _LARGEST_GAP / problem.unit if proven else None
+    found = [path.solve(problem.penalty, falling, largest_gap) for path in paths]
+    for number, (lam, *solutions) in enumerate(zip(falling, *found, strict=True), 1):
+        clock.report(f"lam {lam:.3g}, {number} of {len(falling)}", (number / len(falling)) ** 2)
+        yield lam, _combined(problem, form, solutions, sum(one.passes for one, _ in pairs))
+
+
+def largest_useful_lam(problem: Problem) -> float:
+    """The least lam that zeroes every penalised coefficient. A ridge counts as l1_ratio 0.001."""
+    shrinkage, largest = problem.features.shrinkage, 0.0
+    shrinkage = shrinkage._replace(l1_ratio=shrinkage.l1_ratio or 0.001)
+    norms = problem.conditioning.penalty(1.0, problem.unit, shrinkage).norms
+    assert norms is not None
+    for objective, start in problem.objectives(1.0):
+        objective.penalty = problem.conditioning.penalty(
+            1e90, 1.0, shrinkage._replace(l1_ratio=1.0)
+        )
+        if objective.penalty.free[:-1].any() or problem.task.offset is not None:
+            start = minimise(objective, start, _LARGEST_GAP / problem.unit).point.coefs
+        ratios = norms.pulls(objective.at(start).gradient) / norms.strength
+        largest = max(largest, ratios.max(where=norms.strength > 0, initial=0.0))
+    return largest if largest > 1e-60 else 1.0
+
+
+def _combined(
+    problem: Problem, penalty: Penalty, solutions: list[Solution], passes: int
+) -> Trained:
+    steps = max(len(solution.history) for solution in solutions)
+    histories = [one.history + one.history[-1:] * (steps - len(one.history)) for one in solutions]
+    return Trained(
+        settled(problem, penalty, np.concatenate([one.point.coefs for one in solutions])),
+        min((solution.status for solution in solutions), key=_WORST_FIRST.index),
+        problem.unit * sum(solution.gap for solution in solutions),
+        np.add.reduce(histories) * problem.per_row,
+        np.empty((0, 0)),
+        passes,
+    )
+
+
+def train_by_textbook(
+    problem: Problem,
+    lam: float,
+    centred: bool,
+    start: Slopes | None,
+    on_step: OnStep,
+    method: textbook.Method,
+    rate: float,
+    steps: int,
+) -> Trained:
+    """The solver runs too, but only to measure how far from the minimum the method ends."""
+    coordinates = Coordinates(problem, lam, centred)
+    point = coordinates.point(start) if start else np.zeros(problem.shape)
+    if method == "bfgs" and point.size > limits.MAX_BFGS_COEFFICIENTS:
+        raise InputError(
+            f"bfgs takes up to {limits.MAX_BFGS_COEFFICIENTS:,} coefficients, and this model has "
+            f"{point.size:,}. Use cg, or the default method."
+        )
+    history: list[float] = []
+    penalty, clock = problem.penalty(lam), progress.Clock()
+
+    def function(flat: Floats) -> tuple[float, Floats]:
+        value, gradient = coordinates.evaluate(flat.reshape(problem.shape))
+        return value, gradient.ravel()
+
+    def stepped(flat: Floats, value: float) -> None:
+        point[:] = flat.reshape(problem.shape)
+        history.append(value)
+        clock.report(f"step {len(history):,} of {steps:,}", len(history) / steps)
+        if on_step:
+            on_step(settled(problem, penalty, coordinates.coefs(point)), value)
+
+    textbook.descend(function, point.flatten(), method, rate, steps, stepped)
+    value, best = coordinates.evaluate(point)[0], train(problem, lam)
+    gap = max(0.0, (value - best.history[-1]) * problem.task.size) + best.gap
+    close = gap <= promised_gap(value * problem.task.size, _LARGEST_GAP)
+    return Trained(
+        settled(problem, penalty, coordinates.coefs(point)),
+        best.status if close or best.status == "separated" else "stopped",
+        gap,
+        np.array(history or [value]),
+        np.concatenate([objective.source.margins() for objective in coordinates.objectives]),
+        sum(objective.passes for objective in coordinates.objectives),
+    )

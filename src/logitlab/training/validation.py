@@ -1,0 +1,39 @@
+"""Whether held-out rows choose anything, and the account of what they chose."""
+
+from logitlab.dataset.preparation import Encoding, Prepared
+from logitlab.dataset.splits import VALIDATION
+from logitlab.options.request import Request, Validation
+from logitlab.report.metrics import TITLES
+from logitlab.training import search
+from logitlab.training.features import Recipe
+from logitlab.training.search import Choice
+
+
+def choose(
+    prepared: Prepared, encoding: Encoding, recipes: list[Recipe], request: Request
+) -> Choice:
+    lams, plan = request.candidates.lams, request.validation
+    has_part = plan.shares is not None and plan.shares[VALIDATION]
+    needed = request.candidates.are_several or isinstance(request.outcome.threshold, str)
+    if lams and not needed and (has_part or not plan.wanted):
+        return Choice(recipes[0], lams[0], plan.metric)
+    bench, how = prepared.bench(encoding, plan)
+    choice = search.choose(bench, recipes, lams, plan.metric, plan.one_se)
+    return choice._replace(notes=[_account(choice, plan, how)])
+
+
+def _account(choice: Choice, validation: Validation, how: str) -> str:
+    trials, recipe = choice.trials, choice.recipe
+    if len(trials) == 1:
+        return f"Validated on {how}."
+    lams = sorted({trial.lam for trial in trials})
+    values = {
+        "lam": f"{choice.lam:g} (of {len(lams)}, from {lams[0]:g} to {lams[-1]:g})",
+        "degree": max(recipe.orders),
+        "standardize": recipe.standardize,
+        "l1_ratio": f"{recipe.shrinkage.l1_ratio:g}",
+    }
+    varied = [name for name in values if len({getattr(trial, name) for trial in trials}) > 1]
+    chosen = [f"{name} {values[name]}" for name in varied]
+    rule = ", the simplest within one standard error of the best" * validation.one_se
+    return f"Chose {' and '.join(chosen)} by {TITLES[validation.metric]} on {how}{rule}."

@@ -1,1 +1,0 @@
-"""Holding rows out, and choosing by them."""
