@@ -3,11 +3,14 @@
 In a lasso each coefficient is a block. In a group lasso a block is some terms, in all outputs.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
+
+# The scale on which the penalty sees the terms. See `standardize` in docs/python.md.
+Standardize: TypeAlias = bool | Literal["shared"]
 
 
 class Norms(NamedTuple):

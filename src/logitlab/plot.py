@@ -12,14 +12,15 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from logitlab.api.fitting import fit, request_of
+from logitlab.api.fitting import fit
 from logitlab.api.model import Model
 from logitlab.dataset import preparation
-from logitlab.dataset.reading import read
+from logitlab.dataset.reading import read, wishes_from
 from logitlab.dataset.rows import Rows
 from logitlab.errors import FitWarning, InputError
 from logitlab.io.reading import Hints, as_table
-from logitlab.options import request
+from logitlab.options import checks
+from logitlab.options.request import Request
 from logitlab.report.figures import boundary as _boundary
 from logitlab.report.figures import images, points, style
 from logitlab.report.figures.coefficients import coefficients
@@ -61,9 +62,10 @@ def data(
     **reading: Any,
 ) -> Axes:
     """The rows by class over one or two columns, before any fit. Other options are `fit`'s."""
-    request = request_of(data, target, classes=classes, **{"extremes": "keep"} | reading)
+    reading.setdefault("extremes", "keep")
+    request = Request(data, target, classes=classes, **reading)
     prepared = preparation.prepare(request)
-    schema = prepared.encode(request.wishes, with_references=False).schema
+    schema = prepared.encode(wishes_from(request), with_references=False).schema
     return points.by_class(Points.of(prepared.rows, schema), columns, ax)
 
 
@@ -94,7 +96,7 @@ def boundaries(
 ) -> Figure:
     """One fit for each `degree` (across) and `lam` (down). Other options are `fit`'s."""
     fitting["classes"] = classes
-    degrees, lams = request.listed(degree), request.listed(lam)
+    degrees, lams = checks.listed(degree), checks.listed(lam)
     if not 0 < len(degrees) * len(lams) <= _MOST_PANELS:
         raise InputError(f"A grid has from 1 to {_MOST_PANELS} pairs of degree and lam.")
     with warnings.catch_warnings():
@@ -103,7 +105,7 @@ def boundaries(
             fit(data, target, lam=one, degree=power, **fitting)
             for one, power in itertools.product(lams, degrees)
         ]
-    rows = preparation.prepare(request_of(data, target, **fitting)).rows
+    rows = preparation.prepare(Request(data, target, **fitting)).rows
     shown = [Points.of(rows, model._record.schema) for model in models]
     chosen = _boundary.columns_of(models[0]._record, shown[0], columns)
     if len(chosen) < 2:
@@ -141,10 +143,10 @@ def image(
             return images.one_row(ax, table.numbers(0), shape, heading)
         positions = list(range(len(table.names)))
     else:
-        rows = read(request_of(data, target))[0]
+        rows = read(Request(data, target))[0]
         table = rows.table
         positions = [at for at in range(len(table.names)) if at not in rows.roles.values()]
-    request.whole_number(row, "row", 0, table.rows - 1)
+    checks.whole_number(row, "row", 0, table.rows - 1)
     if target is not None:
         heading = f": class {style.label(rows.target.levels[rows.target.codes[row]], 18)}"
     pixels = images.pixels_of(table, [row], positions)[0]

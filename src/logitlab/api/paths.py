@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from logitlab import limits
-from logitlab.api.fitting import fit, request_of
+from logitlab.api.fitting import fit
 from logitlab.api.model import Model
 from logitlab.arrays import Floats, Indices
 from logitlab.dataset import streaming
 from logitlab.diagnostics import findings
 from logitlab.errors import InputError, counted, listing, warn
 from logitlab.model.record import Trace, Trial, discreet, named_terms, rare_terms
-from logitlab.options.request import listed, whole_number
+from logitlab.options.checks import listed, whole_number
+from logitlab.options.request import Request
 from logitlab.report.document import Block, Document, Table
 from logitlab.training import candidates, validation
 from logitlab.training.solving import largest_useful_lam, train_along
@@ -126,11 +127,10 @@ def walk(
     proven: bool = True,
 ) -> Path:
     """Unless they are `proven`, the fits are as rough as those of tuning."""
-    request = request_of(
+    request = Request(
         data, target, lam="auto" if lams is None else lams, l1_ratio=l1_ratio, **fitting
     )
-    if request.wishes.extremes == "tame":  # each fit of a path is that of a given lam
-        request = request._replace(wishes=request.wishes._replace(extremes="warn"))
+    request.caps_extremes = False  # Each fit of a path is that of a given lam.
     with streaming.opened(request) as prepared, candidates.encoded(prepared, request) as found:
         encoding, tried = found
         if len(tried) > 1:
@@ -156,9 +156,9 @@ def walk(
                 coefs[at], intercepts[at] = coef[:, columns], intercept
             ends[lam] = trained.status, trained.gap, len(trained.history)
         choice = None
-        if request.validation.wanted or prepared.holds_out:
-            wanted = request._replace(candidates=request.candidates._replace(lams=list(ends)))
-            choice = validation.choose(prepared, encoding, tried, wanted)
+        if (request.cv is not None) or prepared.holds_out:
+            request.lams = list(ends)
+            choice = validation.choose(prepared, encoding, tried, request)
     statuses, gaps, steps = zip(*map(ends.__getitem__, grid.tolist()), strict=True)
     return Path(
         lams=grid,

@@ -5,19 +5,20 @@ from typing import Any
 import numpy as np
 
 from logitlab import limits
-from logitlab.api.fitting import request_of
 from logitlab.arrays import Floats
 from logitlab.dataset import preparation
 from logitlab.errors import InputError
 from logitlab.io.reading import Hints, as_table
 from logitlab.losses import Binomial
 from logitlab.model.record import named_terms
-from logitlab.options import request
+from logitlab.options import checks
+from logitlab.options.request import Request
+from logitlab.penalty import Standardize
 from logitlab.report.summary import INTERCEPT
 from logitlab.terms import polynomial
 from logitlab.training import callbacks, candidates
 from logitlab.training.coordinates import Coordinates
-from logitlab.training.features import Recipe, Standardize, features
+from logitlab.training.features import Recipe, features
 from logitlab.training.problem import Problem
 
 
@@ -31,7 +32,7 @@ def sigmoid(z: Any) -> Any:
 def polynomial_terms(data: Any, degree: int) -> tuple[Floats, list[str]]:
     """All products of the columns up to a degree, and their names: x1, x2, x1^2, x1 x2, ..."""
     table = as_table(data, Hints())
-    orders = range(1, request.whole_number(degree, "degree", 1, limits.MAX_DEGREE) + 1)
+    orders = range(1, checks.whole_number(degree, "degree", 1, limits.MAX_DEGREE) + 1)
     width = len(table.names)
     factors = Recipe(range(width), orders, False, False).factors(width, table.rows)
     terms = polynomial.Polynomial(factors, np.zeros(width), np.ones(width))
@@ -55,8 +56,8 @@ class Objective:
         standardize: Standardize = False,
         **options: Any,
     ) -> None:
-        request = request_of(data, target, lam=lam, standardize=standardize, **options)
-        if request.candidates.are_several:
+        request = Request(data, target, lam=lam, standardize=standardize, **options)
+        if request.has_several_candidates:
             raise InputError("An objective has one lam, one degree and one standardize.")
         prepared = preparation.prepare(request)
         with candidates.encoded(prepared, request) as (encoding, (only,)):

@@ -1,10 +1,12 @@
 """Arguments that several commands share, and their conversion to Python's."""
 
+import functools
 import glob
+import inspect
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 from typer import Argument, Option
 
@@ -13,104 +15,101 @@ from logitlab.errors import InputError
 from logitlab.io import chunks
 from logitlab.io.cluster import RemoteFiles
 from logitlab.io.reading import File
+from logitlab.options.declared import DECLARATIONS, Options
+from logitlab.options.kinds import items
 
-READING = "Reading the file"
+Text: TypeAlias = str | None
+Command: TypeAlias = Callable[..., None]
+OpenFile: TypeAlias = Callable[..., File]
 
-Data = Annotated[
-    str,
-    Argument(
-        metavar="DATA",
-        help=(
-            "CSV, Parquet, JSON Lines, xlsx, Stata, SPSS, SAS, libsvm, NumPy and more; "
-            "zipped or not. Or a folder or glob of them."
-        ),
-    ),
-]
+_FORMATS = "CSV, Parquet, JSON Lines, xlsx, Stata, SPSS, SAS, libsvm, NumPy and more; zipped or not"
+_LABELS = "The labels: a column's name, first, last, a file, or a formula: 'y ~ a * b'."
+_reading = functools.partial(Option, rich_help_panel="Reading the file")
+
+Data = Annotated[str, Argument(metavar="DATA", help=f"{_FORMATS}. Or a folder or glob of them.")]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file saved by logitlab fit -o.")]
-Target = Annotated[
-    str | None,
-    Option(
-        metavar="COLUMN|FILE",
-        help="The labels: a column's name, first, last, a file, or a formula: 'y ~ a * b'.",
-    ),
-]
-Classes = Annotated[str | None, Option(metavar="A,B", help="Use only the rows of these classes.")]
-Weights = Annotated[
-    str | None, Option(metavar="COLUMN", help="Each row's weight; 3 counts as three rows.")
-]
-WeightKind = Annotated[
-    str | None, Option(metavar="count|sampling", help="What the weights mean, for standard errors.")
-]
-Trials = Annotated[
-    str | None, Option(metavar="COLUMN", help="The target is then successes out of these.")
-]
-Offset = Annotated[str | None, Option(metavar="COLUMN", help="A known part of the log-odds.")]
-Memory = Annotated[
-    str | None,
-    Option(
-        metavar="2GB",
-        help="Stream files that need more. By default, half of the memory.",
-        rich_help_panel=READING,
-    ),
-]
-Scheduler = Annotated[
-    str | None,
-    Option(
-        metavar="ADDRESS",
-        help="Leave the rows on this Dask cluster, whose workers read DATA.",
-        rich_help_panel=READING,
-    ),
-]
+Target = Annotated[Text, Option(metavar="COLUMN|FILE", help=_LABELS)]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Names = Annotated[
-    str | None, Option(metavar="A,B,C", help="Name all columns, in order.", rich_help_panel=READING)
-]
-Header = Annotated[
-    bool | None,
-    Option(
-        "--header/--no-header",
-        help="Whether there is a header, if that is not plain.",
-        rich_help_panel=READING,
-    ),
-]
-Decimal = Annotated[
-    str | None,
-    Option(metavar=".|,", help="The decimal mark, if that is not plain.", rich_help_panel=READING),
-]
-Separator = Annotated[
-    str | None,
-    Option(
-        metavar=",|;|tab",
-        help="What is between cells, if that is not plain.",
-        rich_help_panel=READING,
-    ),
-]
-Sheet = Annotated[
-    str | None, Option(metavar="NAME", help="A workbook's sheet.", rich_help_panel=READING)
+Scheduler = Annotated[
+    Text, _reading(metavar="ADDRESS", help="Leave the rows on this Dask cluster, which reads DATA.")
 ]
 
 
-def items(text: str | None) -> list[str] | None:
-    return None if text is None else [item.strip() for item in text.split(",")]
+def _expanding(name: str, flags: dict[str, Any], combine: Callable[..., Any]) -> Any:
+    """A decorator that puts `flags`, given as annotations, in place of a command's parameter.
+
+    The parameter `name` then receives `combine` of those flags that the user gave.
+    """
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            values = {flag: value for flag in flags if (value := given.pop(flag)) is not None}
+            command(**given, **{name: combine(**values)})
+
+        parameters = [
+            one for one in inspect.signature(command).parameters.values() if one.name != name
+        ]
+        parameters += [
+            inspect.Parameter(flag, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+            for flag, kind in flags.items()
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {one.name: one.annotation for one in parameters}
+        return run
+
+    return decorate
 
 
-def numbers(text: str | None, option: str, kind: Any = float) -> Any:
-    try:
-        return None if text is None else [kind(item) for item in text.split(",")]
-    except ValueError:
-        wanted = "whole numbers" if kind is int else "numbers"
-        raise InputError(f"{option} takes {wanted}, not {text!r}.") from None
+def _flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
-def file(
-    path: str,
-    names: str | None,
-    header: bool | None,
-    decimal: str | None,
-    sheet: str | None,
-    separator: str | None,
-) -> File:
-    return File(path, items(names), header, decimal, sheet, separator)
+def with_options(*names: str) -> Any:
+    """A decorator that gives a command these options of `fit`, as its parameter `options`."""
+    flags, parsers = {}, {}
+    for name in names:
+        group, kind, help, spelling = DECLARATIONS[name]
+        if kind is None:
+            continue
+        default = getattr(Options, name)
+        if default is True:
+            spelling = f"{_flag_of(name)}/{_flag_of('no_' + name)}"
+        if default is not False and default not in (None, ()):
+            help += f" Default: {default}."
+        option = Option(
+            spelling or _flag_of(name),
+            metavar=kind.metavar or None,
+            help=help,
+            rich_help_panel=group,
+        )
+        flags[name] = Annotated[Text if kind.metavar else bool | None, option]
+        parsers[name] = kind.parse
+
+    def parsed(**given: Any) -> dict[str, Any]:
+        return {name: parsers[name](text, _flag_of(name)) for name, text in given.items()}
+
+    return _expanding("options", flags, parsed)
+
+
+def _file_opener(names: Text = None, **layout: Any) -> OpenFile:
+    return functools.partial(File, names=items(names), **layout)
+
+
+# A decorator that gives a command the flags of `File`, as its parameter `open_file`.
+reading_files = _expanding(
+    "open_file",
+    {
+        "names": Annotated[Text, _reading(metavar="A,B,C", help="Name all columns, in order.")],
+        "header": Annotated[
+            bool | None, _reading("--header/--no-header", help="Whether there is a header.")
+        ],
+        "decimal": Annotated[Text, _reading(metavar=".|,", help="The decimal mark.")],
+        "sheet": Annotated[Text, _reading(metavar="NAME", help="A workbook's sheet.")],
+        "separator": Annotated[Text, _reading(metavar=",|;|tab", help="What is between cells.")],
+    },
+    _file_opener,
+)
 
 
 @contextmanager

@@ -86,9 +86,13 @@ def model_as_json(model: Model, summary: Summary) -> dict[str, Any]:
     }
 
 
-def print_fit(model: Model) -> None:
-    most = _MOST_COEFFICIENTS * (1 if model.lam else 3)  # without a penalty, they are the point
-    print(model.summary() if np.count_nonzero(model.coef) <= most else model)
+def fit_as_json(model: Model) -> str:
+    return json.dumps(model_as_json(model, model.summary()), allow_nan=False)
+
+
+def fit_as_text(model: Model) -> str:
+    most = _MOST_COEFFICIENTS * (1 if model.lam else 3)  # Without a penalty, they are the point.
+    account = model.summary() if np.count_nonzero(model.coef) <= most else model
     part, metrics = list(model.scores.items())[-1]
     heading = f"By class, on the {PARTS[part]} rows"
-    print(f"\n{as_text([comparison(model.scores), heading, *by_class(metrics)])}")
+    return as_text([str(account), comparison(model.scores), heading, *by_class(metrics)])

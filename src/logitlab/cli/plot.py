@@ -7,18 +7,9 @@ from typer import Argument, Option
 
 from logitlab.api.model import load
 from logitlab.cli import arguments, output
-from logitlab.cli.arguments import (
-    Classes,
-    Decimal,
-    Header,
-    Names,
-    Separator,
-    Sheet,
-    Target,
-    items,
-    numbers,
-)
+from logitlab.cli.arguments import OpenFile, Target, Text
 from logitlab.errors import InputError, listing
+from logitlab.options.kinds import items, numbers
 
 # The files that each kind takes.
 _KINDS = {
@@ -38,9 +29,10 @@ _KINDS = {
     "weights": "MODEL",
     "mistakes": "MODEL DATA",
 }
-Text = str | None
 
 
+@arguments.reading_files
+@arguments.with_options("classes")
 def plot(
     kind: Annotated[str, Argument(metavar="KIND", help=f"One of {', '.join(_KINDS)}.")],
     paths: Annotated[
@@ -51,6 +43,8 @@ def plot(
         ),
     ],
     out: Annotated[str, Option("--output", "-o", metavar="FILE", help="A png, svg or pdf file.")],
+    options: dict[str, Any],
+    open_file: OpenFile,
     target: Target = None,
     columns: Annotated[Text, Option(metavar="A,B", help="The columns on the axes.")] = None,
     degree: Annotated[Text, Option(metavar="1,2,6", help="The degrees of boundaries.")] = None,
@@ -59,12 +53,6 @@ def plot(
     row: Annotated[int | None, Option(metavar="N", help="The row of image, from 0.")] = None,
     count: Annotated[int | None, Option(metavar="N", help="How many mistakes to show.")] = None,
     shape: Annotated[Text, Option(metavar="H,W", help="An image's size, if not square.")] = None,
-    classes: Classes = None,
-    names: Names = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    separator: Separator = None,
 ) -> None:
     """Draw a model or its data.
 
@@ -94,18 +82,15 @@ def plot(
         "row": row,
         "count": count,
         "shape": numbers(shape and shape.replace("x", ","), "--shape", int),
-        "classes": items(classes),
     }
-    options = {name: value for name, value in given.items() if value is not None}
+    options |= {name: value for name, value in given.items() if value is not None}
     if stray := [f"--{name}" for name in options if name not in known]:
         raise InputError(f"logitlab plot {kind} does not take {listing(stray, quoted=False)}.")
     figure = Figure()
     options["ax" if "ax" in known else "figure"] = figure
     with output.showing_progress():
         sources: list[Any] = [
-            load(path)
-            if role == "MODEL"
-            else arguments.file(path, names, header, decimal, sheet, separator)
+            load(path) if role == "MODEL" else open_file(path)
             for role, path in zip(wanted, paths, strict=False)
         ]
         draw(*([{path: load(path) for path in paths}] if kind == "loss" else sources), **options)

@@ -9,37 +9,23 @@ from typer import Argument, Option
 
 from logitlab.api.model import load
 from logitlab.cli import arguments, output
-from logitlab.cli.arguments import (
-    Classes,
-    Data,
-    Decimal,
-    Header,
-    Json,
-    Memory,
-    ModelFile,
-    Names,
-    Offset,
-    Scheduler,
-    Separator,
-    Sheet,
-    Target,
-    Trials,
-    WeightKind,
-    Weights,
-)
+from logitlab.cli.arguments import Data, Json, ModelFile, OpenFile, Scheduler, Target, Text
 from logitlab.errors import InputError
 from logitlab.model import large_data
+from logitlab.options.kinds import items
 
 _EXPORTS = {".csv": "to_csv", ".md": "to_markdown", ".tex": "to_latex"}
-Text = str | None
 
 
+@arguments.reading_files
+@arguments.with_options("offset", "memory")
 def predict(
     model_file: ModelFile,
     data: Data,
+    options: dict[str, Any],
+    open_file: OpenFile,
     out: Annotated[
-        str | None,
-        Option("--output", "-o", metavar="FILE", help="Write a .csv or .parquet file, not stdout."),
+        Text, Option("--output", "-o", metavar="FILE", help="Write a .csv or .parquet file.")
     ] = None,
     keep: Annotated[
         str | None, Option(metavar="A,B", help="Copy these columns, such as an id, to the output.")
@@ -48,13 +34,6 @@ def predict(
         float | None,
         Option(metavar="0.95", help="Add confidence limits. It needs a fit with --lam 0."),
     ] = None,
-    offset: Offset = None,
-    memory: Memory = None,
-    names: Names = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    separator: Separator = None,
 ) -> None:
     """Write each row's predicted class and probabilities, in order."""
     from logitlab.cli import predictions
@@ -62,49 +41,41 @@ def predict(
     arguments.check_output(out, model_file, data)
     predictions.check_kind(out)
     model = load(model_file)
-    file, kept = (
-        arguments.file(data, names, header, decimal, sheet, separator),
-        arguments.items(keep) or [],
-    )
+    kept, offset = items(keep) or [], options.get("offset")
     with output.showing_progress(wanted=out is not None or not sys.stdout.isatty()):
-        tables = large_data.tables(model._record, file, memory, kept)
+        tables = large_data.tables(model._record, open_file(data), options.get("memory"), kept)
         predictions.write(
             (predictions.columns(model, table, offset, kept, interval) for table in tables), out
         )
 
 
+@arguments.reading_files
+@arguments.with_options("classes", "weights", "trials", "offset", "memory")
 def evaluate(
     model_file: ModelFile,
     data: Data,
+    options: dict[str, Any],
+    open_file: OpenFile,
     target: Target = None,
-    classes: Classes = None,
-    weights: Weights = None,
-    trials: Trials = None,
-    memory: Memory = None,
     scheduler: Scheduler = None,
-    offset: Offset = None,
     as_json: Json = False,
-    names: Names = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    separator: Separator = None,
 ) -> None:
     """Score a model on labelled rows. By default the target is the column that it was fitted to."""
-    model, file = load(model_file), arguments.file(data, names, header, decimal, sheet, separator)
+    model, file = load(model_file), open_file(data)
     with output.showing_progress(), arguments.reached(file, scheduler) as rows:
-        only = arguments.items(classes)
-        metrics = model.evaluate(
-            rows, target, weights=weights, offset=offset, classes=only, trials=trials, memory=memory
-        )
+        metrics = model.evaluate(rows, target, **options)
     if as_json:
         output.print_json(metrics.to_dict())
     else:
         print(metrics)
 
 
+@arguments.reading_files
+@arguments.with_options("weight_kind")
 def summary(
     model_file: ModelFile,
+    options: dict[str, Any],
+    open_file: OpenFile,
     data: Annotated[
         Text, Argument(metavar="[DATA]", help="The rows of the fit, for what needs them again.")
     ] = None,
@@ -127,23 +98,14 @@ def summary(
     rare_levels: Annotated[
         bool, Option("--rare-levels", help="Also name the levels that have under 5 rows.")
     ] = False,
-    weight_kind: WeightKind = None,
     target: Target = None,
     as_json: Json = False,
-    names: Names = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    separator: Separator = None,
 ) -> None:
     """Print a model's coefficients in the units of its data and, with --lam 0, their statistics."""
     arguments.check_output(out, model_file, data, target, against)
     if out is not None and (ending := Path(out).suffix.lower()) not in _EXPORTS:
         raise InputError(f"A summary is written as .csv, .md or .tex, not as {out}.")
-    model, file = (
-        load(model_file),
-        data and arguments.file(data, names, header, decimal, sheet, separator),
-    )
+    model, file = load(model_file), data and open_file(data)
     if against is not None:
         test = model.compare(load(against))
         words = f"Likelihood ratio {test.statistic:.6g} on {test.freedom} df: p = {test.p:.3g}"
@@ -154,8 +116,8 @@ def summary(
         if effects:
             table = model.marginal_effects(file, target, **errors)
         else:
-            levels = dict(item.partition("=")[::2] for item in arguments.items(reference) or ())
-            errors |= {"interval": interval, "reference": levels, "weight_kind": weight_kind}
+            levels = dict(item.partition("=")[::2] for item in items(reference) or ())
+            errors |= {"interval": interval, "reference": levels} | options
             table = model.summary(file, target, rare_levels=rare_levels, **errors)
     if out is not None:
         getattr(table, _EXPORTS[ending])(out)

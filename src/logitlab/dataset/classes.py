@@ -9,7 +9,7 @@ from logitlab.arrays import Floats, Indices
 from logitlab.dataset.rows import Rows
 from logitlab.errors import InputError, listing
 from logitlab.model.link import Link
-from logitlab.options.request import Outcome
+from logitlab.options.request import Request
 from logitlab.table import labels
 
 
@@ -27,7 +27,7 @@ def settled(rows: Rows) -> tuple[Rows, Floats, Indices | slice]:
     return rows, totals.astype(np.float64), kept
 
 
-def link_of(rows: Rows, totals: Floats, outcome: Outcome) -> Link:
+def link_of(rows: Rows, totals: Floats, outcome: Request) -> Link:
     classes = rows.target.levels
     outputs = 1 if len(classes) == 2 else len(classes)
     if rows.offset is not None and len(rows.offset) != outputs:

@@ -11,13 +11,13 @@ from logitlab.arrays import Array, Floats, Indices
 from logitlab.dataset import classes, learning, reading, splits, wild_values
 from logitlab.dataset.learning import References, Survey, Wishes
 from logitlab.dataset.rows import Rows
-from logitlab.dataset.splits import TEST, TRAIN, VALIDATION
+from logitlab.dataset.splits import TEST, TRAIN, VALIDATION, Splitter
 from logitlab.dataset.wild_values import Columns
 from logitlab.diagnostics import shifts
 from logitlab.errors import InputError, listing
 from logitlab.model.prediction import KeptRows, Labelled, Scorable
 from logitlab.model.record import Sample
-from logitlab.options.request import Request, Validation
+from logitlab.options.request import Request
 from logitlab.table import fields, levels
 from logitlab.table.fields import RARE_ROWS
 from logitlab.table.schema import Encoded, Schema
@@ -126,10 +126,12 @@ class Prepared:
         task = self.training
         return Problem(features(encoding.encoded, task.weights, recipe), task, lam)
 
-    def bench(self, encoding: Encoding, plan: Validation) -> tuple[Bench, str]:
+    def bench(self, encoding: Encoding, plan: Request) -> tuple[Bench, str]:
         """Where candidates are tried, and a few words for it."""
         encoded, columns = encoding.encoded, encoding.encoded.numbers.shape[1]
-        folds, how = folds_of(self.rows, self.parts, self.task, plan.splitter, plan.folds, columns)
+        folds, how = folds_of(
+            self.rows, self.parts, self.task, Splitter(plan.seed, plan.ordered), plan.folds, columns
+        )
         return MemoryBench(encoded, self.task, self.rows.weights, folds), how
 
     def scored(self, problem: Problem, trained: Trained) -> dict[str, Scorable]:
@@ -145,7 +147,7 @@ class Prepared:
 def prepare(request: Request, earlier: Survey | None = None) -> Prepared:
     """`earlier` has already settled which columns are used, and as what."""
     rows, formula = reading.read(request)
-    plan, wishes = request.validation, reading.wishes_of(formula, rows, request)
+    plan, wishes = request, reading.wishes_of(formula, rows, request)
     intercept = request.intercept and (formula is None or formula.intercept)
     if "target" in rows.roles and wishes.merge_levels:
         rows.target, joins = levels.tidied(rows.target, rows.target.counts())
@@ -185,7 +187,7 @@ def _parts_and_columns(
     rows: Rows, wishes: Wishes, request: Request
 ) -> tuple[Indices | None, Survey]:
     """The columns are judged by the training part, and that depends on which rows stay together."""
-    plan = request.validation
+    plan = request
     wishes, _ = reading.with_repeated_ids(rows, wishes, request.shuffles_rows)
     if not plan.shares:
         survey = reading.surveyed(rows, slice(None), wishes)
@@ -194,7 +196,7 @@ def _parts_and_columns(
         return None, survey
     if request.shuffles_rows:  # this first look only shows which columns a copy must match in
         reading.group_copies(rows, reading.surveyed(replace(rows, notes=[]), slice(None), wishes))
-    parts = plan.splitter.parts(rows.target.codes, rows.groups, plan.shares)
+    parts = Splitter(plan.seed, plan.ordered).parts(rows.target.codes, rows.groups, plan.shares)
     return parts, reading.surveyed(rows, np.flatnonzero(parts == TRAIN), wishes)
 
 
@@ -225,7 +227,7 @@ def _complete_rows(rows: Rows, survey: Survey, parts: Indices | None) -> Indices
 
 
 def _task(rows: Rows, totals: Floats, weights: Floats, intercept: bool, request: Request) -> Task:
-    outcome, codes = request.outcome, rows.target.codes
+    outcome, codes = request, rows.target.codes
     link, size = classes.link_of(rows, totals, outcome), float(np.add.reduce(totals))
     if request.firth and link.kind != "binary":
         raise InputError(f"firth is for two classes, not for {listing(rows.target.levels)}.")
@@ -235,7 +237,7 @@ def _task(rows: Rows, totals: Floats, weights: Floats, intercept: bool, request:
             "class occurs."
         )
         weights = weights * classes.weights(rows.target.levels, totals, outcome.class_weight)[codes]
-    seed, firth = request.validation.splitter.seed, request.firth
+    seed, firth = request.seed, request.firth
     return Task(codes, len(totals), weights, rows.offset, link, intercept, seed, size, firth)
 
 
@@ -252,7 +254,7 @@ def _sample(rows: Rows, totals: Floats, fitted: Array, request: Request) -> Samp
         rows.given - kept,
         rows.name_of("weights"),
         kind,
-        request.outcome.class_weight is not None,
+        request.class_weight is not None,
         rows.units is not None,
         rows.name_of("trials"),
         []

@@ -1,5 +1,7 @@
 """The rows that a request names, and which of their columns it means."""
 
+from typing import Any
+
 import numpy as np
 
 from logitlab.arrays import Indices
@@ -14,8 +16,8 @@ from logitlab.terms import formula_parser
 
 
 def hints(request: Request) -> Hints:
-    target, categorical = request.target, list(request.wishes.categorical)
-    inputs = list(request.wishes.include)
+    target, categorical = request.target, list(request.categorical)
+    inputs = list(request.include)
     if formula_parser.is_formula(target):
         formula = formula_parser.parse(target)
         inputs += formula.columns
@@ -26,7 +28,7 @@ def hints(request: Request) -> Hints:
 
 
 def read(request: Request) -> tuple[Rows, formula_parser.Parsed | None]:
-    wishes, table = request.wishes, as_table(request.data, hints(request))
+    wishes, table = wishes_from(request), as_table(request.data, hints(request))
     formula = (
         formula_parser.parse(request.target) if formula_parser.is_formula(request.target) else None
     )
@@ -35,7 +37,7 @@ def read(request: Request) -> tuple[Rows, formula_parser.Parsed | None]:
         formula.target if formula else request.target,
         request.weights,
         request.offset,
-        request.only,
+        request.classes,
         request.group_by,
         wishes.na_values,
         request.trials,
@@ -78,10 +80,10 @@ def surveyed(rows: Rows, training: Indices | slice, wishes: Wishes) -> Survey:
 
 
 def wishes_of(formula: formula_parser.Parsed | None, rows: Rows, request: Request) -> Wishes:
-    wishes, names = request.wishes, rows.table.names
+    wishes, names = wishes_from(request), rows.table.names
     if formula is None:
         return wishes
-    if wishes.include or max(request.candidates.orders[-1]) > 1 or rows.table.is_sparse:
+    if wishes.include or max(request.term_degrees[-1]) > 1 or rows.table.is_sparse:
         raise InputError(
             "A formula names its own terms. It takes no include, degree or sparse matrix."
         )
@@ -101,4 +103,20 @@ def wishes_of(formula: formula_parser.Parsed | None, rows: Rows, request: Reques
         categorical=[*wishes.categorical, *formula.categorical],
         required=[rows.table.find(name, "the formula") for name in named],
         exclude=[name for at, name in enumerate(names) if at not in used],
+    )
+
+
+def wishes_from(r: Request) -> Wishes:
+    handling: Any = "keep" if r.extremes == "keep" else "tame" if r.caps_extremes else "warn"
+    return Wishes(
+        r.categorical,
+        r.include,
+        r.exclude,
+        r.missing,
+        r.blank_codes,
+        list(map(str, r.not_missing)),
+        r.merge_levels,
+        r.day_first,
+        handling,
+        r.weight_kind,
     )

@@ -4,6 +4,7 @@ The sample is given a witness for each level, label and blank that it lacks. It 
 same schema as all of the rows would.
 """
 
+import copy
 import dataclasses
 import itertools
 import os
@@ -30,7 +31,7 @@ from logitlab.io.parts import Parts, Spill
 from logitlab.io.reading import as_file, is_dask
 from logitlab.model import large_data
 from logitlab.model.prediction import Scorable
-from logitlab.options.request import Request, Validation
+from logitlab.options.request import Request
 from logitlab.table import fields, labels
 from logitlab.table.joining import concatenated
 from logitlab.table.schema import Schema
@@ -66,7 +67,7 @@ def opened(request: Request) -> Iterator[Prepared]:
         given = None if isinstance(request.target, str | int | None) else request.target
         parts = cluster.DaskParts(request.data, given, reading.hints(request))
         if given is not None:
-            request = request._replace(target=None)  # each partition has its own
+            request = changed(request, target=None)  # each partition has its own
     with closing(parts):
         with threads.parallel(), np.errstate(all="ignore"):
             prepared = _prepare(parts, request, budget)
@@ -141,13 +142,13 @@ class Streamed(Prepared):
     def problem(self, encoding: Encoding, recipe: Recipe, lam: float) -> Problem:
         return StreamedProblem(self._stream(encoding), recipe, [self._spans["train"]], lam)
 
-    def bench(self, encoding: Encoding, plan: Validation) -> tuple[Bench, str]:
+    def bench(self, encoding: Encoding, plan: Request) -> tuple[Bench, str]:
         spans, stream = self._spans, self._stream(encoding)
         row_weight = min(1.0, self.task.size / self.census.counts["used"])
         if "validation" in spans:
             only = [spans["train"]], spans["validation"]
             return StreamBench(stream, [only], row_weight), "the validation part"
-        top, ordered, rows = spans["train"][1], plan.splitter.ordered, self.census.counts["used"]
+        top, ordered, rows = spans["train"][1], plan.ordered, self.census.counts["used"]
         minority = rows * (1 - self.sample.totals.max() / self.sample.totals.sum())
         coefficients = encoding.encoded.numbers.shape[1] * self.task.classes
         if not plan.folds and splits.one_part_will_do(rows, minority, coefficients):
@@ -170,12 +171,12 @@ class Streamed(Prepared):
 
 
 def _prepare(parts: Parts, request: Request, budget: float) -> Streamed:
-    plan, total = request.validation, sum(parts.sizes)
+    plan, total = request, sum(parts.sizes)
     shares, room = tuple(plan.shares or (1.0,)), min(_SAMPLE_BYTES, budget / 16)
-    if plan.splitter.ordered and request.group_by is not None:
+    if plan.ordered and request.group_by is not None:
         raise InputError("For data that is streamed, give ordered or group_by, not both.")
     sample = selection.sample_of(parts, lambda width: room / (8 * width + 40))
-    rows, formula = reading.read(request._replace(data=sample, only=None))
+    rows, formula = reading.read(changed(request, data=sample, classes=None))
     survey, selector = _selecting(rows, formula, request, total)
 
     counting = Counting(selector)
@@ -186,10 +187,10 @@ def _prepare(parts: Parts, request: Request, budget: float) -> Streamed:
         raise InputError(f"There are {why} in {parts.origin}.")
 
     table = dataclasses.replace(concatenated([sample, *census.witnesses], parts.origin), notes=[])
-    in_memory = request._replace(data=table, validation=plan._replace(shares=None))
+    in_memory = changed(request, data=table, shares=None)
     prepared = preparation.prepare(in_memory, survey)
     prepared.rows.notes = _notes(rows.notes, prepared.rows.notes, census, parts)
-    known, counts, outcome = prepared.rows.target.levels, census.counts, request.outcome
+    known, counts, outcome = prepared.rows.target.levels, census.counts, request
     totals, factors = _class_totals(census.totals, known), None
     gone = np.array([census.omitted.labels[label] for label in known], float)
     prepared.rows.notes += shifts.selective_blanks(known, gone, totals, census.omitted.incomplete)
@@ -224,7 +225,7 @@ def _selecting(
     sample: Rows, formula: Parsed | None, request: Request, total: int
 ) -> tuple[Survey, Selector]:
     """The columns, as the sample shows them, and how each part's rows are to be picked."""
-    wishes, splitter = reading.wishes_of(formula, sample, request), request.validation.splitter
+    wishes, splitter = reading.wishes_of(formula, sample, request), request
     wishes, subject = reading.with_repeated_ids(sample, wishes, request.shuffles_rows)
     survey, grouped = reading.surveyed(sample, slice(None), wishes), sample.units is not None
     identity: list[int] = []
@@ -242,7 +243,7 @@ def _selecting(
             subject or request.group_by,
             request.trials,
         ),
-        only=request.only,
+        only=request.classes,
         wishes=wishes._replace(not_missing=[*wishes.not_missing, *map(str, sample.target.levels)]),
         grouped=grouped,
         positions=survey.positions,
@@ -251,7 +252,7 @@ def _selecting(
         seed=None if splitter.ordered else splitter.seed,
         total=total,
         identity=identity,
-        training=(request.validation.shares or (1.0,))[0],
+        training=(request.shares or (1.0,))[0],
     )
 
 
@@ -272,3 +273,9 @@ def _notes(of_sample: list[str], later: list[str], census: Census, parts: Parts)
         if count:
             notes.append(f"Left out {counted(count, 'row')} {why}.")
     return [*notes, f"Streamed {sum(parts.sizes):,} rows in {counted(len(parts.sizes), 'part')}."]
+
+
+def changed(request: Request, **changes: Any) -> Request:
+    other = copy.copy(request)
+    vars(other).update(changes)
+    return other

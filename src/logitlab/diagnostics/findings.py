@@ -7,6 +7,7 @@ import numpy as np
 from logitlab.arrays import Floats
 from logitlab.dataset import wild_values
 from logitlab.dataset.preparation import Encoding, Prepared
+from logitlab.dataset.reading import wishes_from
 from logitlab.diagnostics import leaks, shifts
 from logitlab.errors import listing, warn
 from logitlab.inference import estimates
@@ -54,7 +55,7 @@ def examined(fitted: Fitted, request: Request) -> tuple[Record, Study | None]:
 def of_extremes(
     prepared: Prepared, encoding: Encoding, problem: Problem, request: Request
 ) -> list[str]:
-    if request.wishes.extremes == "keep" or prepared.tames(request.wishes):
+    if request.extremes == "keep" or prepared.tames(wishes_from(request)):
         return []
     return wild_values.cautions(
         prepared, encoding.schema, encoding.encoded.numbers, problem.features
@@ -148,6 +149,6 @@ def _suspicions(record: Record, fitted: Fitted, request: Request) -> list[str]:
             fitted.choice.recipe,
             None if request.group_by is not None else prepared.rows.groups,
         )
-    if held_out and prepared.is_whole and not request.validation.splitter.ordered:
+    if held_out and prepared.is_whole and not request.ordered:
         cautions += shifts.drift(prepared.task.codes, prepared.task.classes)
     return cautions

@@ -15,7 +15,7 @@ from logitlab.errors import InputError
 from logitlab.io import memory
 from logitlab.io.reading import Hints, as_table
 from logitlab.model.link import Link
-from logitlab.options import request
+from logitlab.options import checks
 from logitlab.table import labels
 
 _PENALTIES = ("deprecated", "l2", "l1", "elasticnet", None, "none")
@@ -60,18 +60,16 @@ class Adapter:
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Array, Floats | None]:
         """X, y and the weights. It sets `classes_`, which leaves out those without weight."""
-        request.choice(self.penalty, "penalty", _PENALTIES)
-        request.choice(self.solver, "solver", _SOLVERS)
-        request.choice(
-            self.multi_class, "multi_class", ("deprecated", "auto", "multinomial", "ovr")
-        )
+        checks.choice(self.penalty, "penalty", _PENALTIES)
+        checks.choice(self.solver, "solver", _SOLVERS)
+        checks.choice(self.multi_class, "multi_class", ("deprecated", "auto", "multinomial", "ovr"))
         plain = type(X) is type(y) is np.ndarray and X.ndim == 2 and X.size and y.ndim == 1
         plain = bool(plain and X.dtype.kind in "fiub" and y.dtype.kind in "iub")
         # The fit finds NaN without a pass of its own.
-        checks: dict[str, Any] = (
+        relaxed: dict[str, Any] = (
             {} if plain else {"accept_sparse": "csr", "ensure_all_finite": False}
         )
-        X, y = validate_data(self, X, y, skip_check_array=plain, **checks)
+        X, y = validate_data(self, X, y, skip_check_array=plain, **relaxed)
         if not plain:
             check_classification_targets(y)
         weights = None if sample_weight is None else np.asarray(sample_weight, np.float64)
@@ -115,7 +113,7 @@ class Adapter:
             raise InputError(f"C must be a number above zero, not {C!r}.")
         if self.penalty == "elasticnet" and l1_ratio is None:
             raise InputError("penalty='elasticnet' needs l1_ratio.")
-        ratio = request.checked_l1_ratio({"l1": 1, "l2": 0}.get(self.penalty, l1_ratio or 0))
+        ratio = checks.l1_ratio({"l1": 1, "l2": 0}.get(self.penalty, l1_ratio or 0))
         lam = 0.0 if self.penalty in (None, "none") else 1 / float(C)
         if self.multi_class == "multinomial" and len(self.classes_) == 2:
             # Two classes then share the log-odds, which halves its ridge penalty.

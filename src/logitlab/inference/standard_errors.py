@@ -10,7 +10,7 @@ from logitlab.errors import InputError, counted
 from logitlab.inference import estimates
 from logitlab.inference.inquiry import Inquiry, obstacle
 from logitlab.model.record import Record
-from logitlab.options import request
+from logitlab.options import checks
 
 
 class Errors(NamedTuple):
@@ -22,8 +22,8 @@ class Errors(NamedTuple):
     weight_kind: str | None = None
 
     def kind(self, record: Record) -> str | None:
-        request.choice(self.covariance, "covariance", (None, "model", "robust"))
-        request.choice(self.weight_kind, "weight_kind", (None, "count", "sampling"))
+        checks.choice(self.covariance, "covariance", (None, "model", "robust"))
+        checks.choice(self.weight_kind, "weight_kind", (None, "count", "sampling"))
         if not isinstance(self.level, float) or not 0 < self.level < 1:
             raise InputError(f"level must be between 0 and 1, such as 0.95, not {self.level!r}.")
         return self.weight_kind or record.sample.weight_kind

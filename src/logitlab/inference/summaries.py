@@ -15,7 +15,7 @@ from logitlab.inference.inquiry import Inquiry, obstacle, working
 from logitlab.inference.standard_errors import Errors
 from logitlab.model.evidence import Evidence, Test
 from logitlab.model.record import Record, categories, named_terms
-from logitlab.options import request
+from logitlab.options import checks
 from logitlab.report import summary
 from logitlab.report.likelihood import Likelihood
 from logitlab.report.summary import INTERCEPT, Summary
@@ -27,7 +27,7 @@ _MOST_AVERAGED_CELLS = 5_000_000
 
 def summarise(inquiry: Inquiry, errors: Errors, interval: Any, reference: Any) -> Summary:
     record = inquiry.record
-    request.choice(interval, "interval", (None, "wald", "profile"))
+    checks.choice(interval, "interval", (None, "wald", "profile"))
     reason = errors.obstacle(inquiry)
     if record.lam and reference:
         record, reference = _with_bases(record, reference), None
@@ -189,7 +189,7 @@ def marginal_effects(inquiry: Inquiry, rows: Rows, errors: Errors) -> Summary:
         )
     rows = rows.take(used)
     encoded = record.schema.read(rows.table, rows.roles.values())[0]
-    request.whole_number(
+    checks.whole_number(
         record.coef.shape[1], "For marginal effects, the number of terms", 1, 10_000
     )
     by_whole_unit: list[str] = []

@@ -10,11 +10,11 @@ from logitlab.arrays import Floats, Indices
 from logitlab.model.evidence import Evidence
 from logitlab.model.link import Link
 from logitlab.model.predictor import Predictor
+from logitlab.penalty import Standardize
 from logitlab.solvers import Status
 from logitlab.solvers.textbook import Method
 from logitlab.table.schema import Schema
 from logitlab.terms import polynomial
-from logitlab.training.features import Standardize
 
 
 class Trial(NamedTuple):

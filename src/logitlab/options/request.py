@@ -1,341 +1,184 @@
-"""`fit`'s options, checked before any data is read."""
+"""What a fit is asked to do. The options are checked together before any data is read."""
 
-import math
-import numbers
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, get_args
-
-import numpy as np
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from logitlab import limits
-from logitlab.dataset.learning import Wishes
-from logitlab.dataset.splits import TEST, Splitter
 from logitlab.errors import InputError
-from logitlab.metrics import SCORES
-from logitlab.solvers.textbook import Method
+from logitlab.options import checks
+from logitlab.options.declared import DECLARATIONS, Options
+from logitlab.penalty import Standardize
 from logitlab.table.levels import as_text
 from logitlab.terms import formula_parser
-from logitlab.training import threshold as thresholds
-from logitlab.training.features import Standardize
 
-_PASSED_ON = (
-    "data",
-    "target",
-    "weights",
-    "offset",
-    "group_by",
-    "trials",
-    "memory",
-    "expand",
-    "groups",
-    "penalty_weights",
-    "test",
-    "test_target",
-)
-_METHODS = get_args(Method)
+_THRESHOLD_METRICS = ("f1", "accuracy", "balanced_accuracy")
+_SHARES_TOLERANCE = 0.011  # It lets 33/33/33 pass for the whole.
+_CHECKS = [(name, one.kind.check) for name, one in DECLARATIONS.items() if one.kind]
 
 
-class Candidates(NamedTuple):
-    lams: list[float] | None  # None: a grid derived from the data
-    orders: list[Sequence[int]]  # the total degrees of each candidate's terms
-    standardize: list[Standardize] | None  # None: as the data calls for
-    l1_ratios: list[float]
+@dataclass
+class Request(Options):
+    """The options as they were given, and beside them the values that they work out to."""
 
-    @property
-    def are_several(self) -> bool:
-        return self.lams is None or any(len(values or ()) > 1 for values in self)
-
-
-class Validation(NamedTuple):
-    shares: Sequence[float] | None  # of the training, validation and test parts
-    folds: int | None
-    wanted: bool  # even if there is nothing to choose
-    splitter: Splitter
-    metric: str
-    one_se: bool
-
-
-class Outcome(NamedTuple):
-    """How the classes are modelled, weighed and decided."""
-
-    multiclass: Literal["multinomial", "ovr"]
-    positive: Any
-    class_weight: Any
-    threshold: float | str | None
-
-
-class Optimiser(NamedTuple):
-    method: Method
-    rate: float
-    steps: int
-    start: Any
-    callback: Callable[[Any], object] | None
-
-
-class Request(NamedTuple):
-    """What a fit is asked for."""
-
-    data: Any
-    target: Any
-    weights: Any
-    offset: Any
-    group_by: Any
-    only: list[Any] | None  # the classes to keep
-    trials: Any
-    weight_kind: str | None
-    firth: bool
-    memory: Any
-    expand: Any
-    groups: Any
-    penalty_weights: Any
-    intercept: bool
-    test: Any
-    test_target: Any
-    candidates: Candidates
-    validation: Validation
-    outcome: Outcome
-    wishes: Wishes
-    optimiser: Optimiser
+    def __post_init__(self) -> None:
+        for name, check in _CHECKS:
+            if (value := getattr(self, name)) is not getattr(Options, name):
+                setattr(self, name, check(value, name))
+        self.formula = None
+        if formula_parser.is_formula(self.target):
+            self.formula = formula_parser.parse(self.target)
+            if self.formula.offset and self.offset is not None:
+                raise InputError("Give the offset in the formula or as an option, not both.")
+            self.offset = self.formula.offset or self.offset
+        self.lams = self._lams()
+        self.l1_ratios: list[float] = checks.candidates(self.l1_ratio, "l1_ratio", checks.l1_ratio)
+        self.term_degrees = self._term_degrees()
+        self.scalings = self._scalings()
+        self.shares = self._shares()
+        self.folds = None
+        if self.cv is not None and not checks.is_auto(self.cv):
+            self.folds = checks.whole_number(self.cv, "cv", 2, limits.MAX_FOLDS)
+        self.threshold = self._threshold()
+        self.blank_codes = self._blank_codes()
+        self.caps_extremes = self.extremes == "auto" and self.lams is None
+        if self.groups is not None and not any(self.l1_ratios):
+            raise InputError("groups shape the L1 part of the penalty, so set l1_ratio above 0.")
+        self._check_class_weight()
+        self._check_optimiser()
 
     @property
     def unpenalised(self) -> bool:
-        return self.candidates.lams == [0]
+        return self.lams == [0]
+
+    @property
+    def has_several_candidates(self) -> bool:
+        lists = self.lams, self.term_degrees, self.scalings, self.l1_ratios
+        return any(values is None or len(values) > 1 for values in lists)
+
+    @property
+    def chooses(self) -> bool:
+        """Whether held-out rows have something to decide."""
+        return self.has_several_candidates or isinstance(self.threshold, str)
+
+    @property
+    def holds_rows_out(self) -> bool:
+        return self.chooses or self.cv is not None or self.shares is not None
 
     @property
     def shuffles_rows(self) -> bool:
-        """Whether it holds rows out at random, with no groups of the user's."""
-        plan = self.validation
-        chooses = self.candidates.are_several or isinstance(self.outcome.threshold, str)
-        holds_out = chooses or plan.wanted or plan.shares is not None
-        return holds_out and not plan.splitter.ordered and self.group_by is None
+        """Whether rows are held out at random, with no groups of the user's."""
+        return self.holds_rows_out and not self.ordered and self.group_by is None
 
     @property
     def drops_blanks(self) -> bool:
-        return self.wishes.missing == "drop" or (self.unpenalised and not self.wishes.missing)
+        return self.missing == "drop" or (self.unpenalised and not self.missing)
 
+    def _lams(self) -> list[float] | None:
+        """None asks for a grid that is derived from the data."""
+        lams = None if checks.is_auto(self.lam) else checks.candidates(self.lam, "lam", checks.lam)
+        if not self.firth:
+            return lams
+        if lams not in (None, [0]) or self.method != "auto" or self.callback:
+            raise InputError("firth is a penalty and a method of its own, so it takes no other.")
+        if self.weight_kind == "sampling" or self.class_weight is not None:
+            raise InputError(
+                "Firth's penalty counts rows, so it takes no sampling or class weights."
+            )
+        return [0.0]
 
-def requested(given: Mapping[str, Any]) -> Request:
-    """`given` holds every argument of `fit`. Each check takes those that it names."""
+    def _term_degrees(self) -> list[Sequence[int]]:
+        """For each candidate, the total degrees that its polynomial terms have."""
 
-    def checked(check: Callable[..., Any]) -> Any:
-        names = check.__code__.co_varnames[: check.__code__.co_argcount]
-        return check(*[given[name] for name in names])
+        def whole_numbers(value: Any, name: str, most: int) -> list[int]:
+            found = checks.candidates(value, name, lambda x: checks.whole_number(x, name, 1, most))
+            return sorted(found)
 
-    if flag(given["firth"], "firth"):
-        given = _for_firth(given)
-    if formula_parser.is_formula(target := given["target"]) and (
-        offset := formula_parser.parse(target).offset
-    ):
-        if given["offset"] is not None:
-            raise InputError("Give the offset in the formula or as an option, not both.")
-        given = {**given, "offset": offset}
-    return Request(
-        firth=bool(given["firth"]),
-        weight_kind=choice(given["weight_kind"], "weight_kind", (None, "count", "sampling")),
-        **{name: given[name] for name in _PASSED_ON},
-        only=None if given["classes"] is None else listed(given["classes"]),
-        intercept=flag(given["intercept"], "intercept"),
-        candidates=checked(_candidates),
-        validation=checked(_validation),
-        outcome=checked(_outcome),
-        wishes=checked(_wishes),
-        optimiser=checked(_optimiser),
-    )
+        degrees = whole_numbers(self.degree, "degree", limits.MAX_DEGREE)
+        if self.orders is None:
+            return [range(1, degree + 1) for degree in degrees]
+        if len(degrees) > 1:
+            raise InputError("Give orders or several degrees, not both.")
+        highest = limits.MAX_DEGREE if degrees == [1] else degrees[0]
+        return [whole_numbers(self.orders, "orders", highest)]
 
-
-def _for_firth(given: Mapping[str, Any]) -> Mapping[str, Any]:
-    if (
-        listed(given["lam"]) not in (["auto"], [0])
-        or given["method"] != "auto"
-        or given["callback"]
-    ):
-        raise InputError("firth is a penalty and a method of its own, so it takes no other.")
-    if given["weight_kind"] == "sampling" or given["class_weight"] is not None:
-        raise InputError("Firth's penalty counts rows, so it takes no sampling or class weights.")
-    return {**given, "lam": 0}
-
-
-def _optimiser(method: Any, rate: Any, steps: Any, start: Any, callback: Any) -> Optimiser:
-    method = choice(method, "method", _METHODS)
-    if rate is not None and method not in ("gd", "adam"):
-        raise InputError(f"rate is for the methods 'gd' and 'adam', not for {method!r}.")
-    if rate is not None and not (_is_number(rate) and 0 < rate < math.inf):
-        raise InputError(f"rate must be a number above zero, not {rate!r}.")
-    if steps is not None and method == "auto":
-        raise InputError("steps is for the methods 'gd', 'adam', 'bfgs' and 'cg'.")
-    if callback is not None and not callable(callback):
-        raise InputError(f"callback must be a function of one step, not {callback!r}.")
-    steps = 1_000 if steps is None else whole_number(steps, "steps", 1, limits.MAX_STEPS)
-    return Optimiser(method, float(rate or 0.1), steps, start, callback)
-
-
-def _candidates(
-    lam: Any, degree: Any, orders: Any, standardize: Any, l1_ratio: Any, groups: Any
-) -> Candidates:
-    ratios = _some(l1_ratio, "l1_ratio", checked_l1_ratio)
-    if groups is not None and not any(ratios):
-        raise InputError("groups shape the L1 part of the penalty, so set l1_ratio above 0.")
-    lams = None if isinstance(lam, str) and lam == "auto" else _some(lam, "lam", _lam)
-    degrees = _some(degree, "degree", lambda one: whole_number(one, "degree", 1, limits.MAX_DEGREE))
-    kinds = _scalings(standardize, lams is None)
-    if orders is None:
-        return Candidates(
-            lams, [range(1, highest + 1) for highest in sorted(degrees)], kinds, ratios
+    def _scalings(self) -> list[Standardize] | None:
+        """None leaves them to the data. A given lam has a meaning in only one scaling."""
+        if list(map(checks.is_auto, checks.listed(self.standardize))) == [True]:
+            return None if self.lams is None else [True]
+        allowed = True, False, "shared"
+        return checks.candidates(
+            self.standardize, "standardize", lambda one: checks.choice(one, "standardize", allowed)
         )
-    if len(degrees) > 1:
-        raise InputError("Give orders or several degrees, not both.")
-    highest = limits.MAX_DEGREE if degrees == [1] else degrees[0]
-    chosen = _some(orders, "orders", lambda one: whole_number(one, "Each of orders", 1, highest))
-    return Candidates(lams, [sorted(chosen)], kinds, ratios)
 
-
-def _scalings(standardize: Any, lam_is_automatic: bool) -> list[Standardize] | None:
-    if [isinstance(one, str) and one == "auto" for one in listed(standardize)] == [True]:
-        return None if lam_is_automatic else [True]  # a given lam has a meaning only in one scaling
-    kinds = (True, False, "shared")
-    return _some(standardize, "standardize", lambda one: choice(one, "standardize", kinds))
-
-
-def checked_l1_ratio(value: Any) -> float:
-    if not _is_number(value) or not 0 <= value <= 1:
-        raise InputError(f"l1_ratio must be from 0 (ridge) to 1 (lasso), not {value!r}.")
-    return float(value)
-
-
-def _lam(value: Any) -> float:
-    if not _is_number(value) or not 0 <= value < math.inf:
-        raise InputError(f"lam must be 'auto', or finite and not negative, not {value!r}.")
-    return float(value)
-
-
-def _validation(
-    split: Any, cv: Any, ordered: Any, seed: Any, metric: Any, one_se: Any, test: Any
-) -> Validation:
-    shares = None
-    if split is not None:
-        shares = listed(split)
-        total = sum(shares) if all(_is_number(share) and share >= 0 for share in shares) else 0
-        if (
-            len(shares) not in (2, 3)
-            or not any(abs(total / whole - 1) < 0.011 for whole in (1, 100))
-            or not shares[0]
-        ):
+    def _shares(self) -> list[float] | None:
+        """The shares of the training, validation and test parts, which add up to 1."""
+        if self.split is None:
+            return None
+        given = checks.listed(self.split)
+        total = sum(given) if all(checks.is_number(one) and one >= 0 for one in given) else 0
+        is_whole = any(abs(total / whole - 1) < _SHARES_TOLERANCE for whole in (1, 100))
+        if len(given) not in (2, 3) or not is_whole or not given[0]:
             raise InputError(
                 "split must be the shares of the training, validation and test parts, such as "
-                f"(0.7, 0.15, 0.15), or of the training and test parts, not {split!r}."
+                f"(0.7, 0.15, 0.15), or of the training and test parts, not {self.split!r}."
             )
-        shares = [
-            share / total for share in (shares if len(shares) == 3 else (shares[0], 0, shares[1]))
-        ]
-        if shares[1] and cv not in (None, "auto"):
+        training, validation, test = given if len(given) == 3 else (given[0], 0, given[1])
+        if validation and self.cv not in (None, "auto"):
             raise InputError("Give cv or a split with a validation part, not both.")
-        if shares[TEST] and test is not None:
+        if test and self.test is not None:
             raise InputError(
                 "Give test or a split with a test part, not both. Try split=(0.8, 0.2, 0)."
             )
-    usual = cv is None or (isinstance(cv, str) and cv == "auto")
-    folds = None if usual else whole_number(cv, "cv", 2, limits.MAX_FOLDS)
-    splitter = Splitter(whole_number(seed, "seed", 0), flag(ordered, "ordered"))
-    metric, one_se = choice(metric, "metric", SCORES), flag(one_se, "one_se")
-    return Validation(shares, folds, cv is not None, splitter, metric, one_se)
+        return [training / total, validation / total, test / total]
 
+    def _threshold(self) -> float | str | None:
+        """A probability, or the name of the score that is to choose one."""
+        threshold: Any = self.threshold
+        if self.costs is not None:
+            costs = checks.listed(self.costs)
+            if threshold is not None:
+                raise InputError("Give threshold or costs, not both.")
+            if len(costs) != 2 or not all(map(checks.is_positive, costs)):
+                raise InputError(
+                    "costs must be those of a false positive and of a false negative, both above "
+                    f"zero, not {self.costs!r}."
+                )
+            threshold = costs[0] / sum(costs)
+        if not checks.is_number(threshold):
+            name = "threshold, if it is not a probability,"
+            return checks.choice(threshold, name, (None, *_THRESHOLD_METRICS))
+        if not 0 < threshold < 1:
+            raise InputError(f"threshold must be between 0 and 1, not {float(threshold)!r}.")
+        return float(threshold)
 
-def _outcome(
-    multiclass: Any, positive: Any, class_weight: Any, threshold: Any, costs: Any
-) -> Outcome:
-    if not isinstance(class_weight, Mapping):
-        choice(class_weight, "class_weight, if it is not a mapping,", (None, "balanced"))
-    for label, weight in class_weight.items() if isinstance(class_weight, Mapping) else ():
-        if not _is_number(weight) or not 0 < weight < math.inf:
-            raise InputError(f"The class_weight of {label!r} must be above zero, not {weight!r}.")
-    if costs is not None:
-        pair = listed(costs)
-        if threshold is not None:
-            raise InputError("Give threshold or costs, not both.")
-        if len(pair) != 2 or not all(_is_number(cost) and 0 < cost < math.inf for cost in pair):
-            raise InputError(
-                "costs must be those of a false positive and of a false negative, both above "
-                f"zero, not {costs!r}."
-            )
-        threshold = pair[0] / (pair[0] + pair[1])
-    if not _is_number(threshold):
-        choice(threshold, "threshold, if it is not a probability,", (None, *thresholds.METRICS))
-    elif not 0 < (threshold := float(threshold)) < 1:
-        raise InputError(f"threshold must be between 0 and 1, not {threshold!r}.")
-    return Outcome(
-        choice(multiclass, "multiclass", ("multinomial", "ovr")), positive, class_weight, threshold
-    )
-
-
-def _wishes(
-    categorical: Any,
-    include: Any,
-    exclude: Any,
-    missing: Any,
-    na_values: Any,
-    not_missing: Any,
-    merge_levels: Any,
-    day_first: Any,
-    extremes: Any,
-    weight_kind: Any,
-    lam: Any,
-) -> Wishes:
-    handling: Any = "tame" if isinstance(lam, str) and lam == "auto" else "warn"
-    by_column = na_values if isinstance(na_values, Mapping) else {None: na_values}
-    return Wishes(
-        listed(categorical),
-        listed(include),
-        listed(exclude),
-        choice(missing, "missing", (None, "impute", "drop", "error")),
-        {
-            name: list(map(as_text, listed(codes)))
+    def _blank_codes(self) -> dict[Any, list[str]]:
+        """`na_values` as text, by column. Those under None are for all columns."""
+        given = self.na_values
+        by_column: Mapping[Any, Any] = given if isinstance(given, Mapping) else {None: given}
+        return {
+            name: list(map(as_text, checks.listed(codes)))
             for name, codes in by_column.items()
             if codes is not None
-        },
-        list(map(str, listed(not_missing))),
-        flag(merge_levels, "merge_levels"),
-        choice(day_first, "day_first", (None, True, False)),
-        "keep" if choice(extremes, "extremes", ("auto", "keep")) == "keep" else handling,
-        weight_kind,
-    )
+        }
 
+    def _check_class_weight(self) -> None:
+        if not isinstance(self.class_weight, Mapping):
+            name = "class_weight, if it is not a mapping,"
+            checks.choice(self.class_weight, name, (None, "balanced"))
+            return
+        for label, weight in self.class_weight.items():
+            if not checks.is_positive(weight):
+                raise InputError(
+                    f"The class_weight of {label!r} must be above zero, not {weight!r}."
+                )
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, float | int | numbers.Real)
-
-
-def _some(value: Any, name: str, checked: Any) -> list[Any]:
-    values = list(dict.fromkeys(map(checked, [None] if value is None else listed(value))))
-    if not values:
-        raise InputError(f"{name} must list at least one value.")
-    return values
-
-
-def listed(value: Any) -> list[Any]:
-    """None, one item or several, as a list."""
-    if value is None:
-        return []
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-
-
-def whole_number(value: Any, name: str, least: int, most: float = math.inf) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | np.integer)
-        or not least <= value <= most
-    ):
-        span = f"from {least} to {most}" if most < math.inf else f"of at least {least}"
-        raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
-    return int(value)
-
-
-def flag(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)
-
-
-def choice(value: Any, name: str, allowed: Sequence[Any]) -> Any:
-    if not (value is None or isinstance(value, str | bool | np.bool_)) or value not in allowed:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
-    return allowed[allowed.index(value)]
+    def _check_optimiser(self) -> None:
+        if self.rate is not None and self.method not in ("gd", "adam"):
+            raise InputError(f"rate is for the methods 'gd' and 'adam', not for {self.method!r}.")
+        if self.rate is not None and not checks.is_positive(self.rate):
+            raise InputError(f"rate must be a number above zero, not {self.rate!r}.")
+        if self.steps is not None and self.method == "auto":
+            raise InputError("steps is for the methods 'gd', 'adam', 'bfgs' and 'cg'.")
+        if self.callback is not None and not callable(self.callback):
+            raise InputError(f"callback must be a function of one step, not {self.callback!r}.")

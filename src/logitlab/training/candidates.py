@@ -8,8 +8,10 @@ import numpy as np
 
 from logitlab import threads
 from logitlab.dataset.preparation import Encoding, Prepared
+from logitlab.dataset.reading import wishes_from
 from logitlab.errors import InputError, listing
-from logitlab.options.request import Request, listed
+from logitlab.options.checks import listed
+from logitlab.options.request import Request
 from logitlab.table.inputs import refuse_nonfinite
 from logitlab.terms.formula import naming_rows
 from logitlab.training import penalty_groups, statistics
@@ -22,9 +24,9 @@ def encoded(prepared: Prepared, request: Request) -> Iterator[tuple[Encoding, li
     table = prepared.rows.table
     # A small fit leaves BLAS's threads alone, since it is too small for BLAS to use them.
     large = table.rows * len(table.names) * prepared.task.classes > 10_000
-    large |= not (table.is_matrix and prepared.is_whole) or max(request.candidates.orders[-1]) > 1
+    large |= not (table.is_matrix and prepared.is_whole) or max(request.term_degrees[-1]) > 1
     with threads.parallel(large), np.errstate(all="ignore"), naming_rows(table):
-        encoding = prepared.encode(request.wishes, with_references=request.unpenalised)
+        encoding = prepared.encode(wishes_from(request), with_references=request.unpenalised)
         try:
             yield encoding, candidates(prepared, encoding, request)
         except NotFiniteError:  # a matrix is not scanned beforehand: its statistics show NaN
@@ -37,12 +39,12 @@ def encoded(prepared: Prepared, request: Request) -> Iterator[tuple[Encoding, li
 
 def candidates(prepared: Prepared, encoding: Encoding, request: Request) -> list[Recipe]:
     """Every combination of degree, standardize and l1_ratio that makes a different model."""
-    schema, scalings = encoding.schema, request.candidates.standardize
+    schema, scalings = encoding.schema, request.scalings
     if scalings is None:
         # Standardising a rare column all but lifts its penalty, which suits text badly.
         rare = statistics.mostly_rare(encoding.encoded.numbers, prepared.training.weights)
         scalings = [False, True] if rare else [True]
-    numeric, wanted, expand = schema.numeric, request.candidates, request.expand
+    numeric, wanted, expand = schema.numeric, request, request.expand
     columns: Sequence[int] = range(len(numeric))
     if expand is not None:
         column_of = {prepared.survey.positions[at]: column for column, at in enumerate(numeric)}
@@ -51,7 +53,7 @@ def candidates(prepared: Prepared, encoding: Encoding, request: Request) -> list
             raise InputError(f"expand names {listing(others)}, which is not a numeric input.")
         columns = sorted({column_of[position] for position in found.values()})
     recipes = []
-    for orders in wanted.orders if columns else wanted.orders[:1]:
+    for orders in wanted.term_degrees if columns else wanted.term_degrees[:1]:
         plain = Recipe(columns, orders, True, prepared.task.intercept, formula=schema.formula)
         groups, weights = None, None
         if request.groups is not None or request.penalty_weights is not None:
@@ -62,7 +64,7 @@ def candidates(prepared: Prepared, encoding: Encoding, request: Request) -> list
             # Turning the terms leaves only an even ridge as it was.
             even = request.unpenalised or (not ratio and weights is None)
             turns, form = (
-                even and request.optimiser.method == "auto",
+                even and request.method == "auto",
                 Shrinkage(ratio, groups, weights),
             )
             recipes.append(

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from logitlab.arrays import Array, Floats, Indices
 from logitlab.design.expanded import Expansion
 from logitlab.design.sparse import Compressed, by_first_use, origins
 from logitlab.errors import InputError
+from logitlab.penalty import Standardize
 from logitlab.table.schema import Encoded
 from logitlab.terms import polynomial
 from logitlab.terms.formula import Formula
@@ -22,8 +23,6 @@ from logitlab.training.statistics import (
     indicator_statistics,
     largest_magnitude,
 )
-
-Standardize: TypeAlias = bool | Literal["shared"]
 
 QUADRATIC_CELLS, HELD_CELLS = 20_000_000, 250_000_000  # the most that are expanded and held
 _LOSS_OF_DIGITS = 1e4  # what raw powers may lose before a fit turns to centred ones

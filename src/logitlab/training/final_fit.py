@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitlab.dataset.preparation import Encoding, Prepared
+from logitlab.dataset.reading import wishes_from
 from logitlab.model.record import Record
 from logitlab.options.request import Request
 from logitlab.training import callbacks, solving
@@ -24,17 +25,20 @@ class Fitted(NamedTuple):
 
 def train(prepared: Prepared, encoding: Encoding, choice: Choice, request: Request) -> Fitted:
     if choice.lam == 0 and not request.unpenalised:  # it was chosen, so it has no references yet
-        encoding = prepared.encode(request.wishes, with_references=True)
+        encoding = prepared.encode(wishes_from(request), with_references=True)
         plain = choice.recipe._replace(shrinkage=Shrinkage(), formula=encoding.schema.formula)
         choice = choice._replace(recipe=plain)
-    problem, optimiser = prepared.problem(encoding, choice.recipe, choice.lam), request.optimiser
+    problem, optimiser = prepared.problem(encoding, choice.recipe, choice.lam), request
     start = callbacks.start(optimiser.start, problem, encoding.schema)
     on_step = callbacks.listener(optimiser.callback, problem, encoding.schema)
     if optimiser.method == "auto":
         near = None if problem.features.rotation else start or choice.near
         trained = solving.train(problem, choice.lam, near, on_step)
     else:
-        centred, how = choice.recipe.standardize is True, optimiser[:3]
+        centred, how = (
+            choice.recipe.standardize is True,
+            (request.method, request.rate or 0.1, request.steps or 1_000),
+        )
         trained = solving.train_by_textbook(problem, choice.lam, centred, start, on_step, *how)
     return Fitted(prepared, encoding, choice, problem, trained)
 
@@ -64,7 +68,7 @@ def record(fitted: Fitted, request: Request) -> Record:
         groups=0 if groups is None or not ratio else int(groups.max()) + 1,
         unpenalised=0 if weights is None else int(np.count_nonzero(weights == 0)),
         standardize=choice.recipe.standardize,
-        method=request.optimiser.method,
+        method=request.method,
         status=trained.status,
         gap=trained.gap,
         history=trained.history,

@@ -23,7 +23,7 @@ def of_test(record: Record, request: Request) -> dict[str, Scorable]:
     if request.test is None:
         return {}
     rows, notes = large_data.scored(
-        record, request.test, request.test_target, None, None, request.only, None, request.memory
+        record, request.test, request.test_target, None, None, request.classes, None, request.memory
     )
     record.notes.extend(notes)
     return {"test": rows}
@@ -40,7 +40,7 @@ def cautions(record: Record, parts: dict[str, Scorable], request: Request) -> li
 
 def _rate_shift(record: Record, parts: dict[str, Scorable], request: Request) -> list[str]:
     """Only later rows or other data can differ, since a random split is stratified."""
-    apart = request.validation.splitter.ordered or request.test is not None
+    apart = request.ordered or request.test is not None
     if not apart or len(parts) < 2 or record.sample.class_weighted:
         return []
     training, *_, last = parts.values()
@@ -48,7 +48,7 @@ def _rate_shift(record: Record, parts: dict[str, Scorable], request: Request) ->
 
 
 def with_threshold(record: Record, parts: dict[str, Scorable], request: Request) -> Record:
-    if not isinstance(metric := request.outcome.threshold, str):
+    if not isinstance(metric := request.threshold, str):
         return record
     threshold = thresholds.choose(parts["validation"], record.link.positive or 0, metric)
     record.notes.append(f"Chose the threshold by {TITLES[metric]} on the validation rows.")

@@ -8,7 +8,7 @@ import numpy as np
 from logitlab.arrays import Floats, Indices
 from logitlab.errors import InputError, counted
 from logitlab.model.record import named_terms
-from logitlab.options.request import listed
+from logitlab.options.checks import listed
 from logitlab.table.schema import Schema
 from logitlab.table.table import Table
 

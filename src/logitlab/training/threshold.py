@@ -5,8 +5,6 @@ import numpy as np
 from logitlab.errors import InputError
 from logitlab.model.prediction import Scorable
 
-METRICS = ("f1", "accuracy", "balanced_accuracy")
-
 
 def choose(held_out: Scorable, positive: int, metric: str) -> float:
     """The threshold that scores best on held-out rows: midway between two of their margins."""

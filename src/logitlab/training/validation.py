@@ -2,7 +2,7 @@
 
 from logitlab.dataset.preparation import Encoding, Prepared
 from logitlab.dataset.splits import VALIDATION
-from logitlab.options.request import Request, Validation
+from logitlab.options.request import Request
 from logitlab.report.metrics import TITLES
 from logitlab.training import search
 from logitlab.training.features import Recipe
@@ -12,17 +12,17 @@ from logitlab.training.search import Choice
 def choose(
     prepared: Prepared, encoding: Encoding, recipes: list[Recipe], request: Request
 ) -> Choice:
-    lams, plan = request.candidates.lams, request.validation
+    lams, plan = request.lams, request
     has_part = plan.shares is not None and plan.shares[VALIDATION]
-    needed = request.candidates.are_several or isinstance(request.outcome.threshold, str)
-    if lams and not needed and (has_part or not plan.wanted):
+    needed = request.has_several_candidates or isinstance(request.threshold, str)
+    if lams and not needed and (has_part or not (plan.cv is not None)):
         return Choice(recipes[0], lams[0], plan.metric)
     bench, how = prepared.bench(encoding, plan)
     choice = search.choose(bench, recipes, lams, plan.metric, plan.one_se)
     return choice._replace(notes=[_account(choice, plan, how)])
 
 
-def _account(choice: Choice, validation: Validation, how: str) -> str:
+def _account(choice: Choice, validation: Request, how: str) -> str:
     trials, recipe = choice.trials, choice.recipe
     if len(trials) == 1:
         return f"Validated on {how}."

@@ -1,0 +1,106 @@
+"""The kinds of value that an option takes: how each is typed in a shell, and how it is checked."""
+
+import functools
+import math
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from logitlab.errors import InputError
+from logitlab.options import checks
+
+_SWITCHES = {"true": True, "yes": True, "false": False, "no": False, "none": False}
+
+
+def _unchanged(value: Any, name: str) -> Any:
+    return value
+
+
+class Kind(NamedTuple):
+    """Both functions take a value, and the option's name for their messages."""
+
+    metavar: str  # An empty one marks a switch, which takes no text.
+    parse: Callable[[Any, str], Any] = _unchanged
+    check: Callable[[Any, str], Any] = _unchanged
+
+
+def items(text: str | None) -> list[str] | None:
+    return None if text is None else [item.strip() for item in text.split(",")]
+
+
+def numbers(text: str | None, flag: str, kind: type = float) -> Any:
+    try:
+        return None if text is None else [kind(item) for item in text.split(",")]
+    except ValueError:
+        wanted = "whole numbers" if kind is int else "numbers"
+        raise InputError(f"{flag} takes {wanted}, not {text!r}.") from None
+
+
+def _one_or_more(text: str, flag: str, kind: type = float) -> Any:
+    values = numbers(text, flag, kind)
+    return values[0] if len(values) == 1 else values
+
+
+def _word_or_numbers(text: str, flag: str, kind: type = float) -> Any:
+    return text if text[:1].isalpha() else _one_or_more(text, flag, kind)
+
+
+def _weights(text: str, flag: str) -> Any:
+    """A word, numbers, or names with their numbers as in A=2,B=1."""
+    if "=" not in text:
+        return _word_or_numbers(text, flag)
+    try:
+        pairs = (item.rsplit("=", 1) for item in text.split(","))
+        return {name.strip(): float(weight) for name, weight in pairs}
+    except ValueError:
+        raise InputError(f"{flag} takes pairs such as A=2,B=1, not {text!r}.") from None
+
+
+def _groups(text: str, flag: str) -> Any:
+    """The word columns, a whole number for each term, or names joined by +."""
+    parts = items(text) or []
+    if text == "columns":
+        return text
+    if all(map(str.isdecimal, parts)):
+        return [int(part) for part in parts]
+    return {part: [name.strip() for name in part.split("+")] for part in parts}
+
+
+def _codes_by_column(text: str, flag: str) -> dict[str | None, list[str]]:
+    codes = defaultdict(list)
+    for item in items(text) or ():
+        column, _, code = item.rpartition("=")
+        codes[column or None].append(code)
+    return codes
+
+
+def _scalings(text: str, flag: str) -> list[Any]:
+    return [_SWITCHES.get(word, word) for word in items(text.lower()) or ()]
+
+
+def _start(text: str, flag: str) -> Any:
+    return text if os.path.isfile(text) else numbers(text, flag)
+
+
+def one_of(*allowed: str | None) -> Kind:
+    metavar = "|".join(filter(None, allowed))
+    return Kind(metavar, check=functools.partial(checks.choice, allowed=allowed))
+
+
+def whole_number(least: int, most: float = math.inf) -> Kind:
+    check = functools.partial(checks.whole_number, least=least, most=most)
+    return Kind("N", WHOLE_NUMBERS.parse, check)
+
+
+SWITCH = Kind("", check=checks.flag)
+COLUMN = Kind("COLUMN")
+NAMES = Kind("A,B", lambda text, _: items(text), lambda value, _: checks.listed(value))
+NUMBERS = Kind("N|N,N", _word_or_numbers)
+WHOLE_NUMBERS = Kind("N|N,N", functools.partial(_word_or_numbers, kind=int))
+WEIGHTS = Kind("A=2,B=1", _weights)
+GROUPS = Kind("columns|A+B,C+D", _groups)
+CODES = Kind("X,COLUMN=Y", _codes_by_column)
+SCALINGS = Kind("true|shared|false", _scalings)
+SHARES = Kind("70/15/15", lambda text, flag: numbers(text.replace("/", ","), flag))
+START = Kind("N,N|MODEL", _start)
