@@ -9,6 +9,7 @@ from pytest import approx
 
 import logitlab as ll
 from logitlab.design import matrix_design
+from logitlab.table.schema import Encoded
 from logitlab.terms import polynomial
 from oracles import simulate
 
@@ -30,12 +31,12 @@ def pixels(rows, columns, classes):
 def test_products_match_the_expanded_matrix(kind, outputs):
     values = simulate(0, 1_300, 7)[0] if kind in ("dense", "cubic") else pixels(1_300, 45, 2)[0]
     width, degree, random = values.shape[1], 2 + (kind == "cubic"), np.random.default_rng(0)
-    factors = polynomial.terms(width, range(width), range(1, degree + 1))
-    raw = polynomial.Polynomial(factors, np.zeros(width), np.ones(width))
-    lazy, scale = (
-        raw.lazily(scipy.sparse.csr_array(values) if kind == "sparse" else values),
-        random.random(len(factors)),
+    factors = polynomial.products(width, range(width), range(1, degree + 1))
+    block = polynomial.Polynomial(factors, np.zeros(width), np.ones(width))
+    lazy = block.values(
+        Encoded(None, scipy.sparse.csr_array(values) if kind == "sparse" else values)
     )
+    scale = random.random(len(factors))
     rows = np.flatnonzero(random.random(1_300) < 0.9)
     design = matrix_design(lazy, 0 * scale, scale, True).take(rows)
     dense = np.column_stack([ll.polynomial_terms(values, degree)[0] * scale, np.ones(1_300)])[rows]

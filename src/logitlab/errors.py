@@ -28,6 +28,12 @@ def warn(message: str) -> None:
     warnings.warn(message, FitWarning, stacklevel=level)
 
 
+def require(condition: object, what: str) -> None:
+    """Check one part of a model file. The loader words the error for the user."""
+    if not condition:
+        raise ValueError(f"bad {what}")
+
+
 def listing(items: Iterable[object], most: int = 8, *, quoted: bool = True) -> str:
     """The first few items for a message."""
     everything = list(items)

@@ -22,7 +22,7 @@ from logitlab.metrics.tally import Tally
 from logitlab.model import large_data, prediction
 from logitlab.model.evidence import Test
 from logitlab.model.prediction import KeptRows, Scorable
-from logitlab.model.record import Record, Trace, Trial, discreet, named_terms, rare_terms
+from logitlab.model.record import Record, Trace, Trial
 from logitlab.report import description, document
 from logitlab.report.metrics import Metrics, comparison, presented
 from logitlab.report.summary import Summary
@@ -50,30 +50,18 @@ class Model:
     def _rows(self) -> Rows | None:
         return self._kept and self._kept.unchanged(self._record)
 
-    @functools.cached_property
-    def _terms(self) -> tuple[list[str], list[int]]:
-        return named_terms(self._record.schema, self._record.factors)
-
-    @functools.cached_property
-    def _rare_terms(self) -> dict[str, str]:
-        return rare_terms(self._record.schema)
-
     @property
     def _trace(self) -> Trace | None:
         return self._record.trace
 
     @property
     def _trace_terms(self) -> list[str]:
-        names, order = self._terms
-        return discreet([names[at] for at in np.argsort(order)], self._rare_terms)
+        return self._record.terms.discreet(self.terms)
 
     @property
     def coef(self) -> Floats:
         """In the data's units: shape (terms,) for two classes, else (classes, terms)."""
-        record = self._record
-        coef = (
-            record.coef[:, self._terms[1]] if record.predictor.effects.size else record.coef.copy()
-        )
+        coef = self._record.coef.copy()
         return coef[0] if len(coef) == 1 else coef
 
     @property
@@ -84,7 +72,7 @@ class Model:
 
     @property
     def terms(self) -> list[str]:
-        return list(self._terms[0])
+        return list(self._record.terms.names)
 
     @functools.cached_property
     def classes(self) -> Array:
@@ -107,7 +95,7 @@ class Model:
 
     @property
     def degree(self) -> int:
-        return 1 if self._record.factors is None else int(self._record.factors.shape[1])
+        return self._record.terms.degree
 
     @property
     def standardize(self) -> bool | str:

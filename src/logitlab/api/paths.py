@@ -15,10 +15,11 @@ from logitlab.arrays import Floats, Indices
 from logitlab.dataset import streaming
 from logitlab.diagnostics import findings
 from logitlab.errors import InputError, counted, listing, warn
-from logitlab.model.record import Trace, Trial, discreet, named_terms, rare_terms
+from logitlab.model.record import Trace, Trial
 from logitlab.options.checks import listed, whole_number
 from logitlab.options.request import Request
 from logitlab.report.document import Block, Document, Table
+from logitlab.terms.terms import Terms
 from logitlab.training import candidates, validation
 from logitlab.training.solving import largest_useful_lam, train_along
 
@@ -42,7 +43,7 @@ class Path(Document):
     passes: int
     _spread: Floats
     _refit: Callable[..., Model]
-    _rare: dict[str, str]
+    _terms: Terms
 
     @property
     def nonzero(self) -> Indices:
@@ -56,14 +57,14 @@ class Path(Document):
 
     @property
     def _trace_terms(self) -> list[str]:
-        return discreet(self.terms, self._rare)
+        return self._terms.discreet(self.terms)
 
     def model(self, lam: float | None = None) -> Model:
         """The whole model at any lam: by default, the one that held-out rows chose."""
         if (lam := self.lam if lam is None else lam) is None:
             raise InputError("Give lam, or let the path choose one: pass it cv or split.")
         model = self._refit(lam=lam)
-        spread = np.asarray(model._record.spread)[model._terms[1]]
+        spread = np.asarray(model._record.spread)
         if model.terms != self.terms or not np.allclose(spread, self._spread * (spread > 0)):
             raise InputError("The data has been changed since the path was fitted.")
         return model
@@ -140,7 +141,7 @@ def walk(
         for message in findings.of_extremes(prepared, encoding, problem, request):
             warn(message)
         problem.skip_held_out_rows()
-        names, order = named_terms(encoding.schema, terms.factors)
+        names = terms.terms.names
         if lams is None:
             lowest = lowest or (0.01 if len(names) > (prepared.sample.rows or 0) else 0.001)
             grid = largest_useful_lam(problem) * np.geomspace(1, lowest, count)
@@ -149,11 +150,10 @@ def walk(
         shape = len(grid), problem.shape[0], len(names)
         limits.require_memory(8.0 * math.prod(shape), "The path's coefficients", "Use fewer lams.")
         coefs, intercepts, ends = np.empty(shape), np.empty(shape[:2]), {}
-        columns = slice(None) if order == sorted(order) else np.array(order)
         for lam, trained in train_along(problem, grid.tolist(), proven):
             coef, intercept = problem.reported(trained.coefs)
             for at in np.flatnonzero(grid == lam):
-                coefs[at], intercepts[at] = coef[:, columns], intercept
+                coefs[at], intercepts[at] = coef, intercept
             ends[lam] = trained.status, trained.gap, len(trained.history)
         choice = None
         if (request.cv is not None) or prepared.holds_out:
@@ -167,12 +167,12 @@ def walk(
         statuses=list(statuses),
         gaps=np.array(gaps),
         steps=np.array(steps),
-        terms=names,
+        terms=list(names),
         classes=prepared.rows.target.levels,
         trials=list(choice.trials) if choice else [],
         lam=choice.lam if choice else None,
         passes=trained.passes,
-        _rare=rare_terms(encoding.schema),
-        _spread=terms.spread[columns],
+        _terms=terms.terms,
+        _spread=terms.spread,
         _refit=functools.partial(fit, data, target, l1_ratio=l1_ratio, **fitting),
     )

@@ -10,15 +10,16 @@ from logitlab.dataset import preparation
 from logitlab.errors import InputError
 from logitlab.io.reading import Hints, as_table
 from logitlab.losses import Binomial
-from logitlab.model.record import named_terms
 from logitlab.options import checks
 from logitlab.options.request import Request
 from logitlab.penalty import Standardize
-from logitlab.report.summary import INTERCEPT
+from logitlab.table.inputs import Inputs
+from logitlab.table.schema import Encoded, Schema
 from logitlab.terms import polynomial
+from logitlab.terms.terms import INTERCEPT
 from logitlab.training import callbacks, candidates
 from logitlab.training.coordinates import Coordinates
-from logitlab.training.features import Recipe, features
+from logitlab.training.features import features
 from logitlab.training.problem import Problem
 
 
@@ -34,10 +35,10 @@ def polynomial_terms(data: Any, degree: int) -> tuple[Floats, list[str]]:
     table = as_table(data, Hints())
     orders = range(1, checks.whole_number(degree, "degree", 1, limits.MAX_DEGREE) + 1)
     width = len(table.names)
-    factors = Recipe(range(width), orders, False, False).factors(width, table.rows)
-    terms = polynomial.Polynomial(factors, np.zeros(width), np.ones(width))
-    values = polynomial.materialise(table.matrix(range(width)), terms.of, len(factors))
-    return values, polynomial.term_names(factors, table.names)
+    factors = polynomial.products(width, range(width), orders, table.rows)
+    block = polynomial.Polynomial(factors, np.zeros(width), np.ones(width))
+    schema = Schema(Inputs(table.names, table.names, table.has_header))
+    return block.values(Encoded(schema, table.matrix(range(width)))).held(), block.names(schema)
 
 
 class Objective:
@@ -61,13 +62,12 @@ class Objective:
             raise InputError("An objective has one lam, one degree and one standardize.")
         prepared = preparation.prepare(request)
         with candidates.encoded(prepared, request) as (encoding, (only,)):
-            task, recipe = prepared.training, only._replace(may_rotate=False)
-            terms = features(encoding.encoded, task.weights, recipe)
+            task, candidate = prepared.training, only._replace(may_rotate=False)
+            terms = features(encoding.encoded, task.weights, candidate)
             self._problem = Problem(terms, task, lam)
-            self._coordinates = Coordinates(self._problem, lam, recipe.standardize is True)
-        names, order = named_terms(encoding.schema, terms.factors)
-        self.terms = [INTERCEPT] * task.intercept + names
-        self._columns = np.array(order, int) if terms.places is None else terms.places[order]
+            self._coordinates = Coordinates(self._problem, lam, candidate.standardize is True)
+        self.terms = [INTERCEPT] * task.intercept + terms.terms.names
+        self._columns = terms.in_users_order(np.arange(len(terms.units)))
 
     @property
     def zeros(self) -> Floats:

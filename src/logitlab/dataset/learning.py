@@ -39,13 +39,6 @@ class Wishes(NamedTuple):
     repeated_ids: Sequence[int] = ()  # positions; unlike the rest, the rows show these
 
 
-class References(NamedTuple):
-    """Which categories leave their first level without a term."""
-
-    in_later: bool
-    in_first: bool
-
-
 class Survey(NamedTuple):
     """The columns that a model will use, each read as its kind."""
 
@@ -146,7 +139,6 @@ def learn(
     found: Survey,
     weights: Floats,
     wishes: Wishes,
-    references: References,
     notes: list[str],
 ) -> tuple[Schema, list[Column]]:
     """Fills and levels come from the rows that have weight. It also gives the columns to encode."""
@@ -173,10 +165,9 @@ def learn(
             column = _named_levels(column, training, name, wishes.merge_levels, notes)
             sizes = level_sizes(column, weights, counts_by_weight(column, wishes))
             seen = labels.sorted_levels(column, sizes > 0)
-            reference = references.in_later if kinds["category"] else references.in_first
             few = set(itertools.compress(column.levels, sizes < fields.RARE_ROWS))
             rare = [at for at, level in enumerate(seen) if level in few]
-            field = field._replace(levels=seen, rare=rare, reference=reference and bool(seen))
+            field = field._replace(levels=seen, rare=rare)
             kinds["category"].append(f"{name!r} ({len(seen):,})")
         else:
             span = fields.span_of(column[training])
@@ -200,7 +191,7 @@ def learn(
     ]
     notes += filling_note(filled)
     strict, checks_units = wishes.missing == "error", wishes.extremes != "keep"
-    return Schema(inputs, learned, strict, wishes.merge_levels, None, checks_units), columns
+    return Schema(inputs, learned, strict, wishes.merge_levels, checks_units), columns
 
 
 def level_sizes(column: Coded, weights: Floats, by_weight: bool) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.dataset import classes, learning, reading, splits, wild_values
-from logitlab.dataset.learning import References, Survey, Wishes
+from logitlab.dataset.learning import Survey, Wishes
 from logitlab.dataset.rows import Rows
 from logitlab.dataset.splits import TEST, TRAIN, VALIDATION, Splitter
 from logitlab.dataset.wild_values import Columns
@@ -22,8 +22,9 @@ from logitlab.table import fields, levels
 from logitlab.table.fields import RARE_ROWS
 from logitlab.table.schema import Encoded, Schema
 from logitlab.table.table import Column
-from logitlab.terms import formula_parser
-from logitlab.training.features import Recipe, features
+from logitlab.terms import assembly, formula_parser
+from logitlab.terms.terms import Terms
+from logitlab.training.features import Candidate, features
 from logitlab.training.fold_scores import Bench, MemoryBench
 from logitlab.training.folds import folds_of
 from logitlab.training.problem import Problem, Task
@@ -33,9 +34,13 @@ _KEPT_CELLS = 1_000_000
 
 
 class Encoding(NamedTuple):
-    schema: Schema  # as the training rows teach it
+    terms: Terms  # as the training rows teach it
     encoded: Encoded  # every row
     notes: list[str]
+
+    @property
+    def schema(self) -> Schema:
+        return self.terms.schema
 
 
 @dataclass
@@ -47,7 +52,7 @@ class Prepared:
     survey: Survey
     task: Task  # its weights cover every part
     sample: Sample
-    formula: formula_parser.Parsed | None
+    formula: formula_parser.Formula | None
 
     is_whole = True  # whether `rows` holds all of them
 
@@ -83,48 +88,40 @@ class Prepared:
         """The sum of `work` over all of the training rows, a part at a time."""
         return work(self.columns)
 
-    def _learn(
-        self, wishes: Wishes, references: References
-    ) -> tuple[Schema, list[Column], list[str]]:
+    def _learn(self, wishes: Wishes) -> tuple[Schema, list[Column], list[str]]:
         notes: list[str] = []
         table, _, weights = self.columns
-        return *learning.learn(table, self.survey, weights, wishes, references, notes), notes
+        return *learning.learn(table, self.survey, weights, wishes, notes), notes
 
     def encode(self, wishes: Wishes, with_references: bool) -> Encoding:
-        plain, (table, _, weights) = with_references and not self.formula, self.columns
-        schema, columns, notes = self._learn(
-            wishes, References(plain, plain and self.task.intercept)
-        )
+        table = self.columns.table
+        schema, columns, notes = self._learn(wishes)
 
-        def with_formula(schema: Schema) -> Schema:
-            return (
-                formula_parser.applied(self.formula, schema, with_references)
-                if self.formula
-                else schema
-            )
+        def terms_of(schema: Schema) -> Terms:
+            if self.formula:
+                return assembly.of_formula(self.formula, schema, with_references)
+            return assembly.of_table(schema, with_references, self.task.intercept)
 
         if self.tames(wishes):
-            schema, more = wild_values.tame(self, with_formula(schema))
+            schema, more = wild_values.tame(self, terms_of(schema))
             notes += more
-        schema = with_formula(schema)
+        terms = terms_of(schema)
         if schema.fields is None:
-            encoded = Encoded(table.matrix(self.survey.positions))
+            encoded = Encoded(terms.schema, table.matrix(self.survey.positions))
         else:
             unseen: list[str] = []
-            encoded = schema.encode(columns, table.rows, unseen, RARE_ROWS)
+            encoded = terms.schema.encode(columns, table.rows, unseen, RARE_ROWS)
             notes += [f"Among the held-out rows, {one}" for one in unseen if self.parts is not None]
-        if schema.formula:
-            schema = schema._replace(formula=schema.formula.learned(encoded, weights))
-        return Encoding(schema, encoded, notes)
+        return Encoding(terms.learned(encoded, self.training.weights), encoded, notes)
 
     def tames(self, wishes: Wishes) -> bool:
         """A matrix always gets the textbook fit."""
         return wishes.extremes == "tame" and not self.rows.table.is_matrix
 
-    def problem(self, encoding: Encoding, recipe: Recipe, lam: float) -> Problem:
+    def problem(self, encoding: Encoding, candidate: Candidate, lam: float) -> Problem:
         """That of the training rows."""
         task = self.training
-        return Problem(features(encoding.encoded, task.weights, recipe), task, lam)
+        return Problem(features(encoding.encoded, task.weights, candidate), task, lam)
 
     def bench(self, encoding: Encoding, plan: Request) -> tuple[Bench, str]:
         """Where candidates are tried, and a few words for it."""

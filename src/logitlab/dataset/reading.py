@@ -27,7 +27,7 @@ def hints(request: Request) -> Hints:
     return Hints([*verbatim, *(name for name in others if isinstance(name, str))], verbatim)
 
 
-def read(request: Request) -> tuple[Rows, formula_parser.Parsed | None]:
+def read(request: Request) -> tuple[Rows, formula_parser.Formula | None]:
     wishes, table = wishes_from(request), as_table(request.data, hints(request))
     formula = (
         formula_parser.parse(request.target) if formula_parser.is_formula(request.target) else None
@@ -79,7 +79,7 @@ def surveyed(rows: Rows, training: Indices | slice, wishes: Wishes) -> Survey:
     return learning.survey(rows.table, set(rows.roles.values()), training, wishes, rows.notes)
 
 
-def wishes_of(formula: formula_parser.Parsed | None, rows: Rows, request: Request) -> Wishes:
+def wishes_of(formula: formula_parser.Formula | None, rows: Rows, request: Request) -> Wishes:
     wishes, names = wishes_from(request), rows.table.names
     if formula is None:
         return wishes

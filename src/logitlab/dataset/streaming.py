@@ -19,7 +19,7 @@ from logitlab import limits, threads
 from logitlab.arrays import Floats
 from logitlab.dataset import classes, dependence, learning, preparation, reading, selection, splits
 from logitlab.dataset.census import Census, Counting
-from logitlab.dataset.learning import References, Survey, Wishes
+from logitlab.dataset.learning import Survey, Wishes
 from logitlab.dataset.preparation import Encoding, Prepared
 from logitlab.dataset.rows import Rows
 from logitlab.dataset.selection import Omissions, Selector
@@ -36,8 +36,8 @@ from logitlab.table import fields, labels
 from logitlab.table.joining import concatenated
 from logitlab.table.schema import Schema
 from logitlab.table.table import Column, Table
-from logitlab.terms.formula_parser import Parsed
-from logitlab.training.features import Recipe
+from logitlab.terms.formula_parser import Formula
+from logitlab.training.features import Candidate
 from logitlab.training.fold_scores import Bench, StreamBench
 from logitlab.training.problem import Problem
 from logitlab.training.solving import Trained
@@ -88,10 +88,8 @@ class Streamed(Prepared):
 
     is_whole = False
 
-    def _learn(
-        self, wishes: Wishes, references: References
-    ) -> tuple[Schema, list[Column], list[str]]:
-        schema, columns, notes = super()._learn(wishes, references)
+    def _learn(self, wishes: Wishes) -> tuple[Schema, list[Column], list[str]]:
+        schema, columns, notes = super()._learn(wishes)
         if schema.fields is None:
             return schema, columns, notes
         exact = [
@@ -107,7 +105,11 @@ class Streamed(Prepared):
             schema.inputs.names, self.census.columns[:, 0].astype(int).tolist(), strict=True
         )
         notes = [note for note in notes if not note.startswith("Blank cells")]
-        return schema._replace(fields=exact), columns, notes + learning.filling_note(dict(blanks))
+        return (
+            dataclasses.replace(schema, fields=exact),
+            columns,
+            notes + learning.filling_note(dict(blanks)),
+        )
 
     def scan(self, work: Callable[[Columns], Any]) -> Any:
         selector = self.selector
@@ -139,8 +141,8 @@ class Streamed(Prepared):
     def holds_out(self) -> bool:
         return len(self._spans) > 1
 
-    def problem(self, encoding: Encoding, recipe: Recipe, lam: float) -> Problem:
-        return StreamedProblem(self._stream(encoding), recipe, [self._spans["train"]], lam)
+    def problem(self, encoding: Encoding, candidate: Candidate, lam: float) -> Problem:
+        return StreamedProblem(self._stream(encoding), candidate, [self._spans["train"]], lam)
 
     def bench(self, encoding: Encoding, plan: Request) -> tuple[Bench, str]:
         spans, stream = self._spans, self._stream(encoding)
@@ -222,7 +224,7 @@ def _prepare(parts: Parts, request: Request, budget: float) -> Streamed:
 
 
 def _selecting(
-    sample: Rows, formula: Parsed | None, request: Request, total: int
+    sample: Rows, formula: Formula | None, request: Request, total: int
 ) -> tuple[Survey, Selector]:
     """The columns, as the sample shows them, and how each part's rows are to be picked."""
     wishes, splitter = reading.wishes_of(formula, sample, request), request

@@ -1,5 +1,6 @@
 """The option `extremes`: finding wild values and codes, and then taming them or warning of them."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -7,13 +8,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.design.sparse import origins
 from logitlab.errors import counted, listing
 from logitlab.table import extremes, fields
 from logitlab.table.extremes import Bulk, Tails
 from logitlab.table.fields import Field
 from logitlab.table.schema import Schema
 from logitlab.table.table import Table
+from logitlab.terms.terms import Terms
 from logitlab.training.features import Features
 
 _MOST_SUSPECTS = 3  # columns of a matrix that are read again, which is enough for a warning
@@ -120,19 +121,18 @@ def _changes(rows: Scanned, found: Mapping[int, Field]) -> dict[int, _Changes]:
     return dict(zip(found, sums, strict=True))
 
 
-def _numeric_fields(schema: Schema) -> dict[int, Field]:
-    """The inputs that enter as they are. One that a formula transforms is the formula's affair."""
-    transformed = schema.formula.transformed if schema.formula else set()
+def _numeric_fields(terms: Terms) -> dict[int, Field]:
+    """The numbers that enter as they are. A formula that transforms one has dealt with its tail."""
     return {
         at: field
-        for at, field in enumerate(schema.fields or ())
-        if field.span and field.kind != "boolean" and schema.inputs.names[at] not in transformed
+        for at, field in enumerate(terms.schema.fields or ())
+        if field.span and field.kind != "boolean" and not terms.transforms(at)
     }
 
 
-def tame(rows: Scanned, schema: Schema) -> tuple[Schema, list[str]]:
+def tame(rows: Scanned, terms: Terms) -> tuple[Schema, list[str]]:
     """The schema with its codes and limits, and notes on them."""
-    found = find(rows, _numeric_fields(schema))
+    found, schema = find(rows, _numeric_fields(terms)), terms.schema
     tamed, caps, codes = list(schema.fields or ()), [], []
     for at, changes in _changes(rows, found).items():
         field, name = found[at], schema.inputs.names[at]
@@ -156,13 +156,14 @@ def tame(rows: Scanned, schema: Schema) -> tuple[Schema, list[str]]:
         for title, items in zip(titles, (caps, codes), strict=True)
         if items
     ]
-    return schema._replace(fields=tamed), notes
+    return dataclasses.replace(schema, fields=tamed), notes
 
 
-def cautions(rows: Scanned, schema: Schema, numbers: Any, features: Features) -> list[str]:
+def cautions(rows: Scanned, numbers: Any, features: Features) -> list[str]:
     """For a fit that takes its columns as they are."""
+    schema = features.terms.schema
     suspects = (
-        _numeric_fields(schema) if schema.fields else _of_matrix(rows, schema, numbers, features)
+        _numeric_fields(features.terms) if schema.fields else _of_matrix(rows, numbers, features)
     )
     found = find(rows, suspects)
     examples = []
@@ -176,26 +177,21 @@ def cautions(rows: Scanned, schema: Schema, numbers: Any, features: Features) ->
     ] * bool(examples)
 
 
-def _of_matrix(rows: Scanned, schema: Schema, numbers: Any, features: Features) -> dict[int, Field]:
+def _of_matrix(rows: Scanned, numbers: Any, features: Features) -> dict[int, Field]:
     """A matrix is too large to read again, so the fit's statistics pick the likeliest columns."""
-    if schema.formula or features.rotation:
+    _, _, deviation, reach, tail = features.statistics
+    is_dense = isinstance(numbers, np.ndarray)
+    if features.rotation or (is_dense and not (tail > _LONG_TAIL).any()):
         return {}
-    count, inputs = len(schema.inputs.names), features.places
-    if features.factors is not None:
-        inputs = features.factors[features.factors[:, 1] < 0, 0]  # the linear terms come first
-        count = len(inputs)
-    _, _, deviation, reach, tail = (one[:count] for one in features.statistics)
-    if isinstance(numbers, np.ndarray):
-        if not len(terms := np.flatnonzero(tail > _LONG_TAIL)):
-            return {}
+    inputs = features.in_stored_order(features.terms.straight_inputs)
+    terms = np.flatnonzero(inputs >= 0)
+    ratios = np.full(len(terms), np.nan)
+    if is_dense:
+        terms = terms[tail[terms] > _LONG_TAIL]
         terms = terms[np.argsort(-tail[terms])[:_MOST_PROBED]]
-        ratios = _against_the_bulk(
-            numbers, terms if inputs is None else inputs[terms], (tail * deviation)[terms]
-        )
-    else:
-        terms, ratios = np.arange(len(reach)), np.full(len(reach), np.nan)
+        ratios = _against_the_bulk(numbers, inputs[terms], (tail * deviation)[terms])
     if np.isnan(ratios).any():  # such a column is mostly one value, so it is judged by its like
-        rare = reach[reach > 0]
+        rare = reach[(reach > 0) & (inputs >= 0)]
         usual = (
             np.median(rare[:: 1 + len(rare) // _PROBES]) if len(rare) > _MOST_SUSPECTS else 1e-300
         )
@@ -203,9 +199,7 @@ def _of_matrix(rows: Scanned, schema: Schema, numbers: Any, features: Features) 
     if not len(likely := np.flatnonzero(ratios > 1)):
         return {}
     terms = terms[likely[np.argsort(-ratios[likely])[:_MOST_SUSPECTS]]]
-    if inputs is not None:
-        terms = inputs[terms] if features.places is None else origins(inputs)[terms]
-    likeliest = terms.tolist()
+    likeliest = inputs[terms].tolist()
     spans = rows.scan(lambda part: tuple(fields.span_of(part.fitted(at)) for at in likeliest))
     return {
         at: Field("number", span=fields.span_of(np.array(span)))

@@ -1,14 +1,17 @@
 """Terms that are never held whole: they are made from the inputs, a tile of rows at a time."""
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from logitlab import threads
 from logitlab.arrays import Array, Floats, Indices, Precision, slices
 from logitlab.design.base import Design
 from logitlab.design.dense import ROW_GRAM_COLUMNS, ArrayDesign, array_design
+from logitlab.design.quadratic_form import QuadraticForm
 
 _TILE_CELLS = 400_000
 
@@ -20,7 +23,12 @@ class Expansion:
     inputs: Any  # dense or CSR
     make: Callable[[Any, Any], Floats]  # some terms of some inputs' rows
     width: int
-    form: Any = None  # a `QuadraticForm`, if its products need no terms at all
+    pairs: Indices | None = None  # each term's two columns, if the terms are a quadratic form
+
+    @functools.cached_property
+    def form(self) -> Any:
+        """The `QuadraticForm`, whose products need no terms at all, or None."""
+        return None if self.pairs is None else QuadraticForm(self.inputs, self.pairs)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -32,6 +40,16 @@ class Expansion:
 
     def cells(self, rows: Any, terms: Any = slice(None)) -> Floats:
         return self.make(self.inputs[rows], terms)
+
+    def held(self) -> Floats:
+        """The whole matrix. It is made a few rows at a time, so that only the result is large."""
+        matrix = np.empty(self.shape)
+
+        def fill(rows: slice) -> None:
+            matrix[rows] = self.cells(rows)
+
+        threads.ordered_map(fill, slices(len(matrix), max(16, 100_000 // self.width)))
+        return matrix
 
 
 class ExpandedDesign(Design):

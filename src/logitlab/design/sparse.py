@@ -66,7 +66,7 @@ def by_first_use(matrix: Any) -> tuple[Any, Array | None]:
     appear: common words then share the cache, and the rare words of one text lie side by side.
     One that is narrow enough for standard errors keeps its columns, since those need each of them.
     """
-    if isinstance(matrix, np.ndarray) or matrix.shape[1] <= limits.MAX_INFERENCE:
+    if not hasattr(matrix, "indptr") or matrix.shape[1] <= limits.MAX_INFERENCE:
         return matrix, None
     places = np.full(matrix.shape[1], -1, np.int32)
     if matrix.nnz < KERNEL_ENTRIES:

@@ -14,10 +14,10 @@ from logitlab.inference import estimates
 from logitlab.inference.inquiry import Inquiry, obstacle
 from logitlab.inference.study import Study
 from logitlab.model.evidence import Evidence
-from logitlab.model.record import Record, categories, discreet, named_terms, rare_terms
+from logitlab.model.record import Record
 from logitlab.options.request import Request
-from logitlab.report.summary import INTERCEPT
 from logitlab.solvers import certificates
+from logitlab.terms.terms import INTERCEPT
 from logitlab.training import final_fit
 from logitlab.training.final_fit import Fitted
 from logitlab.training.problem import Problem
@@ -57,9 +57,7 @@ def of_extremes(
 ) -> list[str]:
     if request.extremes == "keep" or prepared.tames(wishes_from(request)):
         return []
-    return wild_values.cautions(
-        prepared, encoding.schema, encoding.encoded.numbers, problem.features
-    )
+    return wild_values.cautions(prepared, encoding.encoded.numbers, problem.features)
 
 
 def _irregularity(record: Record, study: Study) -> Evidence | None:
@@ -69,19 +67,13 @@ def _irregularity(record: Record, study: Study) -> Evidence | None:
     return study.evidence if affordable and not by_hand and not study.regular else None
 
 
-def _names(record: Record) -> list[str]:
-    """Of the columns of `Evidence.coef`."""
-    names, order = named_terms(record.schema, record.factors)
-    return [names[at] for at in np.argsort(order)] + [INTERCEPT]
-
-
 def _aliases(record: Record, evidence: Evidence) -> list[str]:
-    names, messages = discreet(_names(record), rare_terms(record.schema)), []
+    names, messages = record.terms.discreet([*record.terms.names, INTERCEPT]), []
     for columns in estimates.aliased_sets(evidence):
         shown = {at: repr(names[at]) for at in columns}
-        for name, span in categories(record).items():
+        for name, span in record.terms.joint_tests().items():
             if len(span) > 3 and set(span) <= set(columns):
-                shown |= dict.fromkeys(span, f"the terms of {name!r}")
+                shown |= dict.fromkeys(span.tolist(), f"the terms of {name!r}")
         messages.append(
             f"{listing(dict.fromkeys(shown.values()), 20, quoted=False)} "
             + ("is aliased with the intercept" if len(columns) == 1 else "are aliased")
@@ -104,8 +96,7 @@ def _with_status(record: Record, problem: Problem, evidence: Evidence | None) ->
         return dataclasses.replace(record, status="stopped", gap=max(gap, 0.0))
     else:
         separating = evidence.infinite[:, :-1].any(axis=0)
-    names = _names(record)
-    found = [names[at] for at in np.flatnonzero(separating)]
+    found = [record.terms.names[at] for at in np.flatnonzero(separating)]
     classes: list[list[int]] = [[] for _ in found]
     if evidence is not None and len(record.coef) > 1:
         classes = [_odd_classes(evidence.infinite[:, at]) for at in np.flatnonzero(separating)]
@@ -146,7 +137,7 @@ def _suspicions(record: Record, fitted: Fitted, request: Request) -> list[str]:
             record,
             fitted.encoding.encoded,
             prepared.training,
-            fitted.choice.recipe,
+            fitted.choice.candidate,
             None if request.group_by is not None else prepared.rows.groups,
         )
     if held_out and prepared.is_whole and not request.ordered:

@@ -6,16 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Floats, slices
-from logitlab.errors import InputError
+from logitlab import progress
+from logitlab.arrays import Floats, Indices, slices
 from logitlab.inference import estimates
 from logitlab.model.evidence import Evidence
-from logitlab.model.predictor import Predictor
 from logitlab.model.record import Record
 from logitlab.table.fields import Field
-from logitlab.table.schema import MISSING, Encoded
+from logitlab.table.schema import Encoded
 from logitlab.terms import expressions
-from logitlab.terms.formula import Formula
+from logitlab.terms.formula import UndefinedError
+from logitlab.terms.terms import Terms, numeric_values
+
+_STEP = 1e-5  # of a numerical derivative, in standard deviations
 
 
 def _class_scores(record: Record, margins: Floats) -> Floats:
@@ -68,114 +70,96 @@ def marginal_effects(
     The numbers that have no slope are added to `by_whole_unit`.
     """
     schema, shares = record.schema, weights / weights.sum()
-    numbers = (
-        encoded.numbers if isinstance(encoded.numbers, np.ndarray) else encoded.numbers.toarray()
+    numbers = encoded.numbers
+    numbers = np.array(
+        numbers if isinstance(numbers, np.ndarray) else numbers.toarray(), float, order="F"
     )
-    numbers, codes = (
-        np.array(numbers, float, order="F"),
-        None if encoded.codes is None else encoded.codes.copy(),
-    )
-    changed = Encoded(numbers, codes, encoded.sizes)
+    encoded = replace(encoded, numbers=numbers)
 
-    def average(held: tuple[str, float] | None = None, shares: Floats = shares) -> _Average:
-        """`held` is an expression of the formula, and the value that it is given."""
-
-        def holding(predictor: Predictor) -> Predictor:
-            if held is None or not isinstance(predictor.basis, Formula):
-                return predictor
-            return replace(predictor, basis=predictor.basis.with_constant(*held))
-
-        margins = holding(record.predictor).margins(changed) + (0 if offset is None else offset)
+    def average(shares: Floats = shares, **changes: Any) -> _Average:
+        changed = replace(encoded, **changes)
+        margins = record.predictor.margins(changed) + (0 if offset is None else offset)
         chances = record.link.probabilities(margins)
         if evidence is None:
             return _Average(chances @ shares, np.zeros((0, len(chances))))
         outputs = range(len(chances)) if record.link.positive is None else [record.link.positive]
         own = np.eye(len(chances))[:, outputs, None]
         slopes = chances[:, None] * (own - chances[outputs]) * shares  # (classes, outputs, rows)
-        return _Average(chances @ shares, holding(evidence.predictor).summed(changed, slopes))
+        return _Average(chances @ shares, evidence.predictor.summed(changed, slopes))
 
     def difference(name: str, low: _Average, high: _Average) -> tuple[str, Floats, Floats]:
         return name, high.chances - low.chances, high.changes - low.changes
 
-    def set_to(
-        array: Floats, column: int, value: Floats | float, shares: Floats = shares
-    ) -> _Average:
-        before, array[:, column] = array[:, column].copy(), value
-        found, array[:, column] = average(None, shares), before
+    def at_level(at: int, level: int) -> _Average:
+        return average(codes=encoded.codes | {at: np.full(len(encoded), level)})
+
+    def at_values(column: int, values: Floats, shares: Floats) -> _Average:
+        before, numbers[:, column] = numbers[:, column].copy(), values
+        found, numbers[:, column] = average(shares), before
         return found
 
-    code_columns = schema.code_columns()
-    formula, done = schema.formula, set[str]()
+    terms, done, clock = record.terms, set[str](), progress.Clock()
     for at, name in enumerate(schema.inputs.names):
+        clock.report(f"the effect of {name}", at / len(schema.inputs.names))
         field = schema.fields[at] if schema.fields else None
-        if field and field.kind == "category":
-            if codes is None or at not in code_columns:
-                continue
-            column, levels = code_columns[at], [*field.levels, *[MISSING] * field.had_blanks]
-            first, place_of_base = sum(encoded.sizes[:column]) - field.reference, field.base_level
-            base = set_to(codes, column, -1 if field.reference else first + place_of_base)
-            for place, level in enumerate(levels):
-                if place != place_of_base:
-                    moved = set_to(codes, column, first + place)
-                    yield difference(f"{name}={level}", base, moved)
+        if (column := schema.number_column(at)) is None:
+            assert field is not None
+            base = at_level(at, field.base_level)
+            for level, text in enumerate(schema.level_names(at)):
+                if level != field.base_level:
+                    yield difference(f"{name}={text}", base, at_level(at, level))
             continue
-        uses = (
-            [one.text for one in formula.computed if name in formula.inputs_of(one)]
-            if formula
-            else []
-        )
-        if uses and all(map(expressions.is_condition, uses)):
+        uses = terms.expressions(at)
+        if uses and all(map(expressions.is_condition, uses)) and at not in terms.straight_inputs:
             for text in (text for text in uses if text not in done):
-                yield difference(text, average((text, 0.0)), average((text, 1.0)))
+                yield difference(text, average(held={text: 0.0}), average(held={text: 1.0}))
             done.update(uses)
             continue
-        column = schema.numeric.index(at)
         values = numbers[:, column].copy()
-        step: Any = 1e-5 * (values.std() or 1.0)
-        if formula and name in formula.transformed and (values > 0).all():
-            step = np.minimum(step, 1e-5 * values)  # a logarithm bends sharply near zero
+        step: Any = _STEP * (values.std() or 1.0)
+        if terms.transforms(at) and (values > 0).all():
+            step = np.minimum(step, _STEP * values)  # A logarithm bends sharply near zero.
         low, high = values - step, values + step
-        if _is_flag(field, column, encoded, values):
+        if _is_flag(field, values[~encoded.gaps[column]] if column in encoded.gaps else values):
             low, high, step = 0 * values, 0 * values + 1, 0.5
-        elif formula and (
-            _jumps(formula, uses, changed, column) or not _is_defined(formula, changed, column, low)
-        ):
-            low, high, step = values, values + 1, 0.5  # there is no slope, so take one whole unit
+        elif uses and not _has_slope(terms, uses, encoded, column, low):
+            low, high, step = values, values + 1, 0.5
             by_whole_unit.append(name)
-        ends = (set_to(numbers, column, end, shares / (2 * step)) for end in (low, high))
-        yield difference(name, *ends)
+        yield difference(
+            name, *(at_values(column, end, shares / (2 * step)) for end in (low, high))
+        )
 
 
-def _jumps(formula: Formula, uses: list[str], encoded: Encoded, column: int) -> bool:
-    """Whether a term is discontinuous in this number. A hinge has a comparison, but no jump."""
-    if not any(map(expressions.has_steps, uses)):
-        return False
+def _has_slope(terms: Terms, uses: list[str], encoded: Encoded, column: int, low: Floats) -> bool:
+    """Whether the terms are defined just below each row's value, and nowhere jump.
+
+    A hinge has a comparison but no jump, so jumps are found by looking: they do not shrink on a
+    finer grid.
+    """
+
+    def terms_at(values: Floats, rows: Indices) -> Floats:
+        moved = encoded.take(rows)
+        moved.numbers[:, column] = values
+        return numeric_values(terms.blocks, moved)
 
     def largest_changes(points: int) -> Floats:
-        along = encoded.take(np.zeros(points, np.intp))
         values = encoded.numbers[:, column]
-        along.numbers[:, column] = np.linspace(values.min(), values.max() + 1, points)
-        return np.abs(np.diff(formula.of(along), axis=0)).max(axis=0)
+        grid = np.linspace(values.min(), values.max() + 1, points)
+        return np.abs(np.diff(terms_at(grid, np.zeros(points, np.intp)), axis=0)).max(axis=0)
 
+    try:
+        terms_at(low, np.arange(len(low)))
+    except UndefinedError:
+        return False
+    if not any(map(expressions.has_steps, uses)):
+        return True
     coarse, fine = largest_changes(200), largest_changes(2_000)
-    return not coarse.any() or bool((fine > coarse / 2).any())
+    return bool(coarse.any() and (fine <= coarse / 2).all())
 
 
-def _is_flag(field: Field | None, column: int, encoded: Encoded, values: Floats) -> bool:
+def _is_flag(field: Field | None, values: Floats) -> bool:
     """Whether the input is only ever 0 or 1: in training, if that is known, and in these rows."""
     if field and field.kind == "boolean":
         return True
-    for gapped, blank in encoded.gaps:
-        values = values[~blank] if gapped == column else values
     span = field.span if field and field.span else [0, 1]
     return list(span) == [0, 1] and bool(((values == 0) | (values == 1)).all())
-
-
-def _is_defined(formula: Formula, encoded: Encoded, column: int, values: Floats) -> bool:
-    numbers = encoded.numbers.copy()
-    numbers[:, column] = values
-    try:
-        formula.of(encoded._replace(numbers=numbers))
-    except InputError:
-        return False
-    return True

@@ -16,9 +16,9 @@ from logitlab.inference import estimates
 from logitlab.inference.study import Study
 from logitlab.model import prediction
 from logitlab.model.evidence import Evidence, Test
-from logitlab.model.record import Record, categories
+from logitlab.model.record import Record
 from logitlab.table import fields
-from logitlab.training.features import Recipe, features
+from logitlab.training.features import Candidate, features
 from logitlab.training.problem import Problem, Task
 from logitlab.training.solving import train
 
@@ -82,7 +82,11 @@ class Inquiry:
         )
         with working():
             encoded = record.schema.read(rows.table, rows.roles.values())[0]
-            problem = Problem(features(encoded, weights, _recipe(record)), task, 0.0)
+            problem = Problem(
+                features(encoded, weights, Candidate(record.terms, record.standardize, intercept)),
+                task,
+                0.0,
+            )
             warm = converged and not problem.features.rotation
             near = problem.from_reported(record.coef, record.intercept) if warm else None
             trained = train(problem, 0.0, near)
@@ -141,19 +145,14 @@ class Inquiry:
     @functools.cached_property
     def tests(self) -> list[Test] | None:
         """The likelihood-ratio test of each category, unless those would take long."""
-        named = categories(self.record)
+        named = self.record.terms.joint_tests()
         if self._study is None or not self.is_quick(2 * len(named)):
             return self.evidence and self.evidence.tests
-        # Rotated terms may be fewer than the user's, and the indicators follow them.
-        shift = self._study.problem.shape[1] - 1 - self.record.coef.shape[1]
+        columns = {
+            name: self._study.problem.features.columns_of(span) for name, span in named.items()
+        }
         with working():
-            return [
-                self._study.test(name, np.array(span) + shift)
-                for name, span in named.items()
-                if not (
-                    self._study.problem.features.rotation and span[0] < self.record.numeric_terms
-                )
-            ]
+            return [self._study.test(name, own) for name, own in columns.items() if own is not None]
 
     def profile(self, coef: Floats, changes: Floats, known: Array, level: float) -> Floats:
         """Lower limits, upper limits and, for a Firth fit, p-values."""
@@ -237,13 +236,3 @@ def _complete(record: Record, rows: Rows) -> Rows:
     columns = [fields.read(field, rows.table, at) for field, at in pairs if not field.had_blanks]
     incomplete = fields.any_blank(columns)
     return rows if incomplete is None else rows.take(np.flatnonzero(~incomplete))
-
-
-def _recipe(record: Record) -> Recipe:
-    expanded, orders = [], [1]
-    if (factors := record.factors) is not None:
-        expanded = np.setdiff1d(factors[factors[:, 1] >= 0], [-1]).tolist()
-        orders = np.unique((factors[np.isin(factors[:, 0], expanded)] >= 0).sum(axis=1)).tolist()
-    return Recipe(
-        expanded, orders, record.standardize, record.has_intercept, formula=record.schema.formula
-    )

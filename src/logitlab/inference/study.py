@@ -17,7 +17,6 @@ from logitlab.objective import Objective, Point
 from logitlab.solvers import minimise, quasi_newton
 from logitlab.solvers.costs import Costs
 from logitlab.solvers.firth import Firth
-from logitlab.terms.formula import Formula
 from logitlab.training.problem import Problem
 
 
@@ -122,14 +121,9 @@ class Study:
         totals = objective.class_totals
         if len(kept) == 1 and task.offset is None:
             # A category with all of its levels is an intercept in all but name.
-            levels = self.problem.features.sizes or (
-                isinstance(basis := self.problem.features.basis, Formula)
-                and basis.is_indicator.any()
-            )
+            has_constant = task.intercept or self.problem.features.indicators is not None
             shares = (
-                totals / totals.sum()
-                if task.intercept or levels
-                else np.full(len(totals), 1 / len(totals))
+                totals / totals.sum() if has_constant else np.full(len(totals), 1 / len(totals))
             )
             return -float(totals @ np.log(shares))
         narrow = objective.narrowed(kept)

@@ -1,12 +1,13 @@
 """From an inquiry and the user's options to tables: the summary, marginal effects and tests."""
 
-import dataclasses
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from logitlab.arrays import Indices
 from logitlab.dataset.rows import Rows
 from logitlab.errors import InputError, counted, listing, warn
 from logitlab.inference import effects, estimates
@@ -14,13 +15,13 @@ from logitlab.inference.estimates import Estimates
 from logitlab.inference.inquiry import Inquiry, obstacle, working
 from logitlab.inference.standard_errors import Errors
 from logitlab.model.evidence import Evidence, Test
-from logitlab.model.record import Record, categories, named_terms
+from logitlab.model.record import Record
 from logitlab.options import checks
 from logitlab.report import summary
 from logitlab.report.likelihood import Likelihood
-from logitlab.report.summary import INTERCEPT, Summary
+from logitlab.report.summary import Summary
 from logitlab.table import labels, levels
-from logitlab.table.table import Table
+from logitlab.terms.terms import INTERCEPT
 
 _MOST_AVERAGED_CELLS = 5_000_000
 
@@ -33,8 +34,8 @@ def summarise(inquiry: Inquiry, errors: Errors, interval: Any, reference: Any) -
         record, reference = _with_bases(record, reference), None
     if reason and (interval or errors.covariance or errors.cluster is not None or reference):
         raise InputError(reason)
-    names, order = named_terms(record.schema, record.factors)
-    names, order = [INTERCEPT] * record.has_intercept + names, [-1] * record.has_intercept + order
+    names, order = record.terms.names, np.arange(-record.has_intercept, len(record.terms))
+    names = [INTERCEPT, *names] if record.has_intercept else list(names)
     evidence = None if obstacle(record) else inquiry.evidence
     if evidence is None:
         coef = np.column_stack([record.coef, record.intercept])[:, order]
@@ -91,7 +92,7 @@ def summarise(inquiry: Inquiry, errors: Errors, interval: Any, reference: Any) -
         least = 0.0 if sandwich is None else errors.least_share(record, sandwich)
         tests = [
             estimates.wald_test(name, evidence, np.array(span), matrix, least)
-            for name, span in categories(record).items()
+            for name, span in record.terms.joint_tests().items()
         ]
     likelihood = None
     if errors.kind(record) == "count":
@@ -122,16 +123,16 @@ def _with_bases(record: Record, reference: Any) -> Record:
     schema = record.schema
     fields = list(schema.fields or ())
     for column, level in reference.items():
-        at = Table(schema.inputs.names, [], True, "The model").find(column, "reference")
+        at = schema.find(column, "reference")
         if not fields or fields[at].kind != "category":
             raise InputError(f"{schema.inputs.names[at]!r} has no reference level to change.")
         base = labels.find(levels.as_text(level), fields[at].levels, f"The reference of {column!r}")
         fields[at] = fields[at]._replace(base=base)
-    return dataclasses.replace(record, schema=schema._replace(fields=fields))
+    return replace(record, terms=replace(record.terms, schema=replace(schema, fields=fields)))
 
 
 def _against(
-    evidence: Evidence, record: Record, names: list[str], order: list[int], reference: Any
+    evidence: Evidence, record: Record, names: list[str], order: Indices, reference: Any
 ) -> tuple[Evidence, list[str], int]:
     """In the user's order and against other reference levels, with the reference class."""
     stack = np.concatenate([[evidence.coef, evidence.infinite], evidence.directions])[..., order]
@@ -150,24 +151,24 @@ def _against(
             base = labels.find(level, record.classes, "reference")
             stack = stack - stack[:, base : base + 1]
             continue
-        at = Table(schema.inputs.names, [], True, "The model").find(column, "reference")
-        field, name = schema.fields[at] if schema.fields else None, schema.inputs.names[at]
-        if schema.formula:
-            raise InputError(
-                f"With a formula, set the reference in it: C({name}, Treatment(level))."
-            )
-        if not (field and field.reference and record.has_intercept):
+        at = schema.find(column, "reference")
+        name, known, own = (
+            schema.inputs.names[at],
+            schema.level_names(at),
+            record.terms.using(at) + 1,
+        )
+        if not (schema.fields and schema.fields[at].reference and record.has_intercept):
             raise InputError(f"{name!r} has no reference level to change.")
-        new = labels.find(levels.as_text(level), field.levels, f"The reference of {name!r}")
-        if new:
-            own = [names.index(term) for term in dict(schema.indicators())[at]]
-            shift = stack[..., own[new - 1]].copy()
-            stack[..., own[1:new]] = stack[..., own[: new - 1]]  # the old reference comes first
-            stack[..., own[0]] = 0.0
-            stack[..., own] -= shift[..., None]
-            stack[..., 0] += shift
-            for place, text in zip(own[:new], field.levels, strict=False):
-                names[place] = f"{name}={text}"
+        if len(own) != len(known) - 1 or not record.terms.is_level[own - 1].all():
+            raise InputError(
+                f"Set the reference of {name!r} in the formula: C({name}, Treatment(level))."
+            )
+        new = labels.find(levels.as_text(level), known, f"The reference of {name!r}")
+        effects = np.insert(stack[..., own], schema.fields[at].base_level, 0.0, axis=-1)
+        stack[..., own] = np.delete(effects - effects[..., [new]], new, axis=-1)
+        stack[..., 0] += effects[..., new]
+        for place, text in zip(own, known[:new] + known[new + 1 :], strict=True):
+            names[place] = f"{name}={text}"
     flat = stack[2 + evidence.rank :]
     if reference:
         flat *= np.abs(flat) > 1e-9 * before  # what has cancelled
@@ -208,9 +209,8 @@ def marginal_effects(inquiry: Inquiry, rows: Rows, errors: Errors) -> Summary:
         noise = 1e-5 * np.abs(moves[: evidence.rank]).max(axis=0, initial=0)
         # Along a separation the probabilities have stopped moving, so its terms are found by name.
         se, how = errors.of(inquiry, moves, sandwich, how or "", noise)
-        terms, order = named_terms(record.schema, record.factors)
-        unknown = evidence.directions[evidence.rank :, :, order].any(axis=(0, 1))
-        se[:, np.isin(names, np.array(terms)[unknown])] = np.nan
+        unknown = evidence.directions[evidence.rank :, :, :-1].any(axis=(0, 1))
+        se[:, np.isin(names, np.array(record.terms.names)[unknown])] = np.nan
         found = estimates.wald(coef, se, errors.level)
     remarks = [
         how,
@@ -255,12 +255,12 @@ def likelihood_ratio(first: Inquiry, second: Inquiry) -> Test:
     )
     nested = set(small.schema.inputs.names) <= set(
         large.schema.inputs.names
-    ) and small.has_intercept <= large.has_intercept + bool(categories(large))
+    ) and small.has_intercept <= large.has_intercept + bool(large.terms.joint_tests())
     if not nested or not freedom or statistic < -1e-6 * math.fabs(less.log_likelihood):
         raise InputError(
             "The models are not nested: neither has all of the other's terms and more."
         )
-    fewer, all_terms = (set(named_terms(one.schema, one.factors)[0]) for one in (small, large))
+    fewer, all_terms = (set(one.terms.names) for one in (small, large))
     if not fewer <= all_terms:
         warn(
             "The smaller model has terms that the larger lacks. The test holds only if "

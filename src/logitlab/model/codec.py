@@ -6,13 +6,15 @@ import functools
 import math
 import types
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Floats, Indices
+from logitlab.errors import require
 from logitlab.table.table import position_names
+from logitlab.terms.block import Block
 
 _LONG = 1_000  # from this length, zeros and numbered names are not written out
 _ARRAYS: dict[Any, tuple[str, Any]] = {
@@ -22,24 +24,21 @@ _ARRAYS: dict[Any, tuple[str, Any]] = {
 }
 
 
-def require(condition: object, what: str) -> None:
-    if not condition:
-        raise ValueError(f"bad {what}")
-
-
 @functools.cache
 def _fields(kind: Any) -> dict[str, Any]:
     """Those of a dataclass or named tuple, with their types. Other kinds have none."""
-    return (
+    hints = (
         get_type_hints(kind) if dataclasses.is_dataclass(kind) or hasattr(kind, "_fields") else {}
     )
+    return {name: hint for name, hint in hints.items() if get_origin(hint) is not ClassVar}
 
 
 def plain(value: Any, name: str, arrays: dict[str, Array]) -> Any:
     """The value as JSON. Each array goes into `arrays`, and is replaced by its name there."""
     kind: Any = type(value)
     if fields := _fields(kind):
-        return {key: plain(getattr(value, key), f"{name}/{key}", arrays) for key in fields}
+        saved = {key: plain(getattr(value, key), f"{name}/{key}", arrays) for key in fields}
+        return {"kind": value.kind} | saved if isinstance(value, Block) else saved
     match value:
         case np.ndarray() if value.size > _LONG + 3 * np.count_nonzero(value):
             places = np.flatnonzero(value)
@@ -53,7 +52,9 @@ def plain(value: Any, name: str, arrays: dict[str, Array]) -> Any:
         case ["x1", *_] if len(value) > _LONG and value == position_names(len(value)):
             return {"numbered": len(value)}
         case list() | tuple():
-            return [item if type(item) is str else plain(item, name, arrays) for item in value]
+            if set(map(type, value)) <= {str, int}:
+                return list(value)
+            return [plain(item, f"{name}/{at}", arrays) for at, item in enumerate(value)]
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -67,6 +68,10 @@ def typed(kind: Any, saved: Any, name: str, read: Callable[[str], Array]) -> Any
             with contextlib.suppress(ValueError):
                 return typed(option, saved, name, read)
         raise ValueError(f"bad {name}")
+    if dataclasses.is_dataclass(saved):  # A migration has built it.
+        return saved
+    if kind is Block:
+        kind = {one.kind: one for one in Block.__subclasses__()}[saved.pop("kind")]
     if fields := _fields(kind):
         require(isinstance(saved, dict) and saved.keys() == fields.keys(), name)
         return kind(**{key: typed(fields[key], saved[key], key, read) for key in fields})
@@ -77,7 +82,7 @@ def typed(kind: Any, saved: Any, name: str, read: Callable[[str], Array]) -> Any
         if arguments == (str,) and isinstance(saved, dict):
             return position_names(saved["numbered"])
         require(isinstance(saved, list), name)
-        if arguments == (str,) and set(map(type, saved)) <= {str}:
+        if arguments in ((str,), (int,)) and set(map(type, saved)) <= {*arguments}:
             return saved
         return [typed(arguments[0], item, name, read) for item in saved]
     if origin is Literal:

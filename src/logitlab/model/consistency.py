@@ -7,15 +7,13 @@ import itertools
 
 import numpy as np
 
-from logitlab import limits
 from logitlab.arrays import Array, Indices
+from logitlab.errors import require
 from logitlab.metrics import SCORES, Scores
-from logitlab.model.codec import require
 from logitlab.model.evidence import Evidence
 from logitlab.model.predictor import Predictor
 from logitlab.model.record import Record
 from logitlab.table.schema import Schema
-from logitlab.terms.formula import Formula
 
 
 def check(record: Record) -> None:
@@ -29,12 +27,10 @@ def check(record: Record) -> None:
     require(record.target in (None, *schema.inputs.layout), "target")
     require(record.metric in SCORES and record.lam >= 0 and 0 <= record.l1_ratio <= 1, "options")
 
-    inputs, indicators = len(schema.numeric), sum(len(names) for _, names in schema.indicators())
-    if schema.formula:
-        inputs, indicators = sum(map(len, schema.formula.spans)), 0
-    outputs = 1 if binary else len(classes)
-    terms = indicators + (inputs if record.factors is None else _factors(record.factors, inputs))
-    _check_predictor(record.predictor, schema, inputs, indicators, outputs)
+    outputs, terms = 1 if binary else len(classes), len(record.terms)
+    for block in record.terms.blocks:
+        block.check(schema)
+    _check_predictor(record.predictor, schema, outputs)
     _shaped("coef", record.coef, outputs, terms)
     _shaped("intercept", record.intercept, outputs)
     _shaped("spread", record.spread, terms)
@@ -57,7 +53,7 @@ def check(record: Record) -> None:
     if evidence := record.evidence:
         _check_evidence(evidence, outputs, terms + 1)
         outputs *= len(evidence.directions)
-        _check_predictor(evidence.predictor, schema, inputs, indicators, outputs)
+        _check_predictor(evidence.predictor, schema, outputs)
 
 
 def check_scores(scores: Scores) -> None:
@@ -81,14 +77,6 @@ def _positions(name: str, array: Indices, count: int) -> None:
     require(array.ndim == 1 and ((array >= 0) & (array < count)).all(), name)
 
 
-def _factors(factors: Indices, inputs: int) -> int:
-    """How many terms they make."""
-    _shaped("factors", factors, None, None)
-    require(factors.min() >= -1 and factors.max() < inputs, "factors")
-    require(factors.shape[1] <= limits.MAX_DEGREE, "degree")
-    return len(factors)
-
-
 def _check_schema(schema: Schema) -> None:
     names, layout, _, decimal = schema.inputs
     require(set(names) <= set(layout) and decimal in (".", ","), "inputs")
@@ -99,36 +87,13 @@ def _check_schema(schema: Schema) -> None:
         require(len(field.codes) == len(field.levels) * (field.kind != "category"), "codes")
         require(all(0 <= at < len(field.levels) for at in field.rare), "rare")
         require(0 <= (field.base or 0) < max(1, len(field.levels) + field.had_blanks), "base")
-    if schema.formula:
-        _check_formula(schema.formula, schema)
 
 
-def _check_formula(formula: Formula, schema: Schema) -> None:
-    """Its expressions need no check, since they are only ever interpreted."""
-    numbers, coded = len(schema.numeric), len(list(schema.indicators()))
-    for variable in formula.variables.values():
-        require(-1 <= variable.number < numbers and -1 <= variable.coded < coded, "formula")
-    require(all(formula.terms), "formula")
-    for factor in itertools.chain(*formula.terms):
-        require(factor.width >= 0 and all(len(state) < 1_000 for state in factor.states), "formula")
-        if factor.levels is not None:
-            known = range(len(formula.variables[factor.text].levels))
-            require(len(factor.levels) == factor.width, "formula")
-            require(all(level in known for level in factor.levels), "formula")
-
-
-def _check_predictor(
-    predictor: Predictor, schema: Schema, inputs: int, indicators: int, outputs: int
-) -> None:
-    basis, terms = predictor.basis, inputs
-    require(isinstance(basis, Formula) == bool(schema.formula), "basis")
-    if isinstance(basis, Formula):
-        _check_formula(basis, schema)
-        require(sum(map(len, basis.spans)) == inputs, "formula")
-    elif basis is not None:
-        _shaped("shift", basis.shift, inputs)
-        _shaped("spread", basis.spread, inputs)
-        terms = _factors(basis.factors, inputs)
+def _check_predictor(predictor: Predictor, schema: Schema, outputs: int) -> None:
+    for block in predictor.blocks:
+        block.check(schema)
+    indicators = sum(block.width for block in predictor.blocks if block.is_coded)
+    terms = sum(block.width for block in predictor.blocks) - indicators
     _shaped("centre", predictor.centre, terms)
     _shaped("weights", predictor.weights, outputs, terms)
     _shaped("effects", predictor.effects, outputs, indicators)

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import io
-import itertools
 import json
 import os
 import zipfile
@@ -15,11 +14,10 @@ import numpy as np
 
 from logitlab import files
 from logitlab.arrays import Array
-from logitlab.errors import InputError
+from logitlab.errors import InputError, require
 from logitlab.metrics import Scores
-from logitlab.model import codec, consistency
-from logitlab.model.record import Record, Sample
-from logitlab.table import dates
+from logitlab.model import codec, consistency, migrations
+from logitlab.model.record import Record
 
 VERSION = 3
 _MANIFEST = "model.json"
@@ -85,7 +83,7 @@ def _refuse(constant: str) -> None:
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
     # Without compression, nothing read is larger than the file.
-    codec.require(archive.getinfo(name).compress_type == zipfile.ZIP_STORED, "compression")
+    require(archive.getinfo(name).compress_type == zipfile.ZIP_STORED, "compression")
     return archive.read(name)
 
 
@@ -94,10 +92,7 @@ def _array(archive: zipfile.ZipFile, name: str) -> Array:
 
 
 def _contents(manifest: Any, read: Callable[[str], Array]) -> tuple[Record, dict[str, Scores]]:
-    if manifest["version"] == 1:
-        _migrate_from_1(manifest["model"], manifest["scores"], read)
-    if manifest["version"] <= 2:
-        _migrate_from_2(manifest["model"])
+    migrations.migrate(manifest, read)
     record: Record = codec.typed(Record, manifest["model"], "model", read)
     consistency.check(record)
     shared = {"classes": record.classes, "positive_index": record.link.positive}
@@ -105,44 +100,7 @@ def _contents(manifest: Any, read: Callable[[str], Array]) -> tuple[Record, dict
         part: codec.typed(Scores, shared | saved, part, read)
         for part, saved in manifest["scores"].items()
     }
-    codec.require({"train"} <= scores.keys() <= {"train", "validation", "test"}, "scores")
+    require({"train"} <= scores.keys() <= {"train", "validation", "test"}, "scores")
     for one in scores.values():
         consistency.check_scores(one)
     return record, scores
-
-
-def _migrate_from_1(model: Any, scores: Any, read: Callable[[str], Array]) -> None:
-    # It kept the facts of its rows only in its scores and notes.
-    totals = read(scores["train"]["confusion"]).sum(axis=1) * 1.0
-    shifted = any(note.startswith("class_weight") for note in model["notes"])
-    model["sample"] = Sample(totals, class_weighted=shifted)._asdict()
-    model |= {"method": "auto", "spread": None, "trace": None, "evidence": None}
-    model |= {"l1_ratio": 0.0, "groups": 0, "unpenalised": 0, "firth": False}
-    model |= {"one_outcome": np.zeros(0, int), "separating": []}
-    model["schema"]["formula"] = None
-    for trial in model["trials"]:
-        trial["l1_ratio"] = 0.0
-    for part in scores.values():
-        part |= {"curves": None, "calibration": None}
-
-
-def _migrate_from_2(model: Any) -> None:
-    # Nothing was capped, and the training ranges are not known.
-    model["schema"]["checks_units"], model["sample"]["binomial"] = False, []
-    model["reach"] = None
-    model["separated_classes"] = [[] for _ in model["separating"]]
-    for field in model["schema"]["fields"] or ():
-        field |= {"span": [], "codes": [], "floor": None, "ceiling": None}
-        field |= {"not_missing": [], "unit": "", "century": dates.USUAL_CENTURY}
-        field |= {"base": None, "rare": []}
-        field["dropped_blanks"] = any("for blanks" in note for note in model["notes"])
-    # A formula's reference level showed only in its having no term.
-    formula = model["schema"]["formula"] or {"terms": []}
-    for factor in itertools.chain(*formula["terms"]):
-        if factor["levels"] is not None:
-            variable = formula["variables"][factor["text"]]
-            field = model["schema"]["fields"][
-                model["schema"]["inputs"]["names"].index(variable["name"])
-            ]
-            for at in set(range(len(variable["levels"]))) - set(factor["levels"]):
-                field["base"] = at

@@ -99,7 +99,7 @@ def table_for(record: Record, data: Any, verbatim: Sequence[str] = ()) -> Table:
 
 def hints_for(record: Record, verbatim: Sequence[str]) -> Hints:
     inputs = record.schema.inputs
-    return Hints(inputs.layout * inputs.named, [*verbatim, *record.schema.verbatim], inputs)
+    return Hints(inputs.layout * inputs.named, [*verbatim, *record.schema.category_names], inputs)
 
 
 def apply(record: Record, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:

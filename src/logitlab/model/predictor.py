@@ -1,6 +1,6 @@
-"""A model in its conditioned basis.
+"""From encoded rows to margins, in the basis in which the model was fitted.
 
-margins = (basis(numbers) - centre) @ weights.T + the row's level effects + bias
+margins = (numeric terms - centre) @ weights.T + the effects of the row's levels + bias
 """
 
 import functools
@@ -13,112 +13,113 @@ import numpy as np
 from logitlab.arrays import Floats, Indices, slices
 from logitlab.design.expanded import Expansion
 from logitlab.table.schema import Encoded
-from logitlab.terms.formula import Formula
-from logitlab.terms.polynomial import Polynomial
+from logitlab.terms.block import Block
+from logitlab.terms.terms import coded_values, numeric_values
+
+_LARGEST_CANCELLATION = 1e3  # Folding the centre into the bias may lose three digits.
+_LEAST_FORM_TERMS, _LEAST_FORM_ROWS = 200, 16  # Fewer are quicker to multiply out.
+_CACHED_TERMS, _CACHED_MARGINS = 2_000_000, 50_000
 
 
 @dataclass(frozen=True)
 class Predictor:
-    basis: Polynomial | Formula | None
+    blocks: list[Block]
     centre: Floats
-    weights: Floats  # (outputs, terms of the basis)
-    effects: Floats  # (outputs, indicators)
+    weights: Floats  # (outputs, numeric terms)
+    effects: Floats  # (outputs, coded terms)
     bias: Floats  # (outputs,)
 
     @functools.cached_property
-    def _folded(self) -> tuple[Floats, bool]:
-        """The bias with the centre folded in, which saves a copy, and whether that is accurate."""
-        accurate = (np.abs(self.weights) @ np.abs(self.centre)).max() <= 1e3
-        return self.bias - self.weights @ self.centre, bool(accurate)
+    def _folded_bias(self) -> Floats | None:
+        """The bias with the centre folded in, which saves a copy. None if that is inaccurate."""
+        accurate = (np.abs(self.weights) @ np.abs(self.centre)).max() <= _LARGEST_CANCELLATION
+        return self.bias - self.weights @ self.centre if accurate else None
+
+    @functools.cached_property
+    def _is_lazy(self) -> bool:
+        return any(block.is_lazy for block in self.blocks)
+
+    @functools.cached_property
+    def _used(self) -> Indices | slice:
+        """The numeric terms to compute. Picking them out pays only if many others are zero."""
+        used = np.flatnonzero(self.weights.any(axis=0))
+        return used if len(used) < len(self.centre) / (1.5 if self._is_lazy else 8) else slice(None)
+
+    @functools.cached_property
+    def _used_weights(self) -> Floats:
+        return self.weights[:, self._used]
 
     @functools.cached_property
     def _by_term(self) -> Floats:
         return np.ascontiguousarray(self.weights.T)
 
     @functools.cached_property
-    def _by_level(self) -> Floats:
-        return np.vstack([self.effects.T, np.zeros(len(self.bias))])  # the last is for code -1
+    def _by_level(self) -> dict[int, Floats]:
+        """Each coded block's effects, by its first term. A last row of zeros serves the code -1."""
+        widths = [block.width for block in self.blocks if block.is_coded]
+        return {
+            start: np.vstack([self.effects.T[start:stop], np.zeros(len(self.bias))])
+            for start, stop in itertools.pairwise([0, *itertools.accumulate(widths)])
+        }
 
-    @functools.cached_property
-    def _pruned(self) -> "tuple[Indices, Predictor] | None":
-        """The terms in use and their predictor, if most are zero."""
-        used = np.flatnonzero(self.weights.any(axis=0))
-        if isinstance(self.basis, Formula) or len(used) >= len(self.centre) / (
-            8 if self.basis is None else 1.5
-        ):
-            return None
-        basis = self.basis and self.basis._replace(factors=self.basis.factors[used])
-        return used, Predictor(
-            basis, self.centre[used], self.weights[:, used], self.effects, self.bias
-        )
-
-    @functools.cached_property
-    def _is_quadratic(self) -> bool:
-        """Whether its many terms are better left as a quadratic form."""
-        basis = self.basis
+    def _is_quadratic_form(self, values: Any) -> bool:
         return (
-            isinstance(basis, Polynomial)
-            and basis.is_quadratic_form
-            and len(basis.factors) > 200
-            and self._folded[1]
+            isinstance(values, Expansion)
+            and values.pairs is not None
+            and values.shape[0] >= _LEAST_FORM_ROWS
+            and self._used_weights.shape[1] > _LEAST_FORM_TERMS
+            and self._folded_bias is not None
         )
 
     def parts(self, encoded: Encoded) -> list[slice]:
-        """Runs of rows whose terms and margins fit in cache."""
-        own = self._pruned[1] if self._pruned else self
-        (outputs, terms), rows = own.weights.shape, encoded.numbers.shape[0]
-        if own._is_quadratic:
-            return slices(rows, max(2_000, 2_000_000 // encoded.numbers.shape[1]))
-        if self.basis is not None:
-            terms += encoded.numbers.shape[1]
+        """Runs of rows whose terms and margins fit in the processor's cache."""
+        (outputs, terms), (rows, inputs) = self._used_weights.shape, encoded.numbers.shape
+        if self._is_lazy:
+            if self._is_quadratic_form(numeric_values(self.blocks, encoded)):
+                return slices(rows, max(2_000, _CACHED_TERMS // inputs))
+            terms += inputs
         elif not isinstance(encoded.numbers, np.ndarray):
-            terms = encoded.numbers.size // max(1, rows)  # a sparse matrix counts what it stores
-        return slices(rows, max(16, min(2_000_000 // (terms + 1), 50_000 // outputs)))
+            terms = encoded.numbers.size // max(1, rows)  # A sparse matrix counts what it stores.
+        return slices(rows, max(16, min(_CACHED_TERMS // (terms + 1), _CACHED_MARGINS // outputs)))
 
     def margins(self, encoded: Encoded) -> Floats:
         """Shape (outputs, rows). They are not finite where a term in use is not."""
-        if self._pruned and self.basis is not None:
-            return self._pruned[1].margins(encoded)
-        if self._pruned and isinstance(encoded.numbers, np.ndarray):
-            used, pruned = self._pruned
-            return pruned.margins(encoded._replace(numbers=encoded.numbers[:, used]))
-        terms, codes = self._terms(encoded)
-        bias, accurate = self._folded
-        margins: Floats
-        if isinstance(terms, Expansion):
-            margins = terms.form.times(np.arange(terms.shape[0]), 1, self.weights)
-        elif not isinstance(terms, np.ndarray):
-            margins = np.ascontiguousarray((terms @ self._by_term).T)
-        elif accurate:
-            margins = self.weights @ terms.astype(np.float64, copy=False).T
-        else:
-            margins, bias = self.weights @ (terms - self.centre).T, self.bias
-        margins += bias[:, None]
-        for column in codes:
-            margins += self._by_level[column].T
+        margins = self._numeric_margins(numeric_values(self.blocks, encoded))
+        for span, codes in coded_values(self.blocks, encoded):
+            margins += self._by_level[span.start][codes].T
         return margins
 
-    def _terms(self, encoded: Encoded, lazily: bool = True) -> tuple[Any, Any]:
-        """The numeric terms, and the columns of codes that have `effects`."""
-        if isinstance(self.basis, Formula):
-            return self.basis.of(encoded), ()
-        terms = encoded.numbers
-        if self.basis is not None:
-            lazy = lazily and self._is_quadratic and terms.shape[0] >= 16
-            terms = self.basis.lazily(terms) if lazy else self.basis.of(terms)
-        return terms, () if encoded.codes is None else encoded.codes.T
+    def _numeric_margins(self, values: Any) -> Floats:
+        bias = self._folded_bias
+        if self._is_quadratic_form(values):
+            margins = values.form.times(np.arange(values.shape[0]), 1, self.weights)
+        elif isinstance(values, np.ndarray | Expansion):
+            used = self._used
+            values = (
+                values[:, used]
+                if isinstance(values, np.ndarray)
+                else values.cells(slice(None), used)
+            )
+            if bias is None:
+                values, bias = values - self.centre[used], self.bias
+            margins = self._used_weights @ values.astype(np.float64, copy=False).T
+        else:
+            margins = np.ascontiguousarray((values @ self._by_term).T)
+        margins += (self.bias - self.weights @ self.centre if bias is None else bias)[:, None]
+        return margins
 
     def summed(self, encoded: Encoded, factors: Floats) -> Floats:
-        """Sums of the margins times `factors`, whose shape is (sums, outputs of one model, rows).
+        """Sums over the rows of margins times `factors`, without forming the margins.
 
-        The outputs here are several models', one after another. The result is (models, sums).
+        The outputs here are several models', one after another. `factors` has the shape
+        (sums, outputs of one model, rows), and the result (models, sums).
         """
-        (terms, codes), flat = self._terms(encoded, False), factors.reshape(-1, factors.shape[-1])
-        totals, by_level = flat.sum(axis=1), np.zeros((len(flat), self.effects.shape[1] + 1))
-        for column, (at, row) in itertools.product(codes, enumerate(flat)):
-            by_level[at] += np.bincount(column + 1, row, by_level.shape[1])
-        sums = np.column_stack(
-            [flat @ terms - np.outer(totals, self.centre), by_level[:, 1:], totals]
-        )
+        values, flat = numeric_values(self.blocks, encoded), factors.reshape(-1, len(encoded))
+        values = values.held() if isinstance(values, Expansion) else values
+        totals, by_level = flat.sum(axis=1), np.zeros((len(flat), self.effects.shape[1]))
+        for span, codes in coded_values(self.blocks, encoded):
+            for sums, row in zip(by_level, flat, strict=True):
+                sums[span] = np.bincount(codes + 1, row, span.stop - span.start + 1)[1:]
+        sums = np.column_stack([flat @ values - np.outer(totals, self.centre), by_level, totals])
         own = np.column_stack([self.weights, self.effects, self.bias])
         return own.reshape(-1, sums.size // len(factors)) @ sums.reshape(len(factors), -1).T

@@ -135,7 +135,7 @@ class Options:
     )
     cv: int | Literal["auto"] | None = _validation(
         None,
-        Kind("N|auto", WHOLE_NUMBERS.parse),
+        kinds.FOLDS,
         "The number of folds. By default 5, or one validation part on large data. 'auto' "
         "validates in that way even if there is nothing to choose.",
     )

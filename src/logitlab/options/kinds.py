@@ -42,8 +42,8 @@ def _one_or_more(text: str, flag: str, kind: type = float) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def _word_or_numbers(text: str, flag: str, kind: type = float) -> Any:
-    return text if text[:1].isalpha() else _one_or_more(text, flag, kind)
+def _word_or_numbers(text: str, flag: str) -> Any:
+    return text if text[:1].isalpha() else _one_or_more(text, flag)
 
 
 def _weights(text: str, flag: str) -> Any:
@@ -97,7 +97,8 @@ SWITCH = Kind("", check=checks.flag)
 COLUMN = Kind("COLUMN")
 NAMES = Kind("A,B", lambda text, _: items(text), lambda value, _: checks.listed(value))
 NUMBERS = Kind("N|N,N", _word_or_numbers)
-WHOLE_NUMBERS = Kind("N|N,N", functools.partial(_word_or_numbers, kind=int))
+WHOLE_NUMBERS = Kind("N|N,N", functools.partial(_one_or_more, kind=int))
+FOLDS = Kind("N|auto", lambda text, flag: text if text == "auto" else _one_or_more(text, flag, int))
 WEIGHTS = Kind("A=2,B=1", _weights)
 GROUPS = Kind("columns|A+B,C+D", _groups)
 CODES = Kind("X,COLUMN=Y", _codes_by_column)

@@ -1,11 +1,9 @@
 """What kind of model it is and how its fit ended, in a few lines."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from logitlab.errors import counted, listing
-from logitlab.model.record import Record, discreet, rare_terms
+from logitlab.model.record import Record
 from logitlab.report import text
 
 _PENALISED = {
@@ -35,7 +33,7 @@ def model_line(record: Record, reference: int = 0) -> str:
         model = f"Multinomial model of {len(classes)} classes"
         model += f", each against {target}{classes[reference]}" * (record.lam == 0)
     terms = counted(record.coef.shape[1], "term")
-    terms += "" if record.factors is None else f" up to degree {record.factors.shape[1]}"
+    terms += f" up to degree {record.terms.degree}" if record.terms.degree > 1 else ""
     return f"{model}, {terms}"
 
 
@@ -56,7 +54,7 @@ def fit_lines(record: Record) -> str:
     steps = counted(len(record.history), "step") + f" of {record.method}" * (
         record.method != "auto"
     )
-    by = separated_by(record, rare_terms(record.schema) if record.separating else {})
+    by = separated_by(record, discreet=True)
     ending = {
         "converged": f"converged in {steps}, within {record.gap:.1g} of the minimum",
         "separated": f"separated{by}: there is no finite optimum",
@@ -66,13 +64,12 @@ def fit_lines(record: Record) -> str:
     return f"Penalty: {_penalty(record)}\n{threshold}Status: {ending}"
 
 
-def separated_by(record: Record, rare: Mapping[str, str]) -> str:
-    """Words such as " by 'x'". The `rare` terms are not named."""
+def separated_by(record: Record, discreet: bool) -> str:
+    """Words such as " by 'x'". If `discreet`, rare levels are not named."""
+    names = record.terms.discreet(record.separating) if discreet else record.separating
     phrases = [
         repr(term)[:60] + f" (for {listing(record.classes[code] for code in codes)})" * bool(codes)
-        for term, codes in zip(
-            discreet(record.separating, rare), record.separated_classes, strict=True
-        )
+        for term, codes in zip(names, record.separated_classes, strict=True)
     ]
     return text.printable(f" by {listing(dict.fromkeys(phrases), 12, quoted=False)}") * bool(
         phrases

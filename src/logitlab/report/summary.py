@@ -13,13 +13,12 @@ from logitlab import files
 from logitlab.arrays import Array, Floats
 from logitlab.errors import listing
 from logitlab.model.evidence import Test
-from logitlab.model.record import Record, level_bases, rare_terms
+from logitlab.model.record import Record
 from logitlab.report import description, exports, text
 from logitlab.report.document import Block, Document, Table
 from logitlab.report.likelihood import Likelihood
 from logitlab.table.fields import RARE_ROWS
 
-INTERCEPT = "intercept"
 _MARKS = {
     "one outcome": (
         "the level was seen with only one class, so the penalty alone sets its odds ratio"
@@ -277,8 +276,8 @@ def of(
         _test_kind=test_kind,
         _reference=reference,
         _class_marks=marks,
-        _bases={} if np.isfinite(se).any() else level_bases(record.schema),
-        _rare=rare_terms(record.schema),
+        _bases={} if np.isfinite(se).any() else record.terms.level_bases(),
+        _rare=record.terms.rare,
     )
 
 
@@ -310,5 +309,5 @@ def of_effects(
         [remark],
         level,
         _of_odds=False,
-        _rare=rare_terms(record.schema),
+        _rare=record.terms.rare,
     )

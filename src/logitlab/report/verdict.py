@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from logitlab.errors import counted
-from logitlab.model.record import Record, rare_terms
+from logitlab.model.record import Record
 from logitlab.report import description, text
 from logitlab.report.document import Block, Table
 from logitlab.report.metrics import Metrics
@@ -74,7 +74,7 @@ def of(part: str, parts: dict[str, Metrics], record: Record) -> list[Block]:
 
 def warnings(record: Record, parts: dict[str, Metrics], moved: list[str]) -> list[str]:
     """`moved` says that the last part has another event rate, which explains a fall in accuracy."""
-    found = [ending(record, rare_terms(record.schema))] if record.status != "converged" else []
+    found = [ending(record, discreet=True)] if record.status != "converged" else []
     training, last = parts["train"], list(parts.values())[-1]
     if last is training:
         found.append(
@@ -96,10 +96,10 @@ def warnings(record: Record, parts: dict[str, Metrics], moved: list[str]) -> lis
     return found + [text.printable(note[0].upper() + note[1:]) for note in cautions]
 
 
-def ending(record: Record, rare: dict[str, str] | None = None) -> str:
-    """Why a fit that did not converge needs attention. The `rare` terms are not named."""
+def ending(record: Record, discreet: bool = False) -> str:
+    """Why a fit that did not converge needs attention. If `discreet`, rare levels are not named."""
     if record.status == "separated":
-        by = description.separated_by(record, rare or {})
+        by = description.separated_by(record, discreet)
         firth = ", or firth=True" * (record.link.kind == "binary" and not record.lam)
         return (
             f"The classes are separated{by}, wholly or in part, so the likelihood has no "

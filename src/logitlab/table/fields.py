@@ -34,7 +34,7 @@ class Field(NamedTuple):
     fill: float = 0.0  # the training mean, for a blank number
     had_blanks: bool = False  # then a blank has a term of its own
     levels: Sequence[str] = ()  # a category's, in order; or the names of a number's codes
-    reference: bool = False  # whether the first level has no term
+    reference: bool = False  # whether the base level has no term
     date_order: str = dates.ISO
     na_values: Sequence[Any] = ()
     span: Sequence[float] = ()  # a number's lowest and highest value in training, codes aside

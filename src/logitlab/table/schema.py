@@ -1,7 +1,10 @@
-"""How a model turns a table into numbers and indicators. It is saved with the model."""
+"""How a model turns a table into numbers and codes. It is saved with the model."""
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+import dataclasses
+import functools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,30 +14,47 @@ from logitlab.table import fields, labels, levels, ranges
 from logitlab.table.fields import Field
 from logitlab.table.inputs import Inputs
 from logitlab.table.table import Coded, Column, Table, side_by_side
-from logitlab.terms.formula import Formula
 
 MISSING = "(missing)"
-_MOST_CAUTIONS = 8  # on ranges, since a wide table in other units has one for each column
+_MOST_CAUTIONS = 8  # A wide table in other units would have one for each column.
 
 
-class Encoded(NamedTuple):
-    numbers: Any  # a dense or CSR matrix
-    codes: Array | None = None  # each row's indicator terms, or -1
-    sizes: Sequence[int] = ()  # how many terms each column of `codes` has
-    gaps: Sequence[tuple[int, Array]] = ()  # a column of `numbers`, and which rows were filled in
+@dataclass
+class Encoded:
+    """Rows as the terms read them."""
+
+    schema: "Schema"
+    numbers: Any  # the inputs that are not categories, as a dense or CSR matrix
+    codes: dict[int, Array] = dataclasses.field(
+        default_factory=dict
+    )  # by input: each row's level, or -1
+    gaps: Mapping[int, Array] = dataclasses.field(
+        default_factory=dict
+    )  # by column: the rows filled in
+    held: Mapping[str, float] = dataclasses.field(
+        default_factory=dict
+    )  # expressions fixed at one value
+
+    def __len__(self) -> int:
+        return int(self.numbers.shape[0])
+
+    def column(self, column: int) -> Floats:
+        """A dense copy of one column of `numbers`."""
+        part = self.numbers[:, [column]]
+        return np.array(part if isinstance(part, np.ndarray) else part.toarray(), float).ravel()
 
     def take(self, rows: slice | Indices) -> "Encoded":
-        codes = None if self.codes is None else self.codes[rows]
-        return Encoded(self.numbers[rows], codes, self.sizes)
+        codes = {at: column[rows] for at, column in self.codes.items()}
+        return Encoded(self.schema, self.numbers[rows], codes)
 
     def refilled(self, weights: Floats) -> "Encoded":
         """With the gaps filled from the rows that have weight, as for one fold."""
         if not self.gaps:
             return self
         numbers = self.numbers.copy()
-        for column, blank in self.gaps:
+        for column, blank in self.gaps.items():
             numbers[blank, column] = mean_of_known(numbers[:, column], blank, weights)
-        return self._replace(numbers=numbers)
+        return replace(self, numbers=numbers)
 
 
 def mean_of_known(values: Array, blank: Array | None, weights: Floats) -> float:
@@ -48,44 +68,57 @@ def mean_of_known(values: Array, blank: Array | None, weights: Floats) -> float:
     return origin + float(weights @ np.subtract(values, origin, dtype=np.float64) / total)
 
 
-class Schema(NamedTuple):
+@dataclass(frozen=True)
+class Schema:
     inputs: Inputs
-    fields: list[Field] | None = None  # None: a plain matrix of numbers, without blanks
+    fields: list[Field] | None = None  # None for a plain matrix of numbers, without blanks
     strict: bool = False  # whether a blank is an error
     merge_levels: bool = True
-    formula: Formula | None = None  # if it makes the terms
     checks_units: bool = False  # whether a large batch on another scale is an error
 
-    @property
-    def numeric(self) -> Sequence[int]:
+    @functools.cached_property
+    def numeric(self) -> Indices:
         """The inputs that `Encoded.numbers` holds."""
         if self.fields is None:
-            return range(len(self.inputs.names))
-        return [at for at, field in enumerate(self.fields) if field.kind != "category"]
+            return np.arange(len(self.inputs.names))
+        return np.flatnonzero([field.kind != "category" for field in self.fields])
 
     @property
-    def verbatim(self) -> list[str]:
+    def numeric_names(self) -> list[str]:
+        names = self.inputs.names
+        return names if self.fields is None else [names[at] for at in self.numeric]
+
+    @property
+    def category_names(self) -> list[str]:
         pairs = zip(self.inputs.names, self.fields or (), strict=False)
         return [name for name, field in pairs if field.kind == "category"]
 
-    def code_columns(self) -> dict[int, int]:
-        """For each input that has indicators, its column of `Encoded.codes`."""
-        return {at: column for column, (at, _) in enumerate(self.indicators())}
+    def find(self, name: object, role: str) -> int:
+        """The position of the input that a user names."""
+        return Table(self.inputs.names, [], True, "The model").find(name, role)
 
-    def indicators(self) -> Iterator[tuple[int, list[str]]]:
-        """Each input that has indicator terms, with their names."""
-        for at, field in enumerate(self.fields or ()):
-            names = [*field.levels, *[MISSING] * field.had_blanks][field.reference :]
-            if names:
-                yield at, [f"{self.inputs.names[at]}={level}" for level in names]
+    def number_column(self, at: int) -> int | None:
+        """An input's column of `Encoded.numbers`, or None for a category."""
+        is_category = self.fields is not None and self.fields[at].kind == "category"
+        return None if is_category else int(self.numeric.searchsorted(at))
+
+    def level_count(self, at: int) -> int:
+        return len(self.fields[at].levels) + self.fields[at].had_blanks if self.fields else 0
+
+    def level_names(self, at: int) -> list[str]:
+        """A category's levels or a number's codes, and last its blanks if it had any."""
+        named = [*self.fields[at].levels, MISSING] if self.fields else []
+        return named[: self.level_count(at)]
 
     def read(
         self, table: Table, taken: Collection[int]
     ) -> tuple[Encoded, Sequence[int], list[str]]:
         """New data encoded, where its inputs are, and what to warn of."""
         positions = self.inputs.locate(table, taken)
-        if self.fields is None or (table.is_sparse and not any(self.indicators())):
-            return Encoded(table.matrix(positions)), positions, []
+        if self.fields is None or (
+            table.is_sparse and not any(map(self.level_count, range(len(self.fields))))
+        ):
+            return Encoded(self, table.matrix(positions)), positions, []
         columns = [
             fields.read(field, table, at) for field, at in zip(self.fields, positions, strict=True)
         ]
@@ -119,36 +152,28 @@ class Schema(NamedTuple):
         """`columns` are as `fields.read` gives them. A new level is named if it has enough rows."""
         assert self.fields is not None
         numbers: list[Array] = []
-        sizes: list[int] = []
-        gaps, codes = [], []
-        for name, field, column in zip(self.inputs.names, self.fields, columns, strict=True):
-            size, first = len(field.levels) + field.had_blanks - field.reference, sum(sizes)
-            of_blank = first + size - 1 if field.had_blanks else -1
+        codes, gaps = {}, {}
+        for at, (field, column) in enumerate(zip(self.fields, columns, strict=True)):
+            of_blank = len(field.levels) if field.had_blanks else -1
             if isinstance(column, Coded):
+                name = self.inputs.names[at]
                 found = self._known_levels(name, field, column, cautions, least_named)
-                terms = [
-                    -1 if at is None or at < field.reference else first + at - field.reference
-                    for at in found
-                ]
-                coded = column.mapped(terms, of_blank, np.int32)
-            else:
-                which_code = None
-                if field.is_tamed:
-                    column, which_code = fields.tamed(field, column)
-                if (blank := fields.blanks(column)) is not None:
-                    gaps.append((len(numbers), blank))
-                    column = np.where(blank, np.float64(field.fill), column)
-                numbers.append(column)
-                if not size:
-                    continue
-                coded = np.where(np.zeros(rows, bool) if blank is None else blank, of_blank, -1)
+                codes[at] = column.mapped(
+                    [-1 if one is None else one for one in found], of_blank, np.int32
+                )
+                continue
+            values, which_code = fields.tamed(field, column) if field.is_tamed else (column, None)
+            if (blank := fields.blanks(values)) is not None:
+                gaps[len(numbers)] = blank
+                values = np.where(blank, np.float64(field.fill), values)
+            numbers.append(values)
+            if self.level_count(at):
+                codes[at] = np.full(rows, -1, np.int32)
+                if blank is not None:
+                    codes[at][blank] = of_blank
                 if which_code is not None:
-                    coded = np.where(which_code < 0, coded, first + which_code)
-            if size:
-                codes.append(coded)
-                sizes.append(size)
-        stacked = np.stack(codes, axis=1, dtype=np.int32) if codes else None
-        return Encoded(side_by_side(numbers, rows), stacked, sizes, gaps)
+                    np.copyto(codes[at], which_code, where=which_code >= 0)
+        return Encoded(self, side_by_side(numbers, rows), codes, gaps)
 
     def _known_levels(
         self, name: str, field: Field, column: Coded, cautions: list[str], least_named: int
@@ -160,7 +185,6 @@ class Schema(NamedTuple):
             new = [at for at, code in enumerate(found) if code is None and counts[at]]
             if new:
                 rule = "the reference level" if field.reference else "an average level"
-                rule = "none of its levels" if self.formula else rule
                 named = [repr(texts[at])[:60] for at in new if counts[at] >= least_named]
                 shown = fields.pooling_rare(named, len(new))
                 cautions.append(

@@ -10,7 +10,7 @@ import numpy as np
 
 from logitlab.arrays import Floats
 from logitlab.errors import InputError, listing
-from logitlab.terms import bases
+from logitlab.terms import splines
 
 _PLAIN = "log log2 log10 log1p exp sqrt abs sin cos tanh floor ceil sign minimum maximum clip where"
 FUNCTIONS: dict[str, Callable[..., Any]] = {name: getattr(np, name) for name in _PLAIN.split()}
@@ -127,8 +127,8 @@ def evaluate(
                 name, 1
             ):
                 return FUNCTIONS[name](*map(value, arguments))
-            case ast.Call(_, [first, *others], keywords) if name in bases.BASES:
-                learn, apply = bases.BASES[name]
+            case ast.Call(_, [first, *others], keywords) if name in splines.BASES:
+                learn, apply = splines.BASES[name]
                 values = np.asarray(value(first), np.float64)
                 if weights is None:
                     return apply(values, next(known))
@@ -142,7 +142,7 @@ def evaluate(
         raise InputError(
             f"A formula cannot hold {ast.unparse(node)[:60]!r}. It takes arithmetic, "
             "comparisons (in brackets, to join them with & or |), C "
-            f"and {listing([*FUNCTIONS, *bases.BASES], 30, quoted=False)}."
+            f"and {listing([*FUNCTIONS, *splines.BASES], 30, quoted=False)}."
         )
 
     try:
@@ -161,6 +161,10 @@ def evaluate(
     ) as error:
         reason = re.sub(r"^\S+\(\)", "it", str(error))  # without our function's name
         raise InputError(f"The formula's {text!r} cannot be worked out: {reason}") from None
+
+
+def is_column(text: str) -> bool:
+    return column_of(parsed(text)) is not None
 
 
 def is_condition(text: str) -> bool:

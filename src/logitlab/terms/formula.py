@@ -1,23 +1,25 @@
-"""A formula's terms: products of categories and of expressions, made from the encoded inputs."""
+"""A formula's term that has an expression in it, such as log(x), ns(x, df=3) or x:C(g)."""
 
 import functools
-import itertools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from logitlab import limits
-from logitlab.arrays import Array, Floats
-from logitlab.errors import InputError
+from logitlab.arrays import Array, Floats, Indices
+from logitlab.errors import InputError, require
 from logitlab.table import cells
+from logitlab.table.schema import Encoded, Schema
 from logitlab.table.table import Table
 from logitlab.terms import expressions
+from logitlab.terms.block import Block
+from logitlab.terms.category import Levels, product_names
 
-if TYPE_CHECKING:
-    from logitlab.table.schema import Encoded
+_LONGEST_STATE = 1_000  # It is far above what any basis learns, and bounds a damaged file's work.
 
 
 class UndefinedError(InputError):
@@ -29,165 +31,128 @@ class UndefinedError(InputError):
 
 @contextmanager
 def naming_rows(table: Table, start: int = 0) -> Iterator[None]:
-    """For work on the table's rows from `start` on."""
+    """Say in which row of the table an expression is undefined. The work begins at row `start`."""
     try:
         yield
     except UndefinedError as error:
         raise InputError(f"{table.place(row=start + error.args[1])}: {error}") from None
 
 
-class Variable(NamedTuple):
-    """An input, and where it is in `Encoded`."""
+class Expression(NamedTuple):
+    """One factor of a product. It has several columns if it is a basis, such as a spline."""
 
-    name: str
-    number: int  # its column of the numbers, or -1
-    coded: int  # its column of the codes, or -1
-    levels: list[str]
+    text: str
+    inputs: dict[str, int]  # by their spelling in the text
+    width: int
+    states: list[list[float]]  # what each of its calls to a basis has learned
 
+    def title(self, schema: Schema) -> str:
+        bare = self.inputs.get(self.text.strip("`"))
+        return self.text if bare is None else schema.inputs.names[bare]
 
-class Factor(NamedTuple):
-    text: str  # an expression, or the name of a category
-    levels: list[int] | None = None  # those of the category that have columns
-    width: int = 1
-    states: list[list[float]] = []  # noqa: RUF012 (never changed in place)
+    def names(self, schema: Schema) -> list[str]:
+        title = self.title(schema)
+        return [title] if self.width == 1 else [f"{title}[{at + 1}]" for at in range(self.width)]
 
+    def learned(self, encoded: Encoded, weights: Floats) -> "Expression":
+        states: list[list[float]] = []
+        width = self._evaluate(encoded, states, weights).shape[1]
+        return self._replace(width=width, states=states)
 
-class Formula(NamedTuple):
-    variables: dict[str, Variable]  # by their spelling in the formula
-    terms: list[list[Factor]]
+    def values(self, encoded: Encoded) -> Floats:
+        if self.text in encoded.held:
+            return np.full((len(encoded), 1), encoded.held[self.text])
+        found = self._evaluate(encoded, self.states, None)
+        if found.shape != (len(encoded), self.width):
+            raise InputError(f"The formula's {self.text!r} has no value for each row.")
+        if not (finite := np.isfinite(found).all(axis=1)).all():
+            raise UndefinedError(self.text, int(finite.argmin()))
+        return found
 
-    @property
-    def spans(self) -> list[range]:
-        """Each term's columns."""
-        sizes = [math.prod(factor.width for factor in term) for term in self.terms]
-        return list(itertools.starmap(range, itertools.pairwise([0, *itertools.accumulate(sizes)])))
-
-    def title(self, factor: Factor) -> str:
-        if factor.levels is not None or factor.text.strip("`") in self.variables:
-            return self.variables[factor.text.strip("`")].name
-        return factor.text
-
-    @property
-    def names(self) -> list[str]:
-        return list(map(":".join, self.name_parts))
-
-    @property
-    def name_parts(self) -> list[tuple[str, ...]]:
-        """For each column, the name of each of its factors."""
-
-        def of(factor: Factor) -> list[str]:
-            title = self.title(factor)
-            if factor.levels is not None:
-                return [f"{title}={self.variables[factor.text].levels[at]}" for at in factor.levels]
-            return [title + f"[{at + 1}]" * (factor.width > 1) for at in range(factor.width)]
-
-        return [one for term in self.terms for one in itertools.product(*map(of, term))]
-
-    @property
-    def is_indicator(self) -> Array:
-        kinds = [all(factor.levels is not None for factor in term) for term in self.terms]
-        return np.repeat(kinds, list(map(len, self.spans))).astype(bool)
-
-    def inputs_of(self, factor: Factor) -> set[str]:
-        if factor.levels is not None:
-            return {self.variables[factor.text].name}
-        columns = expressions.columns_in(expressions.parsed(factor.text))
-        return {self.variables[column].name for column in columns}
-
-    def columns_using(self, name: str) -> list[int]:
-        pairs = zip(self.terms, self.spans, strict=True)
-        return [
-            at
-            for term, span in pairs
-            if any(name in self.inputs_of(one) for one in term)
-            for at in span
-        ]
-
-    @property
-    def computed(self) -> list[Factor]:
-        """The factors that are not categories, each once."""
-        factors = itertools.chain(*self.terms)
-        return list({one.text: one for one in factors if one.levels is None}.values())
-
-    @property
-    def transformed(self) -> set[str]:
-        """The inputs that some term passes through a function or through arithmetic."""
-        return {
-            name
-            for factor in self.computed
-            if not expressions.column_of(expressions.parsed(factor.text))
-            for name in self.inputs_of(factor)
-        }
-
-    def with_constant(self, text: str, value: float) -> "Formula":
-        """With the expression `text` held at one value in all rows."""
-        held = Factor(f"0 * ({text}) + {value}")
-        terms = [
-            [held._replace(states=one.states) if one.text == text else one for one in term]
-            for term in self.terms
-        ]
-        return self._replace(terms=terms)
-
-    def learned(self, encoded: "Encoded", weights: Floats) -> "Formula":
-        """With its knots, means and widths taken from the rows that have weight."""
-
-        def of(factor: Factor) -> Factor:
-            if factor.levels is not None:
-                return factor._replace(width=len(factor.levels))
-            states: list[list[float]] = []
-            found = expressions.evaluate(
-                factor.text, self._columns(encoded), states, weights, self._orders
-            )
-            return Factor(factor.text, None, found.shape[1], states)
-
-        return self._replace(terms=[list(map(of, term)) for term in self.terms])
-
-    @property
-    def _orders(self) -> dict[str, list[str]]:
-        return {name: variable.levels for name, variable in self.variables.items()}
-
-    def _places(self, variable: Variable, encoded: "Encoded") -> Array:
-        """Each row's level, or a negative number."""
-        if encoded.codes is None or variable.coded < 0:
-            return np.full(encoded.numbers.shape[0], -1)
-        return encoded.codes[:, variable.coded] - sum(encoded.sizes[: variable.coded])
-
-    def _columns(self, encoded: "Encoded") -> Any:
-        def column(name: str) -> Array:
-            if (variable := self.variables.get(name)) is None:
-                raise InputError(f"The formula's {name!r} is not an input.")
-            if variable.number >= 0:
-                return np.asarray(encoded.numbers[:, variable.number], np.float64)
-            numbers = [cells.number(level) for level in variable.levels]
-            values = [*variable.levels, ""] if None in numbers else [*numbers, math.nan]
-            return np.array(values)[np.maximum(self._places(variable, encoded), -1)]
-
-        return column
-
-    def of(self, encoded: "Encoded") -> Floats:
-        rows, spans, column = encoded.numbers.shape[0], self.spans, self._columns(encoded)
-        width = spans[-1].stop if spans else 0
-        limits.require_memory(
-            16.0 * rows * width,
-            f"The formula's {width:,} terms",
-            "Use fewer levels or interactions.",
+    def check(self, schema: Schema) -> None:
+        """The text needs no check, since it is only ever interpreted."""
+        require(all(0 <= at < len(schema.inputs.names) for at in self.inputs.values()), "formula")
+        require(
+            self.width >= 0 and all(len(one) < _LONGEST_STATE for one in self.states), "formula"
         )
 
-        def values(factor: Factor) -> Floats:
-            if factor.levels is not None:
-                places = self._places(self.variables[factor.text], encoded)
-                return (places[:, None] == factor.levels) * 1.0
-            found = expressions.evaluate(factor.text, column, factor.states, None, self._orders)
-            if found.shape != (rows, factor.width):
-                raise InputError(f"The formula's {factor.text!r} has no value for each row.")
-            if not (finite := np.isfinite(found).all(axis=1)).all():
-                raise UndefinedError(factor.text, int(finite.argmin()))
-            return found
+    def _evaluate(
+        self, encoded: Encoded, states: list[list[float]], weights: Floats | None
+    ) -> Floats:
+        levels = {name: encoded.schema.level_names(at) for name, at in self.inputs.items()}
+
+        def column(name: str) -> Array:
+            if (at := self.inputs.get(name)) is None:
+                raise InputError(f"The formula's {name!r} is not an input.")
+            if (number := encoded.schema.number_column(at)) is not None:
+                return np.asarray(encoded.numbers[:, number], np.float64)
+            # A category's value is its level's text, or its number if all of its levels are numbers.
+            numbers = [cells.number(level) for level in levels[name]]
+            values = [*levels[name], ""] if None in numbers else [*numbers, math.nan]
+            return np.array(values)[encoded.codes[at]]
+
+        return expressions.evaluate(self.text, column, states, weights, levels)
+
+
+@dataclass(frozen=True)
+class FormulaTerm(Block):
+    """All products of its factors' columns, held dense."""
+
+    kind = "formula"
+    factors: list[Expression | Levels]
+
+    @property
+    def width(self) -> int:
+        return math.prod(factor.width for factor in self.factors)
+
+    def names(self, schema: Schema) -> list[str]:
+        return product_names(self.factors, schema)
+
+    def titles(self, schema: Schema) -> list[str]:
+        return [factor.title(schema) for factor in self.factors]
+
+    def inputs(self, schema: Schema) -> Indices:
+        used = [at for factor in self.factors for at in _inputs_of(factor)]
+        return np.tile(used or [-1], (self.width, 1))
+
+    def levels(self, schema: Schema) -> Indices | None:
+        if not any(isinstance(factor, Levels) for factor in self.factors):
+            return None
+        kept = [one.kept if isinstance(one, Levels) else [-1] * one.width for one in self.factors]
+        by_factor = np.column_stack([grid.ravel() for grid in np.meshgrid(*kept, indexing="ij")])
+        return by_factor.repeat([len(_inputs_of(factor)) for factor in self.factors], axis=1)
+
+    def expressions(self, at: int) -> list[str]:
+        return [
+            factor.text
+            for factor in self.factors
+            if isinstance(factor, Expression) and at in factor.inputs.values()
+        ]
+
+    def learned(self, encoded: Encoded, weights: Floats) -> "FormulaTerm":
+        def learn(factor: Expression | Levels) -> Expression | Levels:
+            return factor.learned(encoded, weights) if isinstance(factor, Expression) else factor
+
+        return FormulaTerm(list(map(learn, self.factors)))
+
+    def values(self, encoded: Encoded) -> Floats:
+        def columns(factor: Expression | Levels) -> Floats:
+            if isinstance(factor, Expression):
+                return factor.values(encoded)
+            return (factor.codes(encoded)[:, None] == np.arange(factor.width)) * 1.0
 
         def product(left: Floats, right: Floats) -> Floats:
-            return (left[:, :, None] * right[:, None]).reshape(rows, -1)
+            return (left[:, :, None] * right[:, None]).reshape(len(left), -1)
 
-        matrix = np.empty((rows, width))
-        for term, span in zip(self.terms, spans, strict=True):
-            matrix[:, span.start : span.stop] = functools.reduce(product, map(values, term))
-        return matrix
+        what = f"The formula's {self.width:,} terms"
+        limits.require_memory(16.0 * len(encoded) * self.width, what, "Use fewer interactions.")
+        return functools.reduce(product, map(columns, self.factors))
+
+    def check(self, schema: Schema) -> None:
+        require(self.factors, "formula")
+        for factor in self.factors:
+            factor.check(schema)
+
+
+def _inputs_of(factor: Expression | Levels) -> list[int]:
+    return [factor.input] if isinstance(factor, Levels) else list(factor.inputs.values())

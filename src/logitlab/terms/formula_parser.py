@@ -10,18 +10,14 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from logitlab import limits
-from logitlab.errors import InputError, listing
-from logitlab.table import labels, levels
-from logitlab.table.schema import MISSING, Schema
-from logitlab.table.table import Table
+from logitlab.errors import InputError
 from logitlab.terms import expressions
-from logitlab.terms.formula import Factor, Formula, Variable
 
 _QUOTED = re.compile(r"""`([^`]*)`|"[^"]*"|'[^']*'|\^|\bas\.(?=factor\()""")
 _PLACEHOLDER = re.compile(r"_column_(\d+)_")
 
 
-class Parsed(NamedTuple):
+class Formula(NamedTuple):
     target: str
     intercept: bool
     terms: list[list[str]]  # each factor's expression
@@ -33,7 +29,9 @@ class Parsed(NamedTuple):
 
     @property
     def categorical(self) -> list[str]:
-        return [found[0] for term in self.terms for text in term if (found := _declared(text))]
+        return [
+            found[0] for term in self.terms for text in term if (found := declared_category(text))
+        ]
 
     @property
     def bare(self) -> list[str]:
@@ -43,18 +41,18 @@ class Parsed(NamedTuple):
         )
         return [name for name in found if name]
 
-    def with_declared_categories(self) -> "Parsed":
+    def with_declared_categories(self) -> "Formula":
         """A category that is declared anywhere is so everywhere, and has each term once."""
         declared = {
             f"`{found[0]}`": text
             for term in self.terms
             for text in term
-            if (found := _declared(text))
+            if (found := declared_category(text))
         }
         terms = [[declared.get(text, text) for text in term] for term in self.terms]
         return self._replace(terms=list({frozenset(term): term for term in terms}.values()))
 
-    def without(self, columns: Collection[str]) -> "Parsed":
+    def without(self, columns: Collection[str]) -> "Formula":
         kept = [term for term in self.terms if not any(one in columns for one in _columns_of(term))]
         return self._replace(terms=kept)
 
@@ -95,7 +93,9 @@ class _Spelling:
         return _PLACEHOLDER.sub(lambda match: quote + self._names[int(match[1])] + quote, text)
 
 
-def parse(text: str, available: Sequence[str] = (), columns: Sequence[str] | None = None) -> Parsed:
+def parse(
+    text: str, available: Sequence[str] = (), columns: Sequence[str] | None = None
+) -> Formula:
     """A dot stands for the `available` columns. Given all `columns`, idle parts are refused."""
     import formulaic.parser
 
@@ -136,7 +136,7 @@ def parse(text: str, available: Sequence[str] = (), columns: Sequence[str] | Non
     terms = [term for term in texts if term != ["1"] and term not in offsets]
     if any(re.search(r"\boffset\(", text) for term in terms for text in term):
         raise InputError("An offset has no coefficient, so it cannot be part of another term.")
-    parsed = Parsed(spelling.restored(target.expr), ["1"] in texts, terms)
+    parsed = Formula(spelling.restored(target.expr), ["1"] in texts, terms)
     return parsed._replace(offset=_offset([term[0] for term in offsets], parsed.columns))
 
 
@@ -201,7 +201,7 @@ def _require_few_products(nodes: list[Any], columns: int) -> None:
         terms[id(node)] = plain + products
 
 
-def _declared(text: str) -> tuple[str, Any] | None:
+def declared_category(text: str) -> tuple[str, Any] | None:
     """The column of C(column), and the reference level of C(column, Treatment(level))."""
     node = expressions.parsed(text)
     if (
@@ -210,7 +210,9 @@ def _declared(text: str) -> tuple[str, Any] | None:
     ):
         return None
     arguments = [*node.args, *(one.value for one in node.keywords)]
-    if arguments and (inner := _declared(ast.unparse(arguments[0]))):  # relevel(factor(k), "b")
+    if arguments and (
+        inner := declared_category(ast.unparse(arguments[0]))
+    ):  # relevel(factor(k), "b")
         arguments[0] = ast.Name(inner[0])
     match arguments:
         case [first] if name := expressions.column_of(first):
@@ -224,49 +226,3 @@ def _declared(text: str) -> tuple[str, Any] | None:
             if all(isinstance(one, ast.Constant) for one in given):
                 return name, ast.literal_eval(given[0]) if given else None
     raise InputError(f"A category is C(column) or C(column, Treatment(level)), not {text!r}.")
-
-
-def applied(parsed: Parsed, schema: Schema, with_references: bool) -> Schema:
-    """The schema with its formula. It gives every level a code; R's rule leaves some out here."""
-    fields = schema.fields and list(schema.fields)
-    coded = schema.code_columns()
-    inputs, numeric, variables = Table(schema.inputs.names, [], True), schema.numeric, {}
-    for name in parsed.columns:
-        at = inputs.find(name, "the formula")
-        field = schema.fields[at] if schema.fields else None
-        known = [*field.levels, *[MISSING] * field.had_blanks] if field else []
-        number = numeric.index(at) if at in numeric else -1
-        variables[name] = Variable(inputs.names[at], number, coded.get(at, -1), known)
-
-    def category(text: str) -> tuple[str, Any] | None:
-        name = expressions.column_of(expressions.parsed(text))
-        return (name, None) if name and variables[name].number < 0 else _declared(text)
-
-    spanned: list[set[str]] = [set()] * parsed.intercept
-    terms = []
-    for texts in parsed.terms:
-        keys, factors = [(category(text) or [text])[0] for text in texts], []
-        for text, key in zip(texts, keys, strict=True):
-            if (found := category(text)) is None:
-                factors.append(Factor(text))
-                continue
-            known, rest = variables[key].levels, set(keys) - {key}
-            (first,) = [0] if found[1] is None else labels.match([levels.as_text(found[1])], known)
-            if first is None:
-                raise InputError(f"{key!r} has no level {found[1]!r}. It has {listing(known)}.")
-            if fields and (found[1] is not None or with_references):
-                at = inputs.find(key, "the formula")
-                fields[at] = fields[at]._replace(base=first)
-            reduced = with_references and rest in spanned
-            factors.append(
-                Factor(key, [at for at in range(len(known)) if at != first or not reduced])
-            )
-            spanned.append(rest)
-        spanned.append(set(keys))
-        terms.append(factors)
-    terms += [
-        [Factor(name, list(range(len(variable.levels))))]  # a number's codes and blanks
-        for name, variable in variables.items()
-        if variable.number >= 0 and variable.levels
-    ]
-    return schema._replace(fields=fields, formula=Formula(variables, terms))

@@ -1,140 +1,160 @@
 """Polynomial terms: all products of columns up to a degree, ordered x1, x2, x1^2, x1 x2, x2^2, ...
 
-A term is a row of column numbers, padded with -1.
-
 Powers of a column far from zero, such as a year, are collinear beyond what float64 can hold. Such
 a fit works in the powers of the centred columns. Its coefficients are a rotation of the raw
 terms' penalised ones, so the ridge penalty, and with it the answer, stays the same.
 """
 
+import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.linalg
 
-from logitlab import threads
-from logitlab.arrays import Array, Floats, Indices, slices
+from logitlab import limits
+from logitlab.arrays import Array, Floats, Indices
 from logitlab.design.expanded import Expansion
-from logitlab.design.quadratic import QuadraticForm
+from logitlab.errors import require
+from logitlab.table.schema import Encoded, Schema
+from logitlab.terms.block import Block, Rotation
+
+_LOSS_OF_DIGITS = 1e4  # Raw powers may lose this factor of accuracy before a fit centres them.
+_NEAR_ZERO = 10.0  # In deviations. A quadratic form is not centred, so its columns must be so near.
+_MOST_FORM_COLUMNS = 2**16 - 2  # Its kernels number the columns in 16 bits.
 
 
-def term_count(columns: int, expanded: int, orders: Sequence[int]) -> int:
-    return columns - expanded + sum(math.comb(expanded + order - 1, order) for order in orders)
+def products(
+    columns: int, expanded: Sequence[int], degrees: Sequence[int], rows: int = 0
+) -> Indices:
+    """The factors of the `expanded` columns' terms of these total degrees. Others stay linear.
 
-
-def terms(columns: int, expanded: Sequence[int], orders: Sequence[int]) -> Indices:
-    """The `expanded` columns' terms of these total degrees. Other columns stay linear."""
-    linear = range(columns) if 1 in orders else sorted(set(range(columns)) - set(expanded))
+    It refuses terms that would not fit in memory with their coefficients and so many `rows`.
+    """
+    counts = (math.comb(len(expanded) + degree - 1, degree) for degree in degrees)
+    count = columns - len(expanded) + sum(counts)
+    limits.require_memory(
+        8.0 * count * (rows + 30),
+        f"The polynomial expansion has {count:,} terms, and",
+        "Lower the degree, or name fewer columns in expand.",
+    )
+    linear = range(columns) if 1 in degrees else sorted(set(range(columns)) - set(expanded))
     parts = [np.array(linear, np.intp)[:, None]]
-    for order in (order for order in orders if order > 1):
-        products = itertools.chain.from_iterable(
-            itertools.combinations_with_replacement(expanded, order)
-        )
-        parts.append(np.fromiter(products, np.intp).reshape(-1, order))
+    for degree in (degree for degree in degrees if degree > 1):
+        terms = itertools.combinations_with_replacement(expanded, degree)
+        parts.append(np.fromiter(itertools.chain.from_iterable(terms), np.intp).reshape(-1, degree))
+    padding = ([(0, 0), (0, max(degrees) - part.shape[1])] for part in parts)
     return np.vstack(
-        [
-            np.pad(part, [(0, 0), (0, max(orders) - part.shape[1])], constant_values=-1)
-            for part in parts
-        ]
+        [np.pad(*pair, constant_values=-1) for pair in zip(parts, padding, strict=True)]
     )
 
 
-def term_names(factors: Indices, names: Sequence[str]) -> list[str]:
-    def power(column: int, exponent: int) -> str:
-        return names[column] + (f"^{exponent}" if exponent > 1 else "")
-
-    return [
-        " ".join(
-            power(column, len(list(run))) for column, run in itertools.groupby(term) if column >= 0
-        )
-        for term in factors.tolist()
-    ]
-
-
-class Polynomial(NamedTuple):
-    """The terms `factors` of the columns (x - shift) / spread."""
-
-    factors: Indices
-    shift: Floats
-    spread: Floats
-
-    def of(self, values: Any, terms: Any = slice(None)) -> Floats:
-        values = values if isinstance(values, np.ndarray) else values.toarray()
-        columns = np.ones((values.shape[1] + 1, len(values)))  # the last is what -1 stands for
-        columns[:-1] = ((values - self.shift) / self.spread).T
-        factors = self.factors[terms]
-        products = columns[factors[:, 0]]
-        for factor in factors.T[1:]:
-            first = np.searchsorted(factor >= 0, True)
-            products[first:] *= columns[factor[first:]]
-        return products.T
+@dataclass(frozen=True)
+class Polynomial(Block):
+    kind, is_lazy = "polynomial", True
+    factors: Indices  # each term's columns of `Encoded.numbers`, padded with -1; by rising degree
+    shift: Floats  # a typical value of each column
+    spread: Floats  # its standard deviation, or another size if that is 0
+    centred: bool = False  # whether the factors are (x - shift) / spread, and not x itself
 
     @property
-    def is_quadratic_form(self) -> bool:
-        raw = not self.shift.any() and (self.spread == 1).all() and (self.factors[:, 0] >= 0).all()
-        return bool(raw) and self.factors.shape[1] == 2 and len(self.shift) < 2**16 - 1
+    def width(self) -> int:
+        return len(self.factors)
 
-    def lazily(self, values: Any) -> Expansion:
-        form = QuadraticForm(values, self.factors) if self.is_quadratic_form else None
-        return Expansion(values, self.of, len(self.factors), form)
+    @property
+    def degrees(self) -> Indices:
+        return (self.factors >= 0).sum(axis=1)
 
+    @property
+    def is_straight(self) -> Array:
+        return (self.degrees == 1) & (not self.centred)
 
-def materialise(values: Any, expand: Callable[[Array], Floats], width: int) -> Floats:
-    """`expand` of all rows, a few at a time so that only the result is large."""
-    expanded = np.empty((values.shape[0], width))
+    def names(self, schema: Schema) -> list[str]:
+        def power(column: int, exponent: int) -> str:
+            return columns[column] if exponent == 1 else f"{columns[column]}^{exponent}"
 
-    def fill(rows: slice) -> None:
-        expanded[rows] = expand(values[rows])
+        columns = schema.numeric_names
+        return [
+            " ".join(power(at, len(list(run))) for at, run in itertools.groupby(term) if at >= 0)
+            for term in self.factors.tolist()
+        ]
 
-    threads.ordered_map(fill, slices(len(expanded), max(16, 100_000 // width)))
-    return expanded
+    def inputs(self, schema: Schema) -> Indices:
+        return np.where(self.factors < 0, -1, schema.numeric[self.factors])
 
+    def values(self, encoded: Encoded) -> Expansion:
+        pairs = self.factors if self._is_quadratic_form else None
+        return Expansion(encoded.numbers, self._multiply, self.width, pairs)
 
-class Rotation(NamedTuple):
-    """A well-conditioned stand-in for raw terms.
+    def check(self, schema: Schema) -> None:
+        columns, factors = len(schema.numeric), self.factors
+        require(factors.ndim == 2 and 2 <= factors.shape[1] <= limits.MAX_DEGREE, "degree")
+        require(factors.min() >= -1 and factors.max() < columns, "factors")
+        require(self.shift.shape == self.spread.shape == (columns,), "shift")
+        require(np.isfinite([self.shift, self.spread]).all() and self.spread.all(), "spread")
 
-    A fit sees `basis.of(x) @ mixing`. Its coefficients c are the raw ones `c @ to_raw`, whose
-    penalised norm is |c * units|, and they add `c @ constants` to the intercept.
-    """
+    def _multiply(self, numbers: Any, terms: Any) -> Floats:
+        numbers = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
+        columns = np.ones((numbers.shape[1] + 1, len(numbers)))  # The last is what -1 stands for.
+        columns[:-1] = ((numbers - self.shift) / self.spread if self.centred else numbers).T
+        factors = self.factors[terms]
+        found = columns[factors[:, 0]]
+        for factor in factors.T[1:]:
+            first = np.searchsorted(factor >= 0, True)
+            found[first:] *= columns[factor[first:]]
+        return found.T
 
-    mixing: Floats
-    units: Floats
-    to_raw: Floats
-    constants: Floats
+    @functools.cached_property
+    def _expanded(self) -> list[int]:
+        """The columns that are in a product."""
+        return np.setdiff1d(self.factors[self.factors[:, 1] >= 0], [-1]).tolist()
 
+    @functools.cached_property
+    def _distance(self) -> float:
+        """How far from zero the farthest of those lies, in its standard deviations."""
+        return float((np.abs(self.shift) / self.spread)[self._expanded].max(initial=0))
 
-def rotation(
-    factors: Indices, basis: Polynomial, units: Floats, varies: Array, intercept: bool
-) -> Rotation:
-    """Restate the raw terms `factors`, penalised in `units`, in a basis whose first term is 1."""
-    row_of = {tuple(term): row for row, term in enumerate(basis.factors.tolist())}
-    degree = factors.shape[1]
-    content = np.zeros((len(row_of), len(factors)))
-    for position, term in enumerate(factors.tolist()):
-        # Multiply out the product of (shift + spread u) over the term's columns.
-        parts: dict[tuple[int, ...], float] = {(): 1.0}
-        for column in itertools.takewhile(lambda column: column >= 0, term):
-            grown = {part: size * basis.shift[column] for part, size in parts.items()}
+    @property
+    def _is_quadratic_form(self) -> bool:
+        suitable = not self.centred and len(self.shift) <= _MOST_FORM_COLUMNS
+        return suitable and self.factors.shape[1] == 2 and self._distance < _NEAR_ZERO
+
+    def rotation(self, units: Floats, varies: Array, intercept: bool) -> Rotation | None:
+        degree = self.factors.shape[1]
+        if (1 + self._distance) ** degree < _LOSS_OF_DIGITS:
+            return None
+        lower = products(len(self.shift), self._expanded, range(1, degree + 1), 6 * self.width)
+        with_constant = np.vstack([np.full_like(lower[:1], -1), lower])
+        basis = Polynomial(with_constant, self.shift, self.spread, centred=True)
+        content = (self._in_terms_of(basis) / units)[:, varies]
+        constant = content[0].copy()
+        content[0] *= not intercept
+
+        # With its rows sorted and its columns pivoted, Householder QR is accurate on graded matrices.
+        order = np.argsort(-np.abs(content).max(axis=0), kind="stable")
+        turn, triangle, pivots = scipy.linalg.qr(content.T[order], mode="economic", pivoting=True)
+        sizes = np.abs(triangle.diagonal())
+        mixing, turned = np.empty((len(content), len(sizes))), np.empty_like(turn)
+        mixing[pivots], turned[order] = triangle.T / sizes, turn / sizes
+        to_raw = np.zeros((len(sizes), self.width))
+        to_raw[:, varies] = turned.T / units[varies]
+        return Rotation(basis, mixing, 1.0 / sizes, to_raw, -(constant @ turned) * intercept)
+
+    def _in_terms_of(self, basis: "Polynomial") -> Floats:
+        """Each raw term as a combination of the centred ones, of shape (centred, raw)."""
+        row_of = {tuple(term): row for row, term in enumerate(basis.factors.tolist())}
+        content = np.zeros((basis.width, self.width))
+        for position, term in enumerate(self.factors.tolist()):
+            # This multiplies out the product of (shift + spread u) over the term's columns.
+            parts: dict[tuple[int, ...], float] = {(): 1.0}
+            for at in itertools.takewhile(lambda column: column >= 0, term):
+                grown = {part: size * self.shift[at] for part, size in parts.items()}
+                for part, size in parts.items():
+                    grown[*part, at] = grown.get((*part, at), 0.0) + size * self.spread[at]
+                parts = grown
             for part, size in parts.items():
-                grown[*part, column] = grown.get((*part, column), 0.0) + size * basis.spread[column]
-            parts = grown
-        for part, size in parts.items():
-            content[row_of[part + (-1,) * (degree - len(part))], position] = size / units[position]
-    constant = content[0, varies].copy()
-    content[0] *= not intercept
-    content = content[:, varies]
-
-    # With its rows sorted and its columns pivoted, Householder QR is accurate on graded matrices.
-    order = np.argsort(-np.abs(content).max(axis=0), kind="stable")
-    turn, triangle, pivots = scipy.linalg.qr(content.T[order], mode="economic", pivoting=True)
-    sizes = np.abs(triangle.diagonal())
-    mixing = np.empty((len(content), len(sizes)))
-    mixing[pivots] = triangle.T / sizes
-    turned = np.empty_like(turn)
-    turned[order] = turn / sizes
-    to_raw = np.zeros((len(sizes), len(factors)))
-    to_raw[:, varies] = turned.T / units[varies]
-    return Rotation(mixing, 1.0 / sizes, to_raw, -(constant @ turned) * intercept)
+                content[row_of[part + (-1,) * (len(term) - len(part))], position] = size
+        return content

@@ -6,11 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab.api.model import Model
 from logitlab.arrays import Floats
 from logitlab.errors import InputError
-from logitlab.model.record import named_terms
-from logitlab.table.schema import Schema
 from logitlab.training.problem import Problem, Slopes
 from logitlab.training.solving import OnStep
 
@@ -24,18 +21,18 @@ class Step(NamedTuple):
     intercept: Any
 
 
-def start(given: Any, problem: Problem, schema: Schema) -> Slopes | None:
+def start(given: Any, problem: Problem) -> Slopes | None:
     if given is None:
         return None
-    names, order = named_terms(schema, problem.features.factors)
-    if isinstance(given, Model):  # a term that it lacks starts at zero
+    names = problem.features.terms.names
+    if hasattr(given, "terms"):  # It is a model. A term that it lacks starts at zero.
         own = dict(zip(given.terms, np.atleast_2d(given.coef).T, strict=True))
         first = np.atleast_1d(given.intercept)
         given = np.column_stack(
             [first] * problem.task.intercept + [own.get(name, 0 * first) for name in names]
         )
-    intercepts, coef = split_coefficients(given, "start", len(order), problem)
-    return problem.from_reported(coef[:, np.argsort(order)], intercepts)
+    intercepts, coef = split_coefficients(given, "start", len(names), problem)
+    return problem.from_reported(coef, intercepts)
 
 
 def split_coefficients(
@@ -56,16 +53,16 @@ def split_coefficients(
     return (values[:, 0], values[:, 1:]) if intercept else (np.zeros(outputs), values)
 
 
-def listener(callback: Callable[[Step], object] | None, problem: Problem, schema: Schema) -> OnStep:
+def listener(callback: Callable[[Step], object] | None, problem: Problem) -> OnStep:
     if callback is None:
         return None
-    order, numbers = named_terms(schema, problem.features.factors)[1], itertools.count(1)
+    numbers = itertools.count(1)
 
     def on_step(coefs: Floats, value: float) -> None:
         coef, intercept = problem.reported(coefs)
         if len(coef) == 1:
-            callback(Step(next(numbers), value, coef[0, order], float(intercept[0])))
+            callback(Step(next(numbers), value, coef[0], float(intercept[0])))
         else:
-            callback(Step(next(numbers), value, coef[:, order], intercept))
+            callback(Step(next(numbers), value, coef, intercept))
 
     return on_step

@@ -17,7 +17,7 @@ def settled(problem: Problem, penalty: Penalty, coefs: Floats) -> Floats:
         return coefs - coefs[0]  # the first class is the reference
     if multinomial:
         coefs = coefs - _shift_of_classes(penalty, coefs, lasso)
-    if lasso and problem.task.intercept and problem.features.sizes:
+    if lasso and problem.task.intercept:
         coefs = _with_commoner_levels_at_zero(problem, penalty, coefs.copy())
     if multinomial and problem.task.intercept:
         coefs[:, -1] -= problem.plain(coefs).intercept.mean()
@@ -41,9 +41,7 @@ def _shift_of_classes(penalty: Penalty, coefs: Floats, lasso: bool) -> Floats:
 def _with_commoner_levels_at_zero(problem: Problem, penalty: Penalty, coefs: Floats) -> Floats:
     """A lasso is as happy with yes = 1 as with no = -1, and so for any even number of levels."""
     assert penalty.norms is not None
-    first = problem.features.values.shape[1]
-    for span in problem.features.categories:
-        terms = slice(first + span.start, first + span.stop)
+    for terms in problem.features.categories:
         shares, strength = problem.features.statistics.mean[terms], penalty.norms.strength[terms]
         even = len(shares) % 2 == 0 and np.ptp(strength) == 0 and not penalty.ridge[terms].any()
         for row in coefs if even and shares.sum() > 1 - 1e-12 else ():

@@ -69,7 +69,8 @@ def design(features: Features, conditioning: Conditioning) -> Design:
     centre, scale = conditioning.centre[:count], conditioning.scale[:count]
     if features.indicators is None:
         return matrix_design(features.values, centre, scale, conditioning.intercept)
-    largest = features.categories[int(np.argmax(features.sizes))]
+    widest = max(features.categories, key=lambda span: span.stop - span.start)
+    largest = slice(widest.start - count, widest.stop - count)
     indicators = sparse_design(features.indicators, conditioning.intercept, largest)
     if not count:
         return indicators

@@ -12,7 +12,7 @@ from logitlab.design import shared
 from logitlab.model.prediction import Labelled, Scorable
 from logitlab.table.schema import Encoded
 from logitlab.training import criterion
-from logitlab.training.features import Features, Recipe, features
+from logitlab.training.features import Candidate, Features, features
 from logitlab.training.problem import Problem, Task
 from logitlab.training.streamed import Span, Stream, StreamedProblem
 
@@ -32,7 +32,7 @@ class Bench(Protocol):
     def row_weight(self) -> float:
         """The mean weight of a row, or 1 if that is less: a larger weight stands for more rows."""
 
-    def folds(self, recipe: Recipe) -> list[tuple[Problem, Callable[[Floats], Any]]]:
+    def folds(self, candidate: Candidate) -> list[tuple[Problem, Callable[[Floats], Any]]]:
         """Each fold's problem, and what some coefficients make of its held-out rows."""
 
     def judge(self, held: Sequence[Any], metric: str) -> Marks: ...
@@ -61,12 +61,17 @@ class MemoryBench:
         self.row_weight, self._evidence = min(1.0, mean_weight), len(held) * max(1.0, mean_weight)
         self._ceiling = criterion.loss_ceiling(task.size / self.row_weight)
 
-    def folds(self, recipe: Recipe) -> list[tuple[Problem, Callable[[Floats], Any]]]:
+    def folds(self, candidate: Candidate) -> list[tuple[Problem, Callable[[Floats], Any]]]:
         found, first = [], None
         for fitted, held in self._folds:
             task = self._task._replace(weights=self._task.weights * fitted)
             encoded = self._encoded.refilled(task.weights)
-            terms = features(encoded, task.weights, recipe, first)
+            terms = features(
+                encoded,
+                task.weights,
+                candidate._replace(terms=candidate.terms.learned(encoded, task.weights)),
+                first,
+            )
             if first and terms.values is not first.values:  # then each fold has its own
                 size = 8.0 * terms.values.size * len(self._folds)
                 limits.require_memory(size, "The folds' terms", "Use fewer folds, or a split.")
@@ -112,9 +117,9 @@ class StreamBench(NamedTuple):
     spans: list[tuple[list[Span], Span]]  # each fold's fitted rows and held-out rows
     row_weight: float
 
-    def folds(self, recipe: Recipe) -> list[tuple[Problem, Callable[[Floats], Any]]]:
+    def folds(self, candidate: Candidate) -> list[tuple[Problem, Callable[[Floats], Any]]]:
         def fold(fitted: list[Span], held: Span) -> tuple[Problem, Callable[[Floats], Any]]:
-            problem = StreamedProblem(self.stream, recipe, fitted, 0.0)
+            problem = StreamedProblem(self.stream, candidate, fitted, 0.0)
             edges = np.linspace(*held, 2 if len(self.spans) > 1 else _SLICES + 1)
             parts = list(itertools.pairwise(edges))
             return problem, lambda coefs: problem.tallies(coefs, parts, ceiling)

@@ -9,14 +9,14 @@ from logitlab.dataset.preparation import Encoding, Prepared
 from logitlab.errors import counted
 from logitlab.model.prediction import Labelled
 from logitlab.table import fields
-from logitlab.training.features import Recipe, Shrinkage, features
+from logitlab.training.features import Candidate, Shrinkage, features
 from logitlab.training.problem import Problem
 from logitlab.training.solving import train
 
 _WEAK_RIDGE = 0.1  # on standardised terms: it keeps the fit finite, and lets it be confident
 
 
-def silenced(prepared: Prepared, encoding: Encoding, recipe: Recipe) -> Prepared:
+def silenced(prepared: Prepared, encoding: Encoding, candidate: Candidate) -> Prepared:
     """With no weight on those rows, since their true value cannot have been the cap.
 
     Where the classes nearly separate, one such row flattens every slope. A large value that agrees
@@ -34,7 +34,7 @@ def silenced(prepared: Prepared, encoding: Encoding, recipe: Recipe) -> Prepared
     if not capped.any() or not np.bincount(task.codes, others.weights, task.classes).all():
         return prepared
     lam, count = _WEAK_RIDGE * min(1.0, task.weights.max()), np.count_nonzero(task.weights)
-    plain = recipe._replace(standardize=True, shrinkage=Shrinkage())
+    plain = candidate._replace(standardize=True, shrinkage=Shrinkage())
     problem = Problem(features(encoding.encoded, others.weights, plain), others, lam)
     losses = Labelled(train(problem, lam).margins, task.codes, None).losses(task.link)
     if not (impossible := capped & (losses > math.log(count))).any():

@@ -1,59 +1,47 @@
 """`groups` and `penalty_weights`, from the ways in which users give them to one value a term."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from logitlab.arrays import Floats, Indices
 from logitlab.errors import InputError, counted
-from logitlab.model.record import named_terms
 from logitlab.options.checks import listed
-from logitlab.table.schema import Schema
 from logitlab.table.table import Table
+from logitlab.terms.terms import Terms
 
 
-class _Terms:
-    """The terms in the user's order, which can be found by their own name or their column's."""
+def resolved(groups: Any, weights: Any, terms: Terms) -> tuple[Indices | None, Floats | None]:
+    """Each term's group, and the weight of the term or of its group."""
+    if groups is None and weights is None:
+        return None, None
+    codes, labelled = (np.arange(len(terms)), {}) if groups is None else _groups(groups, terms)
+    by_group = _weights(weights, np.sqrt(np.bincount(codes)), codes, labelled, terms)
+    return None if groups is None else codes, by_group[codes]
 
-    def __init__(self, schema: Schema, factors: Indices | None) -> None:
-        self.names, self.order = named_terms(schema, factors)
-        self.of_column: dict[str, list[int]] = {}
-        position_of = {name: position for position, name in enumerate(self.names)}
-        if formula := schema.formula:
-            for term, span in zip(formula.terms, formula.spans, strict=True):
-                if len(span) > 1:
-                    self.of_column[":".join(map(formula.title, term))] = list(span)
-        for at, levels in () if formula else schema.indicators():
-            if at not in schema.numeric:
-                self.of_column[schema.inputs.names[at]] = [position_of[name] for name in levels]
 
-    def find(self, name: Any, role: str) -> list[int]:
-        if isinstance(name, int | np.integer) and 0 <= name < len(self.names):
+def _finder(terms: Terms, role: str) -> Callable[[Any], list[int]]:
+    """A function from a position, a term's name or a category's name to the terms that it means."""
+    groups = terms.groups()
+    known = Table([*terms.names, *groups], [], True, "The model")
+
+    def find(name: Any) -> list[int]:
+        if isinstance(name, int | np.integer) and 0 <= name < len(terms):
             return [int(name)]
-        known = [*self.names, *self.of_column]
-        at = Table(known, [], True, "The model").find(str(name), role)
-        return self.of_column[known[at]] if at >= len(self.names) else [at]
+        at = known.find(str(name), role)
+        return [at] if at < len(terms) else groups[known.names[at]].tolist()
+
+    return find
 
 
-def resolved(
-    groups: Any, weights: Any, schema: Schema, factors: Indices | None
-) -> tuple[Indices | None, Floats | None]:
-    """Each term's group, and its own or its group's weight, in the order of `Record.coef`."""
-    terms = _Terms(schema, factors)
-    codes, members = (np.arange(len(terms.names)), {}) if groups is None else _groups(groups, terms)
-    found = _weights(weights, np.sqrt(np.bincount(codes)), codes, members, terms)[codes]
-    back = np.argsort(terms.order)
-    return None if groups is None else codes[back], found[back]
-
-
-def _groups(given: Any, terms: _Terms) -> tuple[Indices, dict[Any, int]]:
+def _groups(given: Any, terms: Terms) -> tuple[Indices, dict[Any, int]]:
     """Each term's group, and the groups that have labels. A term that is not named is alone."""
     count, items = len(terms.names), listed(given)
     if isinstance(given, str):
         if given != "columns":
             raise InputError(f"groups must be 'columns', lists of names or labels, not {given!r}.")
-        given = {name: [name] for name in terms.of_column}
+        given = {name: [name] for name in terms.groups()}
     elif not isinstance(given, Mapping) and all(np.ndim(item) == 0 for item in items):
         if len(items) != count:
             raise InputError(
@@ -63,9 +51,9 @@ def _groups(given: Any, terms: _Terms) -> tuple[Indices, dict[Any, int]]:
         labels, codes = np.unique(items, return_inverse=True)
         return codes, {label: code for code, label in enumerate(labels.tolist())}
     named = given if isinstance(given, Mapping) else dict(enumerate(items))
-    codes = np.full(count, -1)
+    codes, find = np.full(count, -1), _finder(terms, "groups")
     for code, names in enumerate(named.values()):
-        positions = [at for name in listed(names) for at in terms.find(name, "groups")]
+        positions = [at for name in listed(names) for at in find(name)]
         if taken := [at for at in positions if codes[at] >= 0]:
             raise InputError(f"{terms.names[taken[0]]!r} is in more than one of the groups.")
         if not positions:
@@ -76,7 +64,7 @@ def _groups(given: Any, terms: _Terms) -> tuple[Indices, dict[Any, int]]:
 
 
 def _weights(
-    given: Any, usual: Floats, codes: Indices, labelled: dict[Any, int], terms: _Terms
+    given: Any, usual: Floats, codes: Indices, labelled: dict[Any, int], terms: Terms
 ) -> Floats:
     """One for each group."""
     if given is None:
@@ -88,8 +76,9 @@ def _weights(
     if values.ndim > 1 or not ((values >= 0) & (values < np.inf)).all():
         raise InputError("penalty_weights must be finite numbers that are not negative.")
     if isinstance(given, Mapping):
+        find = _finder(terms, "penalty_weights")
         for name, value in zip(given, values, strict=True):
-            own = labelled[name] if name in labelled else codes[terms.find(name, "penalty_weights")]
+            own = labelled[name] if name in labelled else codes[find(name)]
             usual[own] = value
     elif values.size == len(codes) or not values.ndim:
         usual[codes] = values

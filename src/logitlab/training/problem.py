@@ -8,7 +8,6 @@ import numpy as np
 from logitlab import limits, progress
 from logitlab.arrays import Floats, Indices
 from logitlab.design.dense import plainest
-from logitlab.design.sparse import origins
 from logitlab.losses import Binomial, Loss, Multinomial, Response
 from logitlab.model.link import Link
 from logitlab.model.predictor import Predictor
@@ -16,6 +15,7 @@ from logitlab.objective import Objective
 from logitlab.objective.source import MemorySource, Source
 from logitlab.penalty import Penalty
 from logitlab.table.schema import Encoded
+from logitlab.terms.terms import coded_values
 from logitlab.training import conditioning
 from logitlab.training.features import Features
 
@@ -134,25 +134,17 @@ class Problem:
         return Objective(self._source(loss, against), loss, *parts), start
 
     def one_outcome_levels(self, encoded: Encoded) -> Indices:
-        """The columns of `Record.coef` that are levels seen with only one class."""
-        terms, task = self.features, self.task
-        if not (terms.sizes or terms.is_formula):
+        """The terms that are levels seen with only one class."""
+        terms, task = self.features.terms, self.task
+        if self.features.indicators is None:
             return np.zeros(0, np.intp)
-        used = slice(None) if task.weights.all() else task.weights > 0
-        codes, count = task.codes[used], task.classes
-        if terms.is_formula:
-            sums = terms.values[used].T @ (codes[:, None] == np.arange(count))
-            return np.flatnonzero((np.count_nonzero(sums, axis=1) == 1) & terms.is_level)
-        assert encoded.codes is not None
-        seen = np.zeros((sum(encoded.sizes) + 1, count), bool)  # the last is for code -1
-        levels, some = encoded.codes[used], slice(None, None, max(1, len(codes) // 10_000))
-        seen[levels[some], codes[some, None]] = True
-        # Those rows settle most levels, so the others are searched only for the rest.
-        if (open_levels := np.append(seen[:-1].sum(axis=1) < 2, False)).any():
-            places = np.flatnonzero(open_levels[levels.ravel()])
-            seen[levels.ravel()[places], codes[places // levels.shape[1]]] = True
-        first = len(terms.spread) - sum(encoded.sizes)
-        return first + np.flatnonzero(seen[:-1].sum(axis=1) == 1)
+        used, counts = task.weights > 0, []
+        for span, codes in coded_values(terms.blocks, encoded):
+            seen = np.zeros((span.stop - span.start + 1, task.classes), bool)
+            seen[codes[used], task.codes[used]] = True
+            counts.append(seen[:-1].sum(axis=1))
+        numeric = np.zeros(len(terms) - sum(map(len, counts)))
+        return np.flatnonzero(self.features.in_users_order(np.concatenate([numeric, *counts])) == 1)
 
     def plain(self, coefs: Floats) -> Slopes:
         centre, scale, _, useful, _ = self.conditioning
@@ -164,31 +156,32 @@ class Problem:
         coefs = np.divide(plain.slopes, scale, out=np.zeros_like(plain.slopes), where=useful)
         return np.column_stack([coefs, plain.intercept + plain.slopes @ centre])
 
+    def reported(self, coefs: Floats) -> Slopes:
+        """The coefficients of the user's terms, in the user's units and order."""
+        slopes, intercept = self.plain(coefs)
+        if rotation := self.features.rotation:
+            numeric, levels = np.split(slopes, [len(rotation.units)], axis=1)
+            slopes = np.hstack([numeric @ rotation.to_raw, levels])
+            intercept = intercept + numeric @ rotation.constants
+        return Slopes(self.features.in_users_order(slopes), intercept)
+
     def from_reported(self, coef: Floats, intercept: Floats) -> Slopes:
         """The inverse of `reported`, for terms that are not rotated."""
-        places = self.features.places
-        return Slopes(coef if places is None else coef[:, origins(places)], intercept)
-
-    def reported(self, coefs: Floats) -> Slopes:
-        """The coefficients of the user's terms, in the user's units."""
-        slopes, intercept = self.plain(coefs)
-        if (places := self.features.places) is not None:
-            slopes = slopes.take(places, axis=1)
-        if (rotation := self.features.rotation) is None:
-            return Slopes(slopes, intercept)
-        numeric, levels = np.split(slopes, [self.features.values.shape[1]], axis=1)
-        coef = np.hstack([numeric @ rotation.to_raw, levels])
-        return Slopes(coef, intercept + numeric @ rotation.constants)
+        return Slopes(self.features.in_stored_order(coef), intercept)
 
     def predictor(self, coefs: Floats) -> Predictor:
-        centre, features = self.conditioning.centre, self.features
-        (slopes, intercept), count = self.plain(coefs), features.values.shape[1]
-        if features.places is not None:
-            centre, slopes = centre[features.places], slopes.take(features.places, axis=1)
-            count = len(centre)
-        numeric, levels = slopes[:, :count], slopes[:, count:]
-        if features.rotation is None:
-            centre = centre[:count] * numeric.any(axis=0) + 0.0  # a sparse model's stays sparse
-            return Predictor(features.basis, centre, numeric, levels, coefs[:, -1].copy())
-        weights = numeric @ features.rotation.mixing.T
-        return Predictor(features.basis, np.zeros(weights.shape[1]), weights, levels, intercept)
+        features, (slopes, intercept) = self.features, self.plain(coefs)
+        blocks, count = features.terms.blocks, features.values.shape[1]
+        centre, numeric, levels = (
+            self.conditioning.centre[:count],
+            slopes[:, :count],
+            slopes[:, count:],
+        )
+        if rotation := features.rotation:
+            blocks = [rotation.basis, *(block for block in blocks if block.is_coded)]
+            centre = np.zeros(rotation.basis.width)
+            return Predictor(blocks, centre, numeric @ rotation.mixing.T, levels, intercept)
+        if features.renumbered is not None:
+            centre, numeric = features.in_users_order(centre), features.in_users_order(numeric)
+        centre = centre * numeric.any(axis=0) + 0.0  # A sparse model's centre then stays sparse.
+        return Predictor(blocks, centre, numeric, levels, coefs[:, -1].copy())

@@ -14,7 +14,7 @@ from logitlab.model.record import Trace, Trial
 from logitlab.solvers import Path
 from logitlab.training import criterion, grid
 from logitlab.training.canonical import settled
-from logitlab.training.features import Recipe
+from logitlab.training.features import Candidate
 from logitlab.training.fold_scores import Bench, Marks
 from logitlab.training.problem import Problem, Slopes
 from logitlab.training.solving import largest_useful_lam, train
@@ -24,7 +24,7 @@ _USUAL_VALUES = 8  # of an automatic grid, for the estimate of the time left
 
 
 class Choice(NamedTuple):
-    recipe: Recipe
+    candidate: Candidate
     lam: float
     metric: str
     trials: Sequence[Trial] = ()
@@ -59,7 +59,7 @@ class _Rank(NamedTuple):
     score: float
     loss: float  # with the prior's cost, if lam is automatic
     tie_width: float
-    run: int  # the first trial with the same recipe
+    run: int  # the first trial with the same candidate
 
 
 class _Search:
@@ -70,29 +70,31 @@ class _Search:
         self._ranks: list[_Rank] = []
         self.trials: list[Trial] = []
         self.traces: dict[int, Trace | None] = {}  # by the first trial of their run
-        self.outcomes: dict[int, tuple[Recipe, Scorable, Slopes | None]] = {}
+        self.outcomes: dict[int, tuple[Candidate, Scorable, Slopes | None]] = {}
 
-    def run(self, recipe: Recipe, lams: Sequence[float] | None) -> None:
-        problems, predictors = zip(*self._bench.folds(recipe), strict=True)
+    def run(self, candidate: Candidate, lams: Sequence[float] | None) -> None:
+        problems, predictors = zip(*self._bench.folds(candidate), strict=True)
         runners, last = list(map(_Runner, problems)), problems[-1]
         terms, form, before = last.features, last.penalty(1.0), len(self.trials)
         walked: dict[float, Floats] = {}
         prior = None
         if lams is None:
-            ratio = recipe.shrinkage.l1_ratio
+            ratio = candidate.shrinkage.l1_ratio
             prior = criterion.Prior.of(terms, ratio, self._bench.row_weight)
 
         def attempt(run: list[float]) -> tuple[float, float]:
             found = zip(*(runner.fits(run) for runner in runners), strict=True)
             for lam in run:
                 share = len(self.trials) / max(self._expected, len(self.trials) + 2)
-                with self._clock.stage(f"trying lam {lam:g} at degree {max(recipe.orders)}", share):
+                with self._clock.stage(
+                    f"trying lam {lam:g} at degree {candidate.terms.degree}", share
+                ):
                     fits = next(found)
                     held = [predict(coefs) for predict, coefs in zip(predictors, fits, strict=True)]
                 near = None
                 if lam and not terms.rotation:  # rotated terms are a fold's own
                     near = last.plain(settled(last, form, fits[-1]))
-                if near and recipe.shrinkage.l1_ratio:
+                if near and candidate.shrinkage.l1_ratio:
                     walked[lam] = near.slopes.astype(np.float32)
                 marks = self._bench.judge(held, self._metric)
                 loss = marks.loss + (prior.cost(lam) / marks.evidence if prior else 0.0)
@@ -101,30 +103,32 @@ class _Search:
                     score = math.inf
                 else:
                     rank = _Rank(score, loss, criterion.tie_width(loss, marks.evidence), before)
-                    self._record(recipe, lam, marks, near, rank)
+                    self._record(candidate, lam, marks, near, rank)
             return loss, score
 
         if lams is None:
             curvature = float(np.mean(last.totals * (1 - last.totals / last.totals.sum())))
-            top = max(map(largest_useful_lam, problems)) if recipe.shrinkage.l1_ratio else None
+            top = max(map(largest_useful_lam, problems)) if candidate.shrinkage.l1_ratio else None
             grid.search(grid.of(problems[0].features, curvature, top), lambda lam: attempt([lam]))
         else:
             attempt(sorted(lams, reverse=True))
         self.traces[before] = None
         if len(walked) > 1:
-            order = slice(None) if terms.places is None else terms.places
-            coefs = [walked[lam][:, order] for lam in sorted(walked)]
+            coefs = [terms.in_users_order(walked[lam]) for lam in sorted(walked)]
             self.traces[before] = Trace.of(np.array(sorted(walked)), coefs, terms.spread)
 
     def _record(
-        self, recipe: Recipe, lam: float, marks: Marks, near: Slopes | None, rank: _Rank
+        self, candidate: Candidate, lam: float, marks: Marks, near: Slopes | None, rank: _Rank
     ) -> None:
         spread = [value for value in marks.of_parts if not math.isnan(value)]
         error = float(np.std(spread, ddof=1) / len(spread) ** 0.5) if len(spread) > 1 else 0.0
-        self.outcomes[len(self.trials)] = recipe, marks.rows, near
+        self.outcomes[len(self.trials)] = candidate, marks.rows, near
         self._ranks.append(rank)
-        degree, ratio = max(recipe.orders) if recipe.expands else 1, recipe.shrinkage.l1_ratio
-        self.trials.append(Trial(lam, degree, recipe.standardize, marks.score, error, ratio))
+        degree, ratio = (
+            candidate.terms.degree,
+            candidate.shrinkage.l1_ratio,
+        )
+        self.trials.append(Trial(lam, degree, candidate.standardize, marks.score, error, ratio))
         if not self._keep_all:
             self.outcomes = {at: self.outcomes[at] for at in self._tied()}
 
@@ -143,7 +147,7 @@ class _Search:
         ]
 
     def strongest_tied(self) -> int:
-        """Values of lam compare only within one recipe."""
+        """Values of lam compare only within one candidate."""
         run = self._ranks[self.best].run
         rivals = (at for at in self._tied() if self._ranks[at].run == run)
         return max(rivals, key=lambda at: self.trials[at].lam)
@@ -161,15 +165,23 @@ class _Search:
 
 
 def choose(
-    bench: Bench, recipes: Sequence[Recipe], lams: Sequence[float] | None, metric: str, one_se: bool
+    bench: Bench,
+    candidates: Sequence[Candidate],
+    lams: Sequence[float] | None,
+    metric: str,
+    one_se: bool,
 ) -> Choice:
     """`lams` of None asks for a grid derived from the data."""
-    search = _Search(bench, metric, one_se, len(recipes) * (len(lams) if lams else _USUAL_VALUES))
-    for recipe in recipes:
-        search.run(recipe, lams)
+    search = _Search(
+        bench, metric, one_se, len(candidates) * (len(lams) if lams else _USUAL_VALUES)
+    )
+    for candidate in candidates:
+        search.run(candidate, lams)
     if not search.trials:
         raise InputError(f"{metric} is undefined on the held-out rows. Choose another metric.")
     chosen = search.simplest_within_an_error() if one_se else search.strongest_tied()
-    recipe, held_out, near = search.outcomes[chosen]
+    candidate, held_out, near = search.outcomes[chosen]
     trace = search.traces[max(first for first in search.traces if first <= chosen)]
-    return Choice(recipe, search.trials[chosen].lam, metric, search.trials, held_out, near, trace)
+    return Choice(
+        candidate, search.trials[chosen].lam, metric, search.trials, held_out, near, trace
+    )

@@ -15,6 +15,10 @@ _RARE_SHARE = 0.05  # of the rows, below which a column's non-zeros make it rare
 _RARITY_ROWS = 2_000  # enough to tell a share of 4% from one of 6%
 
 
+class NotFiniteError(Exception):
+    """The numbers hold NaN or infinity. The caller knows where they came from."""
+
+
 class Statistics(NamedTuple):
     typical: Floats  # a value from the column's middle; unlike the mean, no outlier drags it away
     mean: Floats

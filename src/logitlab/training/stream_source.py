@@ -79,14 +79,12 @@ class StreamSource:
 
         pieces, responses, factors, states = zip(*self._parts.sum(part), strict=True)
         numbers = np.concatenate([piece.numbers for piece in pieces])
-        codes = (
-            None if pieces[0].codes is None else np.concatenate([piece.codes for piece in pieces])
-        )
+        codes = {at: np.concatenate([one.codes[at] for one in pieces]) for at in pieces[0].codes}
         joined: Any = (
             None if one[0] is None else np.concatenate(one, axis=-1)
             for one in zip(*responses, strict=True)
         )
-        design = loader.design(Encoded(numbers, codes, pieces[0].sizes))
+        design = loader.design(Encoded(pieces[0].schema, numbers, codes))
         return sampled(design, Response(*joined), factors, states)
 
     def margins(self) -> Floats:

@@ -19,7 +19,7 @@ from logitlab.table.schema import Encoded, Schema
 from logitlab.table.table import Table, side_by_side
 from logitlab.terms.formula import naming_rows
 from logitlab.training import conditioning
-from logitlab.training.features import Recipe, features, restated, terms_of
+from logitlab.training.features import Candidate, features, restated, terms_of
 from logitlab.training.problem import Problem, Slopes, Task, codes_against
 from logitlab.training.solving import train
 from logitlab.training.statistics import from_moments, largest_magnitude
@@ -64,13 +64,13 @@ class Reader(NamedTuple):
             return None
         (rows, columns), schema = found, self.schema
         if schema.fields is None:
-            encoded = Encoded(rows.table.matrix(self.selector.positions))
+            encoded = Encoded(schema, rows.table.matrix(self.selector.positions))
         elif self.has_blanks or any(
             one.kind == "category" or one.is_tamed for one in schema.fields
         ):
             encoded = schema.encode(columns, rows.table.rows, [])
         else:
-            encoded = Encoded(side_by_side(columns, rows.table.rows))  # type: ignore[arg-type]
+            encoded = Encoded(schema, side_by_side(columns, rows.table.rows))  # type: ignore[arg-type]
         known = labels.match(rows.target.levels, self.classes)
         codes = rows.target.mapped([-1 if code is None else code for code in known], -1, np.intp)
         weights: Any = rows.weights
@@ -93,10 +93,14 @@ class Stream(NamedTuple):
 
 
 class StreamedProblem(Problem):
-    def __init__(self, stream: Stream, recipe: Recipe, spans: Sequence[Span], lam: float) -> None:
+    def __init__(
+        self, stream: Stream, candidate: Candidate, spans: Sequence[Span], lam: float
+    ) -> None:
         """It covers the rows whose places are in `spans`."""
         self._stream, self._spans, task = stream, spans, stream.task
-        self._of_sample = features(stream.sample, task.weights, recipe._replace(may_rotate=False))
+        self._of_sample = features(
+            stream.sample, task.weights, candidate._replace(may_rotate=False)
+        )
         pattern = self._pattern = self._of_sample._replace(
             values=np.empty((0, self._of_sample.values.shape[1])), indicators=None
         )
@@ -105,7 +109,7 @@ class StreamedProblem(Problem):
         rough = conditioning.Conditioning(
             pattern.statistics.typical, scale, scale, scale > 0, False
         )
-        reader, classes, shared = stream.reader, task.classes, recipe.standardize == "shared"
+        reader, classes, shared = stream.reader, task.classes, candidate.standardize == "shared"
 
         def sums(table: Table, start: int) -> tuple[Any, ...] | None:
             if (piece := reader.piece(table, start, spans)) is None:
@@ -116,12 +120,12 @@ class StreamedProblem(Problem):
             design = conditioning.design(terms, rough)
             moments = design.moments(np.stack([weights, (weights > 0) * 1.0]), 3)[..., :-1]
             seen = np.zeros((classes, design.width))
-            if terms.sizes or terms.is_formula:
+            if terms.indicators:
                 seen = design.moments((piece.codes == np.arange(classes)[:, None]) * weights, 2)[1]
             offset = 0.0 if piece.offset is None else piece.offset @ weights
             largest = [1.0]
             if shared:
-                largest = [largest_magnitude(terms.plain_numbers(piece.encoded), weights, 0.0)]
+                largest = [largest_magnitude(piece.encoded.numbers, weights, 0.0)]
             return moments, np.bincount(piece.codes, weights, classes), offset, seen, largest
 
         moments, totals, offset, seen, largest = stream.parts.sum(sums)
@@ -134,7 +138,7 @@ class StreamedProblem(Problem):
             moments[:, 0] / totals.sum(), pattern.statistics.typical, scale, pattern.values.shape[1]
         )
         self._classes_seen = np.count_nonzero(seen[:, :-1], axis=0)
-        terms = restated(self._of_sample, recipe, statistics, max(largest) or 1.0)
+        terms = restated(self._of_sample, candidate, statistics, max(largest) or 1.0)
         self._settle(terms, task, lam, totals, stream.rows, offset / totals.sum())
         # No entry is larger than the fourth root of the sum of fourth powers.
         self._extent = np.append(moments[2, 1] ** 0.25 / scale * self.conditioning.scale, 1.0)
@@ -143,7 +147,9 @@ class StreamedProblem(Problem):
         """They are read with the others."""
 
     def one_outcome_levels(self, encoded: Encoded) -> Indices:
-        return np.flatnonzero((self._classes_seen == 1) & self.features.is_level)
+        return np.flatnonzero(
+            self.features.in_users_order(self._classes_seen == 1) & self.features.terms.is_level
+        )
 
     def _source(self, loss: Loss, against: int | None) -> Source:
         stream, spans, unit = self._stream, self._spans, self.unit

@@ -21,15 +21,9 @@ _LINE = "#222222"
 
 
 def columns_of(record: Record, points: Points, wanted: Any) -> list[int]:
-    """By default, the two whose linear terms move the log-odds most."""
-    interest = np.zeros(len(record.schema.numeric))
-    if record.spread is not None and not record.schema.formula:
-        effects = (np.abs(record.coef).max(axis=0) * record.spread)[: record.numeric_terms]
-        if record.factors is None:
-            interest = effects
-        else:
-            np.maximum.at(interest, record.factors[:, 0], effects)
-    return points.columns(wanted, interest)
+    """By default, the two whose terms move the log-odds most."""
+    sizes = record.terms.largest_by_input(record.term_sizes)
+    return points.columns(wanted, sizes[record.schema.numeric])
 
 
 def draw(record: Record, points: Points, wanted: Any, ax: Any) -> Axes:
@@ -75,7 +69,7 @@ def held(record: Record, points: Points, columns: list[int]) -> str:
         return offset.strip()
     return (
         f"{counted(others, 'other column')} {'is' if others == 1 else 'are'} held at the median"
-        f"{' or the commonest level' * (points.encoded.codes is not None)}, so a point's own "
+        f"{' or the commonest level' * bool(points.encoded.codes)}, so a point's own "
         f"prediction may differ.{offset}"
     )
 
@@ -161,7 +155,7 @@ def _span(record: Record, points: Points, column: int) -> tuple[float, float]:
 
 def _margins(record: Record, points: Points, columns: list[int], grid: Floats) -> Floats:
     """Through the model's own predictor, so a picture cannot be scaled other than the fit was."""
-    numbers, codes, sizes, _ = points.encoded
+    numbers = points.encoded.numbers
     dense = isinstance(numbers, np.ndarray)
     typical = np.zeros(numbers.shape[1])
     # A sparse column that is mostly empty has the median 0.
@@ -171,8 +165,7 @@ def _margins(record: Record, points: Points, columns: list[int], grid: Floats) -
         else np.flatnonzero(2 * (numbers != 0).sum(axis=0) >= len(points.codes))
     )
     typical[full] = np.median(numbers if dense else numbers[:, full].toarray(), axis=0)
-    if codes is not None:
-        codes = np.array([[np.bincount(column + 1).argmax() - 1 for column in codes.T]])
+    commonest = {at: np.bincount(own + 1).argmax() - 1 for at, own in points.encoded.codes.items()}
     stored = np.arange(len(typical)) if dense else np.union1d(np.flatnonzero(typical), columns)
 
     def part(rows: slice) -> Floats:
@@ -184,8 +177,8 @@ def _margins(record: Record, points: Points, columns: list[int], grid: Floats) -
             cells = type(numbers)(
                 (cells.ravel(), np.tile(stored, count), starts), (count, len(typical))
             )
-        levels = None if codes is None else codes.repeat(count, axis=0)
-        return record.predictor.margins(Encoded(cells, levels, sizes))
+        levels = {at: np.full(count, level) for at, level in commonest.items()}
+        return record.predictor.margins(Encoded(record.schema, cells, levels))
 
-    width = len(stored) + len(record.predictor.centre) * (record.predictor.basis is not None)
+    width = len(stored) + len(record.predictor.centre) * (not record.terms.are_the_inputs)
     return np.concatenate([part(rows) for rows in slices(len(grid), 2_000_000 // width)], axis=1)

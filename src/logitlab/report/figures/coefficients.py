@@ -19,19 +19,16 @@ DIVERGING = "RdBu_r"
 def effects(model: "Model") -> Floats:
     """The coefficients, each of a number times its standard deviation if that is known."""
     record = model._record
-    sizes = np.ones(record.coef.shape[1])
-    if record.spread is not None:
-        sizes[: record.numeric_terms] = record.spread[: record.numeric_terms]
-    if record.schema.formula:
-        sizes[record.schema.formula.is_indicator] = 1.0
-    return (record.coef * sizes)[:, model._terms[1]]
+    if record.spread is None:
+        return record.coef
+    return record.coef * np.where(record.terms.is_level, 1.0, record.spread)
 
 
 def effect_unit(record: Record) -> str:
     if record.spread is None:
         return "per unit"
-    kinds = ["per standard deviation"] * bool(record.numeric_terms)
-    return ", or ".join(kinds + ["for a level"] * any(record.schema.indicators()))
+    units = "per standard deviation", "for a level"
+    return ", or ".join(units[is_level] for is_level in sorted(set(record.terms.is_level.tolist())))
 
 
 def strongest(model: "Model", top: Any) -> Indices:
@@ -39,10 +36,9 @@ def strongest(model: "Model", top: Any) -> Indices:
     if not isinstance(top, int) or not 1 <= top <= 200:
         raise InputError(f"top must be a whole number from 1 to 200, not {top!r}.")
     record = model._record
-    sizes = np.abs(record.coef).max(axis=0) * (1 if record.spread is None else record.spread)
-    sizes = sizes[model._terms[1]]
-    if model._rare_terms:
-        sizes[[term in model._rare_terms for term in model.terms]] = 0.0
+    sizes = record.term_sizes
+    if rare := record.terms.rare:
+        sizes[[name in rare for name in record.terms.names]] = 0.0
     if not sizes.any():
         raise InputError("This model has no coefficients to draw, but for zeros and rare levels.")
     return np.argsort(-sizes, kind="stable")[: min(top, np.count_nonzero(sizes))]

@@ -63,12 +63,8 @@ def _panels(
 def _linear_weights(record: Record) -> Floats | None:
     """Each class's coefficients of the inputs themselves, if those are all numbers."""
     count = len(record.schema.inputs.names)
-    linear = record.factors is None or (record.factors[:count, 1] < 0).sum() == count
-    return (
-        record.coef[:, :count]
-        if linear and not record.schema.formula and len(record.schema.numeric) == count
-        else None
-    )
+    is_linear = np.array_equal(record.terms.straight_inputs[:count], np.arange(count))
+    return record.coef[:, :count] if is_linear else None
 
 
 def look_like_images(record: Record) -> bool:

@@ -10,7 +10,8 @@ from logitlab.errors import InputError
 from logitlab.report import text
 from logitlab.report.figures import palette, style
 from logitlab.report.figures.coefficients import term_axes
-from logitlab.report.summary import INTERCEPT, Summary
+from logitlab.report.summary import Summary
+from logitlab.terms.terms import INTERCEPT
 
 if TYPE_CHECKING:
     from logitlab.api.model import Model

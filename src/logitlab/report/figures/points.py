@@ -14,7 +14,6 @@ from logitlab.dataset.rows import Rows
 from logitlab.errors import InputError, listing
 from logitlab.report.figures import palette, style
 from logitlab.table.schema import Encoded, Schema
-from logitlab.table.table import Table
 
 _MOST_POINTS = 4_000
 _MOST_CELLS = 4_000_000
@@ -66,15 +65,14 @@ class Points(NamedTuple):
 
     def values(self, column: int) -> Floats:
         """One numeric column, with NaN for its blanks."""
-        part = self.encoded.numbers[:, [column]]
-        values = np.array(part if isinstance(part, np.ndarray) else part.toarray(), float).ravel()
-        for gapped, blank in self.encoded.gaps:
-            values[blank & (gapped == column)] = np.nan
+        values = self.encoded.column(column)
+        if column in self.encoded.gaps:
+            values[self.encoded.gaps[column]] = np.nan
         return values
 
     def columns(self, wanted: Any, interest: Floats) -> list[int]:
         """The numeric columns that were asked for, or else the two of most `interest`."""
-        numeric, inputs = self.schema.numeric, self.schema.inputs
+        numeric, inputs = self.schema.numeric.tolist(), self.schema.inputs
         if not len(numeric):
             raise InputError("This picture needs a numeric column, and there is none.")
         if wanted is None:
@@ -82,7 +80,7 @@ class Points(NamedTuple):
             best.sort(key=lambda column: len(np.unique(self.values(column))) <= 2)  # flags last
             return sorted(best[:2])
         names = [wanted] if isinstance(wanted, str | int) else list(wanted)
-        found = [Table(inputs.names, [], True).find(name, "columns") for name in names]
+        found = [self.schema.find(name, "columns") for name in names]
         if len(found) not in (1, 2) or len(set(found) & set(numeric)) != len(found):
             raise InputError(
                 f"columns must name one or two different numeric inputs, not {listing(names)}. "
