@@ -68,8 +68,8 @@ def folder(tmp_path_factory):
 @pytest.fixture(params=["csv", "parquet", "dask"])
 def source(request, folder, monkeypatch):
     """The sample is made small, so that it misses things."""
-    monkeypatch.setattr("logitlab.dataset.selection.LEAST_SAMPLE", 100)
-    monkeypatch.setattr("logitlab.dataset.streaming._SAMPLE_BYTES", 15_000)
+    monkeypatch.setattr("logitlab.dataset.opening._LEAST_SAMPLE", 100)
+    monkeypatch.setattr("logitlab.dataset.opening._SAMPLE_BYTES", 15_000)
     if request.param != "dask":
         yield folder / request.param
         return
@@ -129,19 +129,81 @@ def test_the_same_errors_and_scores(source, target):
         assert ours.calibration == approx(theirs.calibration, rel=0.05)
 
 
-def test_tuning(source):
-    options = INPUTS | {"split": (0.8, 0.2), "threshold": "f1", "lam": [1e5, 3e3, 1], "cv": 2}
-    streamed, held = ll.fit(source, "y", **options, **SMALL), ll.fit(FRAME, "y", **options)
-    assert (streamed.lam, streamed.threshold) == (held.lam, approx(held.threshold, abs=0.1))
-    assert streamed.scores["test"].rows + streamed.scores["train"].rows == 6_000
-    assert (
-        streamed.scores["validation"].rows
-        == streamed.scores["train"].rows
-        == approx(4_800, rel=0.03)
-    )
-    assert [trial.score for trial in streamed.trials] == approx(
-        [trial.score for trial in held.trials], abs=0.02
-    )
+def assert_same_choice(streamed, held):
+    """Equal scores for every candidate show that the same rows were held out."""
+    scores = [
+        [(trial.lam, trial.score, trial.error) for trial in one.trials] for one in (streamed, held)
+    ]
+    assert np.array(scores[0]) == approx(np.array(scores[1]), abs=2e-4)
+    assert streamed.lam == held.lam
+    for part, metrics in held.scores.items():
+        assert streamed.scores[part].counts.tolist() == metrics.counts.tolist()
+        assert streamed.scores[part].log_loss == approx(metrics.log_loss, abs=2e-4)
+    assert [note for note in streamed.notes if not note.startswith("Streamed")] == held.notes
+
+
+def in_memory(source):
+    return source.compute() if hasattr(source, "compute") else source
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cv": 3, "seed": 2, "class_weight": "balanced", "weights": "w"},
+        {"split": (0.6, 0.2, 0.2), "missing": "drop"},
+        {"split": (0.8, 0.2), "cv": 2, "threshold": "f1"},
+        {"cv": 2, "group_by": "three", "include": ["x", "z"], "target": "kind"},
+    ],
+)
+def test_the_same_folds_and_choice(source, options):
+    options = INPUTS | {"target": "y", "lam": [3e3, 1]} | options
+    streamed, held = ll.fit(source, **options, **SMALL), ll.fit(in_memory(source), **options)
+    assert_same_choice(streamed, held)
+    assert streamed.threshold == approx(held.threshold, abs=1e-3)
+
+
+def awkward(kind):
+    frame = FRAME[["x", "z", "kind", "y"]].assign(patient=np.arange(6_000) // 4)
+    if kind == "copies":
+        frame = pandas.concat([frame[:4_000], frame[:2_000]]).drop(columns="patient")
+    if kind == "subjects with copies":
+        frame.loc[5_000:5_099, ["x", "z", "kind", "y"]] = frame.iloc[:100, :4].to_numpy()
+    if kind == "a wild cell":
+        frame.loc[np.flatnonzero(frame.y == "no")[5], "x"] = 1e7
+        frame["y"] = frame.y.mask(frame.x < 1e6, np.where(frame.x > 50, "yes", "no"))
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "note"),
+    [
+        ("copies", {}, "Copies of a row are held out together: 2,000"),
+        ("subjects with copies", {"split": (0.8, 0.2)}, "Copies of a row"),
+        ("subjects", {}, "Rows with the same 'patient'"),
+        ("subjects", {"ordered": True, "group_by": "patient"}, "in row order, keeping groups"),
+        ("a wild cell", {"lam": "auto"}, "Gave no weight to 1 row"),
+    ],
+)
+def test_the_same_rows_stay_together(kind, options, note, tmp_path):
+    awkward(kind).to_parquet(path := tmp_path / "d.parquet", index=False)
+    options = {"lam": [300, 1], "cv": 2} | options
+    streamed, held = ll.fit(path, "y", **options, memory="200kB"), ll.fit(path, "y", **options)
+    assert any(note in one for one in held.notes)
+    assert_same_choice(streamed, held)
+
+
+def test_large_data_gets_the_same_validation_part(tmp_path):
+    values, labels = simulate(0, 300_000, 2)
+    pandas.DataFrame(values).add_prefix("c").assign(y=labels).to_parquet(path := tmp_path / "d.pq")
+    assert_same_choice(*(ll.fit(path, "y", lam=[3e4, 1], memory=size) for size in ("9MB", None)))
+
+
+def test_streamed_powers_of_a_year_are_as_exact_as_in_memory(tmp_path):
+    frame = FRAME[["y"]].assign(year=2_000 + FRAME.x.round() - 50)
+    frame.to_parquet(path := tmp_path / "d.parquet")
+    streamed, held = (ll.fit(path, "y", lam=0, degree=5, memory=size) for size in ("100kB", None))
+    assert streamed.notes[0].startswith("Streamed")
+    assert streamed.predict_proba(frame) == approx(held.predict_proba(frame), abs=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::logitlab.FitWarning")
@@ -206,7 +268,7 @@ def test_a_fit_takes_a_handful_of_passes(tmp_path, monkeypatch):
     ],
 )
 def test_a_bad_file_is_named(damage, message, tmp_path, monkeypatch):
-    monkeypatch.setattr("logitlab.dataset.selection.LEAST_SAMPLE", 100)
+    monkeypatch.setattr("logitlab.dataset.opening._LEAST_SAMPLE", 100)
     text = FRAME[:2_000].assign(kind="a").to_csv(index=False)
     (tmp_path / "part-1.csv").write_text(text)
     (tmp_path / "part-2.csv").write_text(damage(text))

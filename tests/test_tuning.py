@@ -14,39 +14,61 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import logitlab as ll
 from logitlab.cli.demo import ring
-from logitlab.dataset.splits import Splitter
+from logitlab.dataset import preparation
+from logitlab.dataset.folds import folds_of
+from logitlab.options.request import Request
 from oracles import line, simulate
 
 VALUES, LABELS = simulate(0, 400, 12)
-SHUFFLED = Splitter(0, ordered=False)
+
+
+def folds(labels, count=5, **options):
+    """Masks of the rows that each fold fits and scores."""
+    request = Request(np.arange(len(labels)), labels, cv=count, **options)
+    with preparation.prepared(request) as prepared:
+        found = folds_of(prepared.examples, request)[0]
+    return [(fold.sample.weights > 0, fold.sample.held_out) for fold in found]
+
+
+def split_of(labels, shares, **options):
+    with preparation.prepared(
+        Request(np.arange(len(labels)), labels, split=shares, **options)
+    ) as found:
+        return found.rows.sample.split
 
 
 def fold_numbers(labels, count=5):
-    return np.argmax([held for _, held in SHUFFLED.folds(labels, None, count)], axis=0)
+    return np.argmax([held for _, held in folds(labels, count)], axis=0)
 
 
 def test_parts_are_stratified_and_seeded():
-    labels = np.repeat([0, 1, 2], [900, 80, 20])
-    parts = SHUFFLED.parts(labels, None, (0.7, 0.15, 0.15))
-    assert pd.crosstab(labels, parts).to_numpy().tolist() == [
-        [630, 135, 135],
-        [56, 12, 12],
-        [14, 3, 3],
-    ]
-    assert np.array_equal(parts, SHUFFLED.parts(labels, None, (0.7, 0.15, 0.15)))
-    assert not np.array_equal(parts, Splitter(1, False).parts(labels, None, (0.7, 0.15, 0.15)))
+    labels, shares = np.repeat([0, 1, 2], [900, 80, 20]), (0.7, 0.15, 0.15)
+    counts = pd.crosstab(labels, split_of(labels, shares)).to_numpy().tolist()
+    assert counts == [[630, 135, 135], [56, 12, 12], [14, 3, 3]]
+    assert np.array_equal(split_of(labels, shares), split_of(labels, shares))
+    assert not np.array_equal(split_of(labels, shares), split_of(labels, shares, seed=1))
+
+
+def test_a_rare_class_of_large_data_is_still_stratified():
+    labels = np.zeros(400_000, int)
+    labels[np.random.default_rng(0).choice(400_000, 20, replace=False)] = 1
+    counts = pd.crosstab(labels, split_of(labels, (0.7, 0.15, 0.15))).to_numpy()
+    assert counts == approx(np.array([[279_986, 59_997, 59_997], [14, 3, 3]]), abs=4)
+    assert counts[1].tolist() == [14, 3, 3]
 
 
 @pytest.mark.parametrize("ordered", [False, True])
-def test_groups_stay_whole(ordered):
-    groups = np.random.default_rng(0).integers(60, size=400)
-    folds = Splitter(0, ordered).folds(LABELS, groups, 4)
-    assert len(folds) == 4
-    assert not any(set(groups[fitted]) & set(groups[held]) for fitted, held in folds)
+@pytest.mark.parametrize("rows", [400, 300_000])
+def test_groups_stay_whole(ordered, rows):
+    groups = np.random.default_rng(0).integers(rows // 7, size=rows)
+    found = folds(np.resize(LABELS, rows), 4, group_by=groups, ordered=ordered)
+    assert len(found) == 4
+    assert not any(set(groups[fitted]) & set(groups[held]) for fitted, held in found)
 
 
-def test_in_row_order_only_the_past_is_fitted():
-    for fitted, held in Splitter(0, True).folds(LABELS, None, 4):
+@pytest.mark.parametrize("rows", [400, 300_000])
+def test_in_row_order_only_the_past_is_fitted(rows):
+    for fitted, held in folds(np.resize(LABELS, rows), 4, ordered=True):
         assert np.flatnonzero(fitted).max() < np.flatnonzero(held).min()
 
 
@@ -115,7 +137,7 @@ def test_after_cross_validation_all_rows_are_refitted():
 
 def test_a_split_fits_the_first_part_and_scores_the_others():
     model = ll.fit(VALUES, LABELS, split=(70, 15, 15), degree=[1, 2])
-    parts = SHUFFLED.parts(LABELS, None, (0.7, 0.15, 0.15))
+    parts = split_of(LABELS, (0.7, 0.15, 0.15))
     alone = ll.fit(VALUES[parts == 0], LABELS[parts == 0], lam=model.lam, degree=model.degree)
     assert (line(model), model.history[-1]) == (approx(line(alone)), approx(alone.history[-1]))
     for code, name in enumerate(("train", "validation", "test")):

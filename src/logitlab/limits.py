@@ -18,7 +18,6 @@ MAX_BASIS = 100  # columns of one spline or poly
 MAX_PRODUCTS = 200_000  # of terms, that multiplying out a formula may take
 MAX_INFERENCE = 3_000  # coefficients
 MAX_SAVED_INFERENCE = 1_000
-MAX_RARE_ROWS = 2_000_000  # of streamed data, each of which brings a level that the sample lacks
 MAX_PATH = 10_000
 MAX_STEPS = 10_000_000
 MAX_BFGS_COEFFICIENTS = 3_000  # SciPy multiplies square matrices of this size at each step

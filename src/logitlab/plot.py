@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from logitlab.api.fitting import fit
 from logitlab.api.model import Model
 from logitlab.dataset import preparation
-from logitlab.dataset.reading import read, wishes_from
+from logitlab.dataset.opening import opened
 from logitlab.dataset.rows import Rows
 from logitlab.errors import FitWarning, InputError
 from logitlab.io.reading import Hints, as_table
@@ -64,9 +64,8 @@ def data(
     """The rows by class over one or two columns, before any fit. Other options are `fit`'s."""
     reading.setdefault("extremes", "keep")
     request = Request(data, target, classes=classes, **reading)
-    prepared = preparation.prepare(request)
-    schema = prepared.encode(wishes_from(request), with_references=False).schema
-    return points.by_class(Points.of(prepared.rows, schema), columns, ax)
+    with preparation.prepared(request, may_stream=False) as prepared:
+        return points.by_class(Points.of(prepared.rows.sample, prepared.schema), columns, ax)
 
 
 def boundary(
@@ -105,7 +104,8 @@ def boundaries(
             fit(data, target, lam=one, degree=power, **fitting)
             for one, power in itertools.product(lams, degrees)
         ]
-    rows = preparation.prepare(Request(data, target, **fitting)).rows
+    with preparation.prepared(Request(data, target, **fitting), may_stream=False) as prepared:
+        rows = prepared.rows.sample
     shown = [Points.of(rows, model._record.schema) for model in models]
     chosen = _boundary.columns_of(models[0]._record, shown[0], columns)
     if len(chosen) < 2:
@@ -143,7 +143,8 @@ def image(
             return images.one_row(ax, table.numbers(0), shape, heading)
         positions = list(range(len(table.names)))
     else:
-        rows = read(Request(data, target))[0]
+        with opened(Request(data, target), may_stream=False) as labelled:
+            rows = labelled.sample
         table = rows.table
         positions = [at for at in range(len(table.names)) if at not in rows.roles.values()]
     checks.whole_number(row, "row", 0, table.rows - 1)

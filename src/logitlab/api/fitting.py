@@ -6,14 +6,19 @@ from collections.abc import Callable
 from typing import ParamSpec
 
 from logitlab.api.model import Model
-from logitlab.dataset import streaming
-from logitlab.diagnostics import findings
+from logitlab.dataset import preparation
+from logitlab.diagnostics import findings, shifts
 from logitlab.errors import warn
+from logitlab.inference.study import Study
+from logitlab.model.prediction import KeptRows
 from logitlab.options.declared import DECLARATIONS
 from logitlab.options.request import Request
 from logitlab.report import verdict
-from logitlab.training import candidates, final_fit, outlying_rows, part_scores, validation
+from logitlab.training import final_fit, outlying_rows, part_scores, search
+from logitlab.training.candidates import candidates_of
+from logitlab.training.final_fit import Fitted
 
+_KEPT_CELLS = 1_000_000
 Given = ParamSpec("Given")
 
 
@@ -52,16 +57,25 @@ def fit(request: Request) -> Model:
         target: The labels, the name of their column (or "first" or "last"), or a file of them.
             Or proportions; or a formula, such as "admit ~ gre + np.log(gpa) * C(rank)".
     """
-    with streaming.opened(request) as rows, candidates.encoded(rows, request) as (encoding, tried):
-        rows = outlying_rows.silenced(rows, encoding, tried[0])
-        choice = validation.choose(rows, encoding, tried, request)
-        fitted = final_fit.train(rows, encoding, choice, request)
+    with preparation.prepared(request) as rows:
+        candidates = candidates_of(rows, request)
+        rows = outlying_rows.without_weight(rows, candidates[0])
+        fitted = final_fit.train(rows, search.choose(rows, candidates, request), request)
         record, study = findings.examined(fitted, request)
-        scored = part_scores.of_parts(fitted)
-        record = part_scores.with_threshold(record, scored, request)
-    scored |= part_scores.of_test(record, request)
-    record.notes.extend(part_scores.cautions(record, scored, request))
+        parts = part_scores.of_parts(fitted)
+    record = part_scores.with_threshold(record, parts, request)
+    parts |= part_scores.of_test(record, request)
+    model = Model(record, unscored=parts, rows=_worth_keeping(fitted, study), study=study)
+    record.notes.extend(shifts.of_held_out_rows(parts, lambda: model.scores, request))
     if record.status != "converged":
         warn(verdict.ending(record))
-    kept = rows.worth_keeping(fitted.trained, study is not None)
-    return Model(record, unscored=scored, rows=kept, study=study)
+    return model
+
+
+def _worth_keeping(fitted: Fitted, study: Study | None) -> KeptRows | None:
+    """The rows, if the model should remember them: for inference, or for pictures if they are few."""
+    data = fitted.prepared.rows
+    is_small = len(data.sample) * len(data.sample.table.names) <= _KEPT_CELLS
+    if data.is_streamed or not (study or is_small):
+        return None
+    return KeptRows(data.sample, fitted.trained.margins)

@@ -8,21 +8,23 @@ from typing import Any, Literal
 
 import numpy as np
 
-from logitlab import files, metrics
+from logitlab import files, limits, metrics
 from logitlab.arrays import Array, Floats
-from logitlab.dataset.rows import Rows, per_row
+from logitlab.dataset.rows import Roles, Rows, per_row
 from logitlab.errors import InputError
 from logitlab.inference import effects, summaries
 from logitlab.inference.inquiry import Inquiry, averaged_rows
 from logitlab.inference.standard_errors import Errors
 from logitlab.inference.study import Study
-from logitlab.io import cluster
+from logitlab.io import chunks, cluster
 from logitlab.io.reading import is_dask
+from logitlab.metrics.labelled import Scorable
 from logitlab.metrics.tally import Tally
 from logitlab.model import large_data, prediction
 from logitlab.model.evidence import Test
-from logitlab.model.prediction import KeptRows, Scorable
+from logitlab.model.prediction import KeptRows
 from logitlab.model.record import Record, Trace, Trial
+from logitlab.notes import Note
 from logitlab.report import description, document
 from logitlab.report.metrics import Metrics, comparison, presented
 from logitlab.report.summary import Summary
@@ -142,7 +144,7 @@ class Model:
     @property
     def notes(self) -> list[str]:
         """What was decided on the way."""
-        return list(self._record.notes)
+        return list(map(str, self._record.notes))
 
     @property
     def scores(self) -> dict[str, Metrics]:
@@ -183,9 +185,8 @@ class Model:
         memory: int | str | None = None,
     ) -> Metrics:
         """Score the model. `target`, `weights`, `offset` and `trials` default to the fit's own."""
-        return self._score(
-            *large_data.scored(self._record, data, target, weights, offset, classes, trials, memory)
-        )
+        roles = Roles(target, weights, offset, trials, classes=classes)
+        return self._score(*large_data.scored(self._record, data, roles, memory))
 
     def summary(
         self,
@@ -310,7 +311,7 @@ class Model:
             return self._rows
         # Pictures of rows do without an offset that was an array.
         offset = 0.0 if self._record.offset is True else None
-        return prediction.rows_for(self._record, data, target, None, offset, only)
+        return prediction.rows_for(self._record, data, Roles(target, offset=offset, classes=only))
 
     def _apply(self, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:
         record = self._record
@@ -319,17 +320,17 @@ class Model:
             return cluster.lazily(
                 lambda part: prediction.apply(record, part, offset, finish), data, like
             )
-        if np.ndim(offset) or not large_data.is_streamed(data, None):
+        if np.ndim(offset) or not chunks.exceeds(data, limits.budget(None)):
             return prediction.apply(record, data, offset, finish)
         tables = large_data.tables(record, data, None)
         return np.concatenate([prediction.apply(record, table, offset, finish) for table in tables])
 
-    def _score(self, rows: Scorable, notes: Sequence[str] = ()) -> Metrics:
+    def _score(self, rows: Scorable, about: Sequence[Note] = ()) -> Metrics:
+        notes = list(map(str, about))
         if isinstance(rows, Tally):
-            notes = [
-                *notes,
-                f"The AUC comes from bins, and is within {rows.auc_error:.0e} of its exact value.",
-            ]
+            notes.append(
+                f"The AUC comes from bins, and is within {rows.auc_error:.0e} of its exact value."
+            )
         return presented(rows.scores(self._record.link, self._record.classes), notes)
 
 

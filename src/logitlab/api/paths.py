@@ -12,15 +12,18 @@ from logitlab import limits
 from logitlab.api.fitting import fit
 from logitlab.api.model import Model
 from logitlab.arrays import Floats, Indices
-from logitlab.dataset import streaming
-from logitlab.diagnostics import findings
+from logitlab.dataset import preparation
+from logitlab.diagnostics import untamed_values
 from logitlab.errors import InputError, counted, listing, warn
 from logitlab.model.record import Trace, Trial
 from logitlab.options.checks import listed, whole_number
 from logitlab.options.request import Request
 from logitlab.report.document import Block, Document, Table
 from logitlab.terms.terms import Terms
-from logitlab.training import candidates, validation
+from logitlab.training import search
+from logitlab.training.candidates import candidates_of
+from logitlab.training.features import features
+from logitlab.training.problem import Problem
 from logitlab.training.solving import largest_useful_lam, train_along
 
 _NOT_FOR_PATHS = {"lam", "method", "start", "callback", "test", "threshold", "costs", "firth"}
@@ -132,13 +135,12 @@ def walk(
         data, target, lam="auto" if lams is None else lams, l1_ratio=l1_ratio, **fitting
     )
     request.caps_extremes = False  # Each fit of a path is that of a given lam.
-    with streaming.opened(request) as prepared, candidates.encoded(prepared, request) as found:
-        encoding, tried = found
-        if len(tried) > 1:
+    with preparation.prepared(request) as prepared:
+        if len(tried := candidates_of(prepared, request)) > 1:
             raise InputError("A path has one l1_ratio, one degree and one standardize.")
-        problem = prepared.problem(encoding, tried[0], 0.0)
-        terms = problem.features
-        for message in findings.of_extremes(prepared, encoding, problem, request):
+        terms = features(prepared.examples, tried[0])
+        problem = Problem(terms, prepared.task, 0.0)
+        for message in untamed_values.warnings(prepared, terms, request):
             warn(message)
         problem.skip_held_out_rows()
         names = terms.terms.names
@@ -156,9 +158,9 @@ def walk(
                 coefs[at], intercepts[at] = coef, intercept
             ends[lam] = trained.status, trained.gap, len(trained.history)
         choice = None
-        if (request.cv is not None) or prepared.holds_out:
+        if request.cv is not None or request.shares:
             request.lams = list(ends)
-            choice = validation.choose(prepared, encoding, tried, request)
+            choice = search.choose(prepared, tried, request)
     statuses, gaps, steps = zip(*map(ends.__getitem__, grid.tolist()), strict=True)
     return Path(
         lams=grid,
@@ -168,7 +170,7 @@ def walk(
         gaps=np.array(gaps),
         steps=np.array(steps),
         terms=list(names),
-        classes=prepared.rows.target.levels,
+        classes=prepared.rows.sample.target.levels,
         trials=list(choice.trials) if choice else [],
         lam=choice.lam if choice else None,
         passes=trained.passes,

@@ -17,7 +17,8 @@ from logitlab.table.inputs import Inputs
 from logitlab.table.schema import Encoded, Schema
 from logitlab.terms import polynomial
 from logitlab.terms.terms import INTERCEPT
-from logitlab.training import callbacks, candidates
+from logitlab.training import callbacks
+from logitlab.training.candidates import candidates_of
 from logitlab.training.coordinates import Coordinates
 from logitlab.training.features import features
 from logitlab.training.problem import Problem
@@ -60,10 +61,9 @@ class Objective:
         request = Request(data, target, lam=lam, standardize=standardize, **options)
         if request.has_several_candidates:
             raise InputError("An objective has one lam, one degree and one standardize.")
-        prepared = preparation.prepare(request)
-        with candidates.encoded(prepared, request) as (encoding, (only,)):
-            task, candidate = prepared.training, only._replace(may_rotate=False)
-            terms = features(encoding.encoded, task.weights, candidate)
+        with preparation.prepared(request, may_stream=False) as prepared:
+            task, candidate = prepared.task, candidates_of(prepared, request)[0]
+            terms = features(prepared.examples, candidate._replace(may_rotate=False))
             self._problem = Problem(terms, task, lam)
             self._coordinates = Coordinates(self._problem, lam, candidate.standardize is True)
         self.terms = [INTERCEPT] * task.intercept + terms.terms.names

@@ -1,158 +1,163 @@
-"""What all parts of streamed data hold between them, beyond what their sample shows."""
+"""One pass over all of the rows, which counts their labels, levels and blanks.
 
+Everything here adds up across the parts of a dataset, so that the classes and the schema are
+learned in one way from memory and from streams.
+"""
+
+import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from logitlab import limits
 from logitlab.arrays import Array, Floats
-from logitlab.dataset.learning import counts_by_weight, level_sizes
-from logitlab.dataset.selection import Omissions, Selector, placed
-from logitlab.table import fields, labels, levels
-from logitlab.table.inputs import refuse_nonfinite
-from logitlab.table.table import Coded, Column, Table
+from logitlab.dataset.rows import TRAIN, Rows
+from logitlab.dataset.survey import Survey
+from logitlab.errors import InputError
+from logitlab.notes import Note
+from logitlab.table import fields
+from logitlab.table.table import Coded
+
+RUNS = 10  # The rows are cut into so many runs, to see whether the classes drift down them.
+
+
+@dataclass
+class LevelSums:
+    """Several sums for each level of a column, whichever parts the level occurs in."""
+
+    index: dict[Any, int]
+    sums: Floats  # (sums, levels)
+    ordered: bool
+
+    @classmethod
+    def of(cls, column: Coded, weights: Sequence[Array | None]) -> "LevelSums":
+        """There is a sum for each of `weights`, in which None counts the rows."""
+        codes, count = column.codes + 1, len(column.levels)
+        distinct = {id(one): one for one in weights}
+        found = {key: np.bincount(codes, one, count + 1)[1:] for key, one in distinct.items()}
+        sums = np.array([found[id(one)] for one in weights], np.float64)
+        return cls(dict(zip(column.levels, range(count), strict=True)), sums, column.ordered)
+
+    def __iadd__(self, other: "LevelSums") -> "LevelSums":
+        places = [self.index.setdefault(level, len(self.index)) for level in other.index]
+        if len(self.index) > limits.MAX_LEVELS:
+            raise InputError(f"A column has over {limits.MAX_LEVELS:,} levels, which is the limit.")
+        self.sums = np.pad(self.sums, [(0, 0), (0, len(self.index) - self.sums.shape[1])])
+        self.sums[:, places] += other.sums
+        return self
+
+    def as_column(self) -> Coded:
+        """A column with one row for each level, which can be tidied and sorted like any other."""
+        return Coded(np.arange(len(self.index)), list(self.index), ordered=self.ordered)
+
+    def by(self, merged: Coded) -> Floats:
+        """The sums for the levels of `merged`, which was made from `as_column`."""
+        return LevelSums.of(merged, list(self.sums)).sums
+
+
+def weighted_mean(values: Array, weights: Floats, blank: Array | None) -> list[tuple[float, float]]:
+    """The mean of the known values and their weight, as a list that can be joined and `pooled`."""
+    if blank is not None:
+        values, weights = values[~blank], weights[~blank]
+    if not (total := weights.sum()):
+        return []
+    # Measured from one of its values, a constant column's mean is exact.
+    origin = float(values[weights.argmax()])
+    return [
+        (origin + float(weights @ np.subtract(values, origin, dtype=np.float64) / total), total)
+    ]
+
+
+def pooled(means: list[tuple[float, float]]) -> float:
+    if len(means) < 2:
+        return means[0][0] if means else 0.0
+    values, weights = np.array(means).T
+    return weighted_mean(values, weights, None)[0][0]
+
+
+class ColumnCensus(NamedTuple):
+    blanks: int  # in all rows
+    training_blanks: int
+    dropped_blanks: int
+    # A category's: all rows, training rows, and training rows where a weight above 1 is several.
+    levels: LevelSums | None
+    means: list[tuple[float, float]]  # a number's, in the training rows
+    ends: list[float]  # its lowest and highest value there, in each part
 
 
 class Census(NamedTuple):
-    """Every field adds up across parts. All but the first two cover only the training rows."""
+    """A part without rows has only the first two fields."""
 
-    counts: Counter[str]
-    omitted: Omissions
-    totals: Counter[Any]  # the weight of each label
-    columns: Floats  # the blanks, and the weight and shifted sum of the rest, of each
-    spans: tuple[list[float], ...]  # each number's lowest and highest value in each part
-    scarce: tuple[Counter[Any], ...]  # the rows of each input's levels that the sample has few of
-    binomial: Floats | None  # the sums of `shares.binomial_terms`
-    witnesses: list[Table]  # rows with a level, label or blank that the sample lacks
+    notes: Counter[Note]
+    unlabelled: int
+    # By label: its rows and weight, and its weight in the training and in the dropped rows.
+    labels: Any = None
+    columns: Any = None
+    kept: int = 0  # the user's rows that were not dropped
+    training: int = 0  # those of them that are fitted
+    dropped: int = 0  # for their blanks
+    weighted: int = 0  # as `training`, but a row's successes and failures count apart
+    binomial: Floats | None = None  # the training rows' sums of `successes.binomial_terms`
 
 
-class Counting:
-    """Takes the census of one part. It knows what the sample's training rows already show."""
+def incomplete(rows: Rows) -> Array | None:
+    """The training rows with a blank. Held-out ones stay, since a model in use meets such rows."""
+    blank = fields.any_blank(list(rows.columns.values()))
+    return blank if blank is None or rows.split is None else blank & (rows.split == TRAIN)
 
-    def __init__(self, selector: Selector) -> None:
-        self._selector = selector
-        self._known: list[set[Any]] = [set() for _ in range(len(selector.fields or ()) + 1)]
-        self._common: list[set[Any]] = [set() for _ in self._known]
-        self._by_weight = [False] * len(self._known)
-        self._origins = [0.0] * len(self._known)
 
-    def learn_from(self, sample: Table) -> Table:
-        """It returns the sample's training rows."""
-        positions = np.zeros(0, np.intp)
-        if found := self._selector.rows(sample, 0, Omissions()):
-            rows, columns = found
-            used = np.flatnonzero(weights := self._selector.training_weights(rows, 0))
-            positions = rows.table.positions[used]
-            for at, column in enumerate([*columns, rows.target]):
-                self._known[at] = set(_kinds(column[used]))
-                self._by_weight[at] = isinstance(column, Coded) and counts_by_weight(
-                    column, self._selector.wishes
-                )
-                sizes = self._sizes(at, column, weights).items()
-                self._common[at] = {level for level, size in sizes if size >= fields.RARE_ROWS}
-                # Measured from one of its values, a constant column's mean is exact.
-                if not isinstance(column, Coded):
-                    self._origins[at] = float(next(iter(column[np.isfinite(column)]), 0.0))
-        return sample.take(np.flatnonzero(np.isin(sample.positions, positions)))
+def count_labels(total: int, rows: Rows) -> LevelSums:
+    """Each label's rows and weight, and then its rows in each of the `RUNS` of the `total` rows."""
+    labels, width = LevelSums.of(rows.target, [None, rows.weights]), len(rows.target.levels)
+    cells = rows.positions * RUNS // total * width + rows.target.codes
+    labels.sums = np.vstack(
+        [labels.sums, np.bincount(cells, minlength=RUNS * width).reshape(RUNS, -1)]
+    )
+    return labels
 
-    def mean(self, census: Census, at: int) -> float:
-        _, weight, total = census.columns[at]
-        return self._origins[at] + total / weight if weight else 0.0
 
-    def rare_levels(self, census: Census, at: int, known: Sequence[str]) -> list[int]:
-        """Which of an input's levels have few rows in all parts together."""
-        sizes = dict.fromkeys(self._common[at], float(fields.RARE_ROWS)) | dict(census.scarce[at])
-        places = labels.match(list(map(levels.as_text, sizes)), known)
-        numbers = np.array([0 if place is None else place + 1 for place in places], np.intp)
-        totals = np.bincount(numbers, list(sizes.values()), len(known) + 1)[1:]
-        return np.flatnonzero(totals < fields.RARE_ROWS).tolist()
-
-    def _sizes(self, at: int, column: Column, weights: Floats) -> dict[Any, float]:
-        if not isinstance(column, Coded):
-            return {}
-        sizes = level_sizes(column, weights, self._by_weight[at]).tolist()
-        return dict(zip(column.levels, sizes, strict=True))
-
-    def __call__(self, table: Table, start: int) -> Census:
-        selector, counts, omitted = self._selector, Counter[str](), Omissions()
-        sums = np.zeros((len(self._known) - 1, 3))
-        if (found := selector.rows(table, start, omitted)) is None:
-            return Census(
-                counts,
-                omitted,
-                Counter(),
-                sums,
-                tuple([] for _ in sums),
-                tuple(Counter() for _ in sums),
-                None,
-                [],
-            )
-        (rows, columns), weights = found, selector.training_weights(found[0], start)
-        used = slice(None) if weights.all() else np.flatnonzero(weights)
-        positions = rows.table.positions
-        for name, these in (("kept", positions), ("used", positions[used])):
-            counts[name] += len(these if rows.units is None else np.unique(these))
-        counts["rows"] += len(positions)
-        for at, column in enumerate(columns):
-            sums[at, 1:], blank = self._summed(rows.table, at, column, weights)
-            if blank is not None:
-                sums[at, 0] = np.count_nonzero(blank[used])
-                counts["columns with blanks"] += 1
-        if selector.fields is None:
-            values = rows.table.matrix(selector.positions)
-            if values.dtype.kind == "f" and not np.isfinite(values.sum()):
-                refuse_nonfinite(rows.table, selector.positions, values)
-        novel = [
-            row
-            for at, column in enumerate([*columns, rows.target])
-            if isinstance(column, Coded) or sums[at, 0]
-            for kind, row in _kinds(column[used]).items()
-            if kind not in self._known[at]
-        ]
-        witnesses = [placed(table, np.unique(positions[used][novel]), start)] if novel else []
-        scarce = tuple(
-            Counter(
-                {
-                    level: size
-                    for level, size in self._sizes(at, column, weights).items()
-                    if level not in self._common[at]
-                }
-            )
-            for at, column in enumerate(columns)
+def count(survey: Survey, missing: str | None, rows: Rows) -> Census:
+    """The census of one part. `missing` is "drop" if training rows with a blank are left out."""
+    notes = Counter(rows.notes)
+    if not rows:
+        return Census(notes, rows.unlabelled)
+    # None stands for all rows, or for weights of 1, which is both common and quick to count.
+    kept, weights = None, rows.weights if rows.split is None else rows.training_weights
+    if missing == "drop" and (dropped := incomplete(rows)) is not None:
+        kept, weights = ~dropped, rows.training_weights * ~dropped
+        labels = LevelSums.of(
+            rows.target, [kept, rows.all_weights * kept, weights, rows.all_weights * dropped]
         )
-        binomial = None if rows.binomial is None else rows.binomial @ (weights > 0)
-        spans = ([] if isinstance(one, Coded) else fields.span_of(one[used]) for one in columns)
-        return Census(
-            counts, omitted, rows.totals(weights), sums, tuple(spans), scarce, binomial, witnesses
+    else:
+        labels = LevelSums.of(rows.target, [None, rows.weights, weights, None])
+        labels.sums[-1] = 0.0
+    used = None if weights is None else weights > 0
+
+    columns, each = [], rows.all_weights if weights is None and rows.columns else weights
+    for column, position in zip(rows.columns.values(), survey.positions, strict=False):
+        if (blank := fields.blanks(column)) is not None and missing == "error":
+            fields.refuse_blank(rows.table, position, blank)
+        counts = [0, 0, 0] if blank is None else [_count(blank, one) for one in (None, used, kept)]
+        blanks = counts[0], counts[1], counts[0] - counts[2]
+        if isinstance(column, Coded):
+            sizes = None if used is None or each is None else np.maximum(each, used)
+            columns.append(ColumnCensus(*blanks, LevelSums.of(column, [kept, used, sizes]), [], []))
+            continue
+        ends = fields.span_of(column if used is None else column[used])
+        if used is not None or not all(map(math.isfinite, ends)):
+            fields.refuse_infinite(rows.table, position, column)
+        columns.append(
+            ColumnCensus(*blanks, None, weighted_mean(column, np.asarray(each), blank), ends)
         )
 
-    def _summed(
-        self, table: Table, at: int, column: Column, weights: Floats
-    ) -> tuple[Any, Array | None]:
-        """The weight and shifted sum of a column's numbers, and its blanks if it has any."""
-        position = self._selector.positions[at]
-        sums: Any = 0.0
-        if not isinstance(column, Coded):
-            shifted = np.subtract(column, self._origins[at], dtype=np.float64)
-            if np.isfinite(total := weights @ shifted):
-                return (weights.sum(), total), None
-            fields.refuse_infinite(table, position, column)
-            known = ~np.isnan(column)
-            sums = weights[known].sum(), weights[known] @ shifted[known]
-        if (
-            blank := fields.blanks(column)
-        ) is not None and self._selector.wishes.missing == "error":
-            fields.refuse_blank(table, position, blank)
-        return sums, blank
+    left, weighted = rows.count(kept), len(rows) if used is None else int(np.count_nonzero(used))
+    totals = left, rows.count(used), rows.count(None) - left, weighted
+    binomial = None if rows.binomial is None or used is None else rows.binomial @ used
+    return Census(notes, rows.unlabelled, labels, tuple(columns), *totals, binomial)
 
 
-def _kinds(column: Column) -> dict[Any, int]:
-    """A row for each level of the column, and under None one for its blanks."""
-    if not isinstance(column, Coded):
-        blank = fields.blanks(column)
-        return {} if blank is None else {None: int(blank.argmax())}
-    rows = np.full(len(column.levels) + 1, -1)
-    rows[column.codes] = np.arange(len(column))
-    pairs = zip([*column.levels, None], rows.tolist(), strict=True)
-    return {level: row for level, row in pairs if row >= 0}
+def _count(blank: Array, among: Array | None) -> int:
+    return int(np.count_nonzero(blank if among is None else blank & among))

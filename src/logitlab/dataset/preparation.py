@@ -1,260 +1,248 @@
-"""From the rows as they were read to a task: parts, columns, classes and weights."""
+"""From the data as it was given to examples that can be fitted.
+
+The steps are: classes, groups, the split, the columns, a census, the schema and the terms.
+"""
 
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats, Indices
-from logitlab.dataset import classes, learning, reading, splits, wild_values
-from logitlab.dataset.learning import Survey, Wishes
-from logitlab.dataset.rows import Rows
-from logitlab.dataset.splits import TEST, TRAIN, VALIDATION, Splitter
-from logitlab.dataset.wild_values import Columns
-from logitlab.diagnostics import shifts
-from logitlab.errors import InputError, listing
-from logitlab.model.prediction import KeptRows, Labelled, Scorable
-from logitlab.model.record import Sample
+from logitlab import threads
+from logitlab.arrays import Floats
+from logitlab.dataset import census, classes, copies, learning, splits, subjects, wild_values
+from logitlab.dataset.dataset import Dataset
+from logitlab.dataset.examples import Examples, Task
+from logitlab.dataset.opening import opened
+from logitlab.dataset.rows import TRAIN, Rows, unlabelled_notes
+from logitlab.dataset.survey import Named, Survey, named_columns, surveyed
+from logitlab.errors import InputError, counted, listing
+from logitlab.notes import Note
 from logitlab.options.request import Request
-from logitlab.table import fields, levels
-from logitlab.table.fields import RARE_ROWS
+from logitlab.table import labels
+from logitlab.table.inputs import NotFiniteError, refuse_nonfinite
 from logitlab.table.schema import Encoded, Schema
-from logitlab.table.table import Column
-from logitlab.terms import assembly, formula_parser
+from logitlab.terms import assembly
+from logitlab.terms.formula_parser import Formula
 from logitlab.terms.terms import Terms
-from logitlab.training.features import Candidate, features
-from logitlab.training.fold_scores import Bench, MemoryBench
-from logitlab.training.folds import folds_of
-from logitlab.training.problem import Problem, Task
-from logitlab.training.solving import Trained
 
-_KEPT_CELLS = 1_000_000
+_THREADED_CELLS = 10_000  # A smaller fit leaves BLAS's threads alone, as BLAS would not use them.
+_MOST_FILE_NOTES = 20
 
 
-class Encoding(NamedTuple):
-    terms: Terms  # as the training rows teach it
-    encoded: Encoded  # every row
-    notes: list[str]
+class Sample(NamedTuple):
+    """What a model remembers of its training rows."""
 
-    @property
-    def schema(self) -> Schema:
-        return self.terms.schema
+    totals: Floats  # the weight of each class
+    rows: int | None = None  # These two are None in the oldest files.
+    dropped: int | None = None
+    weights: str | None = None  # the name of their column
+    weight_kind: str | None = "count"  # None if there are weights of no stated kind
+    class_weighted: bool = False
+    grouped: bool = False  # whether the target was successes or proportions
+    trials: str | None = None  # the name of their column
+    binomial: Sequence[float] = ()  # with trials: the sums of `successes.binomial_terms`
 
 
 @dataclass
 class Prepared:
-    """Rows in memory, ready to be fitted."""
-
-    rows: Rows
-    parts: Indices | None  # TRAIN, VALIDATION or TEST for each row, if there is a split
-    survey: Survey
-    task: Task  # its weights cover every part
+    rows: Dataset[Rows]
+    examples: Dataset[Examples]
+    schema: Schema
+    formula: Formula | None
+    positions: Sequence[int]  # of the inputs, in the table
+    task: Task
     sample: Sample
-    formula: formula_parser.Formula | None
+    census: census.Census
+    by_class: Floats  # the sums of `Census.labels`
+    by_run: Floats | None  # if rows are held out: each class's rows in each of some runs of rows
+    notes: list[Note]
 
-    is_whole = True  # whether `rows` holds all of them
-
-    @property
-    def holds_out(self) -> bool:
-        return self.parts is not None
-
-    @property
-    def training(self) -> Task:
-        """The task with only the training part weighted."""
-        if self.parts is None:
-            return self.task
-        return self.task._replace(weights=self.task.weights * (self.parts == TRAIN))
-
-    def worth_keeping(self, trained: Trained, for_inference: bool) -> KeptRows | None:
-        """The rows, if the model should remember them: for its pictures, while they are few."""
-        few = self.rows.table.rows * len(self.rows.table.names) <= _KEPT_CELLS
-        return (
-            KeptRows(self.rows, trained.margins)
-            if self.is_whole and (for_inference or few)
-            else None
+    def terms(self, references: bool) -> Terms:
+        """The terms of degree 1, with or without a reference level for each category."""
+        terms, sample = (
+            _assembled(self.schema, self.formula, self.task, references),
+            self.examples.sample,
         )
-
-    @functools.cached_property
-    def columns(self) -> Columns:
-        weights = self.training.weights
-        if self.sample.class_weighted:  # a blank's fill is the plain mean
-            plain = 1.0 if self.rows.weights is None else self.rows.weights
-            weights = np.where(weights > 0, plain, 0.0)
-        return Columns.of(self.rows.table, self.survey.positions, self.survey.columns, weights)
-
-    def scan(self, work: Callable[[Columns], Any]) -> Any:
-        """The sum of `work` over all of the training rows, a part at a time."""
-        return work(self.columns)
-
-    def _learn(self, wishes: Wishes) -> tuple[Schema, list[Column], list[str]]:
-        notes: list[str] = []
-        table, _, weights = self.columns
-        return *learning.learn(table, self.survey, weights, wishes, notes), notes
-
-    def encode(self, wishes: Wishes, with_references: bool) -> Encoding:
-        table = self.columns.table
-        schema, columns, notes = self._learn(wishes)
-
-        def terms_of(schema: Schema) -> Terms:
-            if self.formula:
-                return assembly.of_formula(self.formula, schema, with_references)
-            return assembly.of_table(schema, with_references, self.task.intercept)
-
-        if self.tames(wishes):
-            schema, more = wild_values.tame(self, terms_of(schema))
-            notes += more
-        terms = terms_of(schema)
-        if schema.fields is None:
-            encoded = Encoded(terms.schema, table.matrix(self.survey.positions))
-        else:
-            unseen: list[str] = []
-            encoded = terms.schema.encode(columns, table.rows, unseen, RARE_ROWS)
-            notes += [f"Among the held-out rows, {one}" for one in unseen if self.parts is not None]
-        return Encoding(terms.learned(encoded, self.training.weights), encoded, notes)
-
-    def tames(self, wishes: Wishes) -> bool:
-        """A matrix always gets the textbook fit."""
-        return wishes.extremes == "tame" and not self.rows.table.is_matrix
-
-    def problem(self, encoding: Encoding, candidate: Candidate, lam: float) -> Problem:
-        """That of the training rows."""
-        task = self.training
-        return Problem(features(encoding.encoded, task.weights, candidate), task, lam)
-
-    def bench(self, encoding: Encoding, plan: Request) -> tuple[Bench, str]:
-        """Where candidates are tried, and a few words for it."""
-        encoded, columns = encoding.encoded, encoding.encoded.numbers.shape[1]
-        folds, how = folds_of(
-            self.rows, self.parts, self.task, Splitter(plan.seed, plan.ordered), plan.folds, columns
-        )
-        return MemoryBench(encoded, self.task, self.rows.weights, folds), how
-
-    def scored(self, problem: Problem, trained: Trained) -> dict[str, Scorable]:
-        """The rows of each part of a split."""
-        everything = Labelled(trained.margins, self.task.codes, self.rows.weights)
-        if self.parts is None:
-            return {"train": everything}
-        found = (np.flatnonzero(self.parts == code) for code in (TRAIN, VALIDATION, TEST))
-        named = zip(("train", "validation", "test"), found, strict=True)
-        return {name: everything.take(rows) for name, rows in named if len(rows)}
+        return terms.learned(sample.encoded, sample.weights)
 
 
-def prepare(request: Request, earlier: Survey | None = None) -> Prepared:
-    """`earlier` has already settled which columns are used, and as what."""
-    rows, formula = reading.read(request)
-    plan, wishes = request, reading.wishes_of(formula, rows, request)
-    intercept = request.intercept and (formula is None or formula.intercept)
-    if "target" in rows.roles and wishes.merge_levels:
-        rows.target, joins = levels.tidied(rows.target, rows.target.counts())
-        rows.notes += [f"Merged classes: {listing(joins.values(), quoted=False)}."] * bool(joins)
-    rows, totals, _ = classes.settled(rows)
+@contextmanager
+def prepared(request: Request, may_stream: bool = True) -> Iterator[Prepared]:
+    """The request's examples, in the setting that numerical work on them needs."""
+    with opened(request, may_stream) as data:
+        table = data.sample.table
+        is_small = table.rows * len(table.names) * len(data.sample.target.levels) <= _THREADED_CELLS
+        is_plain = table.is_matrix and not data.is_streamed and max(request.term_degrees[-1]) == 1
+        with threads.parallel(not (is_small and is_plain)), np.errstate(all="ignore"):
+            ready = _prepare(data, request)
+            try:
+                yield ready
+            except NotFiniteError:  # A matrix is not scanned beforehand: its statistics show NaN.
+                positions = [ready.positions[at] for at in ready.schema.numeric]
+                ready.examples.sum(
+                    lambda part: refuse_nonfinite(part.rows.table, positions, part.encoded.numbers)
+                )
+                raise InputError(
+                    f"The values in {table.place()} are so large that they overflow. Use smaller units."
+                ) from None
 
-    if earlier:
-        parts, survey = None, learning.resurvey(earlier, rows.table)
-    else:
-        parts, survey = _parts_and_columns(rows, wishes, request)
+
+def _prepare(data: Dataset[Rows], request: Request) -> Prepared:
+    notes: list[Note] = []
+    named, formula = named_columns(data.sample, request)
+    by_run = None
+    if request.holds_rows_out:
+        counted_labels = data.sum(functools.partial(census.count_labels, data.total))
+        data, sums = classes.coded(data, counted_labels, request, notes)
+        by_run = sums[2:]
+    data, survey = _split_and_surveyed(data, named, request, notes)
+    table, intercept = data.sample.table, request.intercept and (not formula or formula.intercept)
     if not survey.positions and not intercept:
         raise InputError("There is nothing to fit: no columns, and no intercept.")
-    if request.drops_blanks and (kept := _complete_rows(rows, survey, parts)) is not None:
-        survey = survey.noting_blanks(
-            slice(None) if parts is None else np.flatnonzero(parts == TRAIN)
-        )
-        rows, totals, still = classes.settled(rows.take(kept))
-        survey, parts = survey.take(kept[still]), None if parts is None else parts[kept[still]]
-
-    codes = rows.target.codes
-    weights = np.ones(len(codes)) if rows.weights is None else rows.weights
-    fitted = weights > 0
-    if parts is not None:
-        parts[splits.rescue(parts == TRAIN, codes, weights)] = TRAIN
-        if ((np.bincount(parts, weights, 3) == 0) & (np.array(plan.shares) > 0)).any():
-            raise InputError("There are too few rows or groups to fill every part of the split.")
-        fitted &= parts == TRAIN
-        totals = np.bincount(codes, weights * fitted).astype(np.float64)
-    task = _task(rows, totals, weights, intercept, request)
     if formula:
-        left_out = set(rows.table.names) - {rows.table.names[at] for at in survey.positions}
+        left_out = set(table.names) - {table.names[at] for at in survey.positions}
         formula = formula.without(left_out)._replace(intercept=intercept)
-    return Prepared(rows, parts, survey, task, _sample(rows, totals, fitted, request), formula)
+
+    missing = "drop" if request.drops_blanks else request.missing
+    counts = data.sum(functools.partial(census.count, survey, missing), empty_too=True)
+    of_data = [*dict.fromkeys([*data.sample.notes, *counts.notes])][:_MOST_FILE_NOTES]
+    notes[:0] = of_data + unlabelled_notes(counts.unlabelled)
+    if counts.dropped:
+        data = _without_incomplete_rows(data, survey, counts, notes)
+    data, by_class = classes.coded(data, counts.labels, request, notes)
+    task, factors = _task(data.sample, by_class[2], intercept, request, notes)
+    if data.source:
+        for label in request.classes or ():  # No one part could tell that a class is not there.
+            labels.find(label, data.sample.target.levels, "classes")
+        parts = counted(len(data.source.sizes), "part")
+        notes.append(Note("data", f"Streamed {data.total:,} rows in {parts}."))
+
+    schema = learning.learn(table, survey, counts.columns, request, notes)
+    if request.caps_extremes and not table.is_matrix:  # A matrix always gets the textbook fit.
+        schema = wild_values.tame(data, _assembled(schema, formula, task, False), notes)
+    with_blanks = {at for at, column in enumerate(counts.columns) if column.blanks}
+    examples = data.map(
+        functools.partial(_examples, schema, survey.positions, with_blanks, factors)
+    )
+    sample = _sample(data, counts, by_class, request)
+    return Prepared(
+        data,
+        examples,
+        schema,
+        formula,
+        survey.positions,
+        task,
+        sample,
+        counts,
+        by_class,
+        by_run,
+        notes,
+    )
 
 
-def _parts_and_columns(
-    rows: Rows, wishes: Wishes, request: Request
-) -> tuple[Indices | None, Survey]:
+def _split_and_surveyed(
+    data: Dataset[Rows], named: Named, request: Request, notes: list[Note]
+) -> tuple[Dataset[Rows], Survey]:
     """The columns are judged by the training part, and that depends on which rows stay together."""
-    plan = request
-    wishes, _ = reading.with_repeated_ids(rows, wishes, request.shuffles_rows)
-    if not plan.shares:
-        survey = reading.surveyed(rows, slice(None), wishes)
-        if request.shuffles_rows:
-            reading.group_copies(rows, survey)
-        return None, survey
-    if request.shuffles_rows:  # this first look only shows which columns a copy must match in
-        reading.group_copies(rows, reading.surveyed(replace(rows, notes=[]), slice(None), wishes))
-    parts = Splitter(plan.seed, plan.ordered).parts(rows.target.codes, rows.groups, plan.shares)
-    return parts, reading.surveyed(rows, np.flatnonzero(parts == TRAIN), wishes)
+    ids = subjects.repeated_ids(data.sample, named.categorical)
+    subject = next((at for at in ids if at not in named.included | named.required), None)
+    if request.shuffles_rows and subject is not None:
+        data = data.map(lambda rows: rows.grouped_by(rows.table.column(subject)))
+        name = data.sample.table.names[subject]
+        notes.append(Note("rows", f"Rows with the same {name!r} are held out together."))
+    if not request.shares:
+        data, survey = surveyed(data, named, ids, request, notes)
+        return (
+            request.shuffles_rows and copies.grouped(data, survey.inputs_of, notes)
+        ) or data, survey
+    if request.shuffles_rows:  # This first survey only shows which columns a copy must match in.
+        read, survey = surveyed(data, named, ids, request, [])
+        data = copies.grouped(read, survey.inputs_of, notes) or data
+    return surveyed(splits.split(data, request.shares, request), named, ids, request, notes)
 
 
-def _complete_rows(rows: Rows, survey: Survey, parts: Indices | None) -> Indices | None:
-    """All but the training rows with a blank, or None if there are no such rows.
+def _without_incomplete_rows(
+    data: Dataset[Rows], survey: Survey, counts: census.Census, notes: list[Note]
+) -> Dataset[Rows]:
+    def complete(rows: Rows) -> Rows:
+        dropped = census.incomplete(rows)
+        return rows if dropped is None else rows.take(np.flatnonzero(~dropped))
 
-    Held-out rows stay, since a model in use must score such rows too.
-    """
-    training = np.ones(rows.table.rows, bool) if parts is None else parts == TRAIN
-    if (blank := fields.any_blank(survey.columns)) is None or not (
-        dropped := blank & training
-    ).any():
-        return None
-    where = survey.blank_columns(rows.table)
-    if dropped.sum() == training.sum():
-        raise InputError(f"Every row has a blank, in {where}. Impute them, or exclude columns.")
-    count, kind = len(rows.target.levels), "rows" if parts is None else "training rows"
-    rows.notes.append(
-        f"Left out {dropped.sum():,} of {training.sum():,} {kind} for blanks in {where}."
+    pairs, names = zip(survey.positions, counts.columns, strict=True), data.sample.table.names
+    where = listing(names[position] for position, column in pairs if column.dropped_blanks)
+    if not (data := data.map(complete)).sample.training_weights.any():
+        which = "Nearly every" if counts.training else "Every"
+        raise InputError(f"{which} row has a blank, in {where}. Impute them, or exclude columns.")
+    kind, rest = (
+        ("rows", counts.kept) if data.sample.split is None else ("training rows", counts.training)
     )
-    weights = np.ones(len(blank)) if rows.weights is None else rows.weights
-    gone, left = (
-        np.bincount(rows.target.codes, weights * one, count).astype(float)
-        for one in (dropped, training & ~blank)
+    amount = f"{counts.dropped:,} of {counts.dropped + rest:,} {kind}"
+    notes.append(Note("rows", f"Left out {amount} for blanks in {where}."))
+    return data
+
+
+def _task(
+    rows: Rows, totals: Floats, intercept: bool, request: Request, notes: list[Note]
+) -> tuple[Task, Floats | None]:
+    """`totals` is each class's training weight. It also gives the class weights, if there are any."""
+    known, factors = rows.target.levels, None
+    if not totals.all():
+        absent = listing(known[code] for code in np.flatnonzero(totals == 0))
+        raise InputError(f"Every training row of {absent} has a blank. Set missing to 'impute'.")
+    if request.class_weight is not None:
+        factors = classes.class_weights(known, totals, request.class_weight)
+        text = "class_weight shifts the probabilities: they no longer match how often each class occurs."
+        notes.append(Note("rows", text))
+    link = classes.link_of(rows, totals, request)
+    return Task(
+        len(known), link, intercept, float(totals.sum()), request.seed, request.firth
+    ), factors
+
+
+def _assembled(schema: Schema, formula: Formula | None, task: Task, references: bool) -> Terms:
+    if formula:
+        return assembly.of_formula(formula, schema, references)
+    return assembly.of_table(schema, references, task.intercept)
+
+
+def _examples(
+    schema: Schema,
+    positions: Sequence[int],
+    with_blanks: set[int],
+    factors: Floats | None,
+    rows: Rows,
+) -> Examples:
+    if schema.fields is None:
+        encoded = Encoded(schema, rows.table.matrix(positions))
+    else:
+        encoded = schema.encode(list(rows.columns.values()), len(rows), with_blanks)
+    weights = rows.all_weights if factors is None else rows.all_weights * factors[rows.target.codes]
+    return Examples(
+        rows, encoded, weights if rows.split is None else weights * (rows.split == TRAIN), weights
     )
-    rows.notes += shifts.selective_blanks(rows.target.levels, gone, left, int(dropped.sum()))
-    return np.flatnonzero(~dropped)
 
 
-def _task(rows: Rows, totals: Floats, weights: Floats, intercept: bool, request: Request) -> Task:
-    outcome, codes = request, rows.target.codes
-    link, size = classes.link_of(rows, totals, outcome), float(np.add.reduce(totals))
-    if request.firth and link.kind != "binary":
-        raise InputError(f"firth is for two classes, not for {listing(rows.target.levels)}.")
-    if outcome.class_weight is not None:
-        rows.notes.append(
-            "class_weight shifts the probabilities: they no longer match how often each "
-            "class occurs."
-        )
-        weights = weights * classes.weights(rows.target.levels, totals, outcome.class_weight)[codes]
-    seed, firth = request.seed, request.firth
-    return Task(codes, len(totals), weights, rows.offset, link, intercept, seed, size, firth)
-
-
-def _sample(rows: Rows, totals: Floats, fitted: Array, request: Request) -> Sample:
-    count, kept, kind = int(np.count_nonzero(fitted)), len(fitted), request.weight_kind
-    if rows.units is not None:
-        count, kept = len(np.unique(rows.units[fitted])), len(np.unique(rows.units))
-    if request.weights is None and (kind != "sampling"):
+def _sample(
+    data: Dataset[Rows], counts: census.Census, by_class: Floats, request: Request
+) -> Sample:
+    rows, kind = data.sample, request.weight_kind
+    is_grouped = rows.units is not None
+    if request.weights is None and kind != "sampling":
         # A bare proportion is no count, so its errors must come from how the rows vary.
-        kind = "sampling" if rows.units is not None and request.trials is None else "count"
+        kind = "sampling" if is_grouped and request.trials is None else "count"
+    kept = counts.kept if is_grouped else int(by_class[0].sum())
     return Sample(
-        totals,
-        count,
-        rows.given - kept,
-        rows.name_of("weights"),
-        kind,
-        request.class_weight is not None,
-        rows.units is not None,
-        rows.name_of("trials"),
-        []
-        if rows.binomial is None or request.trials is None
-        else (rows.binomial @ fitted).tolist(),
+        totals=by_class[2],
+        rows=counts.training,
+        dropped=data.total - kept,
+        weights=rows.name_of("weights"),
+        weight_kind=kind,
+        class_weighted=request.class_weight is not None,
+        grouped=is_grouped,
+        trials=rows.name_of("trials"),
+        binomial=[] if counts.binomial is None else counts.binomial.tolist(),
     )

@@ -1,89 +1,119 @@
-"""A table with what is known about each row: its label, weight and offset."""
+"""A table with what is known about each row: its label, weight, offset and group."""
 
-import os
-from collections import Counter
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.dataset import stray_rows, successes
-from logitlab.errors import InputError, counted, listing
+from logitlab.dataset import successes, target
+from logitlab.errors import InputError, counted
 from logitlab.io import memory
-from logitlab.io.reading import File, Hints, as_table
-from logitlab.table import cells, labels, levels
+from logitlab.notes import Note
+from logitlab.table import hashing, labels, levels
 from logitlab.table.table import Coded, Column, Table, first_nonfinite
 from logitlab.terms import expressions
 
-_LIKELY_TARGETS = ("target", "label", "class", "outcome", "y")
+TRAIN, VALIDATION, TEST = range(3)  # the parts of a split
+_BY_ROW = "weights", "offset", "groups", "split", "units", "binomial", "repeats"
+
+
+class Roles(NamedTuple):
+    """Where each row's label and the rest come from. Each is a column's name or the values."""
+
+    target: Any
+    weights: Any = None
+    offset: Any = None
+    trials: Any = None
+    group_by: Any = None
+    classes: Sequence[Any] | None = None  # the only ones to keep
+    blank_codes: Mapping[Any, Sequence[Any]] = {}
+    not_missing: Sequence[Any] | None = (
+        None  # labels spelled like a blank; None: judge by the labels
+    )
+    proportions: bool | None = None  # whether the target is such; None: judge by the labels
 
 
 @dataclass
 class Rows:
     table: Table
     target: Coded
-    target_place: str
-    roles: dict[str, int]  # the table's columns that serve as target, weights, offset or groups
-    notes: list[str]
+    target_place: str  # words that lead the user to the labels
+    roles: dict[str, int]  # the table's columns that serve as target, weights, offset and so on
+    notes: list[Note]
+    given: int  # rows, before any were left out
+    start: int = 0  # the position of the table's first row in the whole of the data
+    unlabelled: int = 0
     weights: Floats | None = None
     offset: Floats | None = None  # (outputs, rows)
-    groups: Array | None = None  # codes of rows that must stay together
-    units: Indices | None = None  # the row that each came from, if successes were set apart
-    of_proportions: bool = False  # whether those were given as shares, not counts
-    given: int = 0  # rows, before any were left out
-    unlabelled: int = 0
+    groups: Array | None = None  # equal for rows that must be held out together
+    split: Array | None = None  # TRAIN, VALIDATION or TEST
+    columns: dict[int, Column] = dataclasses.field(
+        default_factory=dict
+    )  # by input, once it is read
+    # A row of successes out of trials becomes two, which are weighted by its two counts.
+    units: Indices | None = None  # the row that each came from
+    repeats: Floats | None = None  # that row's own weight
     binomial: Floats | None = None  # (3, rows): see `successes.binomial_terms`
-    repeats: Floats | None = None  # the weight of the row that each came from
+    of_proportions: bool = False
+
+    def __len__(self) -> int:
+        return self.table.rows
+
+    @property
+    def positions(self) -> Indices:
+        """Where each row is in the whole of the data."""
+        return self.start + self.table.positions
+
+    @property
+    def all_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def training_weights(self) -> Floats:
+        """The weights, with 0 for rows that a split holds out."""
+        return self.all_weights if self.split is None else self.all_weights * (self.split == TRAIN)
+
+    def count(self, chosen: Array | None) -> int:
+        """How many of the user's rows a mask picks. None picks all."""
+        if self.units is not None:
+            return len(np.unique(self.units if chosen is None else self.units[chosen]))
+        return len(self) if chosen is None else int(np.count_nonzero(chosen))
 
     def name_of(self, role: str) -> str | None:
         return self.table.names[self.roles[role]] if role in self.roles else None
 
-    def totals(self, weights: Floats | None = None) -> Counter[Any]:
-        """The weight of each label that has any. By default the weights are the rows' own."""
-        weights = self.weights if weights is None else weights
-        sums = np.bincount(self.target.codes, weights, len(self.target.levels)).tolist()
-        return +Counter(dict(zip(self.target.levels, sums, strict=True)))
-
     def take(self, rows: Indices) -> "Rows":
-        arrays = {
-            name: getattr(self, name)
-            for name in ("weights", "offset", "groups", "units", "binomial", "repeats")
-        }
+        arrays = {name: getattr(self, name) for name in _BY_ROW}
         taken = {name: array[..., rows] for name, array in arrays.items() if array is not None}
-        return replace(self, table=self.table.take(rows), target=self.target[rows], **taken)
+        columns = {at: column[rows] for at, column in self.columns.items()}
+        table, labelled = self.table.take(rows), self.target[rows]
+        return replace(self, table=table, target=labelled, columns=columns, **taken)
+
+    def grouped_by(self, column: Column) -> "Rows":
+        return replace(self, groups=hashing.group_keys(column, self.positions))
 
 
-def gather(
-    table: Table,
-    target: Any,
-    weights: Any,
-    offset: Any,
-    only: Sequence[Any] | None,
-    group_by: Any = None,
-    na_values: Mapping[Any, Sequence[Any]] | None = None,
-    trials: Any = None,
-    proportions: bool = True,
-    partial: bool = False,
-    not_missing: Sequence[Any] | None = None,
-) -> Rows:
-    """The rows that have a label and, if `only` lists classes, one of those.
+def gather(table: Table, roles: Roles, start: int = 0, partial: bool = False) -> Rows:
+    """The rows that have a label, of the classes that are wanted.
 
     A `partial` table is one of many, so it may lack a class, or have nothing to give at all.
-    `not_missing` are labels that are spelled as a blank usually is. None leaves that to the labels.
     """
     if not table.rows:
         raise InputError(f"There are no rows in {table.place()}.")
-    roles: dict[str, int] = {}
-    notes = list(table.notes)
-    column, place = _target(table, target, roles, na_values or {}, not_missing, notes)
-    rows = Rows(table, column, place, roles, notes, given=table.rows)
-    attempts = per_row(table, trials, "trials", roles)
-    rows.weights = per_row(table, weights, "weights", roles)
-    rows.offset = per_row(table, offset, "offset", roles)
-    if group_by is not None:
-        rows.groups = group_codes(table, group_by, roles)
+    taken: dict[str, int] = {}
+    notes = [Note("data", text) for text in table.notes]
+    column, place = target.read(
+        table, roles.target, roles.blank_codes, roles.not_missing, taken, notes
+    )
+    rows = Rows(table, column, place, taken, notes, table.rows, start)
+    trials = per_row(table, roles.trials, "trials", taken)
+    rows.weights = per_row(table, roles.weights, "weights", taken)
+    rows.offset = per_row(table, roles.offset, "offset", taken)
+    if roles.group_by is not None:
+        rows = rows.grouped_by(grouping_column(table, roles.group_by, "group_by", taken))
 
     wanted = None
     if column.codes.min() < 0:
@@ -91,52 +121,62 @@ def gather(
         rows.unlabelled = int(np.count_nonzero(~wanted))
         if table.is_array:
             raise InputError(f"The target is missing (NaN or None) at row index {wanted.argmin()}.")
-        rows.notes.append(f"Left out {counted(rows.unlabelled, 'row')} with no label.")
-    if only is not None:
-        classes = levels.tidied(column, column.counts())[0] if "target" in roles else column
-        found = (
-            labels.match(only, classes.levels)
-            if partial
-            else [labels.find(label, classes.levels, "classes") for label in only]
-        )
-        wanted = np.isin(classes.codes, [code for code in found if code is not None])
+    if roles.classes is not None:
+        known = levels.tidied(column, column.counts())[0] if "target" in taken else column
+        for label in () if partial else roles.classes:
+            labels.find(label, known.levels, "classes")
+        found = labels.match(roles.classes, known.levels)
+        wanted = np.isin(known.codes, [code for code in found if code is not None])
     if wanted is not None:
         if not (wanted.any() or partial):
             raise InputError(f"The target ({place}) has no labels.")
         rows = rows.take(np.flatnonzero(wanted))
-        attempts = None if attempts is None else attempts[wanted]
-    if not rows.table.rows:
+        trials = None if trials is None else trials[wanted]
+    if not rows:
         return rows
+
     if rows.weights is not None:
-        rows.weights = _checked_weights(rows.table, rows.weights, roles.get("weights"))
+        _check_weights(rows.table, rows.weights, taken.get("weights"))
         if not (rows.weights.any() or partial):
             raise InputError("All of the weights are zero.")
     if rows.offset is not None:
-        require_finite(rows.table, rows.offset, "offset", roles.get("offset"))
-    if attempts is not None or (proportions and only is None and successes.are_proportions(column)):
-        return _set_apart(rows, attempts)
-    return rows
+        require_finite(rows.table, rows.offset, "offset", taken.get("offset"))
+    rows.of_proportions = bool(roles.proportions)
+    if roles.proportions is None and (roles.classes is None or trials is not None):
+        rows.of_proportions = successes.are_proportions(column)
+    return _by_outcome(rows, trials) if trials is not None or rows.of_proportions else rows
 
 
-def _set_apart(rows: Rows, trials: Floats | None) -> Rows:
+def unlabelled_notes(count: int) -> list[Note]:
+    return [Note("rows", f"Left out {counted(count, 'row')} with no label.")] if count else []
+
+
+def _by_outcome(rows: Rows, trials: Floats | None) -> Rows:
     """Each row becomes up to two: one weighted by its failures, and one by its successes."""
-    units, codes, counts = successes.outcomes(rows.target, trials, rows.table)
-    rows.of_proportions = successes.are_proportions(rows.target)
+    units, codes, counts = successes.outcomes(rows.target, trials, rows.of_proportions, rows.table)
     kind = "proportions" if rows.of_proportions else "numbers of successes"
-    rows.notes.append(f"Read the target as {kind}.")
+    rows.notes.append(Note("rows", f"Read the target as {kind}."))
     rows = rows.take(units)
-    weights = counts if rows.weights is None else counts * rows.weights
     if trials is not None:
-        rows.binomial = successes.binomial_terms(counts, trials[units]) * (weights / counts)
-    groups = units if rows.groups is None else rows.groups
+        rows.binomial = successes.binomial_terms(counts, trials[units]) * rows.all_weights
+    if rows.groups is None:
+        rows.groups = hashing.mixed(rows.positions.astype(np.uint64))
+    weights = counts * rows.all_weights
     return replace(
-        rows,
-        target=Coded(codes, [0, 1]),
-        weights=weights,
-        groups=groups,
-        units=units,
-        repeats=rows.weights,
+        rows, target=Coded(codes, [0, 1]), weights=weights, units=units, repeats=rows.weights
     )
+
+
+def grouping_column(table: Table, given: Any, role: str, taken: dict[str, int]) -> Column:
+    """A column's cells or an array's values, with one for each row."""
+    if isinstance(given, str):
+        taken[role] = table.find(given, role)
+        given = table.column(taken[role])
+    table.require_aligned(given, role)
+    column = memory.as_column(given, role)
+    if len(column) != table.rows:
+        raise InputError(f"There are {counted(table.rows, 'row')}, but {role} has {len(column):,}.")
+    return column
 
 
 def cluster_codes(rows: Rows, given: Any) -> Indices:
@@ -146,127 +186,10 @@ def cluster_codes(rows: Rows, given: Any) -> Indices:
     if not isinstance(given, str) and table.kept is not None:
         column = memory.as_column(given, "cluster")
         given = column[table.kept] if len(column) == rows.given else column
-    return np.unique(group_codes(table, given, {}, "cluster"), return_inverse=True)[1]
-
-
-def _target(
-    table: Table,
-    target: Any,
-    roles: dict[str, int],
-    na_values: Mapping[Any, Sequence[Any]],
-    not_missing: Sequence[Any] | None,
-    notes: list[str],
-) -> tuple[Coded, str]:
-    holder: Table | None = None  # labels that are cells of a table may be spelled as missing
-    if table.own_target is not None and (
-        target is None or (isinstance(target, str) and target == "first")
-    ):
-        column: Column = table.own_target
-        place = table.origin
-    elif target is None:
-        raise InputError(
-            f"Name the target: a column, first, last or a file of labels. {_likely_targets(table)}"
-        )
-    elif isinstance(target, int | np.integer) or (
-        isinstance(target, str) and (table.has(target) or not _is_file(target))
-    ):
-        roles["target"] = position = table.find(target, "the target")
-        column, place, holder = table.column(position), table.place(position), table
-    elif isinstance(target, str | os.PathLike):
-        column, holder = _label_file(os.fspath(target), table.rows)
-        place = holder.origin
-    else:
-        table.require_aligned(target, "the target")
-        column, place = memory.as_column(target, "the target"), "the labels given"
-    if len(column) != table.rows:
-        raise InputError(
-            f"There are {counted(table.rows, 'row')} in {table.place()}, "
-            f"but {counted(len(column), 'label')} in the target."
-        )
-    coded = labels.as_coded(column)
-    if infinite := [label for label in coded.levels if label in (np.inf, -np.inf)]:
-        row = int(np.argmax(coded.codes == coded.levels.index(infinite[0])))
-        raise InputError(f"The target is infinite at {table.place(row=row)}.")
-    if holder is None:
-        return coded, place
-    own = (
-        key
-        for key in na_values
-        if key is None or table.find(key, "na_values") == roles.get("target")
-    )
-    blanks = [value for key in own for value in na_values[key]]
-    if not_missing is None and "NA" not in blanks and levels.has_code_na(coded, holder):
-        not_missing = ["NA"]
-        notes.append("Read the label NA as a class. If it means no label, list it in na_values.")
-    coded = levels.without_blanks(coded, blanks, not_missing or ())
-    if (
-        table.is_text
-        and "target" in roles
-        and (strays := stray_rows.find(table, roles["target"], coded))
-    ):
-        notes += [
-            f"{table.place(row=row)} is a heading or a total, so it has no label."
-            for row in strays[:3]
-        ]
-        gone = set(coded.codes[strays].tolist())
-        coded = labels.merged(
-            coded, [None if at in gone else one for at, one in enumerate(coded.levels)]
-        )
-    for code, label in enumerate(coded.levels):
-        if isinstance(label, str) and cells.is_spreadsheet_error(label) and code in coded.codes:
-            row = int(np.argmax(coded.codes == code))
-            raise InputError(
-                f"{holder.place(roles.get('target'), row)}: {label!r} is a spreadsheet's error, "
-                "not a label. Correct it, or list it in na_values."
-            )
-    return (labels.typed(coded, holder.decimal) if holder.is_text else coded), place
-
-
-def group_codes(table: Table, given: Any, roles: dict[str, int], role: str = "group_by") -> Array:
-    if isinstance(given, str):
-        roles[role] = table.find(given, role)
-        given = table.column(roles[role])
-    table.require_aligned(given, role)
-    column = memory.as_column(given, role)
-    if len(column) != table.rows:
-        raise InputError(f"There are {counted(table.rows, 'row')}, but {role} has {len(column):,}.")
-    coded = levels.without_blanks(labels.as_coded(column))
+    coded = levels.without_blanks(labels.as_coded(grouping_column(table, given, "cluster", {})))
     codes = levels.tidied(coded, coded.counts())[0].codes
-    alone = len(coded.levels) + np.arange(len(codes))  # each blank is a group of its own
-    return np.where(codes >= 0, codes, alone)
-
-
-def _is_file(target: str) -> bool:
-    return target not in ("first", "last") and (
-        os.path.isfile(os.path.expanduser(target)) or "/" in target
-    )
-
-
-def _label_file(path: str, rows: int) -> tuple[Any, Table]:
-    table = as_table(File(path, header=False), Hints(verbatim=["first"]))
-    if len(table.names) != 1:
-        raise InputError(f"A file of labels has one column, but {path} has {len(table.names):,}.")
-    column = labels.as_coded(table.column(0))
-    if len(column) == rows + 1 and np.count_nonzero(column.codes == column.codes[0]) == 1:
-        table = as_table(File(path, header=True), Hints(verbatim=["first"]))  # it has a heading
-    return table.column(0), table
-
-
-def _likely_targets(table: Table) -> str:
-    width = len(table.names)
-    sample = table.take(np.arange(0, table.rows, max(1, table.rows // 2000)))
-    ends = sorted({*range(min(width, 50)), *range(max(0, width - 50), width)})
-    distinct = {at: np.count_nonzero(labels.as_coded(sample.column(at)).counts()) for at in ends}
-    likely = sorted(
-        (at for at in ends if 2 <= distinct[at] <= min(30, max(2, sample.rows / 2))),
-        key=lambda at: (
-            table.names[at].casefold() not in _LIKELY_TARGETS,
-            0 < at < width - 1,
-            distinct[at],
-        ),
-    )
-    names = [table.names[at] for at in likely[:5]]
-    return f"Likely columns: {listing(names)}." if names else f"It has {listing(table.names)}."
+    alone = len(coded.levels) + np.arange(len(codes))  # Each blank is a cluster of its own.
+    return np.unique(np.where(codes >= 0, codes, alone), return_inverse=True)[1]
 
 
 def per_row(table: Table, given: Any, role: str, roles: dict[str, int]) -> Floats | None:
@@ -310,10 +233,9 @@ def require_finite(table: Table, values: Floats, what: str, position: int | None
         raise InputError(f"{table.place(position, bad[-1])}: the {what} is {values[bad]}.")
 
 
-def _checked_weights(table: Table, weights: Floats, position: int | None) -> Floats:
+def _check_weights(table: Table, weights: Floats, position: int | None) -> None:
     require_finite(table, weights, "weight", position)
     if weights[row := int(weights.argmin())] < 0:
         raise InputError(
             f"{table.place(position, row)}: the weight is negative ({weights[row]:g})."
         )
-    return weights

@@ -15,7 +15,9 @@ def are_proportions(target: Coded) -> bool:
     )
 
 
-def outcomes(target: Coded, trials: Floats | None, table: Table) -> tuple[Indices, Indices, Floats]:
+def outcomes(
+    target: Coded, trials: Floats | None, of_proportions: bool, table: Table
+) -> tuple[Indices, Indices, Floats]:
     """Each row as its failures and its successes: the row, the class and the weight of each."""
     values = table.parsed(target)
     if None in values:
@@ -23,7 +25,7 @@ def outcomes(target: Coded, trials: Floats | None, table: Table) -> tuple[Indice
     successes = target.mapped(values, np.nan, np.float64)
     if trials is None:
         trials = np.ones(len(successes))
-    elif are_proportions(target):
+    elif of_proportions:
         successes = successes * trials
     if not (valid := (successes >= 0) & (successes <= trials) & (trials < np.inf)).all():
         row = int(valid.argmin())

@@ -41,6 +41,14 @@ class Expansion:
     def cells(self, rows: Any, terms: Any = slice(None)) -> Floats:
         return self.make(self.inputs[rows], terms)
 
+    def times(self, matrix: Floats) -> "Expansion":
+        make = self.make
+        return Expansion(
+            self.inputs,
+            lambda rows, terms: make(rows, slice(None)) @ matrix[:, terms],
+            matrix.shape[1],
+        )
+
     def held(self) -> Floats:
         """The whole matrix. It is made a few rows at a time, so that only the result is large."""
         matrix = np.empty(self.shape)

@@ -5,16 +5,14 @@ import dataclasses
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.dataset import wild_values
-from logitlab.dataset.preparation import Encoding, Prepared
-from logitlab.dataset.reading import wishes_from
-from logitlab.diagnostics import leaks, shifts
+from logitlab.diagnostics import leaks, shifts, untamed_values
 from logitlab.errors import listing, warn
 from logitlab.inference import estimates
 from logitlab.inference.inquiry import Inquiry, obstacle
 from logitlab.inference.study import Study
 from logitlab.model.evidence import Evidence
 from logitlab.model.record import Record
+from logitlab.notes import Note
 from logitlab.options.request import Request
 from logitlab.solvers import certificates
 from logitlab.terms.terms import INTERCEPT
@@ -31,7 +29,7 @@ _BEARABLE = 3e9  # and up to which one that did not converge works out why
 def examined(fitted: Fitted, request: Request) -> tuple[Record, Study | None]:
     """The record with its findings, and the means for its inference if it has any."""
     record, study = final_fit.record(fitted, request), None
-    prepared, _, _, problem, trained = fitted
+    prepared, _, problem, trained = fitted
     if not record.lam and record.link.kind != "ovr":
         study = Study(problem, trained.coefs, trained.status == "converged", trained.history[-1])
         if trained.status != "converged":
@@ -39,25 +37,19 @@ def examined(fitted: Fitted, request: Request) -> tuple[Record, Study | None]:
     evidence = _irregularity(record, study) if study else None
     aliases = _aliases(record, evidence) if evidence else []
     for message in (
-        aliases + _small_levels(record) + of_extremes(prepared, fitted.encoding, problem, request)
+        aliases
+        + _small_levels(record)
+        + untamed_values.warnings(prepared, problem.features, request)
     ):
-        record.notes.append(f"Caution: {message}")
+        record.notes.append(Note("caution", message))
         warn(message)
     record = _with_status(record, problem, evidence)
-    record.notes.extend(_suspicions(record, fitted, request))
+    record.notes.extend(Note("caution", text) for text in _cautions(record, fitted, request))
     if obstacle(record):
         return record, None
-    if study and not prepared.is_whole:  # streamed rows will be gone
-        return Inquiry(record, study, prepared.rows).for_saving(however_long=True), None
+    if study and prepared.rows.is_streamed:  # streamed rows will be gone
+        return Inquiry(record, study, prepared.rows.sample).for_saving(however_long=True), None
     return record, study
-
-
-def of_extremes(
-    prepared: Prepared, encoding: Encoding, problem: Problem, request: Request
-) -> list[str]:
-    if request.extremes == "keep" or prepared.tames(wishes_from(request)):
-        return []
-    return wild_values.cautions(prepared, encoding.encoded.numbers, problem.features)
 
 
 def _irregularity(record: Record, study: Study) -> Evidence | None:
@@ -129,17 +121,12 @@ def _small_levels(record: Record) -> list[str]:
     ]
 
 
-def _suspicions(record: Record, fitted: Fitted, request: Request) -> list[str]:
-    prepared, cautions = fitted.prepared, []
-    held_out = prepared.holds_out or fitted.choice.held_out is not None
-    if held_out or request.test is not None or prepared.rows.table.origin:
-        cautions += leaks.cautions(
-            record,
-            fitted.encoding.encoded,
-            prepared.training,
-            fitted.choice.candidate,
-            None if request.group_by is not None else prepared.rows.groups,
-        )
-    if held_out and prepared.is_whole and not request.ordered:
-        cautions += shifts.drift(prepared.task.codes, prepared.task.classes)
-    return cautions
+def _cautions(record: Record, fitted: Fitted, request: Request) -> list[str]:
+    """Reasons to doubt the scores. They are noted, but raise no warning."""
+    prepared, (_, _, kept, dropped) = fitted.prepared, fitted.prepared.by_class
+    found = shifts.selective_blanks(record.classes, dropped, kept, prepared.census.dropped)
+    if request.holds_rows_out or request.test is not None or prepared.rows.sample.table.origin:
+        found += leaks.cautions(record, fitted, request)
+    if prepared.by_run is not None and not request.ordered:
+        found += shifts.drift(prepared.by_run)
+    return found

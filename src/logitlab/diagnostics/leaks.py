@@ -1,18 +1,22 @@
 """Columns that look as if they were not known before the outcome."""
 
 import contextlib
+from dataclasses import replace
 
 import numpy as np
 
 from logitlab.arrays import Floats, Indices
-from logitlab.dataset import dependence
-from logitlab.errors import listing
-from logitlab.model.prediction import Labelled
+from logitlab.dataset import copies
+from logitlab.dataset.dataset import Dataset
+from logitlab.dataset.examples import Examples
+from logitlab.errors import InputError, listing
+from logitlab.metrics.labelled import Labelled
 from logitlab.model.record import Record
+from logitlab.options.request import Request
 from logitlab.table.schema import Encoded
-from logitlab.terms.formula import UndefinedError
-from logitlab.training.features import Candidate, features
-from logitlab.training.problem import Problem, Task
+from logitlab.training.features import features
+from logitlab.training.final_fit import Fitted
+from logitlab.training.problem import Problem
 from logitlab.training.solving import train
 
 _SAMPLE = 20_000  # margins
@@ -25,19 +29,25 @@ _MOST_OF_THE_FIT = 0.45  # of that gain, lost by a refit without the column
 _ADVICE = "Check what is known before the outcome is, and exclude what is not."
 
 
-def cautions(
-    record: Record, encoded: Encoded, task: Task, candidate: Candidate, groups: Indices | None
-) -> list[str]:
-    """Of each of the rows' `groups`, or set of copies, only one row counts as evidence."""
-    schema, random = record.schema, np.random.default_rng(task.seed)
+def cautions(record: Record, fitted: Fitted, request: Request) -> list[str]:
+    schema, examples = record.schema, fitted.prepared.examples.sample
     if len(schema.inputs.names) < 2 or record.sample.grouped:
         return []
-    rows, width = np.flatnonzero(task.weights), record.predictor.weights.shape[1] + 1
-    count = max(1_000, min(_SAMPLE // task.classes, 2_000_000 // width))
-    rows = random.choice(rows, min(count, len(rows)), replace=False)
-    sample, codes = encoded.take(rows), task.codes[rows]
-    likely, apart = _likely_inputs(record), np.zeros(len(rows), bool)
-    groups = dependence.copies(sample.numbers, codes) if groups is None else groups[rows]
+    rows, width = np.flatnonzero(examples.weights), record.predictor.weights.shape[1] + 1
+    count = max(1_000, min(_SAMPLE // len(record.classes), 2_000_000 // width))
+    examples = examples.take(
+        np.random.default_rng(request.seed).choice(rows, min(count, len(rows)), replace=False)
+    )
+    sample, codes, likely = examples.encoded, examples.codes, _likely_inputs(record)
+
+    # Of one subject's rows, or of a set of copies, only one counts as evidence.
+    groups, apart = (
+        None if request.group_by is not None else examples.rows.groups,
+        np.zeros(len(codes), bool),
+    )
+    if groups is None:
+        alone = Dataset(replace(examples.rows, groups=None), len(codes))
+        groups = (copies.grouped(alone, lambda _: sample.numbers, []) or alone).sample.groups
     apart[slice(None) if groups is None else np.unique(groups, return_index=True)[1]] = True
     names = [
         schema.inputs.names[at]
@@ -45,22 +55,17 @@ def cautions(
         if _gives_away(codes[(order := _sorted_by(sample, at))[apart[order]]])
     ]
     if len(names) > 1:
-        return [f"Caution: {listing(names, 20)} each give the target away. {_ADVICE}"]
+        return [f"{listing(names, 20)} each give the target away. {_ADVICE}"]
     if names:
-        return [
-            f"Caution: {names[0]!r} carries most of the fit, and gives the target away. {_ADVICE}"
-        ]
+        return [f"{names[0]!r} carries most of the fit, and gives the target away. {_ADVICE}"]
     if len(schema.inputs.names) < _LEAST_INPUTS:
         return []
-    offset = None if task.offset is None else task.offset[:, rows]
-    part = task._replace(codes=codes, weights=task.weights[rows], offset=offset, firth=False)
-    at = None
-    # A formula may be undefined where an input is held still.
-    with contextlib.suppress(UndefinedError):
-        at = _dominant(record, sample, part, candidate, len(rows) / np.count_nonzero(task.weights))
-    if at is None:
-        return []
-    return [f"Caution: {schema.inputs.names[at]!r} carries most of the fit. {_ADVICE}"]
+    with contextlib.suppress(
+        InputError
+    ):  # A formula may be undefined where an input is held still.
+        if (at := _dominant(record, examples, fitted)) is not None:
+            return [f"{schema.inputs.names[at]!r} carries most of the fit. {_ADVICE}"]
+    return []
 
 
 def _likely_inputs(record: Record) -> list[int]:
@@ -101,11 +106,10 @@ def _gives_away(codes: Indices) -> bool:
     return bool(by_chance >= _LEAST_CHANGES and changes < _GIVEAWAY * by_chance)
 
 
-def _dominant(
-    record: Record, sample: Encoded, task: Task, candidate: Candidate, share: float
-) -> int | None:
+def _dominant(record: Record, examples: Examples, fitted: Fitted) -> int | None:
     """The input whose work no others can take over, if that is most of the fit."""
-    totals, margins = np.bincount(task.codes, task.weights, task.classes), record.predictor.margins
+    sample, weights, task = examples.encoded, examples.weights, fitted.problem.task
+    totals, margins = np.bincount(examples.codes, weights, task.classes), record.predictor.margins
     whole = margins(sample)
     sizes = {
         at: (whole - margins(_without(sample, at))).var(axis=1).sum()
@@ -116,13 +120,18 @@ def _dominant(
         return None
 
     def loss(scores: Floats) -> float:
-        return float(task.weights @ Labelled(scores, task.codes, None).losses(task.link))
+        return float(weights @ Labelled(scores, examples.codes).losses(task.link))
 
+    own = loss(whole if examples.rows.offset is None else whole + examples.rows.offset)
     guessing = -float(totals @ np.log(totals / totals.sum()))
-    fitted = loss(whole if task.offset is None else whole + task.offset)
-    if guessing - fitted < _LEAST_GAIN * guessing:
+    if guessing - own < _LEAST_GAIN * guessing:
         return None
-    lam = record.lam * share or 0.01 * task.weights.mean()  # a small sample may separate
-    problem = Problem(features(_without(sample, at), task.weights, candidate), task, lam)
-    lost = loss(train(problem, lam).margins) - fitted
-    return at if lost >= _MOST_OF_THE_FIT * (guessing - fitted) else None
+    share = len(weights) / fitted.prepared.census.weighted
+    lam = record.lam * share or 0.01 * weights.mean()  # A small sample may separate.
+    rest = Dataset(replace(examples, encoded=_without(sample, at)), len(weights))
+    problem = Problem(features(rest, fitted.choice.candidate), task._replace(firth=False), lam)
+    return (
+        at
+        if loss(train(problem, lam).margins) - own >= _MOST_OF_THE_FIT * (guessing - own)
+        else None
+    )

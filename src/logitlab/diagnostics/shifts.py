@@ -1,33 +1,36 @@
 """Signs that the rows which are scored are unlike those which were fitted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from logitlab.arrays import Floats, Indices
+from logitlab.arrays import Floats
 from logitlab.metrics import Scores
+from logitlab.metrics.labelled import Labelled, Scorable
+from logitlab.notes import Note
+from logitlab.options.request import Request
 
-_BLOCKS = 10
 _OVERLAP = 0.05  # of the test rows
 _CLEAR = 3.0  # standard errors
 _MATERIAL = 0.05  # standard deviations of one outcome: 2.5 points at a rate of one half
 
 
-def drift(codes: Indices, classes: int) -> list[str]:
-    """Whether the classes' shares change down the rows, by far more than chance."""
-    rows = len(codes)
-    if rows < 10 * _BLOCKS:
+def drift(counts: Floats) -> list[str]:
+    """Whether the classes' shares change down the rows, by far more than chance.
+
+    `counts` holds the rows of each class, in each of some runs of rows.
+    """
+    (runs, classes), rows = counts.shape, counts.sum()
+    if rows < 10 * runs:
         return []
-    cells = np.arange(rows) * _BLOCKS // rows * classes + codes
-    counts = np.bincount(cells, minlength=_BLOCKS * classes).reshape(_BLOCKS, classes)
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / rows
     chi_square = (np.square(counts - expected) / np.maximum(expected, 1.0)).sum()
-    freedom = (_BLOCKS - 1) * (classes - 1)
+    freedom = (runs - 1) * (classes - 1)
     if chi_square < freedom + 7 * np.sqrt(2 * freedom) or chi_square - freedom < 0.005 * rows:
         return []
     return [
-        "Caution: the target drifts with row order. If the rows are in time order, scores on "
+        "the target drifts with row order. If the rows are in time order, scores on "
         "shuffled rows are too good; set ordered to score only on later rows."
     ]
 
@@ -43,7 +46,7 @@ def selective_blanks(classes: Sequence[Any], dropped: Floats, kept: Floats, rows
     if abs(gone[code] - left[code]) <= _CLEAR * error:
         return []
     return [
-        f"Caution: the rows left out for blanks differ in outcome: {gone[code]:.1%} of them are "
+        f"the rows left out for blanks differ in outcome: {gone[code]:.1%} of them are "
         f"{classes[code]!r}, against {left[code]:.1%} of the others. To keep them, set missing to "
         "'impute'."
     ]
@@ -58,7 +61,7 @@ def overlap(training: Floats, test: Floats) -> list[str]:
     copies = seen.searchsorted(new + tolerance) > seen.searchsorted(new - tolerance)
     if copies.mean() <= _OVERLAP:
         return []
-    return [f"Caution: {copies.sum():,} of the {len(new):,} test rows are copies of training rows."]
+    return [f"{copies.sum():,} of the {len(new):,} test rows are copies of training rows."]
 
 
 def rate_shift(training: Scores, held_out: Scores) -> list[str]:
@@ -73,7 +76,26 @@ def rate_shift(training: Scores, held_out: Scores) -> list[str]:
     if (observed[code] - expected[code]) ** 2 <= least:
         return []
     return [
-        f"Caution: the event rate moved on the held-out rows: {expected[code]:.1%} {source}, "
+        f"the event rate moved on the held-out rows: {expected[code]:.1%} {source}, "
         f"{observed[code]:.1%} observed, for {held_out.classes[code]!r}. They differ from the "
         "training rows in a way that the columns do not show."
     ]
+
+
+def of_held_out_rows(
+    rows: Mapping[str, Scorable], scores: Callable[[], Mapping[str, Scores]], request: Request
+) -> list[Note]:
+    """Only later rows or other data can differ from the training rows: a random split cannot."""
+    training, test, found = rows["train"], rows.get("test"), []
+    if request.test is not None and isinstance(training, Labelled) and isinstance(test, Labelled):
+        found = overlap(
+            *(one.margins[-1] - one.margins[0] * (len(one.margins) > 1) for one in (training, test))
+        )
+    if (
+        (request.ordered or request.test is not None)
+        and len(rows) > 1
+        and request.class_weight is None
+    ):
+        first, *_, last = scores().values()
+        found += rate_shift(first, last)
+    return [Note("caution", text) for text in found]

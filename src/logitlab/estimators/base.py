@@ -14,7 +14,7 @@ from logitlab.arrays import Array, Floats
 from logitlab.errors import InputError
 from logitlab.io import memory
 from logitlab.io.reading import Hints, as_table
-from logitlab.model.link import Link
+from logitlab.losses.link import Link
 from logitlab.options import checks
 from logitlab.table import labels
 

@@ -160,7 +160,9 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
         codes = labels.as_coded(memory.as_column(y, "y")).codes
         weights = np.ones(len(y)) * (1 if weights is None else weights)
         counts = np.bincount(fitted, minlength=len(y)).astype(np.float64)
-        counts[splits.rescue(counts > 0, codes, weights)] = 1e-6  # so that no class is lost
+        counts[splits.one_of_each_lacking_class(counts > 0, codes, weights)] = (
+            1e-6  # so that no class is lost
+        )
         lams, ratios = zip(*(self._penalty(C, l1_ratio) for C in self._Cs), strict=True)
         settings = self._options() | {"weights": weights * counts, "class_weight": None}
         settings["extremes"] = "keep"  # the refit warns, once

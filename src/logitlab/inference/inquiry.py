@@ -10,7 +10,9 @@ import numpy as np
 
 from logitlab import limits, threads
 from logitlab.arrays import Array, Floats
-from logitlab.dataset.rows import Rows, cluster_codes
+from logitlab.dataset.dataset import Dataset
+from logitlab.dataset.examples import Examples, Task
+from logitlab.dataset.rows import Roles, Rows, cluster_codes
 from logitlab.errors import InputError, warn
 from logitlab.inference import estimates
 from logitlab.inference.study import Study
@@ -19,7 +21,7 @@ from logitlab.model.evidence import Evidence, Test
 from logitlab.model.record import Record
 from logitlab.table import fields
 from logitlab.training.features import Candidate, features
-from logitlab.training.problem import Problem, Task
+from logitlab.training.problem import Problem
 from logitlab.training.solving import train
 
 _KEPT_AS = {"count": "counted", "sampling": "sampled"}
@@ -69,21 +71,19 @@ class Inquiry:
         if obstacle(record):
             return cls(record)
         rows = training_rows(record, data, target, weights, offset)
-        weights = np.ones(rows.table.rows) if rows.weights is None else rows.weights
-        codes, count = rows.target.codes, len(record.classes)
+        weights, codes, count = rows.all_weights, rows.target.codes, len(record.classes)
         other = InputError(
             "These are not the rows that the model was fitted to, with the same weights and offset."
         )
         if not np.bincount(codes, weights, count).all():
             raise other
         link, intercept, converged = record.link, record.has_intercept, record.status == "converged"
-        task = Task(
-            codes, count, weights, rows.offset, link, intercept, 0, weights.sum(), record.firth
-        )
+        task = Task(count, link, intercept, weights.sum(), firth=record.firth)
         with working():
             encoded = record.schema.read(rows.table, rows.roles.values())[0]
+            examples = Dataset(Examples(rows, encoded, weights, weights), len(rows))
             problem = Problem(
-                features(encoded, weights, Candidate(record.terms, record.standardize, intercept)),
+                features(examples, Candidate(record.terms, record.standardize, intercept)),
                 task,
                 0.0,
             )
@@ -136,7 +136,7 @@ class Inquiry:
         study = self.study("Clustering")
         assert self.rows is not None
         codes = cluster_codes(self.rows, given)
-        count = len(np.unique(codes[study.problem.task.weights > 0]))
+        count = len(np.unique(codes[study.problem.features.examples.sample.weights > 0]))
         if count < 2:
             raise InputError("Clustered errors need at least two clusters.")
         with working():
@@ -206,7 +206,7 @@ def training_rows(record: Record, data: Any, target: Any, weights: Any, offset: 
     """Chosen as the fit chose them: of its classes, and without the blanks that it dropped."""
     weights = record.sample.weights if weights is None else weights
     only = None if record.sample.grouped else record.classes
-    rows = prediction.rows_for(record, data, target, weights, offset, only)
+    rows = prediction.rows_for(record, data, Roles(target, weights, offset, classes=only))
     return _complete(record, rows)
 
 
@@ -221,10 +221,12 @@ def averaged_rows(record: Record, data: Any, target: Any, weights: Any, offset: 
         )
         trials = None if has_trials or not record.sample.trials else 1.0
         return _complete(
-            record, prediction.rows_for(record, table, target, weights, offset, None, trials)
+            record, prediction.rows_for(record, table, Roles(target, weights, offset, trials))
         )
     only = None if record.sample.grouped else record.classes
-    rows = prediction.rows_for(record, table, target, weights, offset, only, partial=True)
+    rows = prediction.rows_for(
+        record, table, Roles(target, weights, offset, classes=only), partial=True
+    )
     if not rows.table.rows:
         raise InputError(f"No row of {table.place()} has one of the model's classes.")
     return _complete(record, rows)

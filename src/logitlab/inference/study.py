@@ -119,9 +119,9 @@ class Study:
         objective, task = self.objective, self.problem.task
         kept = np.setdiff1d(np.arange(self._coefs.shape[1]), dropped)
         totals = objective.class_totals
-        if len(kept) == 1 and task.offset is None:
+        if len(kept) == 1 and self.problem.features.examples.sample.rows.offset is None:
             # A category with all of its levels is an intercept in all but name.
-            has_constant = task.intercept or self.problem.features.indicators is not None
+            has_constant = task.intercept or self.problem.features.sample.indicators is not None
             shares = (
                 totals / totals.sum() if has_constant else np.full(len(totals), 1 / len(totals))
             )

@@ -180,7 +180,7 @@ def marginal_effects(inquiry: Inquiry, rows: Rows, errors: Errors) -> Summary:
     record, reason = inquiry.record, errors.obstacle(inquiry)
     evidence = None if reason else inquiry.evidence
     sandwich, how = (None, reason) if reason else errors.sandwich(inquiry)
-    weights = np.ones(rows.table.rows) if rows.weights is None else rows.weights
+    weights = rows.all_weights
     used, most = np.flatnonzero(weights), max(2_000, _MOST_AVERAGED_CELLS // (record.coef.size + 1))
     over = counted(len(used), "row")
     if len(used) > most:

@@ -12,13 +12,14 @@ import urllib.parse
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from logitlab import limits, progress
 from logitlab.errors import InputError, NoRowsError, listing
 from logitlab.io import files, formats, idx
-from logitlab.io.reading import File, Hints
+from logitlab.io.reading import File, Hints, as_file
 from logitlab.table.table import Coded, Table
 
 _SNIFF = 100_000
@@ -208,3 +209,9 @@ def _end_of_rows(block: bytes) -> int:
         end, earlier = block.rfind(b"\n", 0, end - 1) + 1, end
         quotes -= block.count(b'"', end, earlier)
     return end if end > last // 2 else last
+
+
+def exceeds(data: Any, budget: float) -> bool:
+    """Whether the data is in files that need more than `budget` bytes, and so must be streamed."""
+    file = as_file(data)
+    return file is not None and memory_needed(file) > budget

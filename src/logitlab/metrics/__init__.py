@@ -1,5 +1,5 @@
 """Scores of predictions against labels."""
 
-from logitlab.metrics.scores import SCORES, Scores, score
+from logitlab.metrics.scores import SCORES, TITLES, Scores, score
 
-__all__ = ["SCORES", "Scores", "score"]
+__all__ = ["SCORES", "TITLES", "Scores", "score"]

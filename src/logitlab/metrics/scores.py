@@ -22,6 +22,11 @@ SCORES = (
     "log_loss",
     "brier",
 )
+TITLES = {name: name.replace("_", " ") for name in SCORES} | {
+    "f1": "F1",
+    "auc": "AUC",
+    "brier": "Brier score",
+}
 
 
 @dataclass(frozen=True)

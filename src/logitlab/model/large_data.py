@@ -1,8 +1,8 @@
 """Using a model on data that is read a part at a time."""
 
 import dataclasses
+import functools
 import warnings
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any
@@ -10,27 +10,24 @@ from typing import Any
 import numpy as np
 
 from logitlab import limits, threads
+from logitlab.dataset.rows import Roles, unlabelled_notes
 from logitlab.errors import FitWarning, InputError, counted, warn
 from logitlab.io import chunks, cluster
 from logitlab.io.reading import as_file, is_dask
+from logitlab.metrics.labelled import Scorable
 from logitlab.metrics.tally import Tally
 from logitlab.model import prediction
-from logitlab.model.prediction import Scorable
 from logitlab.model.record import Record
+from logitlab.notes import Note
 from logitlab.table import ranges
 from logitlab.table.table import Table
 
 _MOST_WARNINGS = 5
 
 
-def is_streamed(data: Any, memory: Any) -> bool:
-    file = as_file(data)
-    return file is not None and chunks.memory_needed(file) > limits.budget(memory)
-
-
 def tables(record: Record, data: Any, memory: Any, verbatim: Sequence[str] = ()) -> Iterator[Table]:
     """The data as one table or, if it is too large, as several."""
-    if not (file := as_file(data)) or not is_streamed(data, memory):
+    if not (file := as_file(data)) or not chunks.exceeds(file, limits.budget(memory)):
         yield prediction.table_for(record, data, verbatim)
         return
     size = limits.chunk_size(limits.budget(memory)) // max(1, len(record.classes) // 10)
@@ -56,49 +53,33 @@ def _warn_briefly(caught: list[warnings.WarningMessage], parts: int) -> None:
         warn(f"There were {counted(len(messages) - _MOST_WARNINGS, 'more warning')} like those.")
 
 
-def scored(
-    record: Record,
-    data: Any,
-    target: Any,
-    weights: Any,
-    offset: Any,
-    only: Any,
-    trials: Any,
-    memory: Any,
-) -> tuple[Scorable, list[str]]:
-    """Labelled data, ready for its scores; and notes on how it was read."""
-    if not (is_dask(data) or is_streamed(data, memory)):
-        rows = prediction.rows_for(record, data, target, weights, offset, only, trials)
-        return prediction.labelled(record, rows), rows.notes
-    labels = None if isinstance(target, str | int | None) else target
-    if any(map(np.ndim, (weights, offset, trials))) or (labels is not None and not is_dask(data)):
+def scored(record: Record, data: Any, roles: Roles, memory: Any) -> tuple[Scorable, list[Note]]:
+    """Labelled data, ready for its scores, and notes on how it was read."""
+    if not (is_dask(data) or chunks.exceeds(data, limits.budget(memory))):
+        rows = prediction.rows_for(record, data, roles)
+        return prediction.labelled(record, rows), rows.notes + unlabelled_notes(rows.unlabelled)
+    labels = None if isinstance(roles.target, str | int | None) else roles.target
+    has_arrays = any(map(np.ndim, (roles.weights, roles.offset, roles.trials)))
+    if has_arrays or (labels is not None and not is_dask(data)):
         raise InputError(
             "For data that is streamed, the target, weights and offset must be columns."
         )
     if labels is not None:
-        target = "first"
+        roles = roles._replace(target="first")  # Each partition has its own.
 
-    def of_part(table: Table, _: int = 0) -> tuple[Tally, Counter[str]]:
-        rows = prediction.rows_for(
-            record, table, target, weights, offset, only, trials, partial=True
-        )
-        return prediction.labelled(record, rows).tally(record.link), Counter(
-            unlabelled=rows.unlabelled
-        )
+    def of_part(table: Table, _: int = 0) -> tuple[Tally, int]:
+        rows = prediction.rows_for(record, table, roles, partial=True)
+        return prediction.labelled(record, rows).tally(record.link), rows.unlabelled
 
-    total: Any = None
-    verbatim = [
-        name for name in [record.target if target is None else target] if isinstance(name, str)
-    ]
+    target = record.target if roles.target is None else roles.target
+    verbatim = [target] if isinstance(target, str) else []
     if is_dask(data):
         with closing(
             cluster.DaskParts(data, labels, prediction.hints_for(record, verbatim))
         ) as parts:
-            total = parts.sum(of_part)
+            total: Any = parts.sum(of_part)
     else:
-        for table in tables(record, data, memory, verbatim):
-            total = threads.add(total, of_part(table))
+        total = functools.reduce(threads.add, map(of_part, tables(record, data, memory, verbatim)))
     if total is None or not total[0].rows:
         raise InputError("There are no labelled rows to score.")
-    unlabelled = total[1]["unlabelled"]
-    return total[0], [f"Left out {counted(unlabelled, 'row')} with no label."] * bool(unlabelled)
+    return total[0], unlabelled_notes(total[1])

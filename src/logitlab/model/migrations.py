@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
+from logitlab.dataset.preparation import Sample
 from logitlab.model import codec
 from logitlab.model.predictor import Predictor
-from logitlab.model.record import Sample
+from logitlab.notes import Note
 from logitlab.table import dates
 from logitlab.table.schema import Schema
 from logitlab.terms import assembly, expressions
@@ -30,6 +31,13 @@ def migrate(manifest: Any, read: Reader) -> None:
         _add_version_3(model)
     if "terms" not in model:
         _into_blocks(model, read)
+        model["notes"] = [_typed_note(text)._asdict() for text in model["notes"]]
+
+
+def _typed_note(text: str) -> Note:
+    """Notes were plain text, in which a prefix marked a caution."""
+    rest = text.removeprefix("Caution: ")
+    return Note("data" if rest == text else "caution", rest)
 
 
 def _add_version_2(model: Any, scores: Any, read: Reader) -> None:

@@ -1,20 +1,19 @@
 """A model's margins on new data."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitlab import threads
-from logitlab.arrays import Array, Floats, Indices
+from logitlab.arrays import Array, Floats
 from logitlab.dataset import rows
-from logitlab.dataset.rows import Rows
+from logitlab.dataset.rows import Roles, Rows
 from logitlab.errors import InputError, listing, warn
 from logitlab.io.reading import Hints, as_table
-from logitlab.metrics import Scores, ranking, score
-from logitlab.metrics.tally import Tally
-from logitlab.model.link import Link
+from logitlab.metrics.labelled import Labelled
 from logitlab.model.record import Record
+from logitlab.notes import Note
 from logitlab.table import labels
 from logitlab.table.inputs import refuse_nonfinite
 from logitlab.table.table import Coded, Table
@@ -22,46 +21,6 @@ from logitlab.terms.formula import naming_rows
 
 _DECISIVE = 20.0  # log-odds, beyond which a probability rounds to 0 or 1
 _FAR = 50.0  # standard deviations of the training rows
-
-
-class Scorable(Protocol):
-    """Rows, or a `Tally` of them."""
-
-    def scores(self, link: Link, classes: list[Any]) -> Scores: ...
-
-    def curve(self, positive: int) -> tuple[Floats, Floats, Floats]:
-        """As `ranking.curve`, for two classes."""
-
-
-class Labelled(NamedTuple):
-    """Rows that are ready to be scored."""
-
-    margins: Floats
-    codes: Indices
-    weights: Floats | None
-
-    def take(self, rows: Indices) -> "Labelled":
-        weights = None if self.weights is None else self.weights[rows]
-        return Labelled(self.margins[:, rows], self.codes[rows], weights)
-
-    def scores(self, link: Link, classes: list[Any]) -> Scores:
-        log_probabilities = link.log_probabilities(self.margins)
-        predicted = link.decide(self.margins)
-        codes = self.codes.astype(np.intp, copy=False)
-        return score(log_probabilities, predicted, codes, self.weights, classes, link.positive)
-
-    def curve(self, positive: int) -> tuple[Floats, Floats, Floats]:
-        return ranking.curve(self.margins[0], self.codes == positive, self.weights)
-
-    def tally(self, link: Link) -> Tally:
-        if link.positive is None:
-            return Tally.of_many(link.log_probabilities(self.margins), self.codes, self.weights)
-        return Tally.of_two(
-            self.margins[0], self.codes, self.weights, link.positive, link.threshold
-        )
-
-    def losses(self, link: Link) -> Floats:
-        return -link.log_probabilities(self.margins)[self.codes, np.arange(len(self.codes))]
 
 
 class KeptRows(NamedTuple):
@@ -118,41 +77,26 @@ def table_with(record: Record, data: Any, target: Any) -> Table:
     return table_for(record, data, [target] if isinstance(target, str) else [])
 
 
-def rows_for(
-    record: Record,
-    data: Any,
-    target: Any,
-    weights: Any = None,
-    offset: Any = None,
-    only: Sequence[Any] | None = None,
-    trials: Any = None,
-    partial: bool = False,
-) -> rows.Rows:
+def rows_for(record: Record, data: Any, roles: Roles, partial: bool = False) -> Rows:
     """The rows that have labels, coded as the model's classes.
 
-    They are weighted by the fit's column of weights, if they have it.
+    What `roles` leaves open is as in the fit, though its column of weights may be absent.
     """
-    table = table_with(record, data, target)
-    target = record.target if target is None else target
+    table, sample = table_with(record, data, roles.target), record.sample
+    target = record.target if roles.target is None else roles.target
     if isinstance(target, str) and target == record.target:
         target = _target_by_position(record, table)
-    offset, sample = _offset(record, offset), record.sample
-    trials = sample.trials if trials is None else trials
-    if weights is None and sample.weights and table.has(sample.weights):
-        weights = sample.weights
-    given = rows.gather(
-        table,
-        target,
-        weights,
-        offset,
-        only,
-        None,
-        None,
-        trials,
-        record.classes == [0, 1],
-        partial,
-        record.classes,
+    if roles.weights is None and sample.weights and table.has(sample.weights):
+        roles = roles._replace(weights=sample.weights)
+    trials = sample.trials if roles.trials is None else roles.trials
+    roles = roles._replace(
+        target=target,
+        offset=_offset(record, roles.offset),
+        trials=trials,
+        not_missing=record.classes,
+        proportions=None if record.classes == [0, 1] or trials is not None else False,
     )
+    given = rows.gather(table, roles, partial=partial)
     used = labels.in_order(given.target, given.target.counts() > 0)
     codes = labels.match(used.levels, record.classes)
     if None in codes:
@@ -165,16 +109,15 @@ def rows_for(
         (label, record.classes[code or 0]) for label, code in zip(used.levels, codes, strict=True)
     )
     if respelled := [f"{a!r} as {b!r}" for a, b in pairs if a != b and str(a).strip() != str(b)]:
-        given.notes.append(
-            f"Read the labels of {table.place()}: {listing(respelled, quoted=False)}."
-        )
+        text = f"Read the labels of {table.place()}: {listing(respelled, quoted=False)}."
+        given.notes.append(Note("rows", text))
     given.target = Coded(used.mapped(codes, -1, np.intp), record.classes)
     return given
 
 
 def labelled(record: Record, given: rows.Rows) -> Labelled:
     if not given.table.rows:
-        return Labelled(np.zeros((len(record.coef), 0)), given.target.codes, None)
+        return Labelled(np.zeros((len(record.coef), 0)), given.target.codes)
     margins = _finished(record, given.table, given.roles, given.offset, lambda margins: margins).T
     return Labelled(margins, given.target.codes, given.weights)
 

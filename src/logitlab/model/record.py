@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitlab.arrays import Floats, Indices
+from logitlab.dataset.preparation import Sample
+from logitlab.losses.link import Link
 from logitlab.model.evidence import Evidence
-from logitlab.model.link import Link
 from logitlab.model.predictor import Predictor
+from logitlab.notes import Note
 from logitlab.penalty import Standardize
 from logitlab.solvers import Status
 from logitlab.solvers.textbook import Method
@@ -45,20 +47,6 @@ class Trace(NamedTuple):
         return cls(lams, np.array([np.count_nonzero(one) for one in coefs]), places, effects)
 
 
-class Sample(NamedTuple):
-    """The rows of a fit."""
-
-    totals: Floats  # the weight of each class
-    rows: int | None = None  # these two are None in the oldest files
-    dropped: int | None = None
-    weights: str | None = None  # the name of their column
-    weight_kind: str | None = "count"  # None if there are weights of no stated kind
-    class_weighted: bool = False
-    grouped: bool = False  # whether the target was successes or proportions
-    trials: str | None = None  # the name of their column
-    binomial: Sequence[float] = ()  # with trials: the sums of `shares.binomial_terms`
-
-
 @dataclass(frozen=True)
 class Record:
     terms: Terms
@@ -85,7 +73,7 @@ class Record:
     metric: str  # what `trials` are scored by
     trials: list[Trial]
     trace: Trace | None  # of one fold's fits, if tuning walked a path with zeros
-    notes: list[str]  # what was decided on the way
+    notes: list[Note]  # what was decided on the way
     sample: Sample
     firth: bool
     one_outcome: Indices  # the columns of `coef` that are levels seen with only one class

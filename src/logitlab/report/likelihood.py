@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
+from logitlab.dataset.preparation import Sample
 from logitlab.model.evidence import Test
-from logitlab.model.record import Sample
 
 _LEAST_TRIALS = 5  # for each row on average, from which the deviance is about chi-squared
 _OVERDISPERSED = 0.01  # the p-value of the deviance

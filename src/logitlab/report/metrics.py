@@ -7,18 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from logitlab.metrics import SCORES, Scores
+from logitlab.metrics import SCORES, TITLES, Scores
 from logitlab.report import text
 from logitlab.report.document import Block, Document, Table
 
 _WIDEST_CONFUSION = 30
-TITLES = {name: name.replace("_", " ") for name in SCORES} | {
-    "f1": "F1",
-    "auc": "AUC",
-    "brier": "Brier score",
-}
-
-
 PARTS = {"train": "training", "validation": "validation", "test": "test", "given": "given"}
 
 

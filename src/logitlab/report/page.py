@@ -72,7 +72,7 @@ def of(model: "Model", rows: Rows | None, given: bool, title: str | None) -> str
             description.model_line(record) + ".",
             description.rows_line(record) + ".",
             _columns(record),
-            *(text.printable(note) for note in record.notes if not note.startswith("Caution")),
+            *(text.printable(note) for note in record.notes if note.topic != "caution"),
         ],
         "The fit": [description.fit_lines(record), *_fit_pictures(model, rows)],
         "Scores": [

@@ -87,12 +87,9 @@ def warnings(record: Record, parts: dict[str, Metrics], moved: list[str]) -> lis
             f"{last.accuracy:.1%} of the others. It overfits, or those rows differ. Try a larger "
             "lam or a lower degree."
         )
-    prefix = "Caution: "
-    cautions = [
-        note.removeprefix(prefix)
-        for note in dict.fromkeys([*record.notes, *moved])
-        if note.startswith(prefix)
-    ]
+    cautions = dict.fromkeys(
+        [*(note.text for note in record.notes if note.topic == "caution"), *moved]
+    )
     return found + [text.printable(note[0].upper() + note[1:]) for note in cautions]
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Indices
-from logitlab.dataset import dependence
 from logitlab.errors import InputError, counted, listing
 from logitlab.table import cells, dates, extremes, labels, levels, measurements
 from logitlab.table.table import Coded, Column, Table
@@ -24,6 +23,14 @@ _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|index|idx|key|uuid|row)|unnamed: 0|row.?(num.*|no|names?)|no\.?|#"
     r"|__\w*index\w*__)|.*[a-z]I[dD]"
 )
+_SUBJECT = (
+    "patient|subject|subj|participant|respondent|person|individual|customer|cust|client|user|"
+    "member|student|employee|household|account|animal|child|pupil|usubj"
+)
+PERSON_NAME = re.compile(
+    rf"(?i:u?u?id|pid|mrn|ssn|({_SUBJECT})[\W_]?(id|no|nr|num|number|code|key|name)?)"
+)
+_SUBJECT_ID_NAME = re.compile(r"(?i:.*[\W_]u?u?id|id[\W_].*|(full.?)?name|e.?mail)|.*[a-z]I[dD]")
 _CODE_NAME = re.compile(
     r"(?i:(.*[\W_])?(zip|zip5|zip.?code|post(al)?.?code|plz|fips)|.+(?<![\W_]of)[\W_](code|id))|.*[a-z](Code|I[dD])"
 )
@@ -184,7 +191,7 @@ def detect(
         spoiled = bool(words) and measurements.are_spoiled(
             list(itertools.compress(seen, numeric)), [one for one in words if not _is_number(one)]
         )
-        keys = bool(words) and dependence.names_an_id(table.names[position])  # such as 207 and 207a
+        keys = bool(words) and names_an_id(table.names[position])  # such as 207 and 207a
         if (numbers >= 0.95 * filled or spoiled) and not (padded or keys):
             known = np.array([value for value in values if value is not None]).repeat(
                 counts[[value is not None for value in values]].clip(0, 2)
@@ -207,6 +214,10 @@ def detect(
     if (unit := measurements.common_unit(seen)) is not None:
         return field._replace(unit=unit)
     return field._replace(kind="category")
+
+
+def names_an_id(name: str) -> bool:
+    return bool(PERSON_NAME.fullmatch(name) or _SUBJECT_ID_NAME.fullmatch(name))
 
 
 def _holds_codes(table: Table, position: int, values: Array) -> bool:

@@ -39,6 +39,10 @@ class Inputs(NamedTuple):
         )
 
 
+class NotFiniteError(Exception):
+    """Some numbers are NaN or infinite. Whoever knows their table calls `refuse_nonfinite`."""
+
+
 def refuse_nonfinite(table: Table, positions: Sequence[int], values: Any) -> None:
     """Name the first NaN or infinity in `values`, the table's columns at `positions`, if any."""
     for rows in slices(values.shape[0], 10_000):

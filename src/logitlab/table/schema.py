@@ -47,25 +47,12 @@ class Encoded:
         codes = {at: column[rows] for at, column in self.codes.items()}
         return Encoded(self.schema, self.numbers[rows], codes)
 
-    def refilled(self, weights: Floats) -> "Encoded":
-        """With the gaps filled from the rows that have weight, as for one fold."""
-        if not self.gaps:
-            return self
-        numbers = self.numbers.copy()
-        for column, blank in self.gaps.items():
-            numbers[blank, column] = mean_of_known(numbers[:, column], blank, weights)
+    def refilled(self, fills: Mapping[int, float]) -> "Encoded":
+        """With the gaps of some columns filled by other values."""
+        numbers = np.array(self.numbers, np.float64)
+        for column in fills.keys() & self.gaps.keys():
+            numbers[self.gaps[column], column] = fills[column]
         return replace(self, numbers=numbers)
-
-
-def mean_of_known(values: Array, blank: Array | None, weights: Floats) -> float:
-    if blank is not None:
-        values, weights = values[~blank], weights[~blank]
-    total = weights.sum()
-    if not total:
-        return 0.0
-    # Measured from one of its values, a constant column's mean is exact.
-    origin = float(values[weights.argmax()])
-    return origin + float(weights @ np.subtract(values, origin, dtype=np.float64) / total)
 
 
 @dataclass(frozen=True)
@@ -122,12 +109,15 @@ class Schema:
         columns = [
             fields.read(field, table, at) for field, at in zip(self.fields, positions, strict=True)
         ]
-        blank_counts, cautions = [], list[str]()
-        for field, column, position in zip(self.fields, columns, positions, strict=True):
+        blank_counts, with_blanks, cautions = [], set(), list[str]()
+        for at, (field, column, position) in enumerate(
+            zip(self.fields, columns, positions, strict=True)
+        ):
             if not isinstance(column, Coded):
                 cautions += ranges.check(field, column, table, position, self.checks_units)
             if (blank := fields.blanks(column)) is None:
                 continue
+            with_blanks.add(at)
             unheard_of = not (field.had_blanks or field.dropped_blanks)
             if self.strict or (table.is_array and unheard_of):
                 fields.refuse_blank(table, position, blank)
@@ -144,26 +134,37 @@ class Schema:
         del cautions[_MOST_CAUTIONS:]
         if blank_counts:
             cautions.append(f"Blank cells were filled in: {listing(blank_counts, quoted=False)}.")
-        return self.encode(columns, table.rows, cautions), positions, cautions
+        return self.encode(columns, table.rows, with_blanks, cautions), positions, cautions
 
     def encode(
-        self, columns: list[Column], rows: int, cautions: list[str], least_named: int = 1
+        self,
+        columns: list[Column],
+        rows: int,
+        with_blanks: set[int],
+        cautions: list[str] | None = None,
     ) -> Encoded:
-        """`columns` are as `fields.read` gives them. A new level is named if it has enough rows."""
+        """`columns` are as `fields.read` gives them. Only the inputs `with_blanks` have any."""
         assert self.fields is not None
         numbers: list[Array] = []
         codes, gaps = {}, {}
         for at, (field, column) in enumerate(zip(self.fields, columns, strict=True)):
             of_blank = len(field.levels) if field.had_blanks else -1
             if isinstance(column, Coded):
-                name = self.inputs.names[at]
-                found = self._known_levels(name, field, column, cautions, least_named)
+                texts = [levels.as_text(level) for level in column.levels]
+                found = labels.match(texts, field.levels, loosely=self.merge_levels)
+                if cautions is not None and None in found:
+                    counts = column.counts() * [one is None for one in found]
+                    cautions += filter(
+                        None,
+                        [unseen_levels(self.inputs.names[at], texts, counts, 1, field.reference)],
+                    )
                 codes[at] = column.mapped(
                     [-1 if one is None else one for one in found], of_blank, np.int32
                 )
                 continue
             values, which_code = fields.tamed(field, column) if field.is_tamed else (column, None)
-            if (blank := fields.blanks(values)) is not None:
+            blank = fields.blanks(values) if at in with_blanks or field.codes else None
+            if blank is not None:
                 gaps[len(numbers)] = blank
                 values = np.where(blank, np.float64(field.fill), values)
             numbers.append(values)
@@ -175,20 +176,16 @@ class Schema:
                     np.copyto(codes[at], which_code, where=which_code >= 0)
         return Encoded(self, side_by_side(numbers, rows), codes, gaps)
 
-    def _known_levels(
-        self, name: str, field: Field, column: Coded, cautions: list[str], least_named: int
-    ) -> list[int | None]:
-        texts = [levels.as_text(level) for level in column.levels]
-        found = labels.match(texts, field.levels, loosely=self.merge_levels)
-        if None in found:
-            counts = column.counts()
-            new = [at for at, code in enumerate(found) if code is None and counts[at]]
-            if new:
-                rule = "the reference level" if field.reference else "an average level"
-                named = [repr(texts[at])[:60] for at in new if counts[at] >= least_named]
-                shown = fields.pooling_rare(named, len(new))
-                cautions.append(
-                    f"{name!r} has levels not seen in training, which count as {rule}: "
-                    f"{shown} ({counted(counts[new].sum(), 'row')})."
-                )
-        return found
+
+def unseen_levels(
+    name: str, texts: list[str], counts: Array, least_named: int, reference: bool
+) -> str:
+    """A sentence on the levels that have `counts`, if any do. Those with few rows are not named."""
+    if not len(new := np.flatnonzero(counts)):
+        return ""
+    rule = "the reference level" if reference else "an average level"
+    named = [repr(texts[at])[:60] for at in new if counts[at] >= least_named]
+    return (
+        f"{name!r} has levels not seen in training, which count as {rule}: "
+        f"{fields.pooling_rare(named, len(new))} ({counted(int(counts.sum()), 'row')})."
+    )

@@ -9,7 +9,7 @@ from logitlab.design import Design, matrix_design
 from logitlab.design.joined import JoinedDesign
 from logitlab.design.sparse import sparse_design
 from logitlab.penalty import Norms, Penalty
-from logitlab.training.features import Features, Shrinkage
+from logitlab.training.features import Features, Shrinkage, Values
 
 
 class Conditioning(NamedTuple):
@@ -60,18 +60,17 @@ def condition(features: Features, lam_per_weight: float, intercept: bool) -> Con
     ratio, _, weights = features.shrinkage
     ridge = lam_per_weight * (1 - ratio) * (1.0 if weights is None else weights)
     scale = 1.0 / np.where(useful, np.hypot(size, 3 * ridge**0.5 * features.units), np.inf)
-    scale[features.values.shape[1] :] = 1.0  # indicators stay as codes
+    scale[features.numeric_width :] = 1.0  # indicators stay as codes
     return Conditioning(centre, scale, features.units * scale, useful, intercept)
 
 
-def design(features: Features, conditioning: Conditioning) -> Design:
-    count = features.values.shape[1]
+def design(values: Values, conditioning: Conditioning, exclusive: slice) -> Design:
+    """`exclusive` is the widest run of indicators of which no row has two."""
+    count = values.numeric.shape[1]
     centre, scale = conditioning.centre[:count], conditioning.scale[:count]
-    if features.indicators is None:
-        return matrix_design(features.values, centre, scale, conditioning.intercept)
-    widest = max(features.categories, key=lambda span: span.stop - span.start)
-    largest = slice(widest.start - count, widest.stop - count)
-    indicators = sparse_design(features.indicators, conditioning.intercept, largest)
+    if values.indicators is None:
+        return matrix_design(values.numeric, centre, scale, conditioning.intercept)
+    indicators = sparse_design(values.indicators, conditioning.intercept, exclusive)
     if not count:
         return indicators
-    return JoinedDesign(matrix_design(features.values, centre, scale, False), indicators)
+    return JoinedDesign(matrix_design(values.numeric, centre, scale, False), indicators)

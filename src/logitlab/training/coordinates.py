@@ -18,7 +18,7 @@ class Coordinates:
         self.objectives = [objective for objective, _ in problem.objectives(lam)]
         self._origin = np.zeros(len(features.units))
         if centred and problem.task.intercept:
-            count = features.values.shape[1]
+            count = features.numeric_width
             self._origin[:count] = features.statistics.mean[:count]
 
     def point(self, plain: Slopes) -> Floats:

@@ -34,7 +34,7 @@ class Prior(NamedTuple):
     def of(cls, features: Features, l1_ratio: float, row_weight: float) -> "Prior":
         """The scale is per standard deviation of a number, and per level of a category."""
         sizes = features.statistics.deviation / features.units
-        sizes[features.values.shape[1] :] = 1.0
+        sizes[features.numeric_width :] = 1.0
         sizes = sizes[sizes > 0] if sizes.any() else np.ones(1)
         small = float(np.quantile(sizes, 0.1, method="lower"))
         if l1_ratio:  # a Laplace prior's scale is 1 / lam, and a Gaussian's 1 / sqrt(lam)

@@ -1,30 +1,33 @@
-"""A candidate's terms over some rows: their values, their statistics and their scale in the penalty.
+"""A candidate's terms over a dataset: their values, their statistics and their scale in the penalty.
 
 Arrays here are in the stored order: the numeric terms, and then the indicators.
 """
 
+import itertools
 import math
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Floats, Indices
+from logitlab.dataset.dataset import Dataset
+from logitlab.dataset.examples import Examples
+from logitlab.design import shared
 from logitlab.design.expanded import Expansion
-from logitlab.design.sparse import Compressed, by_first_use, origins
+from logitlab.design.sparse import Compressed, by_first_use, origins, sparse_design
 from logitlab.penalty import Standardize
 from logitlab.table.schema import Encoded
-from logitlab.terms.block import Rotation
+from logitlab.terms.block import Block, Rotation
+from logitlab.terms.formula import naming_rows
 from logitlab.terms.terms import Terms, coded_values, numeric_values
-from logitlab.training.statistics import (
-    NotFiniteError,
-    Statistics,
-    column_statistics,
-    indicator_statistics,
-    largest_magnitude,
-)
+from logitlab.training import statistics
+from logitlab.training.statistics import Statistics
 
-QUADRATIC_CELLS, HELD_CELLS = 20_000_000, 250_000_000  # the most that are expanded and held
+# The most cells that are multiplied out and held: where a quadratic form would serve, of other
+# terms in memory, and of one streamed part.
+QUADRATIC_CELLS, HELD_CELLS, _STREAMED_CELLS = 20_000_000, 250_000_000, 4_000_000
 
 
 class Shrinkage(NamedTuple):
@@ -45,30 +48,142 @@ class Candidate(NamedTuple):
     may_rotate: bool = True  # false where the raw terms themselves matter
 
 
-class Features(NamedTuple):
-    terms: Terms
-    values: Any  # the numeric terms, dense, CSR or an `Expansion`
+class Values(NamedTuple):
+    numeric: Any  # dense, CSR or an `Expansion`
     indicators: Compressed | None
-    statistics: Statistics
-    units: Floats  # the penalty sees each coefficient times this
-    spread: Floats  # the standard deviation of each term, in the user's order
-    shrinkage: Shrinkage
-    rotation: Rotation | None
+
+
+class Evaluator(NamedTuple):
+    """Gives the terms' values for any rows of a dataset, in the form that is cheapest for it."""
+
+    blocks: list[Block]
+    total: int  # the dataset's rows
+    most_held: int
+    rotation: Rotation | None = None
+
+    def __call__(self, encoded: Encoded) -> Values:
+        return Values(self.numeric(encoded), self.indicators(encoded))
+
+    def numeric(self, encoded: Encoded) -> Any:
+        if self.rotation:
+            values = self.rotation.basis.values(encoded).times(self.rotation.mixing)
+        elif not isinstance(values := numeric_values(self.blocks, encoded), Expansion):
+            return values
+        if values.pairs is not None and self.total * values.width > QUADRATIC_CELLS:
+            return values
+        cells = math.prod(values.shape)
+        is_held = cells <= self.most_held and limits.fits_in_memory(16.0 * cells)
+        return values.held() if is_held else replace(values, pairs=None)
+
+    def indicators(self, encoded: Encoded) -> Compressed | None:
+        if not (coded := list(coded_values(self.blocks, encoded))):
+            return None
+        stacked = np.empty((len(encoded), len(coded)), np.int32)
+        for at, (span, codes) in enumerate(coded):
+            stacked[:, at] = np.where(codes < 0, -1, codes + span.start)
+        return Compressed.of_codes(stacked, coded[-1][0].stop)
+
+
+class Sums(NamedTuple):
+    """What one pass adds up. Weights are divided by the sample's, which keeps them in range."""
+
+    moments: Floats  # (3, 1 or 2, numeric terms): by weight and, if streamed, by row
+    levels: Floats  # the weight of each indicator
+    classes: Array  # and of each class
+    offset: Any  # the weighted sum
+    magnitudes: list[float]  # the largest in each part, if it is wanted
+    rows: int
+
+
+@dataclass
+class Features:
+    terms: Terms
+    examples: Dataset[Examples]
+    evaluator: Evaluator
+    sample: Values
     renumbered: Array | None  # where `by_first_use` moved the columns of a sparse matrix
 
+    def measure(self, candidate: Candidate) -> None:
+        """One pass over the rows, which sets all of the other attributes."""
+        evaluate, weights = self.evaluator, self.examples.sample.weights
+        streamed, shares_magnitude = self.examples.is_streamed, candidate.standardize == "shared"
+        middles, unit = statistics.quartiles(self.sample.numeric, weights), weights.sum() or 1.0
+        is_lazy = any(block.is_lazy for block in self.terms.blocks)
+
+        def with_values(examples: Examples) -> tuple[Examples, Values]:
+            with naming_rows(examples.rows.table):
+                return examples, evaluate(examples.encoded)
+
+        def sums_of(part: tuple[Examples, Values]) -> Sums:
+            examples, (numeric, indicators) = part
+            rows, shares, levels = examples.rows, examples.weights / unit, np.zeros(0)
+            if indicators is not None:
+                levels = shared.moments(sparse_design(indicators, False), shares[None], 1)[
+                    0, 0, :-1
+                ]
+            unexpanded = examples.encoded.numbers if is_lazy else numeric
+            return Sums(
+                statistics.moments(
+                    numeric,
+                    np.stack([shares, shares > 0]) if streamed else shares[None],
+                    middles[1],
+                ),
+                levels,
+                np.bincount(examples.codes, examples.weights, len(rows.target.levels)),
+                0.0 if rows.offset is None else rows.offset @ shares,
+                [statistics.largest_magnitude(unexpanded, shares) if shares_magnitude else 1.0],
+                len(rows),
+            )
+
+        data = self.examples.map(with_values, (self.examples.sample, self.sample))
+        sums: Sums = data.sum(sums_of)
+        whole = sums.classes.sum() / unit
+        weighted = data.map(lambda part: (part[1].numeric, part[0].weights))
+        found = numbers = statistics.of_numbers(middles, sums.moments[:, 0] / whole, weighted)
+        if len(sums.levels):
+            both = zip(numbers, statistics.of_indicators(sums.levels / whole), strict=True)
+            found = Statistics(*map(np.concatenate, both))
+        self.statistics, self.rows = found, sums.rows
+        self.class_totals, self.mean_offset = sums.classes, sums.offset / whole
+        self.magnitude = max(sums.magnitudes) or 1.0
+        # No value is farther from its typical one than the fourth root of the sum of fourth powers.
+        fourth = sums.moments[2, -1]
+        is_sound = (fourth > 1e-240) | (numbers.deviation == 0)
+        self.extent = np.where(is_sound, fourth**0.25, np.inf) if streamed else None
+
+    def set_penalty(self, candidate: Candidate) -> None:
+        """The penalty sees each coefficient times its entry in `units`."""
+        count, deviation = self.sample.numeric.shape[1], self.statistics.deviation
+        self.spread, self.units = self.in_users_order(deviation), np.ones(len(deviation))
+        if candidate.standardize is True:
+            self.units[:count] = np.where(deviation > 0, deviation, 1.0)[:count]
+        elif candidate.standardize == "shared":
+            self.units = self.magnitude ** self.in_stored_order(self.terms.degrees)
+        ratio, groups, weights = candidate.shrinkage
+        by_term = (one if one is None else self.in_stored_order(one) for one in (groups, weights))
+        self.shrinkage = Shrinkage(ratio, *by_term)
+
     @property
-    def places(self) -> Array | None:
+    def rotation(self) -> Rotation | None:
+        return self.evaluator.rotation
+
+    @property
+    def numeric_width(self) -> int:
+        return int(self.sample.numeric.shape[1])
+
+    @property
+    def _places(self) -> Array | None:
         return self.terms.places if self.renumbered is None else self.renumbered
 
     def in_users_order(self, stored: Array) -> Array:
-        return stored if self.places is None else stored.take(self.places, axis=-1)
+        return stored if self._places is None else stored.take(self._places, axis=-1)
 
     def in_stored_order(self, users: Array) -> Array:
-        return users if self.places is None else users.take(origins(self.places), axis=-1)
+        return users if self._places is None else users.take(origins(self._places), axis=-1)
 
     def columns_of(self, terms: Indices) -> Indices | None:
         """The columns of these of the user's terms. None if a rotation has mixed them with others."""
-        columns = terms if self.places is None else np.sort(self.places[terms])
+        columns = terms if self._places is None else np.sort(self._places[terms])
         if self.rotation is None:
             return columns
         rotated, raw = self.rotation.to_raw.shape
@@ -78,104 +193,41 @@ class Features(NamedTuple):
     def categories(self) -> list[slice]:
         """The columns of each coded block."""
         widths = [block.width for block in self.terms.blocks if block.is_coded]
-        ends = self.values.shape[1] + np.cumsum(widths)
-        return [slice(end - width, end) for end, width in zip(ends.tolist(), widths, strict=True)]
-
-
-def indicators_of(terms: Terms, encoded: Encoded) -> Compressed | None:
-    if not (coded := list(coded_values(terms.blocks, encoded))):
-        return None
-    stacked = np.empty((len(encoded), len(coded)), np.int32)
-    for at, (span, codes) in enumerate(coded):
-        stacked[:, at] = np.where(codes < 0, -1, codes + span.start)
-    return Compressed.of_codes(stacked, coded[-1][0].stop)
+        ends = itertools.accumulate(widths, initial=self.numeric_width)
+        return list(itertools.starmap(slice, itertools.pairwise(ends)))
 
 
 def features(
-    encoded: Encoded, weights: Floats, candidate: Candidate, like: Features | None = None
+    examples: Dataset[Examples], candidate: Candidate, like: Features | None = None
 ) -> Features:
-    terms = candidate.terms
-    like = like if like and like.terms is terms else None
-    lazy = numeric_values(terms.blocks, encoded)
-    if like and not like.rotation and not encoded.gaps:
-        values, renumbered = like.values, like.renumbered
+    """`like` is of another fold of the same rows, and lends the values that are the same."""
+    terms, sample = candidate.terms, examples.sample
+    total, most_held = (
+        (examples.total, _STREAMED_CELLS)
+        if examples.is_streamed
+        else (len(sample.rows), HELD_CELLS)
+    )
+    evaluator, like = (
+        Evaluator(terms.blocks, total, most_held),
+        like if like and like.terms is terms else None,
+    )
+    if like and not like.rotation and like.examples.sample.encoded is sample.encoded:
+        numeric, renumbered = like.sample.numeric, like.renumbered
     else:
-        values, renumbered = by_first_use(_by_cost(lazy))
-    indicators = like.indicators if like else indicators_of(terms, encoded)
-    statistics = _statistics(values, indicators, weights)
-    shared = candidate.standardize == "shared"
-    magnitude = largest_magnitude(getattr(lazy, "inputs", lazy), weights) if shared else 1.0
-    nothing = statistics.deviation
-    found = Features(
-        terms, values, indicators, statistics, nothing, nothing, Shrinkage(), None, renumbered
-    )
-    found = restated(found, candidate, statistics, magnitude)
-    count, (first, *_) = values.shape[1], [*terms.blocks, None]
-    varies = (statistics.deviation[:count] > 0) | (not candidate.intercept)
-    if not (candidate.may_rotate and first and first.width == count):
-        return found
-    if not (rotation := first.rotation(found.units[:count], varies, candidate.intercept)):
-        return found
-    basis = rotation.basis.values(encoded)
-    values = _by_cost(
-        Expansion(
-            basis.inputs,
-            lambda part, terms: basis.make(part, slice(None)) @ rotation.mixing[:, terms],
-            len(rotation.units),
-        )
-    )
-    units = np.append(rotation.units, found.units[count:])
-    return found._replace(
-        values=values,
-        statistics=_statistics(values, indicators, weights),
-        units=units,
-        rotation=rotation,
-    )
+        with naming_rows(sample.rows.table):
+            numeric, renumbered = by_first_use(evaluator.numeric(sample.encoded))
+    indicators = like.sample.indicators if like else evaluator.indicators(sample.encoded)
+    found = Features(terms, examples, evaluator, Values(numeric, indicators), renumbered)
+    found.measure(candidate)
+    found.set_penalty(candidate)
 
-
-def _statistics(values: Any, indicators: Compressed | None, weights: Floats) -> Statistics:
-    statistics = column_statistics(values, weights)
-    if not np.isfinite(statistics.deviation).all():
-        raise NotFiniteError
-    if indicators is None:
-        return statistics
-    return Statistics(
-        *map(
-            np.concatenate, zip(statistics, indicator_statistics(indicators, weights), strict=True)
-        )
-    )
-
-
-def terms_of(pattern: Features, encoded: Encoded) -> Features:
-    values = numeric_values(pattern.terms.blocks, encoded)
-    if isinstance(values, Expansion):
-        if pattern.statistics.typical[: values.width].any():
-            values = Expansion(values.inputs, values.make, values.width)
-        values = values if values.form or math.prod(values.shape) > 4_000_000 else values.held()
-    return pattern._replace(values=values, indicators=indicators_of(pattern.terms, encoded))
-
-
-def restated(
-    found: Features, candidate: Candidate, statistics: Statistics, magnitude: float
-) -> Features:
-    count, (ratio, groups, weights) = found.values.shape[1], candidate.shrinkage
-    units = np.ones(len(statistics.deviation))
-    if candidate.standardize is True:
-        units[:count] = np.where(statistics.deviation > 0, statistics.deviation, 1.0)[:count]
-    elif candidate.standardize == "shared":
-        units = magnitude ** found.in_stored_order(found.terms.degrees)
-    by_term = (one if one is None else found.in_stored_order(one) for one in (groups, weights))
-    return found._replace(
-        statistics=statistics,
-        units=units,
-        spread=found.in_users_order(statistics.deviation),
-        shrinkage=Shrinkage(ratio, *by_term),
-    )
-
-
-def _by_cost(values: Any) -> Any:
-    if not isinstance(values, Expansion):
-        return values
-    cells = math.prod(values.shape)
-    most = HELD_CELLS if values.pairs is None else QUADRATIC_CELLS
-    return values if cells > most or not limits.fits_in_memory(16.0 * cells) else values.held()
+    count = found.numeric_width
+    if candidate.may_rotate and terms.blocks and terms.blocks[0].width == count:
+        varies = (found.statistics.deviation[:count] > 0) | (not candidate.intercept)
+        if rotation := terms.blocks[0].rotation(found.units[:count], varies, candidate.intercept):
+            del numeric, found.sample  # The raw terms make room for the rotated ones.
+            found.evaluator = evaluator._replace(rotation=rotation)
+            found.sample = Values(found.evaluator.numeric(sample.encoded), indicators)
+            found.measure(candidate)
+            found.units = np.append(rotation.units, found.units[count:])
+    return found

@@ -1,75 +1,73 @@
 """The fit of the chosen candidate to all of the training rows, and its record."""
 
-from dataclasses import replace
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from logitlab.dataset.preparation import Encoding, Prepared
-from logitlab.dataset.reading import wishes_from
+from logitlab.arrays import Array, Indices
+from logitlab.dataset.examples import Examples
+from logitlab.dataset.preparation import Prepared
 from logitlab.model.record import Record
 from logitlab.options.request import Request
-from logitlab.training import callbacks, solving
-from logitlab.training.features import Shrinkage
+from logitlab.terms.terms import coded_values
+from logitlab.training import callbacks, candidates, solving
+from logitlab.training.features import Shrinkage, features
 from logitlab.training.problem import Problem
 from logitlab.training.search import Choice
 from logitlab.training.solving import Trained
 
+_FIRST_ROWS = 10_000
+
 
 class Fitted(NamedTuple):
     prepared: Prepared
-    encoding: Encoding
     choice: Choice
     problem: Problem
     trained: Trained
 
 
-def train(prepared: Prepared, encoding: Encoding, choice: Choice, request: Request) -> Fitted:
-    if choice.lam == 0 and not request.unpenalised:  # it was chosen, so it has no references yet
-        encoding = prepared.encode(wishes_from(request), with_references=True)
-        numeric = [one for one in choice.candidate.terms.blocks[:1] if one.is_lazy]
-        plain = choice.candidate._replace(
-            shrinkage=Shrinkage(),
-            terms=replace(
-                encoding.terms, blocks=[*numeric, *encoding.terms.blocks[len(numeric) :]]
-            ),
-        )
-        choice = choice._replace(candidate=plain)
-    problem, optimiser = prepared.problem(encoding, choice.candidate, choice.lam), request
-    start = callbacks.start(optimiser.start, problem)
-    on_step = callbacks.listener(optimiser.callback, problem)
-    if optimiser.method == "auto":
+def train(prepared: Prepared, choice: Choice, request: Request) -> Fitted:
+    candidate, lam = choice.candidate, choice.lam
+    if lam == 0 and not request.unpenalised:  # It was chosen, so its terms have no references yet.
+        with_references = candidates.terms_by_degree(prepared, request, references=True)
+        terms = next(one for one in with_references if one.degree == candidate.terms.degree)
+        candidate = candidate._replace(terms=terms, shrinkage=Shrinkage())
+    problem = Problem(features(prepared.examples, candidate), prepared.task, lam)
+    start, on_step = (
+        callbacks.start(request.start, problem),
+        callbacks.listener(request.callback, problem),
+    )
+    if request.method == "auto":
         near = None if problem.features.rotation else start or choice.near
-        trained = solving.train(problem, choice.lam, near, on_step)
+        trained = solving.train(problem, lam, near, on_step)
     else:
-        centred, how = (
-            choice.candidate.standardize is True,
-            (request.method, request.rate or 0.1, request.steps or 1_000),
+        trained = solving.train_by_textbook(
+            problem, lam, candidate.standardize is True, start, on_step, request
         )
-        trained = solving.train_by_textbook(problem, choice.lam, centred, start, on_step, *how)
-    return Fitted(prepared, encoding, choice, problem, trained)
+    return Fitted(prepared, choice._replace(candidate=candidate), problem, trained)
 
 
 def record(fitted: Fitted, request: Request) -> Record:
-    """It has no findings yet."""
-    prepared, encoding, choice, problem, trained = fitted
-    rows, task, terms = prepared.rows, problem.task, problem.features
+    """Build the record of the final fit. Diagnostics are added later."""
+    prepared, choice, problem, trained = fitted
+    rows, task, columns = prepared.rows.sample, problem.task, problem.features
     coef, intercept = problem.reported(trained.coefs)
-    ratio, groups, weights = choice.candidate.shrinkage
+    (ratio, groups, weights), in_use, reach = choice.candidate.shrinkage, coef.any(axis=0), None
+    if prepared.schema.fields is None and columns.terms.are_the_inputs:
+        reach = columns.in_users_order(columns.statistics.reach) * in_use
+    offset = request.offset if isinstance(request.offset, str) else rows.offset is not None
     return Record(
-        terms=terms.terms,
+        terms=columns.terms,
         target=rows.name_of("target"),
-        offset=rows.name_of("offset")
-        or (request.offset if isinstance(request.offset, str) else rows.offset is not None),
+        offset=rows.name_of("offset") or offset,
         classes=rows.target.levels,
         link=task.link,
         predictor=problem.predictor(trained.coefs),
         coef=coef,
         intercept=intercept,
-        spread=terms.spread * coef.any(axis=0),
-        reach=terms.in_users_order(terms.statistics.reach) * coef.any(axis=0)
-        if not encoding.schema.fields and terms.terms.are_the_inputs
-        else None,
+        spread=columns.spread * in_use,
+        reach=reach,
         has_intercept=task.intercept,
         lam=choice.lam,
         l1_ratio=ratio,
@@ -81,14 +79,43 @@ def record(fitted: Fitted, request: Request) -> Record:
         gap=trained.gap,
         history=trained.history,
         passes=trained.passes + 1,
-        metric=choice.metric,
+        metric=request.metric,
         trials=list(choice.trials),
         trace=choice.trace,
-        notes=[*rows.notes, *encoding.notes, *choice.notes],
+        notes=prepared.notes,
         sample=prepared.sample,
         firth=task.firth,
-        one_outcome=problem.one_outcome_levels(encoding.encoded),
+        one_outcome=_one_outcome_levels(problem),
         separating=[],
         separated_classes=[],
         evidence=None,
     )
+
+
+def _one_outcome_levels(problem: Problem) -> Indices:
+    """The terms that are levels seen with only one class."""
+    columns, classes = problem.features, problem.task.classes
+    if columns.sample.indicators is None:
+        return np.zeros(0, np.intp)
+    blocks, sample, count = (
+        columns.terms.blocks,
+        columns.examples.sample,
+        columns.sample.indicators.width,
+    )
+
+    def classes_seen(wanted: Array, examples: Examples, every: int = 1) -> Array:
+        seen, labels = np.zeros((count, classes), bool), examples.codes[::every]
+        for span, codes in coded_values(blocks, examples.encoded.take(slice(None, None, every))):
+            if wanted[span].any():
+                rows = np.flatnonzero(
+                    np.append(wanted[span], False)[codes] & (examples.weights[::every] > 0)
+                )
+                seen[span.start + codes[rows], labels[rows]] = True
+        return seen
+
+    # A few rows settle most levels, so all rows are searched only for the others.
+    seen = classes_seen(np.ones(count, bool), sample, 1 + len(sample.rows) // _FIRST_ROWS)
+    if (is_open := seen.sum(axis=1) < 2).any():
+        seen |= columns.examples.sum(functools.partial(classes_seen, is_open))
+    is_single = np.append(np.zeros(len(columns.terms) - count, bool), seen.sum(axis=1) == 1)
+    return np.flatnonzero(columns.in_users_order(is_single))

@@ -1,47 +1,79 @@
 """Rows whose wild cell, even once it is capped, contradicts all of the other rows."""
 
-import dataclasses
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from logitlab.dataset.preparation import Encoding, Prepared
+from logitlab.arrays import Array
+from logitlab.dataset.examples import Examples
+from logitlab.dataset.preparation import Prepared
 from logitlab.errors import counted
-from logitlab.model.prediction import Labelled
+from logitlab.metrics.labelled import Labelled
+from logitlab.notes import Note
 from logitlab.table import fields
 from logitlab.training.features import Candidate, Shrinkage, features
 from logitlab.training.problem import Problem
 from logitlab.training.solving import train
 
-_WEAK_RIDGE = 0.1  # on standardised terms: it keeps the fit finite, and lets it be confident
+_WEAK_RIDGE = 0.1  # On standardised terms it keeps the fit finite, and lets it be confident.
 
 
-def silenced(prepared: Prepared, encoding: Encoding, candidate: Candidate) -> Prepared:
-    """With no weight on those rows, since their true value cannot have been the cap.
+def without_weight(prepared: Prepared, candidate: Candidate) -> Prepared:
+    """The examples with no weight on those rows, since their true value cannot have been the cap.
 
     Where the classes nearly separate, one such row flattens every slope. A large value that agrees
     with the others, as a huge fraudulent payment does, keeps its say.
     """
-    tamed = [(at, one) for at, one in enumerate(encoding.schema.fields or ()) if one.is_tamed]
-    if not tamed or not prepared.is_whole:
+    tamed = [(at, one) for at, one in enumerate(prepared.schema.fields or ()) if one.is_tamed]
+    if not tamed:
         return prepared
-    task, capped = prepared.training, np.zeros(len(prepared.task.codes), bool)
-    for at, field in tamed:
-        given = prepared.columns.read(at)
-        capped |= np.abs(fields.tamed(field, given)[0] - given) > 0
-    capped &= task.weights > 0
-    others = task._replace(weights=task.weights * ~capped)
-    if not capped.any() or not np.bincount(task.codes, others.weights, task.classes).all():
+    data, task, count = prepared.examples, prepared.task, prepared.census.weighted
+
+    def capped(examples: Examples) -> Array:
+        columns = ((field, np.asarray(examples.rows.columns[at])) for at, field in tamed)
+        changed = [np.abs(fields.tamed(field, given)[0] - given) > 0 for field, given in columns]
+        return np.any(changed, axis=0) & (examples.weights > 0)
+
+    def by_class(examples: Examples) -> Array:
+        """The weight of each class's other rows, and then of its capped rows."""
+        return np.bincount(
+            examples.codes + task.classes * capped(examples), examples.weights, 2 * task.classes
+        )
+
+    others, of_capped = data.sum(by_class).reshape(2, -1)
+    if not of_capped.any() or not others.all():
         return prepared
-    lam, count = _WEAK_RIDGE * min(1.0, task.weights.max()), np.count_nonzero(task.weights)
-    plain = candidate._replace(standardize=True, shrinkage=Shrinkage())
-    problem = Problem(features(encoding.encoded, others.weights, plain), others, lam)
-    losses = Labelled(train(problem, lam).margins, task.codes, None).losses(task.link)
-    if not (impossible := capped & (losses > math.log(count))).any():
-        return prepared
-    encoding.notes.append(
-        f"Gave no weight to {counted(impossible.sum(), 'row')} that even the capped value cannot "
-        f"explain, such as {prepared.rows.table.place(row=int(impossible.argmax()))}."
+    rest = data.map(
+        lambda examples: replace(examples, weights=examples.weights * ~capped(examples))
     )
-    weights = prepared.task.weights * ~impossible
-    return dataclasses.replace(prepared, task=prepared.task._replace(weights=weights))
+    plain = candidate._replace(standardize=True, shrinkage=Shrinkage())
+    problem = Problem(
+        features(rest, plain), task, lam := _WEAK_RIDGE * min(1.0, data.sample.weights.max())
+    )
+    predictor = problem.predictor(train(problem, lam).coefs)
+
+    def impossible(examples: Examples) -> Array:
+        """The capped rows whose class gets a probability of under one in all of the rows."""
+        if not len(rows := np.flatnonzero(capped(examples))):
+            return rows
+        offset = 0.0 if examples.rows.offset is None else examples.rows.offset[:, rows]
+        margins = predictor.margins(examples.encoded.take(rows)) + offset
+        return rows[Labelled(margins, examples.codes[rows]).losses(task.link) > math.log(count)]
+
+    def silenced(examples: Examples) -> Examples:
+        kept = np.isin(np.arange(len(examples.rows)), impossible(examples), invert=True)
+        return replace(
+            examples,
+            weights=examples.weights * kept,
+            scoring_weights=examples.scoring_weights * kept,
+        )
+
+    places = data.sum(lambda part: [part.rows.table.place(row=row) for row in impossible(part)])
+    if not places:
+        return prepared
+    text = (
+        f"Gave no weight to {counted(len(places), 'row')} that even the capped value cannot explain"
+    )
+    prepared.notes.append(Note("rows", f"{text}, such as {places[0]}."))
+    return replace(prepared, examples=data.map(silenced))

@@ -2,54 +2,76 @@
 
 import dataclasses
 
-from logitlab.diagnostics import shifts
+import numpy as np
+
+from logitlab.dataset.examples import Examples
+from logitlab.dataset.rows import TEST, TRAIN, VALIDATION, Roles
+from logitlab.design import Design
+from logitlab.errors import InputError
+from logitlab.metrics import TITLES
+from logitlab.metrics.labelled import Labelled, Scorable
 from logitlab.model import large_data
-from logitlab.model.prediction import Labelled, Scorable
 from logitlab.model.record import Record
+from logitlab.notes import Note
 from logitlab.options.request import Request
-from logitlab.report.metrics import TITLES
-from logitlab.training import threshold as thresholds
 from logitlab.training.final_fit import Fitted
+
+_SUREST = 30.0  # Log-odds beyond this would round the threshold to 0 or 1.
 
 
 def of_parts(fitted: Fitted) -> dict[str, Scorable]:
-    held_out = fitted.choice.held_out
-    parts = {"validation": held_out} if held_out else {}
-    parts |= fitted.prepared.scored(fitted.problem, fitted.trained)
-    return {name: parts[name] for name in ("train", "validation", "test") if name in parts}
+    """The training rows, and those that a split or the folds held out."""
+    data, coefs, link = fitted.problem.designs, fitted.trained.coefs, fitted.problem.task.link
+    # The solver has left the margins of rows in memory. Those of streamed rows are made again.
+    known = None if data.is_streamed else fitted.trained.margins
+
+    def by_part(part: tuple[Examples, Design]) -> tuple[Scorable | None, ...]:
+        rows, margins = part[0].rows, known
+        if margins is None:
+            margins = part[1].times(coefs) + (0.0 if rows.offset is None else rows.offset)
+        parts = [Labelled(margins, rows.target.codes, rows.weights)]
+        if rows.split is not None:
+            parts = [
+                parts[0].take(np.flatnonzero(rows.split == one))
+                for one in (TRAIN, VALIDATION, TEST)
+            ]
+        return tuple(
+            None if not len(one.codes) else one.tally(link) if known is None else one
+            for one in parts
+        )
+
+    training, validation, test = (*data.sum(by_part), None, None)[:3]
+    found = {"train": training, "validation": validation or fitted.choice.held_out, "test": test}
+    return {name: rows for name, rows in found.items() if rows}
 
 
 def of_test(record: Record, request: Request) -> dict[str, Scorable]:
     if request.test is None:
         return {}
-    rows, notes = large_data.scored(
-        record, request.test, request.test_target, None, None, request.classes, None, request.memory
-    )
+    roles = Roles(request.test_target, classes=request.classes)
+    rows, notes = large_data.scored(record, request.test, roles, request.memory)
     record.notes.extend(notes)
     return {"test": rows}
 
 
-def cautions(record: Record, parts: dict[str, Scorable], request: Request) -> list[str]:
-    training, test, found = parts["train"], parts.get("test"), []
-    if request.test is not None and isinstance(training, Labelled) and isinstance(test, Labelled):
-        found = shifts.overlap(
-            *(one.margins[-1] - one.margins[0] * (len(one.margins) > 1) for one in (training, test))
-        )
-    return found + _rate_shift(record, parts, request)
-
-
-def _rate_shift(record: Record, parts: dict[str, Scorable], request: Request) -> list[str]:
-    """Only later rows or other data can differ, since a random split is stratified."""
-    apart = request.ordered or request.test is not None
-    if not apart or len(parts) < 2 or record.sample.class_weighted:
-        return []
-    training, *_, last = parts.values()
-    return shifts.rate_shift(*(one.scores(record.link, record.classes) for one in (training, last)))
-
-
 def with_threshold(record: Record, parts: dict[str, Scorable], request: Request) -> Record:
+    """If a score is to choose the threshold: the one midway between two validation rows' margins
+    at which that score is best."""
     if not isinstance(metric := request.threshold, str):
         return record
-    threshold = thresholds.choose(parts["validation"], record.link.positive or 0, metric)
-    record.notes.append(f"Chose the threshold by {TITLES[metric]} on the validation rows.")
+    margins, true, false = parts["validation"].curve(record.link.positive or 0)
+    if not (true[-1] and false[-1]):
+        raise InputError("Choosing a threshold needs both classes among the validation rows.")
+    true, false = np.append(0, true), np.append(0, false)
+    cuts = np.concatenate([margins[:1] + 1, (margins[:-1] + margins[1:]) / 2, margins[-1:] - 1])
+    quality = {
+        "f1": true / (true + false + true[-1]),
+        "accuracy": true - false,
+        "balanced_accuracy": true / true[-1] - false / false[-1],
+    }[metric]
+    best = cuts[quality == quality.max()]
+    threshold = float(1 / (1 + np.exp(-np.clip(best[np.abs(best).argmin()], -_SUREST, _SUREST))))
+    record.notes.append(
+        Note("choice", f"Chose the threshold by {TITLES[metric]} on the validation rows.")
+    )
     return dataclasses.replace(record, link=record.link._replace(threshold=threshold))

@@ -1,39 +1,32 @@
 """Features and labels in the terms of the solver, and its coefficients in the terms of the user."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import copy
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from logitlab import limits, progress
 from logitlab.arrays import Floats, Indices
+from logitlab.dataset.dataset import Dataset
+from logitlab.dataset.examples import Examples, Task
+from logitlab.design import Design
 from logitlab.design.dense import plainest
 from logitlab.losses import Binomial, Loss, Multinomial, Response
-from logitlab.model.link import Link
 from logitlab.model.predictor import Predictor
 from logitlab.objective import Objective
 from logitlab.objective.source import MemorySource, Source
 from logitlab.penalty import Penalty
 from logitlab.table.schema import Encoded
-from logitlab.terms.terms import coded_values
 from logitlab.training import conditioning
 from logitlab.training.features import Features
+from logitlab.training.stream_source import Part, StreamSource
 
 _KERNEL_MARGINS = 200_000  # below it, importing Numba takes longer than its losses save
-
-
-class Task(NamedTuple):
-    """What is to be predicted. A row of weight zero is held out: it gets margins, and no say."""
-
-    codes: Indices  # each row's class
-    classes: int
-    weights: Floats
-    offset: Floats | None
-    link: Link
-    intercept: bool
-    seed: int
-    size: float  # the weight of the training rows, class weights aside
-    firth: bool = False
+# A sample that stands for more rows would follow its own noise, unless this ridge held it back.
+_SAMPLE_RIDGE, _NEARLY_ALL = 0.3, 2 / 3
 
 
 class Slopes(NamedTuple):
@@ -43,55 +36,68 @@ class Slopes(NamedTuple):
     intercept: Floats
 
 
-def codes_against(
-    codes: Indices, offset: Floats | None, against: int | None
-) -> tuple[Indices, Floats | None]:
-    """Those of one class against the rest, or as they are for None."""
-    if against is None:
-        return codes, offset
-    own = offset if offset is None or len(offset) == 1 else offset[against : against + 1]
-    return (codes == against).astype(np.intp), own
-
-
 class Problem:
     """A task in the solver's terms: conditioned columns, and weights that average 1."""
 
     least_ridge = 0.0
-    _extent: Floats | None = None
 
     def __init__(self, features: Features, task: Task, lam: float) -> None:
-        """`lam` guides the conditioning; the problem can be solved for any."""
-        totals, rows = np.bincount(task.codes, task.weights, task.classes), len(task.codes)
-        offset = 0.0 if task.offset is None else task.offset @ task.weights / totals.sum()
-        self._settle(features, task, lam, totals.astype(float), rows, offset)
-        self._weights = task.weights if self.unit == 1 else task.weights / self.unit
-        self._rows: Indices | None = None
-
-    def _settle(
-        self, features: Features, task: Task, lam: float, totals: Floats, rows: int, offset: Any
-    ) -> None:
-        """`totals` is each class's weight over the `rows`, and `offset` their mean one."""
+        """`lam` guides the conditioning. The problem can be solved for any."""
+        sample = features.examples.sample
         limits.require_memory(
-            8.0 * task.classes * (5 * len(task.codes) + 15 * len(features.spread)),
+            8.0 * task.classes * (5 * len(sample.rows) + 15 * len(features.spread)),
             f"A model of {task.classes:,} classes on these rows and terms",
             "Use fewer classes, rows or terms.",
         )
-        self.features, self.task, self.totals = features, task, totals
-        self.unit = float(np.add.reduce(totals)) / rows
-        self.per_row = self.unit / task.size  # from an objective's value to the user's, per row
-        self.conditioning = conditioning.condition(features, lam / self.unit / rows, task.intercept)
-        self.design = plainest(conditioning.design(features, self.conditioning))
+        self.features, self.task, self.totals = features, task, features.class_totals
+        self.unit = float(np.add.reduce(self.totals)) / features.rows  # the mean weight of a row
+        self.per_row = self.unit / task.size  # It turns an objective's value into the user's.
+        self.conditioning = conditioning.condition(
+            features, lam / self.totals.sum(), task.intercept
+        )
+        widest = max(features.categories, key=lambda span: span.stop - span.start, default=None)
+        first = features.numeric_width
+        self._exclusive = (
+            slice(widest.start - first, widest.stop - first) if widest else slice(0, 0)
+        )
+        self.design = plainest(
+            conditioning.design(features.sample, self.conditioning, self._exclusive)
+        )
         self.shape = 1 if task.link.kind == "binary" else task.classes, self.design.width
-        self._mean_offset = np.zeros(self.shape[0]) + offset
+        self._fitted_rows: Indices | None = None
+
+    def _designer(self) -> Callable[[Encoded], Design]:
+        """A function that gives the design of any rows. It refers to none, so it can travel."""
+        evaluate, settings = self.features.evaluator, (self.conditioning, self._exclusive)
+        return lambda encoded: conditioning.design(evaluate(encoded), *settings)
+
+    @property
+    def designs(self) -> Dataset[tuple[Examples, Design]]:
+        data, design_of = self.features.examples, self._designer()
+        return data.map(lambda part: (part, design_of(part.encoded)), (data.sample, self.design))
 
     def skip_held_out_rows(self) -> None:
-        """Objectives then cover only the rows with weight, if that takes no copy."""
-        if self.design.takes_in_place and not self._weights.all():
-            self._rows = np.flatnonzero(self._weights)
+        """Let objectives cover only the rows with weight, if that takes no copy."""
+        weights = self.features.examples.sample.weights
+        if self.design.takes_in_place and not weights.all():
+            self._fitted_rows = np.flatnonzero(weights)
 
-    def near(self, lam: float) -> Slopes | None:
-        """A start that the solver could not find as cheaply."""
-        return None
+    def of_sample(self, lam: float) -> "Problem | None":
+        """For streamed rows: a stand-in that is quick to solve, and whose fit is a good start."""
+        data = self.features.examples
+        if not data.is_streamed:
+            return None
+        sample = data.sample
+        if not (own := np.bincount(sample.codes, sample.weights, self.task.classes)).all():
+            return None
+        features = copy.copy(self.features)
+        features.rows, features.extent = len(sample.rows), None
+        blown_up = replace(sample, weights=sample.weights * (self.totals / own)[sample.codes])
+        features.examples = Dataset(blown_up, features.rows)
+        problem = Problem(features, self.task._replace(firth=False), lam)
+        if not lam or own.sum() < _NEARLY_ALL * self.totals.sum():
+            problem.least_ridge = _SAMPLE_RIDGE
+        return problem
 
     def penalty(self, lam: float) -> Penalty:
         penalty = self.conditioning.penalty(lam, self.unit, self.features.shrinkage)
@@ -111,15 +117,27 @@ class Problem:
             yield self._objective(Binomial(compiled), code, lam)
 
     def _source(self, loss: Loss, against: int | None) -> Source:
-        codes, offset = codes_against(self.task.codes, self.task.offset, against)
-        design, response = self.design, Response(loss.encode(codes), self._weights, offset)
-        if self._rows is not None:
-            design, response = design.take(self._rows), response.take(self._rows)
+        data, response_of = (
+            self.features.examples,
+            functools.partial(_response, loss, against, self.unit),
+        )
+        if data.is_streamed:
+            parts = data.map(lambda one: Part(one.encoded, response_of(one), one.rows.start))
+            return StreamSource(
+                parts, self._designer(), self.design, self.features.rows, loss.outputs
+            )
+        design, response = self.design, response_of(data.sample)
+        if self._fitted_rows is not None:
+            design, response = design.take(self._fitted_rows), response.take(self._fitted_rows)
         return MemorySource(design, response, loss.outputs)
 
     def _objective(self, loss: Loss, against: int | None, lam: float) -> tuple[Objective, Floats]:
         (centre, scale, _, useful, _), task = self.conditioning, self.task
-        totals, offset, penalty = self.totals / self.unit, self._mean_offset, self.penalty(lam)
+        totals, offset, penalty = (
+            self.totals / self.unit,
+            np.zeros(self.shape[0]) + self.features.mean_offset,
+            self.penalty(lam),
+        )
         if against is not None:
             totals = np.array([np.delete(totals, against).sum(), totals[against]])
             offset = offset if len(offset) == 1 else offset[against : against + 1]
@@ -130,21 +148,13 @@ class Problem:
         start = np.zeros((loss.outputs, self.design.width))
         if task.intercept:
             start[:, -1] = loss.constant_fit(totals) - loss.canonical(offset)
-        parts = penalty, totals, level, useful, task.intercept, reach, task.seed, self._extent
+        if (extent := self.features.extent) is not None:
+            shift = np.abs(self.features.statistics.typical - centre)[: len(extent)]
+            extent = np.append(
+                (extent + shift) * scale[: len(extent)], np.ones(self.design.width - len(extent))
+            )
+        parts = penalty, totals, level, useful, task.intercept, reach, task.seed, extent
         return Objective(self._source(loss, against), loss, *parts), start
-
-    def one_outcome_levels(self, encoded: Encoded) -> Indices:
-        """The terms that are levels seen with only one class."""
-        terms, task = self.features.terms, self.task
-        if self.features.indicators is None:
-            return np.zeros(0, np.intp)
-        used, counts = task.weights > 0, []
-        for span, codes in coded_values(terms.blocks, encoded):
-            seen = np.zeros((span.stop - span.start + 1, task.classes), bool)
-            seen[codes[used], task.codes[used]] = True
-            counts.append(seen[:-1].sum(axis=1))
-        numeric = np.zeros(len(terms) - sum(map(len, counts)))
-        return np.flatnonzero(self.features.in_users_order(np.concatenate([numeric, *counts])) == 1)
 
     def plain(self, coefs: Floats) -> Slopes:
         centre, scale, _, useful, _ = self.conditioning
@@ -171,7 +181,7 @@ class Problem:
 
     def predictor(self, coefs: Floats) -> Predictor:
         features, (slopes, intercept) = self.features, self.plain(coefs)
-        blocks, count = features.terms.blocks, features.values.shape[1]
+        blocks, count = features.terms.blocks, features.numeric_width
         centre, numeric, levels = (
             self.conditioning.centre[:count],
             slopes[:, :count],
@@ -185,3 +195,13 @@ class Problem:
             centre, numeric = features.in_users_order(centre), features.in_users_order(numeric)
         centre = centre * numeric.any(axis=0) + 0.0  # A sparse model's centre then stays sparse.
         return Predictor(blocks, centre, numeric, levels, coefs[:, -1].copy())
+
+
+def _response(loss: Loss, against: int | None, unit: float, examples: Examples) -> Response:
+    """With `against`, the labels are those of that class against the rest."""
+    rows, codes, offset = examples.rows, examples.codes, examples.rows.offset
+    if against is not None:
+        codes = (codes == against).astype(np.intp)
+        offset = offset if offset is None or len(offset) == 1 else offset[against : against + 1]
+    weights = examples.weights if unit == 1 else examples.weights / unit
+    return Response(loss.encode(codes), weights, offset, rows.units, rows.repeats)

@@ -8,14 +8,20 @@ import numpy as np
 
 from logitlab import progress
 from logitlab.arrays import Floats
+from logitlab.dataset.folds import folds_of
+from logitlab.dataset.preparation import Prepared
+from logitlab.dataset.rows import VALIDATION
 from logitlab.errors import InputError
-from logitlab.model.prediction import Scorable
+from logitlab.metrics import TITLES
+from logitlab.metrics.labelled import Scorable, joined
 from logitlab.model.record import Trace, Trial
+from logitlab.notes import Note
+from logitlab.options.request import Request
 from logitlab.solvers import Path
 from logitlab.training import criterion, grid
 from logitlab.training.canonical import settled
 from logitlab.training.features import Candidate
-from logitlab.training.fold_scores import Bench, Marks
+from logitlab.training.fold_scores import FoldScorer, HeldOutScore
 from logitlab.training.problem import Problem, Slopes
 from logitlab.training.solving import largest_useful_lam, train
 
@@ -26,12 +32,10 @@ _USUAL_VALUES = 8  # of an automatic grid, for the estimate of the time left
 class Choice(NamedTuple):
     candidate: Candidate
     lam: float
-    metric: str
     trials: Sequence[Trial] = ()
     held_out: Scorable | None = None
     near: Slopes | None = None  # one fold's fit, for the final one to start from
     trace: Trace | None = None
-    notes: Sequence[str] = ()
 
 
 class _Runner:
@@ -63,24 +67,27 @@ class _Rank(NamedTuple):
 
 
 class _Search:
-    def __init__(self, bench: Bench, metric: str, keep_all: bool, expected: int) -> None:
-        self._bench, self._metric, self._keep_all = bench, metric, keep_all
-        self._sign = 1 if metric in LOWER_IS_BETTER else -1
+    def __init__(self, prepared: Prepared, request: Request, expected: int) -> None:
+        self._folds, self.how = folds_of(prepared.examples, request)
+        self._task, self._metric, self._keep_all = prepared.task, request.metric, request.one_se
+        self._mean_weight = prepared.task.size / prepared.census.weighted
+        self._sign = 1 if request.metric in LOWER_IS_BETTER else -1
         self._clock, self._expected = progress.Clock(), expected
         self._ranks: list[_Rank] = []
         self.trials: list[Trial] = []
         self.traces: dict[int, Trace | None] = {}  # by the first trial of their run
-        self.outcomes: dict[int, tuple[Candidate, Scorable, Slopes | None]] = {}
+        self.outcomes: dict[int, tuple[Candidate, list[Scorable], Slopes | None]] = {}
 
     def run(self, candidate: Candidate, lams: Sequence[float] | None) -> None:
-        problems, predictors = zip(*self._bench.folds(candidate), strict=True)
+        scorer = FoldScorer(self._folds, self._task, self._mean_weight, candidate)
+        problems = scorer.problems
         runners, last = list(map(_Runner, problems)), problems[-1]
         terms, form, before = last.features, last.penalty(1.0), len(self.trials)
         walked: dict[float, Floats] = {}
         prior = None
         if lams is None:
             ratio = candidate.shrinkage.l1_ratio
-            prior = criterion.Prior.of(terms, ratio, self._bench.row_weight)
+            prior = criterion.Prior.of(terms, ratio, min(1.0, self._mean_weight))
 
         def attempt(run: list[float]) -> tuple[float, float]:
             found = zip(*(runner.fits(run) for runner in runners), strict=True)
@@ -90,20 +97,19 @@ class _Search:
                     f"trying lam {lam:g} at degree {candidate.terms.degree}", share
                 ):
                     fits = next(found)
-                    held = [predict(coefs) for predict, coefs in zip(predictors, fits, strict=True)]
+                    held_out = scorer.score(fits, self._metric)
                 near = None
                 if lam and not terms.rotation:  # rotated terms are a fold's own
                     near = last.plain(settled(last, form, fits[-1]))
                 if near and candidate.shrinkage.l1_ratio:
                     walked[lam] = near.slopes.astype(np.float32)
-                marks = self._bench.judge(held, self._metric)
-                loss = marks.loss + (prior.cost(lam) / marks.evidence if prior else 0.0)
-                score = loss if self._metric == "log_loss" else self._sign * marks.score
+                loss = held_out.loss + (prior.cost(lam) / held_out.evidence if prior else 0.0)
+                score = loss if self._metric == "log_loss" else self._sign * held_out.score
                 if math.isnan(score):
                     score = math.inf
                 else:
-                    rank = _Rank(score, loss, criterion.tie_width(loss, marks.evidence), before)
-                    self._record(candidate, lam, marks, near, rank)
+                    rank = _Rank(score, loss, criterion.tie_width(loss, held_out.evidence), before)
+                    self._record(candidate, lam, held_out, near, rank)
             return loss, score
 
         if lams is None:
@@ -118,17 +124,22 @@ class _Search:
             self.traces[before] = Trace.of(np.array(sorted(walked)), coefs, terms.spread)
 
     def _record(
-        self, candidate: Candidate, lam: float, marks: Marks, near: Slopes | None, rank: _Rank
+        self,
+        candidate: Candidate,
+        lam: float,
+        held_out: HeldOutScore,
+        near: Slopes | None,
+        rank: _Rank,
     ) -> None:
-        spread = [value for value in marks.of_parts if not math.isnan(value)]
+        spread = [value for value in held_out.by_slice if not math.isnan(value)]
         error = float(np.std(spread, ddof=1) / len(spread) ** 0.5) if len(spread) > 1 else 0.0
-        self.outcomes[len(self.trials)] = candidate, marks.rows, near
+        self.outcomes[len(self.trials)] = candidate, held_out.rows, near
         self._ranks.append(rank)
         degree, ratio = (
             candidate.terms.degree,
             candidate.shrinkage.l1_ratio,
         )
-        self.trials.append(Trial(lam, degree, candidate.standardize, marks.score, error, ratio))
+        self.trials.append(Trial(lam, degree, candidate.standardize, held_out.score, error, ratio))
         if not self._keep_all:
             self.outcomes = {at: self.outcomes[at] for at in self._tied()}
 
@@ -164,24 +175,38 @@ class _Search:
         return min(alike, key=lambda at: (self.trials[at].degree, -self.trials[at].lam))
 
 
-def choose(
-    bench: Bench,
-    candidates: Sequence[Candidate],
-    lams: Sequence[float] | None,
-    metric: str,
-    one_se: bool,
-) -> Choice:
-    """`lams` of None asks for a grid derived from the data."""
-    search = _Search(
-        bench, metric, one_se, len(candidates) * (len(lams) if lams else _USUAL_VALUES)
-    )
+def choose(prepared: Prepared, candidates: Sequence[Candidate], request: Request) -> Choice:
+    """The best candidate and lam. Rows are held out only if that decides or shows something."""
+    lams, has_part = request.lams, request.shares and request.shares[VALIDATION]
+    if lams and not request.chooses and (has_part or request.cv is None):
+        return Choice(candidates[0], lams[0])
+    search = _Search(prepared, request, len(candidates) * (len(lams) if lams else _USUAL_VALUES))
     for candidate in candidates:
         search.run(candidate, lams)
     if not search.trials:
-        raise InputError(f"{metric} is undefined on the held-out rows. Choose another metric.")
-    chosen = search.simplest_within_an_error() if one_se else search.strongest_tied()
+        raise InputError(
+            f"{request.metric} is undefined on the held-out rows. Choose another metric."
+        )
+    chosen = search.simplest_within_an_error() if request.one_se else search.strongest_tied()
     candidate, held_out, near = search.outcomes[chosen]
     trace = search.traces[max(first for first in search.traces if first <= chosen)]
+    prepared.notes.append(Note("choice", _account(search.trials, chosen, search.how, request)))
     return Choice(
-        candidate, search.trials[chosen].lam, metric, search.trials, held_out, near, trace
+        candidate, search.trials[chosen].lam, search.trials, joined(held_out), near, trace
     )
+
+
+def _account(trials: list[Trial], chosen: int, how: str, request: Request) -> str:
+    if len(trials) == 1:
+        return f"Validated on {how}."
+    best, lams = trials[chosen], sorted({trial.lam for trial in trials})
+    values = {
+        "lam": f"{best.lam:g} (of {len(lams)}, from {lams[0]:g} to {lams[-1]:g})",
+        "degree": best.degree,
+        "standardize": best.standardize,
+        "l1_ratio": f"{best.l1_ratio:g}",
+    }
+    varied = [name for name in values if len({getattr(trial, name) for trial in trials}) > 1]
+    settings = " and ".join(f"{name} {values[name]}" for name in varied)
+    rule = ", the simplest within one standard error of the best" if request.one_se else ""
+    return f"Chose {settings} by {TITLES[request.metric]} on {how}{rule}."

@@ -9,6 +9,7 @@ from logitlab import limits, progress
 from logitlab.arrays import Floats
 from logitlab.errors import InputError
 from logitlab.objective import Point
+from logitlab.options.request import Request
 from logitlab.penalty import Penalty
 from logitlab.solvers import Path, Solution, Status, minimise, promised_gap, textbook
 from logitlab.solvers.firth import minimise_firth
@@ -16,7 +17,8 @@ from logitlab.training.canonical import settled
 from logitlab.training.coordinates import Coordinates
 from logitlab.training.problem import Problem, Slopes
 
-_LARGEST_GAP = 1e-3
+_LARGEST_GAP = 1e-3  # the most by which a converged fit's objective may exceed its minimum
+_USUAL_RATE, _USUAL_STEPS = 0.1, 1_000
 _WORST_FIRST: tuple[Status, ...] = ("stopped", "separated", "converged")
 
 OnStep: TypeAlias = Callable[[Floats, float], None] | None  # coefficients, objective per row
@@ -36,7 +38,8 @@ def train(
 ) -> Trained:
     """`near` is a fit of the same terms to start from."""
     solutions, margins, passes = [], [], 0
-    near = near or problem.near(lam)
+    if near is None and (sample := problem.of_sample(lam)):
+        near = sample.plain(train(sample, lam).coefs)
     warm = near is not None
     coefs = problem.conditioned(near) if near else np.zeros(problem.shape)
     for index, (objective, cold) in enumerate(problem.objectives(lam)):
@@ -87,7 +90,10 @@ def largest_useful_lam(problem: Problem) -> float:
         objective.penalty = problem.conditioning.penalty(
             1e90, 1.0, shrinkage._replace(l1_ratio=1.0)
         )
-        if objective.penalty.free[:-1].any() or problem.task.offset is not None:
+        if (
+            objective.penalty.free[:-1].any()
+            or problem.features.examples.sample.rows.offset is not None
+        ):
             start = minimise(objective, start, _LARGEST_GAP / problem.unit).point.coefs
         ratios = norms.pulls(objective.at(start).gradient) / norms.strength
         largest = max(largest, ratios.max(where=norms.strength > 0, initial=0.0))
@@ -115,11 +121,10 @@ def train_by_textbook(
     centred: bool,
     start: Slopes | None,
     on_step: OnStep,
-    method: textbook.Method,
-    rate: float,
-    steps: int,
+    request: Request,
 ) -> Trained:
     """The solver runs too, but only to measure how far from the minimum the method ends."""
+    method, rate, steps = request.method, request.rate or _USUAL_RATE, request.steps or _USUAL_STEPS
     coordinates = Coordinates(problem, lam, centred)
     point = coordinates.point(start) if start else np.zeros(problem.shape)
     if method == "bfgs" and point.size > limits.MAX_BFGS_COEFFICIENTS:

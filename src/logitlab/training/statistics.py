@@ -1,22 +1,23 @@
-"""Weighted facts about each column, from one read. Rows of weight zero have no part in them."""
+"""Weighted facts about each column, from one read. Rows of weight zero have no part in them.
+
+Moments are taken about a typical value, so that they do not cancel, and they add up across parts.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitlab.arrays import Array, Floats, slices
+from logitlab.dataset.census import pooled
+from logitlab.dataset.dataset import Dataset
 from logitlab.design import matrix_design, shared
 from logitlab.design.expanded import Expansion
-from logitlab.design.sparse import Compressed, sparse_design
-from logitlab.errors import InputError
+from logitlab.table.inputs import NotFiniteError
 
-_PROBES = 9
-_RARE_SHARE = 0.05  # of the rows, below which a column's non-zeros make it rare
-_RARITY_ROWS = 2_000  # enough to tell a share of 4% from one of 6%
-
-
-class NotFiniteError(Exception):
-    """The numbers hold NaN or infinity. The caller knows where they came from."""
+_PROBES = 9  # rows that show a column's typical value and its quartiles
+_FAR = 6.0  # Squares that lie so many deviations out come from a few rows.
+_RARE_SHARE = 0.05  # A column with non-zeros in under this share of the rows is rare.
+_RARITY_ROWS = 2_000  # They are enough to tell a share of 4% from one of 6%.
 
 
 class Statistics(NamedTuple):
@@ -27,109 +28,101 @@ class Statistics(NamedTuple):
     tail: Floats  # how far out its squares lie, in deviations: 1.7 for a normal column
 
 
-def column_statistics(values: Any, weights: Floats) -> Statistics:
-    """A column with NaN or infinity gets a deviation that is not finite."""
+def quartiles(values: Any, weights: Floats) -> Floats:
+    """Each column's rough quartiles, from a few rows. The middle one is its typical value."""
     rows, columns = values.shape
     probes = np.arange(_PROBES) * (rows - 1) // (_PROBES - 1)
-    if not weights[probes].all():
-        present = np.flatnonzero(weights)
+    if not weights[probes].all() and len(present := np.flatnonzero(weights)):
         probes = present[probes * (len(present) - 1) // (rows - 1)]
     if isinstance(values, Expansion) and values.form:
-        low = typical = high = np.zeros(columns)
-    elif isinstance(values, np.ndarray | Expansion):
+        return np.zeros((3, columns))  # A quadratic form cannot be centred.
+    if isinstance(values, np.ndarray | Expansion):
         sample = values[probes] if isinstance(values, np.ndarray) else values.cells(probes)
-        _, low, typical, high, _ = np.sort(sample, axis=0)[::2].astype(np.float64)
-    else:
-        low, typical, high = _sparse_middles(values, probes)
-
-    shares = (weights / np.add.reduce(weights))[None]
-    design = matrix_design(values, typical, np.ones(columns), False)
-    shift, second, fourth = shared.moments(design, shares, 3)[:, 0, :-1]
-    variance = second - shift * shift
-    deviation = np.sqrt(variance)
-
-    # Squares may overflow, underflow or cancel. That is rare, so such columns are simply redone.
-    sound = (variance > 1e-4 * second + 1e-120) & (second < 1e120)
-    if not sound.all():
-        for at in np.flatnonzero(~sound & ((shift != 0) | (second != 0))):
-            shift[at], deviation[at] = _exactly(_column(values, at), typical[at], shares[0])
-            if not np.isfinite(deviation[at]):
-                break
-    reach = np.sqrt(fourth / second)
-    tail = np.where(np.isinf(second), np.inf, reach / deviation)
-    reach = np.where(sound & (reach > 6 * deviation) & (high - low < 0.1 * deviation), reach, 0.0)
-    return Statistics(typical, typical + shift, deviation, reach, tail)
-
-
-def from_moments(moments: Floats, typical: Floats, scale: Floats, numeric: int) -> Statistics:
-    """From the means of the first, second and fourth powers of (x - typical) * scale."""
-    shift, second, fourth = moments
-    variance = second - shift * shift
-    deviation = np.sqrt(np.where(variance > 1e-13 * second, variance, 0.0)) / scale
-    if not np.isfinite(moments[:2]).all():
-        raise InputError("Some values are so large that they overflow. Use smaller units.")
-    reach = np.nan_to_num(np.sqrt(fourth / second) / scale, posinf=0.0)
-    reach[numeric:] = 1.0
-    return Statistics(
-        typical,
-        typical + shift / scale,
-        deviation,
-        reach * (reach > 6 * deviation),
-        reach / deviation,
-    )
-
-
-def _column(values: Any, at: Any) -> Array:
-    if isinstance(values, Expansion):
-        return np.concatenate(
-            [values.cells(rows, [at])[:, 0] for rows in slices(values.shape[0], 10_000)]
-        )
-    return values[:, at] if isinstance(values, np.ndarray) else values[:, [at]].toarray().ravel()
-
-
-def _sparse_middles(matrix: Any, probes: Array) -> Floats:
-    """Only a column without empty cells can be centred, and only one far from zero needs it."""
-    middles, sample = np.zeros((3, matrix.shape[1])), matrix[probes]
+        return np.sort(sample, axis=0)[2:-2:2].astype(np.float64)
+    # Only a sparse column without empty cells can be centred, and only one far from zero needs it.
+    middles, sample = np.zeros((3, columns)), values[probes]
     full = np.flatnonzero(np.bincount(sample.indices, minlength=1) == len(probes))
     low, typical, high = found = np.sort(sample[:, full].toarray().astype(float), axis=0)[2:-2:2]
-    far = np.abs(typical) > 30 * (high - low)
-    if far.any():
-        far &= np.bincount(matrix.indices)[full] == matrix.shape[0]
+    if (far := np.abs(typical) > 30 * (high - low)).any():
+        far &= np.bincount(values.indices)[full] == rows
         middles[:, full[far]] = found[:, far]
     return middles
 
 
-def _exactly(column: Array, typical: float, shares: Floats) -> tuple[float, float]:
+def moments(values: Any, weights: Floats, typical: Floats) -> Floats:
+    """Sums of the first, second and fourth powers about `typical`, for each row of `weights`."""
+    design = matrix_design(values, typical, np.ones(len(typical)), False)
+    return shared.moments(design, weights, 3)[..., :-1]
+
+
+def of_numbers(middles: Floats, means: Floats, data: Dataset[tuple[Any, Floats]]) -> Statistics:
+    """From the `quartiles` and the mean `moments` of some values and their weights."""
+    (low, typical, high), (shift, second, fourth) = middles, means
+    variance = second - shift * shift
+    mean, deviation = typical + shift, np.sqrt(variance)
+    # Squares may overflow, underflow or cancel. That is rare, so such columns are read again.
+    sound = (variance > 1e-4 * second + 1e-120) & (second < 1e120)
+    if not sound.all() and len(redone := np.flatnonzero(~sound & ((shift != 0) | (second != 0)))):
+        by_part = data.sum(lambda part: tuple(_scaled_moments(*part, at) for at in redone.tolist()))
+        mean[redone], deviation[redone] = np.array(list(map(_combined, by_part))).T
+        if not np.isfinite(deviation).all():
+            raise NotFiniteError
+    reach = np.sqrt(fourth / second)
+    tail = np.where(np.isinf(second), np.inf, reach / deviation)
+    is_carried = sound & (reach > _FAR * deviation) & (high - low < 0.1 * deviation)
+    return Statistics(typical, mean, deviation, np.where(is_carried, reach, 0.0), tail)
+
+
+def of_matrix(values: Any, weights: Floats) -> Statistics:
+    middles = quartiles(values, weights)
+    means = moments(values, weights[None] / weights.sum(), middles[1])[:, 0]
+    return of_numbers(middles, means, Dataset((values, weights), len(weights)))
+
+
+def of_indicators(shares: Floats) -> Statistics:
+    deviation, zeros = np.sqrt(shares * np.where(shares < 1 - 1e-12, 1 - shares, 0.0)), 0 * shares
+    return Statistics(zeros, shares, deviation, np.where(_FAR * deviation < 1, 1.0, 0.0), zeros)
+
+
+def _scaled_moments(values: Any, weights: Floats, at: int) -> list[tuple[float, float, float]]:
+    """One column's mean, deviation and weight, by way of values that are no larger than 1."""
+    if isinstance(values, Expansion):
+        column = np.vstack([values.cells(rows, [at]) for rows in slices(len(weights), 10_000)])[
+            :, 0
+        ]
+    else:
+        column = (
+            values[:, at] if isinstance(values, np.ndarray) else values[:, [at]].toarray()[:, 0]
+        )
     if not np.isfinite(column).all():
-        return np.nan, np.nan
-    origin = float(column[shares.argmax()])
+        raise NotFiniteError
+    if not (total := weights.sum()):
+        return []
+    origin, shares = float(column[weights.argmax()]), weights / total
     shifted = np.where(shares > 0, column.astype(np.float64) - origin, 0.0)
     size = np.abs(shifted).max() or 1.0
     mean = shares @ (shifted / size)
-    deviation = np.sqrt(shares @ (shifted / size - mean) ** 2) * size
-    return float(mean * size + (origin - typical)), float(deviation)
+    return [(origin + mean * size, np.sqrt(shares @ (shifted / size - mean) ** 2) * size, total)]
 
 
-def indicator_statistics(indicators: Compressed, weights: Floats) -> Statistics:
-    design = sparse_design(indicators, False)
-    share = shared.moments(design, weights[None] / weights.sum(), 1)[0, 0, :-1]
-    deviation = np.sqrt(share * np.where(share < 1 - 1e-12, 1 - share, 0.0))
-    return Statistics(
-        np.zeros(len(share)),
-        share,
-        deviation,
-        (6 * deviation < 1).astype(np.float64),
-        np.zeros(len(share)),
+def _combined(parts: list[tuple[float, float, float]]) -> tuple[float, float]:
+    """The mean and deviation of all parts. `hypot` neither overflows nor underflows."""
+    means, deviations, weights = np.array(parts).T
+    mean = pooled(list(zip(means, weights, strict=True)))
+    return mean, np.hypot.reduce(
+        np.hypot(deviations, means - mean) * np.sqrt(weights / weights.sum())
     )
 
 
-def largest_magnitude(values: Any, weights: Floats, of_zeros: float = 1.0) -> float:
+def largest_magnitude(values: Any, weights: Floats) -> float:
+    present: Array | bool
     if isinstance(values, np.ndarray):
         present = True if weights.all() else (weights > 0)[:, None]
     else:
         values, present = values.data, np.repeat(weights > 0, np.diff(values.indptr))
-    extremes = values.min(initial=0, where=present), values.max(initial=0, where=present)
-    return max(-float(extremes[0]), float(extremes[1])) or of_zeros
+    return max(
+        -float(values.min(initial=0, where=present)), float(values.max(initial=0, where=present))
+    )
 
 
 def mostly_rare(values: Any, weights: Floats) -> bool:

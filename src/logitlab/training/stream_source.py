@@ -6,86 +6,88 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from logitlab.arrays import Floats
+from logitlab.dataset.dataset import Dataset
 from logitlab.design import Design
-from logitlab.io.parts import Parts
 from logitlab.losses import Response
 from logitlab.objective.source import NO_STATE, Batch, Choice, sampled
 from logitlab.table.schema import Encoded
-from logitlab.table.table import Table
 
 Total = TypeVar("Total")
+_LEAST_CAPACITY = 20_000  # rows
 
 
-class Loader(NamedTuple):
-    """It travels to the rows, so it holds none."""
-
-    read: Callable[[Table, int], tuple[Encoded, Response] | None]
-    design: Callable[[Encoded], Design]
-
-    def batch(self, table: Table, start: int) -> tuple[Batch, Encoded] | None:
-        if (found := self.read(table, start)) is None:
-            return None
-        return Batch(self.design(found[0]), found[1], start, NO_STATE), found[0]
+class Part(NamedTuple):
+    encoded: Encoded
+    response: Response
+    start: int  # the position of its first row
 
 
 class StreamSource:
     keeps_state = False
 
     def __init__(
-        self, parts: Parts, loader: Loader, like: Design, rows: int, capacity: int
+        self,
+        data: Dataset[Part],
+        design_of: Callable[[Encoded], Design],
+        like: Design,
+        rows: int,
+        outputs: int,
     ) -> None:
-        """`like` is the design of some of the rows."""
-        self._parts, self._loader, self.design = parts, loader, like
-        self.rows, self.width, self.capacity = rows, like.width, capacity
-        dense = like.entries == like.rows * like.width
-        self.entries = rows * like.width if dense else like.entries * rows // like.rows
+        """`like` is the design of the sample."""
+        assert data.source is not None
+        self._data, self._design_of, self._outputs = data, design_of, outputs
+        self.design, self.rows, self.width = like, rows, like.width
+        self.entries = like.entries * rows // like.rows
         self.gram_work, self.exclusive = like.gram_work, like.exclusive
         self.is_implicit = like.is_implicit
-        self.delay = parts.delay + 0.3 * self.entries + 20.0 * rows + 1e6 * len(parts.sizes)
+        # An eighth of the budget goes to gathered rows: 8 bytes an input, and 40 for each output.
+        row_bytes = 8 * len(data.sample.encoded.schema.inputs.layout) + 40 * max(2, outputs)
+        self.capacity = max(_LEAST_CAPACITY, int(data.budget / 8 / row_bytes))
+        # These are rough nanoseconds for reading an entry, labelling a row and opening a part.
+        self.delay = (
+            data.source.delay + 0.3 * self.entries + 20.0 * rows + 1e6 * len(data.source.sizes)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {}  # work that is sent to the rows may mention their source, but never uses it
+        return {}  # Work that is sent to the rows may mention their source, but never uses it.
 
     def changed(
         self, design: Callable[[Design], Design], response: Callable[[Response], Response]
     ) -> "StreamSource":
-        read, make = self._loader
-
-        def read_changed(table: Table, start: int) -> tuple[Encoded, Response] | None:
-            found = read(table, start)
-            return found and (found[0], response(found[1]))
-
-        loader = Loader(read_changed, lambda encoded: design(make(encoded)))
-        return StreamSource(self._parts, loader, design(self.design), self.rows, self.capacity)
+        data = self._data.map(
+            lambda part: part._replace(response=response(part.response)), self._data.sample
+        )
+        design_of, like = self._design_of, design(self.design)
+        return StreamSource(
+            data, lambda encoded: design(design_of(encoded)), like, self.rows, self._outputs
+        )
 
     def sum(self, work: Callable[[Batch], Total]) -> Total:
-        loader = self._loader
-
-        def part(table: Table, start: int) -> Total | None:
-            found = loader.batch(table, start)
-            return None if found is None else work(found[0])
-
-        return self._parts.sum(part)
+        design_of = self._design_of
+        return self._data.sum(lambda part: work(_batch(design_of, part)))
 
     def sample(self, choose: Choice) -> Batch:
-        loader = self._loader
+        design_of = self._design_of
 
-        def part(table: Table, start: int) -> list[tuple[Any, ...]] | None:
-            if (found := loader.batch(table, start)) is None:
-                return None
-            batch, encoded = found
-            rows, factors = choose(batch)
-            return [(encoded.take(rows), batch.response.take(rows), factors, batch.state_of(rows))]
+        def chosen(part: Part) -> list[tuple[Any, ...]]:
+            rows, factors = choose(batch := _batch(design_of, part))
+            return [
+                (part.encoded.take(rows), part.response.take(rows), factors, batch.state_of(rows))
+            ]
 
-        pieces, responses, factors, states = zip(*self._parts.sum(part), strict=True)
+        pieces, responses, factors, states = zip(*self._data.sum(chosen), strict=True)
         numbers = np.concatenate([piece.numbers for piece in pieces])
         codes = {at: np.concatenate([one.codes[at] for one in pieces]) for at in pieces[0].codes}
         joined: Any = (
             None if one[0] is None else np.concatenate(one, axis=-1)
             for one in zip(*responses, strict=True)
         )
-        design = loader.design(Encoded(pieces[0].schema, numbers, codes))
+        design = design_of(Encoded(pieces[0].schema, numbers, codes))
         return sampled(design, Response(*joined), factors, states)
 
     def margins(self) -> Floats:
         return np.empty((1, 0))
+
+
+def _batch(design_of: Callable[[Encoded], Design], part: Part) -> Batch:
+    return Batch(design_of(part.encoded), part.response, part.start, NO_STATE)

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from logitlab.errors import InputError
+from logitlab.metrics import TITLES
 from logitlab.report.figures import palette, style
-from logitlab.report.metrics import TITLES
 
 if TYPE_CHECKING:
     from logitlab.api.model import Model

@@ -104,7 +104,7 @@ def worst_mistakes(
     if not isinstance(count, int) or not 1 <= count <= _MOST_PANELS:
         raise InputError(f"count must be a whole number from 1 to {_MOST_PANELS}, not {count!r}.")
     sides = _shape(len(record.schema.inputs.names), shape)
-    margins, codes, _ = prediction.labelled(record, rows)
+    margins, codes = prediction.labelled(record, rows).margins, rows.target.codes
     said = record.link.decide(margins)
     wrong = np.flatnonzero(said != codes)
     sureness = record.link.log_probabilities(margins[:, wrong])[said[wrong], range(len(wrong))]

@@ -1,0 +1,104 @@
+"""Which rows validate a fit: a split's validation part, a fifth of large data, or k folds."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from logitlab.arrays import Array, Indices
+from logitlab.dataset.census import pooled, weighted_mean
+from logitlab.dataset.dataset import Dataset
+from logitlab.dataset.examples import Examples
+from logitlab.dataset.rows import VALIDATION, Rows
+from logitlab.dataset.splits import Dealer
+from logitlab.errors import InputError, counted, listing, warn
+from logitlab.options.request import Request
+
+_USUAL_FOLDS = 5
+# From these sizes on, one validation part chooses as well as folds do. Many coefficients make
+# folds dearer, so fewer rows will then do.
+_LARGE_ROWS, _LARGE_ROWS_IF_WIDE, _WIDE_COEFFICIENTS = 30_000, 10_000, 100_000
+_LEAST_MINORITY = 2_500  # rows outside the commonest class
+
+
+def folds_of(data: Dataset[Examples], request: Request) -> tuple[list[Dataset[Examples]], str]:
+    """Each fold's rows, and a few words for how they were held out."""
+    if request.shares and request.shares[VALIDATION]:
+        return [data.map(_holding_out_the_validation_part)], "the validation part"
+
+    def pool(examples: Examples) -> Rows:
+        return replace(examples.rows, weights=examples.weights)
+
+    dealer = Dealer.of(data.map(pool), request, weighted_only=True)
+    sample, count = data.sample, request.folds or _USUAL_FOLDS
+    sizes = np.bincount(dealer.codes, dealer.cells.sizes)
+    is_wide = sample.encoded.numbers.shape[1] * len(sizes) >= _WIDE_COEFFICIENTS
+    is_large = sizes.sum() >= (_LARGE_ROWS_IF_WIDE if is_wide else _LARGE_ROWS)
+    if not request.folds and is_large and sizes.sum() - sizes.max() >= _LEAST_MINORITY:
+        last = dealer.deal((0.8, 0.2)) == 1
+        masks, how = [(~last, last)], counted(int(dealer.cells.sizes[last].sum()), "held-out row")
+    else:
+        masks = list(_masks(dealer, count))
+        how = counted(len(masks), "fold")
+    for fitted, held in masks:
+        rescued = dealer.rescued(fitted)
+        fitted[rescued], held[rescued] = True, False
+    if not (masks := [(fitted, held) for fitted, held in masks if held.any()]):
+        raise InputError("There are too few rows or groups to hold some out. Give lam.")
+    if rare := [sample.rows.target.levels[code] for code in np.flatnonzero(sizes < count)]:
+        warn(
+            "These classes have fewer rows than there are folds, so validation says little "
+            f"of them: {listing(rare)}."
+        )
+    if request.ordered:
+        how += " in row order"
+    if sample.rows.groups is not None:
+        how += ", keeping groups whole"
+    cell_of = dealer.finder()
+    dealt = data.map(lambda examples: (examples, cell_of(examples.rows)))
+    return [_refilled(dealt.map(functools.partial(_fold, *pair))) for pair in masks], how
+
+
+def _holding_out_the_validation_part(examples: Examples) -> Examples:
+    held_out = (examples.rows.split == VALIDATION) & (examples.scoring_weights > 0)
+    return replace(examples, held_out=held_out)
+
+
+def _masks(dealer: Dealer, count: int) -> Iterator[tuple[Array, Array]]:
+    """The cells to fit and the cells to score. In row order, only the past is fitted."""
+    ordered = dealer.keys_of.ordered
+    blocks = count + ordered
+    parts = dealer.deal([1 / blocks] * blocks)
+    if not dealer.grouped:
+        # Each class starts at another fold, so that small classes do not crowd the same ones.
+        parts = (parts + dealer.codes) % blocks
+    for block in range(ordered, blocks):
+        fitted, held = parts < block if ordered else parts != block, parts == block
+        if fitted.any() and held.any():
+            yield fitted, held
+
+
+def _fold(fitted: Array, held: Array, dealt: tuple[Examples, Indices]) -> Examples:
+    examples, cells = dealt
+    held_out = held[cells] & (examples.weights > 0)
+    return replace(examples, weights=examples.weights * fitted[cells], held_out=held_out)
+
+
+def _refilled(fold: Dataset[Examples]) -> Dataset[Examples]:
+    """A fold fills its blanks with the means of its own rows, so that those leak nothing."""
+    schema = fold.sample.encoded.schema
+    if schema.fields is None:
+        return fold
+    columns = [column for column, at in enumerate(schema.numeric) if schema.level_count(at)]
+
+    def means(examples: Examples) -> tuple[list[tuple[float, float]], ...]:
+        numbers, gaps = examples.encoded.numbers, examples.encoded.gaps
+        return tuple(
+            weighted_mean(numbers[:, at], examples.weights, gaps.get(at)) for at in columns
+        )
+
+    if not columns:
+        return fold
+    fills = dict(zip(columns, map(pooled, fold.sum(means)), strict=True))
+    return fold.map(lambda examples: replace(examples, encoded=examples.encoded.refilled(fills)))

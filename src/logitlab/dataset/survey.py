@@ -1,0 +1,167 @@
+"""Which columns a model will use, and as what kind. It is judged by the training rows of the sample."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitlab.arrays import Indices
+from logitlab.dataset.dataset import Dataset
+from logitlab.dataset.rows import TRAIN, Rows
+from logitlab.errors import InputError, listing
+from logitlab.notes import Note
+from logitlab.options.request import Request
+from logitlab.table import fields, levels
+from logitlab.table.fields import Field
+from logitlab.table.table import Column
+from logitlab.terms import formula_parser
+from logitlab.terms.formula_parser import Formula
+
+
+class Named(NamedTuple):
+    """The positions of the columns that the options or a formula single out."""
+
+    categorical: set[int]
+    included: set[int]
+    excluded: set[int]
+    required: set[int]  # These are never left out as useless.
+
+
+class Survey(NamedTuple):
+    positions: Sequence[int]  # of the inputs, in the table
+    fields: list[Field] | None  # None for a plain matrix
+
+    def read(self, rows: Rows) -> Rows:
+        pairs = enumerate(zip(self.fields or (), self.positions, strict=False))
+        return replace(
+            rows, columns={at: fields.read(one, rows.table, place) for at, (one, place) in pairs}
+        )
+
+    def inputs_of(self, rows: Rows) -> Any:
+        """A list of columns, or a matrix."""
+        return (
+            rows.table.matrix(self.positions)
+            if self.fields is None
+            else list(rows.columns.values())
+        )
+
+
+def named_columns(rows: Rows, request: Request) -> tuple[Named, Formula | None]:
+    """It also gives the formula, with its dot written out."""
+    table, taken = rows.table, set(rows.roles.values())
+
+    def found(role: str, names: Collection[Any]) -> set[int]:
+        positions = {table.find(name, role) for name in names}
+        if role != "exclude" and (clash := positions & taken):
+            name = table.names[clash.pop()]
+            raise InputError(f"{role[0].upper()}{role[1:]} names {name!r}, which has another role.")
+        return positions
+
+    categorical, excluded = (
+        found("categorical", request.categorical),
+        found("exclude", request.exclude),
+    )
+    if (written := request.formula) is None:
+        return Named(categorical, found("include", request.include), excluded | taken, set()), None
+    if request.include or max(request.term_degrees[-1]) > 1 or table.is_sparse:
+        raise InputError(
+            "A formula names its own terms. It takes no include, degree or sparse matrix."
+        )
+    free = [name for at, name in enumerate(table.names) if at not in taken and at not in excluded]
+    formula = formula_parser.parse(request.target, free, table.names).with_declared_categories()
+    unused = set(range(len(table.names))) - found("the formula", formula.columns)
+    for name in sorted(set(written.bare) & set(written.categorical)):
+        if (
+            fields.detect(table, table.find(name, "the formula"), slice(None), (), True).kind
+            != "category"
+        ):
+            raise InputError(
+                f"The formula has {name!r} both as a number and as a category. Write I({name}) "
+                "for the number, or C(...) throughout."
+            )
+    categorical |= found("the formula", formula.categorical)
+    # A dot stands only for the useful columns, so those are not required.
+    return Named(categorical, set(), unused, found("the formula", written.columns)), formula
+
+
+def surveyed(
+    data: Dataset[Rows],
+    named: Named,
+    subjects: Collection[int],
+    request: Request,
+    notes: list[Note],
+) -> tuple[Dataset[Rows], Survey]:
+    """The rows with their `columns` read. `subjects` are the positions of ids that repeat."""
+    rows, (categorical, included, excluded, required) = data.sample, named
+    table, everything = rows.table, range(len(rows.table.names))
+    positions: Sequence[int] = (
+        [at for at in everything if at not in excluded] if excluded else everything
+    )
+    if table.is_matrix and not (categorical or request.missing or request.blank_codes):
+        return data, Survey(
+            [at for at in positions if at in included] if included else positions, None
+        )
+    if table.is_sparse:
+        raise InputError("categorical, missing and na_values do not apply to a sparse matrix.")
+
+    training = _training_rows(rows)
+    places = table.positions[training]
+    own_codes = request.blank_codes.items()
+    blank_codes = {
+        table.find(name, "na_values"): codes for name, codes in own_codes if name is not None
+    }
+    kinds: dict[int, Field] = {}
+    columns: dict[int, Column] = {}
+    reasons: dict[int, str | None] = {}
+
+    def look_at(at: int) -> None:
+        name, spared = table.names[at], list(map(str, request.not_missing))
+        codes = [*request.blank_codes.get(None, ()), *blank_codes.get(at, ())]
+        field = Field("category", na_values=codes)
+        if at not in categorical:
+            field = fields.detect(table, at, training, codes, request.day_first)
+        if levels.has_code_na(table.column(at), table) and "NA" not in codes:
+            field, spared = field._replace(kind="category"), [*spared, "NA"]
+            text = f"Read NA in {name!r} as a level. If it is a blank, list it in na_values."
+            notes.append(Note("columns", text))
+        kinds[at] = field._replace(not_missing=spared) if field.kind == "category" else field
+        columns[at] = fields.read(kinds[at], table, at)
+        if at not in categorical and not table.is_matrix:
+            reason = fields.uselessness(field, columns[at][training], name, places)
+            reasons[at] = reason or ("an id that repeats" if at in subjects else None)
+
+    # Naming only columns that would be left out puts them back. Naming others picks the inputs.
+    for at in included - excluded:
+        look_at(at)
+    if included and not all(reasons.get(at) for at in included):
+        positions = [at for at in positions if at in included]
+    for at in positions:
+        if at not in kinds:
+            look_at(at)
+    unused = [at for at in positions if reasons.get(at) and at not in included | required]
+    if len(positions) == 1 and unused and reasons[unused[0]] == "a row counter":
+        unused = []  # A lone column of 1, 2, 3 is a dose or a time.
+    by_reason = defaultdict(list)
+    for at in unused:
+        by_reason[reasons[at]].append(table.names[at])
+    left_out = [f"Left out {listing(names)} ({reason})." for reason, names in by_reason.items()]
+    notes += [Note("columns", text) for text in left_out]
+    positions = sorted(set(positions) - set(unused))
+    if unused and not positions:
+        raise InputError(
+            f"No column of {table.place()} is left to fit. {' '.join(left_out)} Use include."
+        )
+    survey = Survey(positions, [kinds[at] for at in positions])
+    sample = replace(rows, columns=dict(enumerate(columns[at] for at in positions)))
+    return data.map(survey.read, sample), survey
+
+
+def _training_rows(rows: Rows) -> Indices | slice:
+    chosen: Any = slice(None)
+    if rows.units is not None:  # An id must not seem to repeat because its row has two outcomes.
+        chosen = np.unique(rows.units, return_index=True)[1]
+    if rows.split is None:
+        return chosen
+    return np.arange(len(rows))[chosen][rows.split[chosen] == TRAIN]

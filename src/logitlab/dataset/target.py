@@ -1,0 +1,125 @@
+"""Finding the labels that `target` means: a column, a file or an array."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from logitlab.dataset import stray_rows
+from logitlab.errors import InputError, counted, listing
+from logitlab.io import memory
+from logitlab.io.reading import File, Hints, as_table
+from logitlab.notes import Note
+from logitlab.table import cells, labels, levels
+from logitlab.table.table import Coded, Column, Table
+
+_LIKELY_TARGETS = ("target", "label", "class", "outcome", "y")
+
+
+def read(
+    table: Table,
+    target: Any,
+    na_values: Mapping[Any, Sequence[Any]],
+    not_missing: Sequence[Any] | None,
+    roles: dict[str, int],
+    notes: list[Note],
+) -> tuple[Coded, str]:
+    """The labels, and words for where they are. It adds to `roles` and to `notes`."""
+    holder: Table | None = None  # labels that are cells of a table may be spelled as missing
+    if table.own_target is not None and (
+        target is None or (isinstance(target, str) and target == "first")
+    ):
+        column: Column = table.own_target
+        place = table.origin
+    elif target is None:
+        raise InputError(
+            f"Name the target: a column, first, last or a file of labels. {_likely_targets(table)}"
+        )
+    elif isinstance(target, int | np.integer) or (
+        isinstance(target, str) and (table.has(target) or not _is_file(target))
+    ):
+        roles["target"] = position = table.find(target, "the target")
+        column, place, holder = table.column(position), table.place(position), table
+    elif isinstance(target, str | os.PathLike):
+        column, holder = _label_file(os.fspath(target), table.rows)
+        place = holder.origin
+    else:
+        table.require_aligned(target, "the target")
+        column, place = memory.as_column(target, "the target"), "the labels given"
+    if len(column) != table.rows:
+        raise InputError(
+            f"There are {counted(table.rows, 'row')} in {table.place()}, "
+            f"but {counted(len(column), 'label')} in the target."
+        )
+    coded = labels.as_coded(column)
+    if infinite := [label for label in coded.levels if label in (np.inf, -np.inf)]:
+        row = int(np.argmax(coded.codes == coded.levels.index(infinite[0])))
+        raise InputError(f"The target is infinite at {table.place(row=row)}.")
+    if holder is None:
+        return coded, place
+    own = (
+        key
+        for key in na_values
+        if key is None or table.find(key, "na_values") == roles.get("target")
+    )
+    blanks = [value for key in own for value in na_values[key]]
+    if not_missing is None and "NA" not in blanks and levels.has_code_na(coded, holder):
+        not_missing = ["NA"]
+        text = "Read the label NA as a class. If it means no label, list it in na_values."
+        notes.append(Note("rows", text))
+    coded = levels.without_blanks(coded, blanks, not_missing or ())
+    if (
+        table.is_text
+        and "target" in roles
+        and (strays := stray_rows.find(table, roles["target"], coded))
+    ):
+        notes += [
+            Note("rows", f"{table.place(row=row)} is a heading or a total, so it has no label.")
+            for row in strays[:3]
+        ]
+        gone = set(coded.codes[strays].tolist())
+        coded = labels.merged(
+            coded, [None if at in gone else one for at, one in enumerate(coded.levels)]
+        )
+    for code, label in enumerate(coded.levels):
+        if isinstance(label, str) and cells.is_spreadsheet_error(label) and code in coded.codes:
+            row = int(np.argmax(coded.codes == code))
+            raise InputError(
+                f"{holder.place(roles.get('target'), row)}: {label!r} is a spreadsheet's error, "
+                "not a label. Correct it, or list it in na_values."
+            )
+    return (labels.typed(coded, holder.decimal) if holder.is_text else coded), place
+
+
+def _is_file(target: str) -> bool:
+    return target not in ("first", "last") and (
+        os.path.isfile(os.path.expanduser(target)) or "/" in target
+    )
+
+
+def _label_file(path: str, rows: int) -> tuple[Any, Table]:
+    table = as_table(File(path, header=False), Hints(verbatim=["first"]))
+    if len(table.names) != 1:
+        raise InputError(f"A file of labels has one column, but {path} has {len(table.names):,}.")
+    column = labels.as_coded(table.column(0))
+    if len(column) == rows + 1 and np.count_nonzero(column.codes == column.codes[0]) == 1:
+        table = as_table(File(path, header=True), Hints(verbatim=["first"]))  # it has a heading
+    return table.column(0), table
+
+
+def _likely_targets(table: Table) -> str:
+    width = len(table.names)
+    sample = table.take(np.arange(0, table.rows, max(1, table.rows // 2000)))
+    ends = sorted({*range(min(width, 50)), *range(max(0, width - 50), width)})
+    distinct = {at: np.count_nonzero(labels.as_coded(sample.column(at)).counts()) for at in ends}
+    likely = sorted(
+        (at for at in ends if 2 <= distinct[at] <= min(30, max(2, sample.rows / 2))),
+        key=lambda at: (
+            table.names[at].casefold() not in _LIKELY_TARGETS,
+            0 < at < width - 1,
+            distinct[at],
+        ),
+    )
+    names = [table.names[at] for at in likely[:5]]
+    return f"Likely columns: {listing(names)}." if names else f"It has {listing(table.names)}."
