@@ -9,7 +9,7 @@ from logitlab.api.model import Model
 from logitlab.dataset import preparation
 from logitlab.diagnostics import findings, shifts
 from logitlab.errors import warn
-from logitlab.inference.study import Study
+from logitlab.inference.analysis import Study
 from logitlab.model.prediction import KeptRows
 from logitlab.options.declared import DECLARATIONS
 from logitlab.options.request import Request

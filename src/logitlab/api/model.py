@@ -9,13 +9,14 @@ from typing import Any, Literal
 import numpy as np
 
 from logitlab import files, limits, metrics
+from logitlab.api import summaries
 from logitlab.arrays import Array, Floats
 from logitlab.dataset.rows import Roles, Rows, per_row
 from logitlab.errors import InputError
-from logitlab.inference import effects, summaries
-from logitlab.inference.inquiry import Inquiry, averaged_rows
+from logitlab.inference import effects
+from logitlab.inference.analysis import Study
+from logitlab.inference.results import Inquiry, averaged_rows
 from logitlab.inference.standard_errors import Errors
-from logitlab.inference.study import Study
 from logitlab.io import chunks, cluster
 from logitlab.io.reading import is_dask
 from logitlab.metrics.labelled import Scorable

@@ -8,8 +8,8 @@ from logitlab.arrays import Floats
 from logitlab.diagnostics import leaks, shifts, untamed_values
 from logitlab.errors import listing, warn
 from logitlab.inference import estimates
-from logitlab.inference.inquiry import Inquiry, obstacle
-from logitlab.inference.study import Study
+from logitlab.inference.analysis import Study
+from logitlab.inference.results import Inquiry, obstacle
 from logitlab.model.evidence import Evidence
 from logitlab.model.record import Record
 from logitlab.notes import Note

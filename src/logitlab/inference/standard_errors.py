@@ -8,7 +8,7 @@ import numpy as np
 from logitlab.arrays import Floats
 from logitlab.errors import InputError, counted
 from logitlab.inference import estimates
-from logitlab.inference.inquiry import Inquiry, obstacle
+from logitlab.inference.results import Inquiry, obstacle
 from logitlab.model.record import Record
 from logitlab.options import checks
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from logitlab import limits, progress
 from logitlab.errors import InputError, NoRowsError, listing
-from logitlab.io import files, formats, idx
+from logitlab.io import contents, formats, idx
 from logitlab.io.reading import File, Hints, as_file
 from logitlab.table.table import Coded, Table
 
@@ -57,10 +57,12 @@ def _kind(path: str) -> tuple[str, bool]:
             start = zlib.decompressobj(31).decompress(start, _SNIFF)
     except (OSError, zlib.error):
         return "other", False  # the whole file's reader names the cause
-    other = files.other_format(start)
+    other = contents.other_format(start)
     if other and other[1] is formats.parquet and not packed:
         return "parquet", False
-    known = other or files.packing(start) or files.unread_format(start) or idx.recognises(start)
+    known = (
+        other or contents.packing(start) or contents.unread_format(start) or idx.recognises(start)
+    )
     return "other" if known or b"\0" in start else "text", packed
 
 
@@ -72,7 +74,7 @@ def memory_needed(file: File) -> float:
         if kind == "text":
             total += os.path.getsize(os.path.expanduser(path)) * (30 if packed else 6)
         elif kind == "parquet":
-            with files.naming(path, "Parquet"):
+            with contents.naming(path, "Parquet"):
                 described = formats.open_parquet(path).metadata
             total += described.num_rows * (20.0 * described.num_columns + 100)
     return total
@@ -91,7 +93,7 @@ def tables(file: File, hints: Hints, size: int, only: str | None = None) -> Iter
         for table, share in read(own, hints, size):
             done = sum(lengths[:number]) + share * lengths[number]
             clock.report(f"reading {path}", done / max(1, sum(lengths)))
-            table = _with_folder_columns(files.named(table, own), path, file)
+            table = _with_folder_columns(contents.named(table, own), path, file)
             table.rows_before, rows = rows, rows + table.rows
             if first is None:
                 first = table.take(np.arange(0))
@@ -149,12 +151,12 @@ def _with_folder_columns(table: Table, path: str, whole: File) -> Table:
 
 
 def _whole(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
-    yield files.table_of(file, hints), 1.0
+    yield contents.table_of(file, hints), 1.0
 
 
 def _parquet(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
     path, done = os.fspath(file.path), 0
-    with files.naming(path, "Parquet"):
+    with contents.naming(path, "Parquet"):
         source = formats.open_parquet(path)
         rows, columns = source.metadata.num_rows, source.metadata.num_columns
         for batch in source.iter_batches(max(100, size // (8 * columns))):
@@ -167,7 +169,7 @@ def _text(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
     from logitlab.io import delimited
 
     path, heading, lines, rest = os.fspath(file.path), None, 0, b""
-    with files.naming(path, "text"), open(os.path.expanduser(path), "rb") as raw:
+    with contents.naming(path, "text"), open(os.path.expanduser(path), "rb") as raw:
         stream, length = gzip.open(raw) if _kind(path)[1] else raw, os.fstat(raw.fileno()).st_size  # noqa: SIM115
         while block := rest + stream.read(max(_SMALLEST_BLOCK, size // 4, len(rest))):
             end = _end_of_rows(block) if stream.peek(1) else len(block)
@@ -187,7 +189,7 @@ def _text(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
             first_line = table.line_of(0)
             if heading is None:
                 heading = b"".join(block.splitlines(keepends=True)[: first_line - 1])
-                hints = _settled(hints, files.named(table, file))
+                hints = _settled(hints, contents.named(table, file))
                 lines -= heading.count(b"\n")
                 file = dataclasses.replace(
                     file,

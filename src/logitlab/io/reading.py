@@ -65,10 +65,10 @@ def as_table(data: Any, hints: Hints) -> Table:
     if isinstance(data, Table):
         return data
     if file := as_file(data):
-        from logitlab.io import chunks, files
+        from logitlab.io import chunks, contents
 
         if chunks.paths(file) == [os.fspath(file.path)]:
-            table = files.named(files.table_of(file, hints), file)
+            table = contents.named(contents.table_of(file, hints), file)
         else:
             limits.require_memory(
                 chunks.memory_needed(file) / 2, f"Reading {file.path}", "Use fewer rows."

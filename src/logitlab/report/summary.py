@@ -12,11 +12,11 @@ import numpy as np
 from logitlab import files
 from logitlab.arrays import Array, Floats
 from logitlab.errors import listing
+from logitlab.inference.fit_statistics import Likelihood
 from logitlab.model.evidence import Test
 from logitlab.model.record import Record
 from logitlab.report import description, exports, text
 from logitlab.report.document import Block, Document, Table
-from logitlab.report.likelihood import Likelihood
 from logitlab.table.fields import RARE_ROWS
 
 _MARKS = {

@@ -12,13 +12,13 @@ from logitlab.dataset.rows import Rows
 from logitlab.errors import InputError, counted, listing, warn
 from logitlab.inference import effects, estimates
 from logitlab.inference.estimates import Estimates
-from logitlab.inference.inquiry import Inquiry, obstacle, working
+from logitlab.inference.fit_statistics import Likelihood
+from logitlab.inference.results import Inquiry, obstacle, working
 from logitlab.inference.standard_errors import Errors
 from logitlab.model.evidence import Evidence, Test
 from logitlab.model.record import Record
 from logitlab.options import checks
 from logitlab.report import summary
-from logitlab.report.likelihood import Likelihood
 from logitlab.report.summary import Summary
 from logitlab.table import labels, levels
 from logitlab.terms.terms import INTERCEPT

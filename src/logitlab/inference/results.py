@@ -15,7 +15,7 @@ from logitlab.dataset.examples import Examples, Task
 from logitlab.dataset.rows import Roles, Rows, cluster_codes
 from logitlab.errors import InputError, warn
 from logitlab.inference import estimates
-from logitlab.inference.study import Study
+from logitlab.inference.analysis import Study
 from logitlab.model import prediction
 from logitlab.model.evidence import Evidence, Test
 from logitlab.model.record import Record

@@ -9,8 +9,8 @@ import numpy as np
 from logitlab import limits
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.errors import InputError
-from logitlab.inference import geometry, separation
-from logitlab.inference.geometry import Geometry
+from logitlab.inference import identifiability, separation
+from logitlab.inference.identifiability import Geometry
 from logitlab.losses import Response
 from logitlab.model.evidence import Evidence, Test
 from logitlab.objective import Objective, Point
@@ -40,7 +40,9 @@ class Study:
 
     @functools.cached_property
     def regular(self) -> Geometry | None:
-        found = geometry.plainly_regular(self.objective, self._coefs) if self._finite else None
+        found = (
+            identifiability.plainly_regular(self.objective, self._coefs) if self._finite else None
+        )
         self._check(found.point if found else self.objective.at(self._coefs))
         return found
 
@@ -58,7 +60,7 @@ class Study:
     def geometry(self) -> Geometry | None:
         if self.size > limits.MAX_INFERENCE:
             return None
-        return self.regular or geometry.examined(self.objective, self._coefs, self._finite)
+        return self.regular or identifiability.examined(self.objective, self._coefs, self._finite)
 
     def require_unchanged(self) -> Geometry:
         """For work that reads the rows again. A large matrix is still the caller's own."""
