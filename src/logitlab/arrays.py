@@ -14,6 +14,10 @@ Precision: TypeAlias = type[np.float32] | type[np.float64]
 EPSILON = float(np.finfo(np.float64).eps)
 
 
+def as_dense(matrix: Any) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
 def slices(total: int, size: int) -> list[slice]:
     """Cut `total` items into equal runs of at most `size`."""
     count = max(1, -(-total // max(1, size)))

@@ -6,7 +6,7 @@ pyplot figure. An empty `Figure` serves as `ax` too, and is given the size that 
 
 import itertools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -14,42 +14,21 @@ from matplotlib.figure import Figure
 
 from logitlab.api.fitting import fit
 from logitlab.api.model import Model
-from logitlab.dataset import preparation
-from logitlab.dataset.opening import opened
+from logitlab.api.paths import Path
+from logitlab.dataset import opening, preparation
 from logitlab.dataset.rows import Rows
 from logitlab.errors import FitWarning, InputError
 from logitlab.io.reading import Hints, as_table
 from logitlab.options import checks
 from logitlab.options.request import Request
-from logitlab.report.figures import boundary as _boundary
-from logitlab.report.figures import images, points, style
-from logitlab.report.figures.coefficients import coefficients
-from logitlab.report.figures.fitting import loss, validation
-from logitlab.report.figures.images import weights
-from logitlab.report.figures.odds import odds_ratios
-from logitlab.report.figures.path import path
+from logitlab.report.figures import effects, fitting, images, points, regions, scores, style
 from logitlab.report.figures.points import Points
-from logitlab.report.figures.scores import calibration, confusion, precision_recall, roc
-
-__all__ = [
-    "boundaries",
-    "boundary",
-    "calibration",
-    "coefficients",
-    "confusion",
-    "data",
-    "image",
-    "loss",
-    "mistakes",
-    "odds_ratios",
-    "path",
-    "precision_recall",
-    "roc",
-    "validation",
-    "weights",
-]
+from logitlab.report.metrics import Metrics
+from logitlab.report.summary import Summary
 
 _MOST_PANELS = 36
+Classes = Sequence[Any] | None  # those whose rows are to be drawn
+Shape = Sequence[int] | None  # an image's height and width, if it is not square
 
 
 def data(
@@ -57,15 +36,16 @@ def data(
     target: Any = None,
     *,
     columns: Any = None,
-    classes: Sequence[Any] | None = None,
+    classes: Classes = None,
     ax: Any = None,
     **reading: Any,
 ) -> Axes:
     """The rows by class over one or two columns, before any fit. Other options are `fit`'s."""
     reading.setdefault("extremes", "keep")
-    request = Request(data, target, classes=classes, **reading)
-    with preparation.prepared(request, may_stream=False) as prepared:
-        return points.by_class(Points.of(prepared.rows.sample, prepared.schema), columns, ax)
+    with preparation.prepared(
+        Request(data, target, classes=classes, **reading), may_stream=False
+    ) as ready:
+        return points.by_class(Points.of(ready.rows.sample, ready.schema), columns, ax)
 
 
 def boundary(
@@ -74,12 +54,11 @@ def boundary(
     target: Any = None,
     *,
     columns: Any = None,
-    classes: Sequence[Any] | None = None,
+    classes: Classes = None,
     ax: Any = None,
 ) -> Axes:
     """The model's probabilities and boundary over two columns, or its curve over one."""
-    rows = _rows(model, data, target, classes)
-    return _boundary.draw(model._record, Points.of(rows, model._record.schema), columns, ax)
+    return regions.boundary(model._record, _rows(model, data, target, classes), columns, ax)
 
 
 def boundaries(
@@ -89,69 +68,106 @@ def boundaries(
     degree: int | Sequence[int] = (1, 2, 6),
     lam: float | Sequence[float] = (0, 1),
     columns: Any = None,
-    classes: Sequence[Any] | None = None,
+    classes: Classes = None,
     figure: Any = None,
-    **fitting: Any,
+    **options: Any,
 ) -> Figure:
     """One fit for each `degree` (across) and `lam` (down). Other options are `fit`'s."""
-    fitting["classes"] = classes
-    degrees, lams = checks.listed(degree), checks.listed(lam)
+    degrees, lams, options["classes"] = checks.listed(degree), checks.listed(lam), classes
     if not 0 < len(degrees) * len(lams) <= _MOST_PANELS:
         raise InputError(f"A grid has from 1 to {_MOST_PANELS} pairs of degree and lam.")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FitWarning)  # each panel states its status
-        models = [
-            fit(data, target, lam=one, degree=power, **fitting)
-            for one, power in itertools.product(lams, degrees)
-        ]
-    with preparation.prepared(Request(data, target, **fitting), may_stream=False) as prepared:
-        rows = prepared.rows.sample
-    shown = [Points.of(rows, model._record.schema) for model in models]
-    chosen = _boundary.columns_of(models[0]._record, shown[0], columns)
-    if len(chosen) < 2:
-        raise InputError("A grid of boundaries needs two numeric columns.")
-    size = 2.7 * len(degrees) + shown[0].size[0] - 4.5, 2.6 * len(lams) + 0.9
-    sheet = style.canvas(figure, size)
-    frames = sheet.subplots(len(lams), len(degrees), sharex=True, sharey=True, squeeze=False)
-    for frame, model, own in zip(frames.flat, models, shown, strict=True):
-        _boundary.regions(style.axes(frame), model._record, own, chosen)
-        points.name_axes(frame, own, chosen)
-        frame.label_outer()
-        parts = (f"{part} {one.accuracy:.0%}" for part, one in model.scores.items())
-        ending = f": {model.status}" * (model.status != "converged")
-        heading = f"degree {model.degree}, lam {model.lam:g}{ending}\nright: {', '.join(parts)}"
-        frame.set_title(heading, fontsize="small")
-    points.class_legend(frames[0, -1], shown[0])
-    held = _boundary.held(models[0]._record, shown[0], chosen)
-    if note := f"{held} {shown[0].remarks(chosen)}".strip():
-        sheet.supxlabel(note, fontsize=8, wrap=True)
-    return sheet
+    with warnings.catch_warnings(
+        action="ignore", category=FitWarning
+    ):  # Each panel has its status.
+        pairs = itertools.product(lams, degrees)
+        models = [fit(data, target, lam=one, degree=power, **options) for one, power in pairs]
+    with preparation.prepared(Request(data, target, **options), may_stream=False) as ready:
+        fits = [(model._record, model.scores) for model in models]
+        return regions.grid(fits, len(degrees), ready.rows.sample, columns, figure)
+
+
+def loss(models: Model | Sequence[Model] | Mapping[Any, Model], *, ax: Any = None) -> Axes:
+    """The objective per row after each step, for one model, a list, or a mapping from names."""
+    if isinstance(models, Mapping):
+        return fitting.loss([model._record for model in models.values()], list(models), ax)
+    return fitting.loss([model._record for model in checks.listed(models)], None, ax)
+
+
+def validation(model: Model, *, ax: Any = None) -> Axes:
+    """The held-out score of each candidate with its standard error, and the one that was chosen."""
+    return fitting.validation(model._record, ax)
+
+
+def path(source: Path | Model, *, top: int = 10, ax: Any = None) -> Axes:
+    """The coefficients along a `Path`, or along one fold of a model that chose its lam.
+
+    The `top` terms are named.
+    """
+    trace = source._trace if isinstance(source, Path) else source._record.trace
+    terms = source._terms if isinstance(source, Path) else source._record.terms
+    return fitting.path(trace, terms, list(source.classes), source.lam, top, ax)
+
+
+def coefficients(model: Model, *, top: int = 20, ax: Any = None) -> Axes:
+    """The `top` terms that move the log-odds most: bars for two classes, a grid for more."""
+    return effects.coefficients(model._record, top, ax)
+
+
+def odds_ratios(source: Model | Summary, *, top: int = 30, ax: Any = None) -> Axes:
+    """The `top` clearest odds ratios with their intervals, of a model or of a summary."""
+    return effects.odds_ratios(source if isinstance(source, Summary) else source.summary(), top, ax)
+
+
+def _of_scores(draw: Callable[[Metrics, str, Any], Axes]) -> Callable[..., Axes]:
+    """A picture of `Metrics`. Given a model, it shows its most held-out part, or else `data`."""
+
+    def picture(
+        source: Model | Metrics,
+        data: Any = None,
+        target: Any = None,
+        *,
+        classes: Classes = None,
+        ax: Any = None,
+    ) -> Axes:
+        if isinstance(source, Metrics):
+            return draw(source, "given", ax)
+        if data is not None:
+            return draw(source.evaluate(data, target, classes=classes), "given", ax)
+        part, metrics = list(source.scores.items())[-1]
+        return draw(metrics, part, ax)
+
+    picture.__name__ = picture.__qualname__ = draw.__name__
+    picture.__doc__ = f"{draw.__doc__}\n\n{_of_scores.__doc__}"
+    return picture
+
+
+confusion, calibration = _of_scores(scores.confusion), _of_scores(scores.calibration)
+roc, precision_recall = _of_scores(scores.roc), _of_scores(scores.precision_recall)
 
 
 def image(
-    data: Any,
-    row: int = 0,
-    *,
-    target: Any = None,
-    shape: Sequence[int] | None = None,
-    ax: Any = None,
+    data: Any, row: int = 0, *, target: Any = None, shape: Shape = None, ax: Any = None
 ) -> Axes:
     """One row as a picture. `target` is its label, which is then no pixel."""
     if target is None:
-        table, heading = as_table(data, Hints()), ""
-        if len(table.names) == 1 and not row:  # a flat list of pixels
-            return images.one_row(ax, table.numbers(0), shape, heading)
-        positions = list(range(len(table.names)))
+        table, taken, label = as_table(data, Hints()), {}, ""
+        if len(table.names) == 1 and not row:  # It is a flat list of pixels.
+            return images.one_row(ax, table.numbers(0), shape, "")
     else:
-        with opened(Request(data, target), may_stream=False) as labelled:
-            rows = labelled.sample
-        table = rows.table
-        positions = [at for at in range(len(table.names)) if at not in rows.roles.values()]
+        with opening.opened(Request(data, target), may_stream=False) as rows:
+            table, taken, labels = rows.sample.table, rows.sample.roles, rows.sample.target
     checks.whole_number(row, "row", 0, table.rows - 1)
     if target is not None:
-        heading = f": class {style.label(rows.target.levels[rows.target.codes[row]], 18)}"
-    pixels = images.pixels_of(table, [row], positions)[0]
-    return images.one_row(ax, pixels, shape, f"row {row}{heading}")
+        label = f": class {style.label(labels.levels[labels.codes[row]], 18)}"
+    positions = [at for at in range(len(table.names)) if at not in taken.values()]
+    return images.one_row(
+        ax, images.pixels_of(table, [row], positions)[0], shape, f"row {row}{label}"
+    )
+
+
+def weights(model: Model, *, shape: Shape = None, figure: Any = None) -> Figure:
+    """Each class's coefficients, laid out as the pixels are."""
+    return images.weights(model._record, shape, figure)
 
 
 def mistakes(
@@ -160,16 +176,15 @@ def mistakes(
     target: Any = None,
     *,
     count: int = 18,
-    shape: Sequence[int] | None = None,
-    classes: Sequence[Any] | None = None,
+    shape: Shape = None,
+    classes: Classes = None,
     figure: Any = None,
 ) -> Figure:
     """The rows that the model gets wrong with the most confidence, as pictures."""
-    rows = _rows(model, data, target, classes)
-    return images.worst_mistakes(model._record, rows, count, shape, figure)
+    return images.mistakes(model._record, _rows(model, data, target, classes), count, shape, figure)
 
 
-def _rows(model: Model, data: Any, target: Any, classes: Sequence[Any] | None) -> Rows:
+def _rows(model: Model, data: Any, target: Any, classes: Classes) -> Rows:
     if (rows := model._rows_of(data, target, classes)) is None:
         raise InputError("This picture shows rows, and the model holds none. Give the data too.")
     return rows
@@ -177,3 +192,9 @@ def _rows(model: Model, data: Any, target: Any, classes: Sequence[Any] | None) -
 
 def __dir__() -> list[str]:
     return __all__
+
+
+__all__ = [
+    name for name, item in list(vars().items()) if getattr(item, "__module__", "") == __name__
+]
+__all__ = sorted(name for name in __all__ if not name.startswith("_"))

@@ -9,7 +9,7 @@ from logitlab.api.model import Model
 from logitlab.dataset import preparation
 from logitlab.diagnostics import findings, shifts
 from logitlab.errors import warn
-from logitlab.inference.analysis import Study
+from logitlab.inference.results import Inference
 from logitlab.model.prediction import KeptRows
 from logitlab.options.declared import DECLARATIONS
 from logitlab.options.request import Request
@@ -61,21 +61,21 @@ def fit(request: Request) -> Model:
         candidates = candidates_of(rows, request)
         rows = outlying_rows.without_weight(rows, candidates[0])
         fitted = final_fit.train(rows, search.choose(rows, candidates, request), request)
-        record, study = findings.examined(fitted, request)
+        inference = findings.examined(fitted, request)
         parts = part_scores.of_parts(fitted)
-    record = part_scores.with_threshold(record, parts, request)
+    inference.record = record = part_scores.with_threshold(inference.record, parts, request)
     parts |= part_scores.of_test(record, request)
-    model = Model(record, unscored=parts, rows=_worth_keeping(fitted, study), study=study)
+    model = Model(inference, parts, _worth_keeping(fitted, inference))
     record.notes.extend(shifts.of_held_out_rows(parts, lambda: model.scores, request))
     if record.status != "converged":
         warn(verdict.ending(record))
     return model
 
 
-def _worth_keeping(fitted: Fitted, study: Study | None) -> KeptRows | None:
+def _worth_keeping(fitted: Fitted, inference: Inference) -> KeptRows | None:
     """The rows, if the model should remember them: for inference, or for pictures if they are few."""
     data = fitted.prepared.rows
     is_small = len(data.sample) * len(data.sample.table.names) <= _KEPT_CELLS
-    if data.is_streamed or not (study or is_small):
+    if data.is_streamed or not (inference.analysis or is_small):
         return None
     return KeptRows(data.sample, fitted.trained.margins)

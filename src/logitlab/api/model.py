@@ -1,65 +1,81 @@
-"""`Model`: a thin face over the record of a fit."""
+"""`Model`: what users call. It passes each job on, with the record of its fit."""
 
 import dataclasses
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 
-from logitlab import files, limits, metrics
+from logitlab import files
 from logitlab.api import summaries
 from logitlab.arrays import Array, Floats
-from logitlab.dataset.rows import Roles, Rows, per_row
+from logitlab.dataset.rows import Roles, Rows
+from logitlab.diagnostics import shifts
 from logitlab.errors import InputError
 from logitlab.inference import effects
-from logitlab.inference.analysis import Study
-from logitlab.inference.results import Inquiry, averaged_rows
-from logitlab.inference.standard_errors import Errors
+from logitlab.inference.results import Inference
+from logitlab.inference.standard_errors import StandardErrors
 from logitlab.io import chunks, cluster
 from logitlab.io.reading import is_dask
+from logitlab.metrics import Scores
 from logitlab.metrics.labelled import Scorable
 from logitlab.metrics.tally import Tally
 from logitlab.model import large_data, prediction
 from logitlab.model.evidence import Test
 from logitlab.model.prediction import KeptRows
-from logitlab.model.record import Record, Trace, Trial
+from logitlab.model.record import Trial
 from logitlab.notes import Note
-from logitlab.report import description, document
+from logitlab.report import description, document, verdict
 from logitlab.report.metrics import Metrics, comparison, presented
 from logitlab.report.summary import Summary
 from logitlab.solvers import Status
 from logitlab.table import labels
 
+Value = TypeVar("Value")
+Covariance = Literal["model", "robust"] | None
+
+
+class _Recorded(Generic[Value]):
+    """A read-only attribute of a model, which is the field of that name in its record."""
+
+    def __init__(self, doc: str) -> None:
+        self.__doc__ = doc
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: Any, owner: type) -> Value:
+        return self if model is None else getattr(model._record, self._name)  # type: ignore[return-value]
+
+    def __set__(self, model: Any, value: Value) -> None:
+        raise AttributeError(f"A model's {self._name} cannot be changed. Fit another.")
+
 
 class Model:
     """A fitted logistic regression. `fit` and `load` make one."""
 
+    lam = _Recorded[float]("The strength of the penalty.")
+    l1_ratio = _Recorded[float]("The share of it that is a lasso's.")
+    standardize = _Recorded[bool | str]("The scale on which the terms were penalised.")
+    metric = _Recorded[str]("The score that tuning chose by.")
+    trials = _Recorded[list[Trial]]("Each candidate that tuning tried, with its held-out score.")
+    method = _Recorded[str]("The optimiser.")
+    status = _Recorded[Status]("How the fit ended.")
+    gap = _Recorded[float]("How far the objective is above its minimum.")
+    history = _Recorded[Floats]("The objective per row after each step.")
+    passes = _Recorded[int]("How many times the fit read all of the rows.")
+
     def __init__(
         self,
-        record: Record,
-        scores: dict[str, metrics.Scores] | None = None,
-        unscored: dict[str, Scorable] | None = None,
+        inference: Inference,
+        parts: Mapping[str, Scores | Scorable],
         rows: KeptRows | None = None,
-        study: Study | None = None,
     ) -> None:
-        self._inquiry = Inquiry(record, study, rows and rows.rows)
-        self._record, self._kept = record, rows  # the rows are never saved or pickled
-        self._scores = {part: presented(one) for part, one in (scores or {}).items()}
-        self._unscored = unscored or {}
-
-    @property
-    def _rows(self) -> Rows | None:
-        return self._kept and self._kept.unchanged(self._record)
-
-    @property
-    def _trace(self) -> Trace | None:
-        return self._record.trace
-
-    @property
-    def _trace_terms(self) -> list[str]:
-        return self._record.terms.discreet(self.terms)
+        """`parts` holds the scores of each part of the data, or the rows to work them out from."""
+        self._inference, self._record = inference, inference.record
+        self._parts, self._kept = parts, rows  # The rows are never saved or pickled.
 
     @property
     def coef(self) -> Floats:
@@ -85,24 +101,11 @@ class Model:
     @property
     def positive(self) -> Any:
         """The class whose log-odds a binary model describes. None with more classes."""
-        position = self._record.link.positive
-        return None if position is None else self._record.classes[position]
-
-    @property
-    def lam(self) -> float:
-        return self._record.lam
-
-    @property
-    def l1_ratio(self) -> float:
-        return self._record.l1_ratio
+        return self._record.positive
 
     @property
     def degree(self) -> int:
-        return self._record.terms.degree
-
-    @property
-    def standardize(self) -> bool | str:
-        return self._record.standardize
+        return self._record.degree
 
     @property
     def threshold(self) -> float | None:
@@ -110,57 +113,20 @@ class Model:
         return None if self.positive is None else self._record.link.threshold
 
     @property
-    def metric(self) -> str:
-        """The score that tuning chose by."""
-        return self._record.metric
-
-    @property
-    def trials(self) -> list[Trial]:
-        """Each candidate that tuning tried, with its held-out score."""
-        return list(self._record.trials)
-
-    @property
-    def method(self) -> str:
-        return self._record.method
-
-    @property
-    def status(self) -> Status:
-        return self._record.status
-
-    @property
-    def gap(self) -> float:
-        """How far the objective is above its minimum."""
-        return self._record.gap
-
-    @property
-    def history(self) -> Floats:
-        """The objective per row after each step."""
-        return self._record.history
-
-    @property
-    def passes(self) -> int:
-        """How many times the fit read all of the rows."""
-        return self._record.passes
-
-    @property
     def notes(self) -> list[str]:
         """What was decided on the way."""
         return list(map(str, self._record.notes))
 
-    @property
+    @functools.cached_property
     def scores(self) -> dict[str, Metrics]:
         """The scores of each part of the data that the fit used."""
         # Sorting for the AUC can take as long as the fit, so it waits until it is wanted.
-        if unscored := self._unscored:
-            fresh = {part: self._score(rows) for part, rows in unscored.items()}
-            self._scores, self._unscored = fresh | self._scores, {}
-        return self._scores
+        self._parts = scores = {name: self._scored(part) for name, part in self._parts.items()}
+        return scores
 
     def decision_function(self, data: Any, *, offset: Any = None) -> Floats:
         """The log-odds: shape (rows,) for two classes, else (rows, classes)."""
-        return self._apply(
-            data, offset, lambda margins: margins[0] if len(margins) == 1 else margins
-        )
+        return self._apply(data, offset, lambda found: found[0] if len(found) == 1 else found)
 
     def predict_proba(self, data: Any, *, offset: Any = None) -> Floats:
         """Shape (rows, classes), in the order of `classes`."""
@@ -187,7 +153,7 @@ class Model:
     ) -> Metrics:
         """Score the model. `target`, `weights`, `offset` and `trials` default to the fit's own."""
         roles = Roles(target, weights, offset, trials, classes=classes)
-        return self._score(*large_data.scored(self._record, data, roles, memory))
+        return self._scored(*large_data.scored(self._record, data, roles, memory))
 
     def summary(
         self,
@@ -196,7 +162,7 @@ class Model:
         *,
         level: float = 0.95,
         interval: Literal["wald", "profile"] | None = None,
-        covariance: Literal["model", "robust"] | None = None,
+        covariance: Covariance = None,
         cluster: Any = None,
         reference: Mapping[str, Any] | None = None,
         weight_kind: Literal["count", "sampling"] | None = None,
@@ -209,19 +175,19 @@ class Model:
         Args:
             data: The rows of the fit, with `target`, `weights` and `offset` if those were arrays.
                 A saved model needs them for clusters and profile intervals.
-            level: That of the intervals.
-            interval: By default "wald", and for a small Firth fit "profile".
+            level: The confidence level of the intervals.
+            interval: By default "wald", and for a Firth fit "profile".
             covariance: By default "model", and "robust" for sampling weights and clusters.
             cluster: A column's name or an array. Rows of one cluster need not be independent.
             reference: Other reference levels, by column; "class" is a multinomial model's.
             weight_kind: What the weights mean, if the fit was not told.
             rare_levels: Also print the levels that have under 5 rows, which may identify people.
         """
-        inquiry = self._inquiry
+        inference = self._inference
         if data is not None:
-            inquiry = Inquiry.with_rows(self._record, data, target, weights, offset)
-        errors = Errors(level, covariance, cluster, weight_kind)
-        found = summaries.summarise(inquiry, errors, interval, reference)
+            inference = Inference.with_rows(self._record, data, Roles(target, weights, offset))
+        errors = StandardErrors(inference, level, covariance, cluster, weight_kind)
+        found = summaries.summarise(inference, errors, interval, reference)
         return dataclasses.replace(found, _rare={}) if rare_levels else found
 
     def marginal_effects(
@@ -230,49 +196,47 @@ class Model:
         target: Any = None,
         *,
         level: float = 0.95,
-        covariance: Literal["model", "robust"] | None = None,
+        covariance: Covariance = None,
         cluster: Any = None,
         weights: Any = None,
         offset: Any = None,
     ) -> Summary:
         """Each input's effect on the probability, averaged over `data` or the rows of the fit."""
-        rows, inquiry = self._rows if data is None else None, self._inquiry
-        if data is not None:
-            rows = averaged_rows(self._record, data, target, weights, offset)
-            if cluster is not None and not inquiry.has_rows:
-                inquiry = Inquiry.with_rows(self._record, data, target, weights, offset)
+        inference, roles = self._inference, Roles(target, weights, offset)
+        rows = (
+            self._rows_of(None)
+            if data is None
+            else prediction.rows_to_average(self._record, data, roles)
+        )
         if rows is None:
             raise InputError("Marginal effects are averages over rows. Give the data.")
-        return summaries.marginal_effects(inquiry, rows, Errors(level, covariance, cluster))
+        if data is not None and cluster is not None and not inference.analysis:
+            inference = Inference.with_rows(self._record, data, roles)
+        errors = StandardErrors(inference, level, covariance, cluster)
+        return summaries.marginal_effects(inference, rows, errors)
 
     def predict_interval(
         self,
         data: Any,
         *,
         level: float = 0.95,
-        covariance: Literal["model", "robust"] | None = None,
+        covariance: Covariance = None,
         cluster: Any = None,
         offset: Any = None,
     ) -> tuple[Floats, Floats]:
         """Lower and upper confidence limits for `predict_proba`. NaN is what cannot be told."""
-        errors, record = Errors(level, covariance, cluster), self._record
-        if (reason := errors.obstacle(self._inquiry)) or not (evidence := self._inquiry.evidence):
-            raise InputError(reason)
-        table = prediction.table_for(record, data)
-        margins = self._apply(table, offset, lambda margins: margins).T
-        roles: dict[str, int] = {}
-        if isinstance(column := record.offset if offset is None else offset, str):
-            per_row(table, column, "offset", roles)
-        encoded = record.schema.read(table, roles.values())[0]
-        sandwich = errors.sandwich(self._inquiry)[0]
+        errors = StandardErrors(self._inference, level, covariance, cluster)
+        if errors.obstacle or not errors.evidence:
+            raise InputError(errors.obstacle)
+        rows = prediction.NewRows.of(self._record, data, offset)
         lower, upper = effects.probability_limits(
-            record, evidence, encoded, margins, sandwich, level
+            self._record, errors.evidence, rows, errors.sandwich, level
         )
         return lower, upper
 
     def compare(self, other: "Model") -> Test:
         """The likelihood-ratio test of two nested models of the same rows."""
-        return summaries.likelihood_ratio(self._inquiry, other._inquiry)
+        return summaries.likelihood_ratio(self._inference, other._inference)
 
     def report(
         self,
@@ -287,15 +251,28 @@ class Model:
         from logitlab.report import page
 
         files.require_writable(path)
-        text = page.of(self, self._rows_of(data, target, classes), data is not None, title)
-        with files.replacing(path) as stream:
-            stream.write(text.encode())
+        record, parts, rows = self._record, dict(self.scores), self._rows_of(data, target, classes)
+        if rows is not None and data is not None:
+            metrics = self._scored(prediction.labelled(record, rows))
+            if not verdict.were_fitted(metrics, parts):
+                parts["given"] = metrics
+        first, last = parts["train"], list(parts.values())[-1]
+        moved = [] if record.sample.class_weighted else shifts.rate_shift(first, last)
+        summary, effects = self.summary(), None
+        if (
+            rows is not None
+            and data is None
+            and summary._has_errors
+            and 0 < len(record.terms) <= 30
+        ):
+            effects = self.marginal_effects()
+        files.write_text(path, page.of(record, parts, rows, summary, effects, moved, title))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, whole or not at all."""
         from logitlab.model import file
 
-        file.save(self._inquiry.for_saving(), dict(self.scores), path)
+        file.save(self._inference.for_saving(), dict(self.scores), path)
 
     def __repr__(self) -> str:
         return description.of(self._record)
@@ -304,29 +281,35 @@ class Model:
         return document.as_html([description.of(self._record), comparison(self.scores)])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self._inquiry.for_saving(), self.scores)  # nothing of the training rows
+        return Model, (Inference(self._inference.for_saving()), self.scores)
 
-    def _rows_of(self, data: Any, target: Any, only: Sequence[Any] | None = None) -> Rows | None:
+    def _rows_of(
+        self, data: Any, target: Any = None, classes: Sequence[Any] | None = None
+    ) -> Rows | None:
         """The labelled rows of `data` or, without it, those of the fit if they are remembered."""
         if data is None:
-            return self._rows
-        # Pictures of rows do without an offset that was an array.
-        offset = 0.0 if self._record.offset is True else None
-        return prediction.rows_for(self._record, data, Roles(target, offset=offset, classes=only))
+            return self._kept and self._kept.unchanged(self._record)
+        offset = 0.0 if self._record.offset is True else None  # Pictures do without an array.
+        return prediction.rows_for(
+            self._record, data, Roles(target, offset=offset, classes=classes)
+        )
 
     def _apply(self, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:
+        """`finish` of each row's margins, whether the data is in memory, in large files or on Dask."""
         record = self._record
-        if is_dask(data):
-            like = finish(np.zeros((len(record.coef), 0))).T
-            return cluster.lazily(
-                lambda part: prediction.apply(record, part, offset, finish), data, like
-            )
-        if np.ndim(offset) or not chunks.exceeds(data, limits.budget(None)):
-            return prediction.apply(record, data, offset, finish)
-        tables = large_data.tables(record, data, None)
-        return np.concatenate([prediction.apply(record, table, offset, finish) for table in tables])
 
-    def _score(self, rows: Scorable, about: Sequence[Note] = ()) -> Metrics:
+        def of_part(part: Any) -> Array:
+            return prediction.NewRows.of(record, part, offset).finished(record, finish)
+
+        if is_dask(data):
+            return cluster.lazily(of_part, data, like=finish(np.zeros((len(record.coef), 0))).T)
+        if np.ndim(offset) or not chunks.exceeds(data, None):
+            return of_part(data)
+        return np.concatenate(list(map(of_part, large_data.tables(record, data, None))))
+
+    def _scored(self, rows: Scores | Scorable, about: Sequence[Note] = ()) -> Metrics:
+        if isinstance(rows, Scores):
+            return rows if isinstance(rows, Metrics) else presented(rows)
         notes = list(map(str, about))
         if isinstance(rows, Tally):
             notes.append(
@@ -339,4 +322,5 @@ def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` wrote. No code in the file is ever run."""
     from logitlab.model import file
 
-    return Model(*file.load(path))
+    record, scores = file.load(path)
+    return Model(Inference(record), scores)

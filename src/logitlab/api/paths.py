@@ -58,10 +58,6 @@ class Path(Document):
         flat = self.coefs[:, None] if self.coefs.ndim == 2 else self.coefs
         return Trace.of(self.lams, list(flat), self._spread)
 
-    @property
-    def _trace_terms(self) -> list[str]:
-        return self._terms.discreet(self.terms)
-
     def model(self, lam: float | None = None) -> Model:
         """The whole model at any lam: by default, the one that held-out rows chose."""
         if (lam := self.lam if lam is None else lam) is None:

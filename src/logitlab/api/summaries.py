@@ -1,4 +1,4 @@
-"""From an inquiry and the user's options to tables: the summary, marginal effects and tests."""
+"""From a model's inference and the user's options to the summary, marginal effects and tests."""
 
 import math
 from collections.abc import Mapping
@@ -7,263 +7,197 @@ from typing import Any
 
 import numpy as np
 
-from logitlab.arrays import Indices
+from logitlab.arrays import Array
 from logitlab.dataset.rows import Rows
 from logitlab.errors import InputError, counted, listing, warn
-from logitlab.inference import effects, estimates
+from logitlab.inference import effects, estimates, references
 from logitlab.inference.estimates import Estimates
-from logitlab.inference.fit_statistics import Likelihood
-from logitlab.inference.results import Inquiry, obstacle, working
-from logitlab.inference.standard_errors import Errors
+from logitlab.inference.fit_statistics import FitStatistics, fit_statistics, overdispersion
+from logitlab.inference.results import Inference, obstacle, working
+from logitlab.inference.standard_errors import StandardErrors
 from logitlab.model.evidence import Evidence, Test
-from logitlab.model.record import Record
 from logitlab.options import checks
-from logitlab.report import summary
+from logitlab.report import description, text
 from logitlab.report.summary import Summary
-from logitlab.table import labels, levels
 from logitlab.terms.terms import INTERCEPT
 
-_MOST_AVERAGED_CELLS = 5_000_000
+_NO_PROFILE = (
+    "Firth's intervals and p-values come from the profile likelihood, which this model does not "
+    "hold. With the rows of the fit, set interval to 'profile' to work it out. Or set it to 'wald'."
+)
 
 
-def summarise(inquiry: Inquiry, errors: Errors, interval: Any, reference: Any) -> Summary:
-    record = inquiry.record
+def summarise(
+    inference: Inference, errors: StandardErrors, interval: Any, reference: Any
+) -> Summary:
+    record = inference.record
     checks.choice(interval, "interval", (None, "wald", "profile"))
-    reason = errors.obstacle(inquiry)
-    if record.lam and reference:
-        record, reference = _with_bases(record, reference), None
-    if reason and (interval or errors.covariance or errors.cluster is not None or reference):
-        raise InputError(reason)
-    names, order = record.terms.names, np.arange(-record.has_intercept, len(record.terms))
-    names = [INTERCEPT, *names] if record.has_intercept else list(names)
-    evidence = None if obstacle(record) else inquiry.evidence
-    if evidence is None:
-        coef = np.column_stack([record.coef, record.intercept])[:, order]
-        marks = np.full(coef.shape, "", object)
-        marks[:, np.isin(order, record.one_outcome)] = "one outcome"
-        return summary.of(record, names, Estimates.without_errors(coef), marks, [reason or ""])
-
-    shown, names, base = _against(evidence, record, names, order, reference)
-    rank, changes = evidence.rank, shown.directions
-    sandwich, how = (None, reason) if reason else errors.sandwich(inquiry)
-    se, how = errors.of(inquiry, changes, sandwich, how or "")
-    found = estimates.wald(shown.coef, se * (np.nan if reason else 1), errors.level)
-    if interval == "profile" and sandwich is not None:
-        raise InputError("A profile interval rests on the likelihood, so it cannot be robust.")
-    by_profile = interval == "profile" or (record.firth and interval is None)
-    profile = None
-    if by_profile and not reason and sandwich is None:
-        usual = None if interval and (reference or errors.level != 0.95) else inquiry.usual_profile
-        if usual is not None and not reference and errors.level == 0.95:
-            profile = usual[..., order]
-        elif interval or (usual is not None and inquiry.has_rows):
-            profile = inquiry.profile(shown.coef, changes[:rank], np.isfinite(se), errors.level)
-        elif usual is not None:
-            raise InputError(
-                "Firth's intervals at another level, or against another reference, need the rows "
-                "of the fit. Give the data, or set interval to 'wald'."
-            )
-    if profile is not None:
-        found = found._replace(
-            lower=profile[0], upper=profile[1], p=profile[2] if record.firth else found.p
-        )
-
-    separated = changes[rank + evidence.aliases :].any(axis=0)
-    aliased = np.broadcast_to(
-        changes[rank : rank + evidence.aliases].any(axis=(0, 1)), separated.shape
-    )
-    coef = np.where(separated & ~aliased, np.nan, found.coef)
-    coef[shown.infinite != 0] = np.inf * shown.infinite[shown.infinite != 0]
-    marks = np.full(coef.shape, "", object)
-    marks[:, ~changes.any(axis=(0, 1))] = "constant"
-    marks[aliased] = "aliased"
-    marks[(separated & ~aliased) | (shown.infinite != 0)] = "separated"
-    if reason:
-        return summary.of(record, names, found._replace(coef=coef), marks, [reason])
-    kind = "Wald" if profile is None else "penalised profile" if record.firth else "profile"
-    remarks = [f"Intervals are {100 * errors.level:g}% {kind}. {how}".strip()]
-    remarks += ["p-values are from penalised likelihood ratios."] * (kind == "penalised profile")
-    remarks += ["The model was chosen on these rows, so p-values are too small."] * (
-        len(record.trials) > 1
-    )
-    tests, by = (inquiry.tests if sandwich is None else None), "likelihood-ratio"
-    if tests is None:
-        matrix, by = np.eye(rank) if sandwich is None else sandwich, "Wald"
-        least = 0.0 if sandwich is None else errors.least_share(record, sandwich)
-        tests = [
-            estimates.wald_test(name, evidence, np.array(span), matrix, least)
-            for name, span in record.terms.joint_tests().items()
-        ]
-    likelihood = None
-    if errors.kind(record) == "count":
-        likelihood = Likelihood(
-            evidence.log_likelihood,
-            evidence.null_log_likelihood,
-            evidence.parameters,
-            record.sample,
-        )
-    return summary.of(
-        record,
-        names,
-        found._replace(coef=coef),
-        marks,
-        remarks,
-        likelihood,
-        tests,
-        by,
-        base,
-        errors.level,
-    )
-
-
-def _with_bases(record: Record, reference: Any) -> Record:
-    """With a penalty every level has a term, so a reference changes only the odds ratios."""
-    if not isinstance(reference, Mapping):
-        raise InputError(f"reference must map columns to levels, not {reference!r}.")
-    schema = record.schema
-    fields = list(schema.fields or ())
-    for column, level in reference.items():
-        at = schema.find(column, "reference")
-        if not fields or fields[at].kind != "category":
-            raise InputError(f"{schema.inputs.names[at]!r} has no reference level to change.")
-        base = labels.find(levels.as_text(level), fields[at].levels, f"The reference of {column!r}")
-        fields[at] = fields[at]._replace(base=base)
-    return replace(record, terms=replace(record.terms, schema=replace(schema, fields=fields)))
-
-
-def _against(
-    evidence: Evidence, record: Record, names: list[str], order: Indices, reference: Any
-) -> tuple[Evidence, list[str], int]:
-    """In the user's order and against other reference levels, with the reference class."""
-    stack = np.concatenate([[evidence.coef, evidence.infinite], evidence.directions])[..., order]
-    names, base, schema = list(names), 0, record.schema
     if reference is not None and not isinstance(reference, Mapping):
         raise InputError(
             f"reference must map columns to levels, as in {{'rank': 4}}, not {reference!r}."
         )
-    before = np.abs(stack[2 + evidence.rank :]).max(axis=(1, 2), initial=0)[:, None, None]
-    for column, level in (reference or {}).items():
-        if (
-            column in ("class", record.target)
-            and len(record.classes) > 2
-            and column not in schema.inputs.names
-        ):
-            base = labels.find(level, record.classes, "reference")
-            stack = stack - stack[:, base : base + 1]
-            continue
-        at = schema.find(column, "reference")
-        name, known, own = (
-            schema.inputs.names[at],
-            schema.level_names(at),
-            record.terms.using(at) + 1,
-        )
-        if not (schema.fields and schema.fields[at].reference and record.has_intercept):
-            raise InputError(f"{name!r} has no reference level to change.")
-        if len(own) != len(known) - 1 or not record.terms.is_level[own - 1].all():
-            raise InputError(
-                f"Set the reference of {name!r} in the formula: C({name}, Treatment(level))."
-            )
-        new = labels.find(levels.as_text(level), known, f"The reference of {name!r}")
-        effects = np.insert(stack[..., own], schema.fields[at].base_level, 0.0, axis=-1)
-        stack[..., own] = np.delete(effects - effects[..., [new]], new, axis=-1)
-        stack[..., 0] += effects[..., new]
-        for place, text in zip(own, known[:new] + known[new + 1 :], strict=True):
-            names[place] = f"{name}={text}"
-    flat = stack[2 + evidence.rank :]
-    if reference:
-        flat *= np.abs(flat) > 1e-9 * before  # what has cancelled
-    infinite = np.sign(stack[1]) * flat.any(axis=0)
-    return evidence._replace(coef=stack[0], infinite=infinite, directions=stack[2:]), names, base
+    if record.lam and reference:
+        record, reference = references.with_bases(record, reference), None
+    if errors.obstacle and (interval or errors.is_asked_for or reference):
+        raise InputError(errors.obstacle)
+    # The summary shows the intercept first. Everywhere else it is last.
+    order = np.arange(-record.has_intercept, len(record.terms))
+    names = [INTERCEPT, *record.terms.names] if record.has_intercept else list(record.terms.names)
+    if obstacle(record) or (evidence := inference.evidence) is None:
+        coef = np.column_stack([record.coef, record.intercept])[:, order]
+        marks = np.full(coef.shape, "", object)
+        marks[:, np.isin(order, record.one_outcome)] = "one outcome"
+        found = Estimates.without_errors(coef)
+        return Summary.of(record, description.of(record), names, found, [errors.remark], marks)
 
+    shown, base_class = references.restated(evidence, order, record, names, reference or {})
+    found = estimates.wald(shown.coef, errors.of(shown.directions), errors.level)
+    heading, (coef, marks) = description.of(record, base_class), _marked(shown)
+    if errors.obstacle:
+        return Summary.of(record, heading, names, found._replace(coef=coef), [errors.remark], marks)
 
-def marginal_effects(inquiry: Inquiry, rows: Rows, errors: Errors) -> Summary:
-    record, reason = inquiry.record, errors.obstacle(inquiry)
-    evidence = None if reason else inquiry.evidence
-    sandwich, how = (None, reason) if reason else errors.sandwich(inquiry)
-    weights = rows.all_weights
-    used, most = np.flatnonzero(weights), max(2_000, _MOST_AVERAGED_CELLS // (record.coef.size + 1))
-    over = counted(len(used), "row")
-    if len(used) > most:
-        used, over = (
-            np.sort(np.random.default_rng(0).choice(used, most, replace=False)),
-            f"a sample of {most:,} of {over}",
+    kind, remarks = "Wald", []
+    if interval == "profile" or (record.firth and interval is None and errors.sandwich is None):
+        is_usual = record.firth and not reference and errors.level == 0.95
+        profile = _profile(inference, errors, shown, order if is_usual else None, bool(interval))
+        kind = "penalised profile" if record.firth else "profile"
+        if profile is None:
+            profile, remarks = np.full((3, *coef.shape), np.nan), [_NO_PROFILE]
+        elif record.firth:
+            remarks = ["p-values are from penalised likelihood ratios."]
+        found = found._replace(
+            lower=profile[0], upper=profile[1], p=profile[2] if record.firth else found.p
         )
-    rows = rows.take(used)
-    encoded = record.schema.read(rows.table, rows.roles.values())[0]
-    checks.whole_number(
-        record.coef.shape[1], "For marginal effects, the number of terms", 1, 10_000
+    remarks.insert(0, f"Intervals are {100 * errors.level:g}% {kind}. {errors.remark}".strip())
+    if len(record.trials) > 1:
+        remarks.append("The model was chosen on these rows, so p-values are too small.")
+
+    # A robust covariance has no likelihood to take the ratio of.
+    if errors.sandwich is None:
+        tests, test_kind = inference.tests, "likelihood-ratio"
+    else:
+        tests, test_kind = (
+            estimates.wald_tests(record.terms, evidence, errors.sandwich, errors.least_share),
+            "Wald",
+        )
+    if tests is None and record.terms.joint_tests():
+        remarks.append("This file holds no tests of its categories. For those, give the data too.")
+    whole = FitStatistics()  # Sampling weights give no likelihood.
+    if errors.weight_kind == "count":
+        whole = fit_statistics(evidence, record.sample)
+    remarks += overdispersion(whole, record.sample)
+    table = Summary.of(
+        record, heading, names, found._replace(coef=coef), remarks, marks, errors.level
     )
-    by_whole_unit: list[str] = []
-    with working():
-        names, values, changes = zip(
-            *effects.marginal_effects(
-                record, evidence, encoded, rows.offset, weights[used], by_whole_unit
-            ),
-            strict=True,
+    return replace(
+        table, tests=tests or [], _test_kind=test_kind, _reference=base_class, **vars(whole)
+    )
+
+
+def _profile(
+    inference: Inference,
+    errors: StandardErrors,
+    shown: Evidence,
+    usual: Array | None,
+    insisted: bool,
+) -> Array | None:
+    """The profile limits and p-values. `usual` orders the ones that a Firth fit has by default."""
+    if errors.sandwich is not None:
+        raise InputError("A profile interval rests on the likelihood, so it cannot be robust.")
+    if usual is not None and (known := inference.firth_profile) is not None:
+        return known[..., usual]
+    if not insisted and inference.firth_profile is None:
+        return None
+    if not insisted and inference.analysis is None:
+        raise InputError(
+            "Firth's intervals at another level, or against another reference, need the rows "
+            "of the fit. Give the data, or set interval to 'wald'."
         )
-    shown = slice(None) if record.link.positive is None else [record.link.positive]
+    known = np.isfinite(errors.of(shown.directions))
+    return inference.profile(shown.coef, shown.directions[: shown.rank], known, errors.level)
+
+
+def _marked(evidence: Evidence) -> tuple[Array, Array]:
+    """The coefficients, with NaN or infinity where the rows give none, and a word for each such."""
+    changes, is_infinite = evidence.directions, evidence.infinite != 0
+    aliased = changes[evidence.rank :][: evidence.aliases].any(axis=(0, 1))
+    separated = changes[evidence.rank + evidence.aliases :].any(axis=0) & ~aliased
+    coef = np.where(separated, np.nan, evidence.coef)
+    coef[is_infinite] = np.inf * evidence.infinite[is_infinite]
+    marks = np.full(coef.shape, "", object)
+    marks[:, ~changes.any(axis=(0, 1))] = "constant"
+    marks[:, aliased] = "aliased"
+    marks[separated | is_infinite] = "separated"
+    return coef, marks
+
+
+def marginal_effects(inference: Inference, rows: Rows, errors: StandardErrors) -> Summary:
+    record, evidence = inference.record, None if errors.obstacle else inference.evidence
+    checks.whole_number(len(record.terms), "For marginal effects, the number of terms", 1, 10_000)
+    rows, by_whole_unit = rows.take(np.flatnonzero(rows.all_weights)), list[str]()
+    with working():
+        each = list(effects.marginal_effects(record, evidence, rows, by_whole_unit))
+    names, values, changes = (list(part) for part in zip(*each, strict=True))
+    positive = record.link.positive
+    shown = slice(None) if positive is None else [positive]
     coef = np.array(values).T[shown]
     found = Estimates.without_errors(coef)
     if evidence is not None:
         moves = np.moveaxis(np.array(changes), 0, -1)[:, shown]
-        noise = 1e-5 * np.abs(moves[: evidence.rank]).max(axis=0, initial=0)
+        se = errors.of(moves, 1e-5 * np.abs(moves[: evidence.rank]).max(axis=0, initial=0))
         # Along a separation the probabilities have stopped moving, so its terms are found by name.
-        se, how = errors.of(inquiry, moves, sandwich, how or "", noise)
         unknown = evidence.directions[evidence.rank :, :, :-1].any(axis=(0, 1))
         se[:, np.isin(names, np.array(record.terms.names)[unknown])] = np.nan
         found = estimates.wald(coef, se, errors.level)
-    remarks = [
-        how,
-        f"For {listing(by_whole_unit)}, it is the change for one more unit." * bool(by_whole_unit),
-        "The offset is held fixed." * bool(record.offset),
-    ]
-    # A separating term's size is only how far the fit went.
-    found.coef[:, np.isin(names, record.separating)] = np.nan
-    return summary.of_effects(
-        record, list(names), found, over, " ".join(filter(None, remarks)), errors.level
+    coef[:, np.isin(names, record.separating)] = np.nan  # Its size is only how far the fit went.
+
+    remark = errors.remark
+    if by_whole_unit:
+        remark += f" For {listing(by_whole_unit)}, it is the change for one more unit."
+    if record.offset:
+        remark += " The offset is held fixed."
+    whose = "each class" if positive is None else text.printable(record.classes[positive])
+    heading = (
+        f"Average change in the probability of {whose}, over {counted(len(rows), 'row')}:\n"
+        "for one unit of a number, for a flag from 0 to 1, or for a level against its reference"
     )
+    return Summary.of(record, heading, names, found, [remark.strip()], None, errors.level)
 
 
-def likelihood_ratio(first: Inquiry, second: Inquiry) -> Test:
-    for inquiry in (first, second):
-        if reason := Errors().obstacle(inquiry):
-            raise InputError(reason)
-        if inquiry.record.firth or inquiry.record.sample.weight_kind == "sampling":
+def likelihood_ratio(*pair: Inference) -> Test:
+    for inference in pair:
+        if inference.record.firth or inference.record.sample.weight_kind == "sampling":
             raise InputError(
                 "A likelihood-ratio test needs plain fits, without firth or sampling weights."
             )
-    (small, less), (large, more) = sorted(
-        ((one.record, one.evidence) for one in (first, second) if one.evidence),
-        key=lambda pair: pair[1].parameters,
-    )
-    shifted = small.has_intercept == large.has_intercept and not math.isclose(
-        less.null_log_likelihood, more.null_log_likelihood, rel_tol=1e-7
-    )
-    if small.classes != large.classes or not np.allclose(
-        small.sample.totals, large.sample.totals, 1e-12
-    ):
-        sizes = " and ".join(f"{one.sample.totals.sum():,.12g}" for one in (small, large))
+        if reason := StandardErrors(inference).obstacle:
+            raise InputError(reason)
+    fits = ((one.record, one.evidence) for one in pair if one.evidence)
+    (small, less), (large, more) = sorted(fits, key=lambda fit: fit[1].parameters)
+    totals = small.sample.totals, large.sample.totals
+    if small.classes != large.classes or not np.allclose(*totals, 1e-12):
+        sizes = " and ".join(f"{one.sum():,.12g}" for one in totals)
         raise InputError(
             f"The models were fitted to different rows ({sizes}). Rows with blanks may "
             "have been left out of one, or the weights may differ."
         )
-    if small.offset != large.offset or (small.offset and shifted):
+    # Offsets that were arrays are not kept, but the null model's likelihood shows if they differ.
+    same_null = math.isclose(less.null_log_likelihood, more.null_log_likelihood, rel_tol=1e-7)
+    shifted = small.offset and small.has_intercept == large.has_intercept and not same_null
+    if small.offset != large.offset or shifted:
         raise InputError("The models have different offsets, so neither is nested in the other.")
     statistic, freedom = (
         2 * (more.log_likelihood - less.log_likelihood),
         more.parameters - less.parameters,
     )
-    nested = set(small.schema.inputs.names) <= set(
-        large.schema.inputs.names
-    ) and small.has_intercept <= large.has_intercept + bool(large.terms.joint_tests())
-    if not nested or not freedom or statistic < -1e-6 * math.fabs(less.log_likelihood):
+    has_inputs = set(small.schema.inputs.names) <= set(large.schema.inputs.names)
+    has_constant = large.has_intercept or large.terms.is_level.any() or not small.has_intercept
+    if not (has_inputs and has_constant and freedom) or statistic < 1e-6 * less.log_likelihood:
         raise InputError(
             "The models are not nested: neither has all of the other's terms and more."
         )
-    fewer, all_terms = (set(one.terms.names) for one in (small, large))
-    if not fewer <= all_terms:
+    if not set(small.terms.names) <= set(large.terms.names):
         warn(
-            "The smaller model has terms that the larger lacks. The test holds only if "
-            "it can express them."
+            "The smaller model has terms that the larger lacks. The test holds only if it can express them."
         )
     return Test("likelihood ratio", max(statistic, 0.0), freedom)

@@ -11,6 +11,7 @@ import numpy as np
 
 from logitlab import progress
 from logitlab.api.model import Model
+from logitlab.inference.fit_statistics import FitStatistics
 from logitlab.report.document import as_text
 from logitlab.report.metrics import PARTS, by_class, comparison
 from logitlab.report.summary import Summary
@@ -48,10 +49,9 @@ def _summary_as_json(summary: Summary) -> dict[str, Any]:
             return value
         return None if math.isnan(value) else str(value)
 
-    names = "log_likelihood", "deviance", "null_deviance", "residual_freedom", "aic", "bic", "r2"
     return {
         **{name: list(map(plain, column)) for name, column in summary.to_dict().items()},
-        **{name: plain(getattr(summary, name)) for name in names},
+        **{name: plain(getattr(summary, name)) for name in vars(FitStatistics())},
         "tests": [
             {key: plain(value) for key, value in (one._asdict() | {"p": one.p}).items()}
             for one in summary.tests

@@ -35,7 +35,7 @@ def columns(
     }
     for name in kept.keys() & table.dated:
         kept[name] = dates.as_text(kept[name])
-    margins = prediction.apply(record, table, offset, lambda margins: margins).T
+    margins = prediction.NewRows.of(record, table, offset).margins(record)
     probabilities = zip(record.classes, record.link.probabilities(margins), strict=True)
     results: dict[str, Column] = {"prediction": Coded(record.link.decide(margins), record.classes)}
     results |= {f"p_{label}": column for label, column in probabilities}

@@ -33,7 +33,7 @@ def opened(request: Request, may_stream: bool = True) -> Iterator[Dataset[Rows]]
     not_missing = list(map(str, request.not_missing)) or None
     roles = Roles(target, *given, request.classes, request.blank_codes, not_missing)
     hints, budget = _hints(request, roles), limits.budget(request.memory)
-    if not (may_stream and (is_dask(request.data) or chunks.exceeds(request.data, budget))):
+    if not (may_stream and (is_dask(request.data) or chunks.exceeds(request.data, request.memory))):
         table = as_table(request.data, hints)
         yield Dataset(gather(table, roles), table.rows)
         return

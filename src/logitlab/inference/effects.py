@@ -1,15 +1,18 @@
 """Uncertainty on the scale of probabilities, by the delta method."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab import progress
-from logitlab.arrays import Floats, Indices, slices
+from logitlab import limits, progress
+from logitlab.arrays import Floats, Indices, as_dense, slices
+from logitlab.dataset.rows import Rows
 from logitlab.inference import estimates
 from logitlab.model.evidence import Evidence
+from logitlab.model.prediction import NewRows
 from logitlab.model.record import Record
 from logitlab.table.fields import Field
 from logitlab.table.schema import Encoded
@@ -28,67 +31,62 @@ def _class_scores(record: Record, margins: Floats) -> Floats:
 
 
 def probability_limits(
-    record: Record,
-    evidence: Evidence,
-    encoded: Encoded,
-    margins: Floats,
-    sandwich: Floats | None,
-    level: float,
+    record: Record, evidence: Evidence, new: NewRows, sandwich: Floats | None, level: float
 ) -> Floats:
-    """Wald limits on each class's log-odds, as probabilities of shape (2, rows, classes)."""
+    """Wald's limits on each class's log-odds, as probabilities of shape (2, rows, classes)."""
     from scipy.special import expit, logsumexp, softmax
 
-    scores, outputs = _class_scores(record, margins), len(margins)
-    limits = np.empty((2, scores.shape[1], len(scores)))
+    scores, outputs = _class_scores(record, new.margins(record)), len(record.coef)
+    ends = np.empty((2, scores.shape[1], len(scores)))
     for rows in slices(scores.shape[1], 1 + 1_000_000 // len(evidence.predictor.bias)):
-        changes = evidence.predictor.margins(encoded.take(rows))
+        changes = evidence.predictor.margins(new.encoded.take(rows))
         changes = _class_scores(record, changes.reshape(-1, outputs, changes.shape[1]))
         for code in range(len(scores)):
             others = np.delete(scores[:, rows], code, axis=0)
             against = (softmax(others, axis=0) * np.delete(changes, code, axis=1)).sum(axis=1)
             error = estimates.errors(changes[:, code] - against, evidence.rank, sandwich, 1e-6)
             odds = scores[code, rows] - logsumexp(others, axis=0)
-            limits[:, rows, code] = expit(odds + np.outer([-1, 1], estimates.reach(level) * error))
-    return limits
+            ends[:, rows, code] = expit(
+                odds + np.outer([-1, 1], estimates.critical_value(level) * error)
+            )
+    return ends
 
 
 class _Average(NamedTuple):
-    chances: Floats  # (classes,)
+    probabilities: Floats  # (classes,)
     changes: Floats  # (directions, classes)
 
 
 def marginal_effects(
-    record: Record,
-    evidence: Evidence | None,
-    encoded: Encoded,
-    offset: Floats | None,
-    weights: Floats,
-    by_whole_unit: list[str],
+    record: Record, evidence: Evidence | None, rows: Rows, by_whole_unit: list[str]
 ) -> Iterator[tuple[str, Floats, Floats]]:
     """For each number and level: its name, its average effects by class, and their `changes`.
 
     The numbers that have no slope are added to `by_whole_unit`.
     """
-    schema, shares = record.schema, weights / weights.sum()
-    numbers = encoded.numbers
-    numbers = np.array(
-        numbers if isinstance(numbers, np.ndarray) else numbers.toarray(), float, order="F"
-    )
+    schema, offset, shares = record.schema, rows.offset, rows.all_weights / rows.all_weights.sum()
+    encoded, what = schema.read(rows.table, rows.roles.values())[0], "Averaging over these rows"
+    limits.require_memory(16.0 * math.prod(encoded.numbers.shape), what, "Give a sample of them.")
+    numbers = np.array(as_dense(encoded.numbers), float, order="F")
     encoded = replace(encoded, numbers=numbers)
 
     def average(shares: Floats = shares, **changes: Any) -> _Average:
         changed = replace(encoded, **changes)
         margins = record.predictor.margins(changed) + (0 if offset is None else offset)
-        chances = record.link.probabilities(margins)
+        probabilities = record.link.probabilities(margins)
         if evidence is None:
-            return _Average(chances @ shares, np.zeros((0, len(chances))))
-        outputs = range(len(chances)) if record.link.positive is None else [record.link.positive]
-        own = np.eye(len(chances))[:, outputs, None]
-        slopes = chances[:, None] * (own - chances[outputs]) * shares  # (classes, outputs, rows)
-        return _Average(chances @ shares, evidence.predictor.summed(changed, slopes))
+            return _Average(probabilities @ shares, np.zeros((0, len(probabilities))))
+        outputs = (
+            range(len(probabilities)) if record.link.positive is None else [record.link.positive]
+        )
+        own = np.eye(len(probabilities))[:, outputs, None]
+        slopes = (
+            probabilities[:, None] * (own - probabilities[outputs]) * shares
+        )  # (classes, outputs, rows)
+        return _Average(probabilities @ shares, evidence.predictor.summed(changed, slopes))
 
     def difference(name: str, low: _Average, high: _Average) -> tuple[str, Floats, Floats]:
-        return name, high.chances - low.chances, high.changes - low.changes
+        return name, high.probabilities - low.probabilities, high.changes - low.changes
 
     def at_level(at: int, level: int) -> _Average:
         return average(codes=encoded.codes | {at: np.full(len(encoded), level)})

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats
+from logitlab.arrays import Floats
 from logitlab.model.evidence import Evidence, Test
+from logitlab.terms.terms import Terms
 
 
 class Estimates(NamedTuple):
@@ -24,15 +25,18 @@ class Estimates(NamedTuple):
         return cls(coef, *(np.broadcast_to(np.nan, coef.shape) for _ in range(4)))
 
 
-def reach(level: float) -> float:
-    """In standard errors, of a two-sided interval."""
+def critical_value(level: float) -> float:
+    """Half the width of a two-sided interval, in standard errors."""
     return statistics.NormalDist().inv_cdf(0.5 + level / 2)
 
 
 def errors(
     changes: Floats, rank: int, sandwich: Floats | None, noise: Floats | float = 0.0
 ) -> Floats:
-    """`changes` holds how quantities move along each of the evidence's directions, by row."""
+    """The standard errors of quantities. Each row of `changes` is their move along one direction.
+
+    A quantity that moves by over `noise` along a direction past the first `rank` has none.
+    """
     known = changes[:rank].reshape(rank, int(np.prod(changes.shape[1:])))
     variance = np.vecdot(known.T, (known if sandwich is None else sandwich @ known).T)
     determined = ~(np.abs(changes[rank:]) > noise).any(axis=0)
@@ -41,32 +45,35 @@ def errors(
 
 
 def wald(coef: Floats, se: Floats, level: float) -> Estimates:
-    half = reach(level) * se
-    return Estimates(
-        coef, se, np.vectorize(math.erfc, "d")(np.abs(coef / se) / 2**0.5), coef - half, coef + half
-    )
+    half = critical_value(level) * se
+    p = np.vectorize(math.erfc, "d")(np.abs(coef / se) / 2**0.5)
+    return Estimates(coef, se, p, coef - half, coef + half)
 
 
-def wald_test(
-    name: str, evidence: Evidence, columns: Array, sandwich: Floats, least: float
-) -> Test:
-    """That the coefficients in these columns are all zero.
+def wald_tests(terms: Terms, evidence: Evidence, sandwich: Floats, least: float) -> list[Test]:
+    """For each of the joint tests, Wald's test that those coefficients are all zero.
 
-    Its statistic is NaN if some combination of them has under `least` of the model's own error.
+    Its statistic is NaN if they are not identified, or if some combination of them has a robust
+    error of under `least` times the model's own.
     """
-    moving = evidence.directions[:, :, columns].any(axis=0)
-    changes, coef = evidence.directions[:, :, columns][:, moving], evidence.coef[:, columns][moving]
-    known = changes[: evidence.rank] / (np.linalg.norm(changes[: evidence.rank], axis=0) + 1e-300)
-    covariance = known.T @ sandwich @ known
-    sizes = np.linalg.eigvalsh(np.nan_to_num(covariance))
-    if changes[evidence.rank :].any() or not sizes.min(initial=np.inf) > 1e-12 * max(
-        sizes.max(initial=0), 1e-6
-    ):
-        return Test(name, np.nan, len(coef))
-    if len(coef) and np.linalg.eigvalsh(covariance - least**2 * known.T @ known)[0] < 0:
-        return Test(name, np.nan, len(coef))
-    scaled = coef / np.linalg.norm(changes[: evidence.rank], axis=0)
-    return Test(name, float(scaled @ np.linalg.solve(covariance, scaled)), len(coef))
+
+    def statistic(changes: Floats, coef: Floats) -> float:
+        errors = np.linalg.norm(changes[: evidence.rank], axis=0) + 1e-300
+        known, scaled = changes[: evidence.rank] / errors, coef / errors
+        covariance = known.T @ sandwich @ known
+        sizes = np.linalg.eigvalsh(np.nan_to_num(covariance))
+        is_singular = not sizes.min(initial=np.inf) > 1e-12 * sizes.max(initial=1e-6)
+        if is_singular or changes[evidence.rank :].any():
+            return np.nan
+        is_too_small = (np.linalg.eigvalsh(covariance - least**2 * known.T @ known) < 0).any()
+        return np.nan if is_too_small else float(scaled @ np.linalg.solve(covariance, scaled))
+
+    tests = []
+    for name, columns in terms.joint_tests().items():
+        changes, coef = evidence.directions[:, :, columns], evidence.coef[:, columns]
+        moving = changes.any(axis=0)
+        tests.append(Test(name, statistic(changes[:, moving], coef[moving]), int(moving.sum())))
+    return tests
 
 
 def aliased_sets(evidence: Evidence) -> list[list[int]]:

@@ -1,45 +1,67 @@
-"""The statistics that follow from a fit's likelihood: deviances, information criteria and R2."""
+"""The statistics of a whole fit: its deviances, information criteria and R2.
+
+A new one is a field here, with its value in `fit_statistics` and its words in `_lines`. `Summary`
+inherits it, and the command line's JSON gives it.
+"""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from logitlab.dataset.preparation import Sample
-from logitlab.model.evidence import Test
+from logitlab.model.evidence import Evidence, Test
 
-_LEAST_TRIALS = 5  # for each row on average, from which the deviance is about chi-squared
+_LEAST_TRIALS = 5  # With so many for each row on average, the deviance is about chi-squared.
 _OVERDISPERSED = 0.01  # the p-value of the deviance
 
 
-class Likelihood(NamedTuple):
-    log_likelihood: float
-    null_log_likelihood: float
-    parameters: int
-    sample: Sample
+@dataclass(frozen=True, kw_only=True)
+class FitStatistics:
+    """With trials they are those of the grouped rows, as in R. What cannot be known is NaN."""
 
-    def statistics(self) -> dict[str, float]:
-        """With trials they are those of the grouped rows, as in R."""
-        saturated, constant, rows = self.sample.binomial or (0, 0, self.sample.totals.sum())
-        rows, own = round(float(rows), 6), self.log_likelihood + constant
-        return {
-            "log_likelihood": own + 0.0,
-            "deviance": max(0.0, 2 * (saturated - self.log_likelihood)),
-            "null_deviance": 2 * (saturated - self.null_log_likelihood),
-            "residual_freedom": rows * (len(self.sample.totals) - 1) - self.parameters,
-            "aic": 2 * (self.parameters - own),
-            "bic": math.log(max(rows, 1)) * self.parameters - 2 * own,
-            "r2": 1 - self.log_likelihood / self.null_log_likelihood,
-        }
+    log_likelihood: float = math.nan
+    deviance: float = math.nan
+    null_deviance: float = math.nan
+    residual_freedom: float = math.nan
+    aic: float = math.nan
+    bic: float = math.nan
+    r2: float = math.nan  # McFadden's
 
-    def overdispersion(self) -> list[str]:
-        found = self.statistics()
-        deviance, freedom = found["deviance"], int(found["residual_freedom"])
-        grouped = (
-            self.sample.binomial
-            and self.sample.totals.sum() >= _LEAST_TRIALS * self.sample.binomial[2]
+    def _lines(self) -> str:
+        if math.isnan(self.aic):
+            return ""
+        return (
+            f"Log-likelihood {self.log_likelihood:.7g}, deviance {self.deviance:.7g} "
+            f"on {self.residual_freedom:,.12g} df (null {self.null_deviance:.7g})\n"
+            f"AIC {self.aic:.7g}, BIC {self.bic:.7g}, McFadden's R2 {self.r2:.4f}"
         )
-        if not grouped or freedom <= 0 or Test("", deviance, freedom).p > _OVERDISPERSED:
-            return []
-        return [
-            f"The deviance is {deviance / freedom:.2g} times its degrees of freedom: the rows vary "
-            "more than binomial counts do. Robust errors allow for that."
-        ]
+
+
+def fit_statistics(evidence: Evidence, sample: Sample) -> FitStatistics:
+    saturated, constant, rows = sample.binomial or (0, 0, sample.totals.sum())
+    fitted, null = evidence.log_likelihood, evidence.null_log_likelihood
+    rows, log_likelihood = round(float(rows), 6), fitted + constant + 0.0
+    return FitStatistics(
+        log_likelihood=log_likelihood,
+        deviance=max(0.0, 2 * (saturated - fitted)),
+        null_deviance=2 * (saturated - null),
+        residual_freedom=rows * (len(sample.totals) - 1) - evidence.parameters,
+        aic=2 * (evidence.parameters - log_likelihood),
+        bic=math.log(max(rows, 1)) * evidence.parameters - 2 * log_likelihood,
+        r2=1 - fitted / null,
+    )
+
+
+def overdispersion(found: FitStatistics, sample: Sample) -> list[str]:
+    if (
+        math.isnan(found.aic)
+        or not sample.binomial
+        or (freedom := int(found.residual_freedom)) <= 0
+    ):
+        return []
+    has_few_trials = sample.totals.sum() < _LEAST_TRIALS * sample.binomial[2]
+    if has_few_trials or Test("", found.deviance, freedom).p > _OVERDISPERSED:
+        return []
+    return [
+        f"The deviance is {found.deviance / freedom:.2g} times its degrees of freedom: the rows vary "
+        "more than binomial counts do. Robust errors allow for that."
+    ]

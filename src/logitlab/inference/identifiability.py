@@ -20,15 +20,15 @@ from logitlab.solvers.preconditioners import whitening_basis
 _VANISHING = 1e-6  # a probability this small may be on its way to 0
 
 
-class Geometry(NamedTuple):
-    """Directions have the shape (directions, outputs, width)."""
+class Directions(NamedTuple):
+    """Each set of directions has the shape (directions, outputs, width)."""
 
-    objective: Objective  # without the chances that the separation takes to 0
+    objective: Objective  # without the probabilities that the separation takes to 0
     point: Point  # its minimum
-    roots: Floats  # they whiten its Hessian
+    whitening: Floats  # In these directions, its Hessian is the identity.
     aliases: Floats
     separating: Floats
-    leads: Floats  # what each vanishing chance gains along each of those
+    gains: Floats  # of each row's own class on each vanishing one, along each of those
 
 
 class _Space:
@@ -40,11 +40,9 @@ class _Space:
         self.size = len(self._outputs) * basis.shape[1]
 
     def hessian(self, objective: Objective) -> Floats:
-        hessian = objective.hessian(
-            None, self._outputs, np.float64, self._basis if self._rotates else None
-        )
         if self._rotates:
-            return hessian
+            return objective.hessian(None, self._outputs, np.float64, self._basis)
+        hessian = objective.hessian(None, self._outputs, np.float64, None)
         used = np.tile(self._basis.any(axis=1), len(self._outputs))
         return hessian[np.ix_(used, used)]
 
@@ -55,26 +53,29 @@ class _Space:
         return found
 
 
-def plainly_regular(objective: Objective, coefs: Floats) -> Geometry | None:
-    """At a proven minimum, one Hessian usually shows that nothing is aliased."""
-    point = objective.at(coefs)
+def if_regular(objective: Objective, point: Point) -> Directions | None:
+    """The directions at a proven minimum, which was evaluated last, if no column is aliased."""
+    coefs = point.coefs
     space = _Space(objective, np.eye(coefs.shape[1])[:, objective.penalty.free], rotates=False)
     factor = Cholesky(space.hessian(objective))
     if factor.weakest_pivot < 1e-7:
         return None
     none = np.zeros((0, *coefs.shape))
-    return Geometry(objective, point, space.directions(_root(factor)), none, none, np.zeros((0, 0)))
+    return Directions(
+        objective, point, space.directions(_root(factor)), none, none, np.zeros((0, 0))
+    )
 
 
 def _root(factor: Cholesky) -> Floats:
     return scipy.linalg.solve_triangular(factor.upper, np.eye(len(factor.upper)))
 
 
-def examined(objective: Objective, coefs: Floats, finite: bool) -> Geometry | None:
-    """`finite` says that `coefs` is known to be the answer. None if nothing could be proven.
+def examined(objective: Objective, coefs: Floats, finite: bool) -> Directions | None:
+    """The three kinds of direction, or None if they could not be proven.
 
-    Otherwise the chances that are vanishing are set aside. If the rest has a finite minimum, any
-    separation must leave the rest alone, which leaves a small linear programme.
+    Unless `coefs` is known to be a `finite` answer, the probabilities that are vanishing are set
+    aside. If the rest has a finite minimum, any separation must leave the rest alone, and a small
+    linear programme then settles it.
     """
     objective, zeros = objective.unpenalised(), np.zeros(coefs.shape)
     even = objective.with_response(lambda response: response._replace(offset=None))
@@ -84,58 +85,56 @@ def examined(objective: Objective, coefs: Floats, finite: bool) -> Geometry | No
     aliases = of_null.directions(np.eye(of_null.size))
     point = objective.at(coefs)
     if finite:
-        whitening = space.directions(_root(Cholesky(space.hessian(objective))))
-        return Geometry(objective, point, whitening, aliases, aliases[:0], np.zeros((0, 0)))
+        regular = space.directions(_root(Cholesky(space.hessian(objective))))
+        return Directions(objective, point, regular, aliases, aliases[:0], np.zeros((0, 0)))
 
     if not objective.source.keeps_state:
-        return None  # the vanishing chances would have to be held
+        return None  # the vanishing probabilities would have to be held
 
     def without(gone: Array) -> tuple[Objective, Point, Floats | None, Floats]:
         rest, level = separation.without(objective, gone), separation.without(even, gone)
         level.at(zeros)
         values, vectors = np.linalg.eigh(space.hessian(level))
         seen = values > 1e-11
-        return (
-            rest,
-            *_minimum(rest, point.coefs, space, vectors[:, seen]),
-            space.directions(vectors[:, ~seen]),
-        )
+        lowest, whitening = _minimum(rest, point.coefs, space, vectors[:, seen])
+        return rest, lowest, whitening, space.directions(vectors[:, ~seen])
 
-    gone = separation.chances_below(objective, _VANISHING)
+    gone = separation.probabilities_below(objective, _VANISHING)
     for _ in range(8):
-        rest, point, roots, unseen = without(gone)
-        if roots is not None:
+        rest, point, whitening, unseen = without(gone)
+        if whitening is not None:
             break
-        gone |= separation.chances_below(rest, _VANISHING)
+        gone |= separation.probabilities_below(rest, _VANISHING)
     else:
         return None
     if (vanishing := separation.among(objective, gone, unseen, coefs)) is None:
         return None
     if (vanishing != gone).any():
-        rest, point, roots, unseen = without(vanishing)
-    if roots is None:
+        rest, point, whitening, unseen = without(vanishing)
+    if whitening is None:
         return None
-    return Geometry(
-        rest, point, roots, aliases, unseen, separation.leads(objective, vanishing, unseen)
-    )
+    gains = separation.gains_along(objective, vanishing, unseen)
+    return Directions(rest, point, whitening, aliases, unseen, gains)
 
 
 def _minimum(
     objective: Objective, coefs: Floats, space: _Space, vectors: Floats
 ) -> tuple[Point, Floats | None]:
-    """Newton's method along `vectors`. The roots are None unless the minimum is proven finite."""
+    """Newton's method along `vectors`. The whitening directions are None unless the minimum is proven finite."""
     point = objective.at(coefs)
     if not vectors.size:
         return point, space.directions(vectors)
     for _ in range(60):
         factor = Cholesky(vectors.T @ space.hessian(objective) @ vectors)
-        roots = space.directions(vectors @ _root(factor))
-        pulls = np.tensordot(roots, point.gradient, 2)
-        step = -np.tensordot(pulls, roots, 1)
-        if pulls @ pulls <= 1e-13 * max(point.value, 1e-3):
+        whitening = space.directions(vectors @ _root(factor))
+        gradient = np.tensordot(whitening, point.gradient, 2)
+        step = -np.tensordot(gradient, whitening, 1)
+        if gradient @ gradient <= 1e-13 * max(point.value, 1e-3):
             safe = factor.weakest_pivot > 1e-14 and objective.shrinkage(step) <= SAFE_SHRINKAGE
-            return (objective.at(point.coefs + step), roots) if safe else (point, None)
-        if (lower := line_search.search(objective, point, step, -float(pulls @ pulls))) is None:
+            return (objective.at(point.coefs + step), whitening) if safe else (point, None)
+        if (
+            lower := line_search.search(objective, point, step, -float(gradient @ gradient))
+        ) is None:
             break
         point = lower
     return point, None

@@ -1,7 +1,7 @@
-"""Which chances a separation takes to 0, and which terms do it.
+"""Which fitted probabilities a separation takes to 0, and which terms do it.
 
-A chance is one row's probability of a class other than its own. Masks of them have the shape
-(classes, rows).
+Only a row's probability of a class other than its own can vanish. Masks of such probabilities have
+the shape (classes, rows).
 """
 
 from typing import Any
@@ -19,7 +19,7 @@ _LARGEST_NAMING = 100_000
 _LARGEST_RISE = 1e4  # a mix that must be this much longer without a term leans on rounding errors
 
 
-def chances_below(objective: Objective, least: float) -> Array:
+def probabilities_below(objective: Objective, least: float) -> Array:
     rows, loss = sampling.all_rows(objective), objective.loss
     small = (loss.probabilities(rows.local.margins) < least) & (rows.response.weights > 0)
     small[loss.decode(rows.response.labels), np.arange(small.shape[1])] = False
@@ -27,6 +27,8 @@ def chances_below(objective: Objective, least: float) -> Array:
 
 
 def without(objective: Objective, gone: Array) -> Objective:
+    """The objective with these probabilities held at 0."""
+
     def masked(response: Response) -> Response:
         if objective.loss.outputs == 1:
             return response._replace(weights=response.weights * ~gone.any(axis=0))
@@ -36,10 +38,10 @@ def without(objective: Objective, gone: Array) -> Objective:
     return objective.with_response(masked)
 
 
-def leads(objective: Objective, chances: Array, directions: Floats) -> Floats:
+def gains_along(objective: Objective, suspects: Array, directions: Floats) -> Floats:
     """How much each row's own class gains on the other one, along each direction."""
     whole, loss = sampling.all_rows(objective), objective.loss
-    others, rows = chances.nonzero()
+    others, rows = suspects.nonzero()
     used, places = np.unique(rows, return_inverse=True)
     design, own = whole.design.take(used), loss.decode(whole.response.labels[rows])
     found = np.zeros((len(rows), len(directions)))
@@ -49,25 +51,25 @@ def leads(objective: Objective, chances: Array, directions: Floats) -> Floats:
     return found
 
 
-def among(objective: Objective, chances: Array, directions: Floats, coefs: Floats) -> Array | None:
-    """Those of the `chances` that some mix of `directions` lowers, while it raises none.
+def among(objective: Objective, suspects: Array, directions: Floats, coefs: Floats) -> Array | None:
+    """The suspected probabilities that some mix of `directions` lowers, while it raises none.
 
-    None if that is too large a question.
+    None if the programme would be too large.
     """
-    if not limits.fits_in_memory(40.0 * np.count_nonzero(chances) * len(directions)):
+    if not limits.fits_in_memory(40.0 * np.count_nonzero(suspects) * len(directions)):
         return None
-    gains = leads(objective, chances, directions)
+    gains = gains_along(objective, suspects, directions)
     sizes = np.linalg.norm(gains, axis=1)
     moved = sizes > 1e-7 * sizes.max(initial=0)
-    gains, vanishing = gains[moved] / sizes[moved, None], chances.copy()
+    gains, vanishing = gains[moved] / sizes[moved, None], suspects.copy()
     # The fit's own direction is usually a certificate for all of them.
-    fitted = leads(objective, chances, coefs[None])[moved, 0] / sizes[moved]
+    fitted = gains_along(objective, suspects, coefs[None])[moved, 0] / sizes[moved]
     if moved.any() and not (gains @ np.linalg.lstsq(gains, fitted)[0] > 1e-6 * fitted).all():
         gains, back = np.unique(gains.round(12), axis=0, return_inverse=True)
         if gains.size > _LARGEST_PROGRAMME or (lowered := _lowered(gains)) is None:
             return None
         moved[moved] = lowered[back]
-    vanishing[chances] = moved
+    vanishing[suspects] = moved
     return vanishing
 
 
@@ -84,9 +86,9 @@ def _lowered(gains: Floats) -> Array | None:
 
 
 def fewest_terms(gains: Floats, terms: Floats) -> Floats | None:
-    """A mix of directions that lowers every vanishing chance, with no term that it can do without.
+    """A mix of directions that lowers every vanishing probability, with no term that it can do without.
 
-    `terms` holds each term's size along each direction. None if that is too large a question.
+    `terms` holds each term's size along each direction. None if the programme would be too large.
     """
     import scipy.sparse
     from scipy.optimize import linprog

@@ -1,91 +1,94 @@
 """Which kind of standard error is asked for, and whether the fit can give it."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from logitlab.arrays import Floats
 from logitlab.errors import InputError, counted
 from logitlab.inference import estimates
-from logitlab.inference.results import Inquiry, obstacle
-from logitlab.model.record import Record
+from logitlab.inference.results import Inference, obstacle
 from logitlab.options import checks
 
+_FEW_CLUSTERS = 30
 
-class Errors(NamedTuple):
-    """The kind of standard error that is asked for."""
 
-    level: float = 0.95
-    covariance: str | None = None
-    cluster: Any = None
-    weight_kind: str | None = None
+class StandardErrors:
+    """If there are none, `obstacle` says why. Otherwise `remark` says how they were made."""
 
-    def kind(self, record: Record) -> str | None:
-        checks.choice(self.covariance, "covariance", (None, "model", "robust"))
-        checks.choice(self.weight_kind, "weight_kind", (None, "count", "sampling"))
-        if not isinstance(self.level, float) or not 0 < self.level < 1:
-            raise InputError(f"level must be between 0 and 1, such as 0.95, not {self.level!r}.")
-        return self.weight_kind or record.sample.weight_kind
+    def __init__(
+        self,
+        inference: Inference,
+        level: float = 0.95,
+        covariance: str | None = None,
+        cluster: Any = None,
+        weight_kind: str | None = None,
+    ) -> None:
+        checks.choice(covariance, "covariance", (None, "model", "robust"))
+        checks.choice(weight_kind, "weight_kind", (None, "count", "sampling"))
+        if not isinstance(level, float) or not 0 < level < 1:
+            raise InputError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+        self.level, self.weight_kind = level, weight_kind or inference.record.sample.weight_kind
+        self.evidence = inference.evidence
+        self.obstacle = self._obstacle(inference)
+        self.is_asked_for = covariance is not None or cluster is not None
+        self.sandwich: Floats | None = None  # None stands for the model's own covariance.
+        self.remark = self.obstacle or ""
+        if self.obstacle or not (self.evidence and self.weight_kind):
+            return
+        if covariance == "model" and (self.weight_kind == "sampling" or cluster is not None):
+            raise InputError(
+                "Clusters, sampling weights and bare proportions need covariance='robust'."
+            )
+        if cluster is not None:
+            self.sandwich, count = inference.clustered_sandwich(cluster)
+            self.remark = f"Standard errors are robust to {counted(count, 'cluster')}."
+            if count < _FEW_CLUSTERS:
+                self.remark += " With so few, they tend to be too small."
+        elif self.weight_kind == "sampling" or covariance == "robust":
+            if (inference.record.sample.rows or math.inf) <= (rank := self.evidence.rank):
+                self.sandwich = np.full((rank, rank), np.nan)
+                self.remark = "Robust errors need more rows than coefficients."
+            else:
+                self.sandwich = inference.sandwich(self.weight_kind)
+                self.remark = "Standard errors are robust (HC0)."
 
-    def obstacle(self, inquiry: Inquiry) -> str | None:
-        kind = self.kind(inquiry.record)
-        if reason := obstacle(inquiry.record):
+    def _obstacle(self, inference: Inference) -> str | None:
+        if reason := obstacle(inference.record):
             return reason
-        if kind is None:
+        if self.weight_kind is None:
             return (
                 "Standard errors depend on what the weights mean. Set weight_kind to 'count' for "
                 "repeated rows, or to 'sampling'."
             )
-        if inquiry.evidence is None:
-            if inquiry.has_rows:
-                return "The separation could not be worked out in full, so there are no p-values."
-            return "This file holds no standard errors. For those, give the data of the fit too."
+        if self.evidence is None and inference.analysis:
+            return "The separation could not be worked out in full, so there are no p-values."
+        if self.evidence is None:
+            return "This model holds no standard errors. For those, give the data of the fit too."
         return None
 
-    def sandwich(self, inquiry: Inquiry) -> tuple[Floats | None, str]:
-        """None for the model's own covariance; and words for it."""
-        kind = self.kind(inquiry.record)
-        if self.covariance == "model" and (kind == "sampling" or self.cluster is not None):
-            raise InputError(
-                "Clusters, sampling weights and bare proportions need covariance='robust'."
-            )
-        if self.cluster is not None:
-            sandwich, count = inquiry.clustered(self.cluster)
-            few = " With so few, they tend to be too small." * (count < 30)
-            return sandwich, f"Standard errors are robust to {counted(count, 'cluster')}.{few}"
-        if kind == "sampling" or self.covariance == "robust":
-            rank = inquiry.evidence.rank if inquiry.evidence else 0
-            if (inquiry.record.sample.rows or math.inf) <= rank:
-                return np.full(
-                    (rank, rank), np.nan
-                ), "Robust errors need more rows than coefficients."
-            return inquiry.sandwich(kind or "count"), "Standard errors are robust (HC0)."
-        return None, ""
+    @property
+    def least_share(self) -> float:
+        """A robust error below this share of the model's own is no more than rounding.
 
-    def least_share(self, record: Record, sandwich: Floats) -> float:
-        """Of the model's own error, below which a robust one is no more than rounding.
-
-        A term that its own clusters or rows fit exactly leaves no residuals to measure.
+        That happens to a term that its own clusters or rows fit exactly, leaving no residuals.
         """
-        if self.kind(record) == "count":
-            return 0.1
-        return 0.01 * float(np.sqrt(sandwich.trace() / max(1, len(sandwich))))
+        if self.sandwich is None:
+            return 0.0
+        typical = float(np.sqrt(self.sandwich.trace() / max(1, len(self.sandwich))))
+        return 0.1 if self.weight_kind == "count" else 0.01 * typical
 
-    def of(
-        self,
-        inquiry: Inquiry,
-        changes: Floats,
-        sandwich: Floats | None,
-        how: str,
-        noise: Floats | float = 0.0,
-    ) -> tuple[Floats, str]:
-        """The errors of quantities with these `changes`, and the words `how` brought up to date."""
-        rank = inquiry.evidence.rank if inquiry.evidence else 0
-        se = estimates.errors(changes, rank, sandwich, noise)
-        if sandwich is None:
-            return se, how
-        least = self.least_share(inquiry.record, sandwich)
-        exact = se < least * estimates.errors(changes, rank, None, noise)
-        withheld = " Terms that their rows or clusters fit exactly have none." * bool(exact.any())
-        return np.where(exact, np.nan, se), how + withheld
+    def of(self, changes: Floats, noise: Floats | float = 0.0) -> Floats:
+        """The errors of quantities, given how each `changes` along the evidence's directions."""
+        if self.obstacle or self.evidence is None:
+            return np.full(changes.shape[1:], np.nan)
+        se = estimates.errors(changes, self.evidence.rank, self.sandwich, noise)
+        if self.sandwich is not None:
+            exact = se < self.least_share * estimates.errors(
+                changes, self.evidence.rank, None, noise
+            )
+            if exact.any():
+                se[exact] = np.nan
+                self.remark += " Terms that their rows or clusters fit exactly have none."
+        return se

@@ -213,7 +213,7 @@ def _end_of_rows(block: bytes) -> int:
     return end if end > last // 2 else last
 
 
-def exceeds(data: Any, budget: float) -> bool:
-    """Whether the data is in files that need more than `budget` bytes, and so must be streamed."""
+def exceeds(data: Any, memory: Any) -> bool:
+    """Whether the data is in files that need more than the option `memory` allows."""
     file = as_file(data)
-    return file is not None and memory_needed(file) > budget
+    return file is not None and memory_needed(file) > limits.budget(memory)

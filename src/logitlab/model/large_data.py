@@ -25,9 +25,9 @@ from logitlab.table.table import Table
 _MOST_WARNINGS = 5
 
 
-def tables(record: Record, data: Any, memory: Any, verbatim: Sequence[str] = ()) -> Iterator[Table]:
+def tables(record: Record, data: Any, memory: Any, verbatim: Sequence[Any] = ()) -> Iterator[Table]:
     """The data as one table or, if it is too large, as several."""
-    if not (file := as_file(data)) or not chunks.exceeds(file, limits.budget(memory)):
+    if not (file := as_file(data)) or not chunks.exceeds(file, memory):
         yield prediction.table_for(record, data, verbatim)
         return
     size = limits.chunk_size(limits.budget(memory)) // max(1, len(record.classes) // 10)
@@ -55,7 +55,7 @@ def _warn_briefly(caught: list[warnings.WarningMessage], parts: int) -> None:
 
 def scored(record: Record, data: Any, roles: Roles, memory: Any) -> tuple[Scorable, list[Note]]:
     """Labelled data, ready for its scores, and notes on how it was read."""
-    if not (is_dask(data) or chunks.exceeds(data, limits.budget(memory))):
+    if not (is_dask(data) or chunks.exceeds(data, memory)):
         rows = prediction.rows_for(record, data, roles)
         return prediction.labelled(record, rows), rows.notes + unlabelled_notes(rows.unlabelled)
     labels = None if isinstance(roles.target, str | int | None) else roles.target
@@ -71,8 +71,7 @@ def scored(record: Record, data: Any, roles: Roles, memory: Any) -> tuple[Scorab
         rows = prediction.rows_for(record, table, roles, partial=True)
         return prediction.labelled(record, rows).tally(record.link), rows.unlabelled
 
-    target = record.target if roles.target is None else roles.target
-    verbatim = [target] if isinstance(target, str) else []
+    verbatim = [record.target if roles.target is None else roles.target]
     if is_dask(data):
         with closing(
             cluster.DaskParts(data, labels, prediction.hints_for(record, verbatim))

@@ -30,6 +30,11 @@ class Trial(NamedTuple):
     l1_ratio: float = 0.0
 
 
+def varied_settings(trials: Sequence[Trial]) -> list[str]:
+    names = "lam", "degree", "l1_ratio", "standardize"
+    return [name for name in names if len({getattr(trial, name) for trial in trials}) > 1]
+
+
 class Trace(NamedTuple):
     """The strongest coefficients along a path, for its picture."""
 
@@ -84,6 +89,19 @@ class Record:
     @property
     def schema(self) -> Schema:
         return self.terms.schema
+
+    @property
+    def degree(self) -> int:
+        return self.terms.degree
+
+    @property
+    def positive(self) -> Any:
+        return None if self.link.positive is None else self.classes[self.link.positive]
+
+    @property
+    def parameters(self) -> int:
+        """How many coefficients maximum likelihood estimates, an intercept's included."""
+        return (self.coef.shape[1] + 1) * max(1, len(self.coef) - 1)
 
     @property
     def term_sizes(self) -> Floats:

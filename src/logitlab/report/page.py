@@ -1,38 +1,28 @@
 """The report: one HTML page that needs no network, and runs nothing."""
 
-import functools
 import html
 import math
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from logitlab.dataset.rows import Rows
-from logitlab.diagnostics import shifts
 from logitlab.errors import counted, listing
-from logitlab.model import prediction
 from logitlab.model.record import Record
 from logitlab.report import description, text, verdict
 from logitlab.report.document import Block, Picture, as_html
-from logitlab.report.figures import (
-    boundary,
-    coefficients,
-    fitting,
-    images,
-    odds,
-    path,
-    scores,
-    style,
-)
-from logitlab.report.figures.points import Points
+from logitlab.report.figures import effects, fitting, images, regions, scores, style
 from logitlab.report.metrics import PARTS, Metrics, class_table, comparison, scope
-
-if TYPE_CHECKING:
-    from logitlab.api.model import Model
+from logitlab.report.summary import Summary
 
 _MOST_COEFFICIENTS = 3_000
+_CURVES = {
+    scores.calibration: "Whether the probabilities can be taken at their word.",
+    scores.roc: "Hits against false alarms, as the threshold moves.",
+    scores.precision_recall: "The price in precision of finding more of a class.",
+}
 _STYLE = """
 body { margin: 0 auto; padding: 1rem 1rem 3rem; max-width: 62rem; color: #1c1c1c; background: #fff;
   font: 16px/1.5 system-ui, sans-serif; overflow-wrap: anywhere }
@@ -56,15 +46,17 @@ img { max-width: 100% }
 """
 
 
-def of(model: "Model", rows: Rows | None, given: bool, title: str | None) -> str:
-    """`rows` are those that were `given` to the report, or else the fit's own."""
-    record, parts = model._record, dict(model.scores)
-    if rows is not None and given:
-        metrics = model._score(prediction.labelled(record, rows))
-        if not verdict.were_fitted(metrics, parts):
-            parts["given"] = metrics
+def of(
+    record: Record,
+    parts: dict[str, Metrics],
+    rows: Rows | None,
+    summary: Summary,
+    marginal_effects: Summary | None,
+    moved: list[str],
+    title: str | None,
+) -> str:
+    """`rows` are drawn. `moved` is the caution that the last part has another event rate, if it has."""
     part, metrics = list(parts.items())[-1]
-    moved = [] if record.sample.class_weighted else shifts.rate_shift(parts["train"], metrics)
     sections: dict[str, list[Block]] = {
         "Verdict": verdict.of(part, parts, record),
         "Warnings": [*verdict.warnings(record, parts, moved)],
@@ -74,13 +66,16 @@ def of(model: "Model", rows: Rows | None, given: bool, title: str | None) -> str
             _columns(record),
             *(text.printable(note) for note in record.notes if note.topic != "caution"),
         ],
-        "The fit": [description.fit_lines(record), *_fit_pictures(model, rows)],
+        "The fit": [description.fit_lines(record), *_fit_pictures(record, rows)],
         "Scores": [
             comparison(parts)._replace(note=scope(metrics)),
-            *_score_pictures(model, metrics, part == "given", rows),
+            *_score_pictures(record, metrics, part, rows),
             class_table(metrics)._replace(note=f"Each class, on the {PARTS[part]} rows."),
         ],
-        "Coefficients": _coefficients(model, None if given else rows),
+        "Coefficients": [
+            *_coefficients(record, summary),
+            *(marginal_effects._blocks() if marginal_effects else ()),
+        ],
     }
     subject = f"Predicting {text.printable(record.target)}" if record.target else "A logistic model"
     heading = html.escape(title or subject)
@@ -101,77 +96,64 @@ def of(model: "Model", rows: Rows | None, given: bool, title: str | None) -> str
 
 def _columns(record: Record) -> str:
     names = record.schema.inputs.names
-    return (
-        f"It reads {counted(len(names), 'column')}"
-        + f": {listing(names, 20)}" * bool(names and record.schema.inputs.named)
-        + "."
-    )
+    named = f": {listing(names, 20)}" if names and record.schema.inputs.named else ""
+    return f"It reads {counted(len(names), 'column')}{named}."
 
 
-def _picture(caption: str, draw: Callable[..., Any], *arguments: Any, on: str = "ax") -> Picture:
-    figure = Figure()
-    draw(*arguments, **{on: figure})
-    return Picture(style.as_svg(figure), caption, figure.get_figwidth() > 7)
+def _picture(
+    caption: str, draw: Callable[..., Any], *arguments: Any, wide: bool = False
+) -> Picture:
+    draw(*arguments, figure := Figure())
+    return Picture(style.as_svg(figure), caption, wide or figure.get_figwidth() > 7)
 
 
-def _fit_pictures(model: "Model", rows: Rows | None) -> list[Block]:
-    record, pictures = model._record, []
-    numeric = len(record.schema.numeric)
-    if rows is not None and 0 < numeric <= 2 and len(record.schema.inputs.names) <= 4:
-        points = Points.of(rows, record.schema)
-        caption = "What the model predicts, over the rows."
-        pictures.append(_picture(caption, boundary.draw, record, points, None))
+def _fit_pictures(record: Record, rows: Rows | None) -> Iterator[Picture]:
+    is_small = 0 < len(record.schema.numeric) <= 2 and len(record.schema.inputs.names) <= 4
+    if rows is not None and is_small:
+        yield _picture(
+            "What the model predicts, over the rows.", regions.boundary, record, rows, None
+        )
     if len(record.trials) > 1:
         caption = "How each candidate scored on rows that it was not fitted to."
-        pictures.append(_picture(caption, fitting.validation, model))
+        yield _picture(caption, fitting.validation, record)
     if record.trace is not None:
         caption = "Which terms enter as the penalty falls, on the rows of one fold."
-        pictures.append(_picture(caption, path.path, model))
-    if record.method != "auto" or record.status != "converged" or not pictures:
-        pictures.append(_picture("The objective after each step.", fitting.loss, model))
-    return [*pictures]
+        yield _picture(
+            caption, fitting.path, record.trace, record.terms, record.classes, record.lam, 10
+        )
+    has_none = not ((rows and is_small) or len(record.trials) > 1)
+    if record.method != "auto" or record.status != "converged" or has_none:
+        yield _picture("The objective after each step.", fitting.loss, [record], None)
 
 
 def _score_pictures(
-    model: "Model", metrics: Metrics, given: bool, rows: Rows | None
-) -> list[Block]:
-    source = metrics if given else model
-    drawings: dict[Callable[..., Any], str] = {scores.confusion: "Which classes are confused."}
+    record: Record, metrics: Metrics, part: str, rows: Rows | None
+) -> Iterator[Picture]:
+    yield _picture("Which classes are confused.", scores.confusion, metrics, part)
     if metrics.curves is not None and not math.isnan(metrics.auc):
-        drawings |= {
-            scores.calibration: "Whether the probabilities can be taken at their word.",
-            scores.roc: "Hits against false alarms, as the threshold moves.",
-            scores.precision_recall: "The price in precision of finding more of a class.",
-        }
-    pictures: list[Block] = [_picture(words, draw, source) for draw, words in drawings.items()]
-    if rows is not None and images.look_like_images(model._record):
-        draw = functools.partial(images.worst_mistakes, model._record, rows, 18, None)
-        pictures.append(_picture("True class, then the prediction.", draw, on="figure"))
-    return pictures
+        for draw, caption in _CURVES.items():
+            yield _picture(caption, draw, metrics, part)
+    if rows is not None and images.look_like_images(record):
+        yield _picture("True class, then the prediction.", images.mistakes, record, rows, 18, None)
 
 
-def _coefficients(model: "Model", rows: Rows | None) -> list[Block]:
-    record = model._record
+def _coefficients(record: Record, summary: Summary) -> Iterator[Block]:
     if images.look_like_images(record):
-        caption = "Each pixel's coefficient."
-        return [_picture(caption, images.weights, model, on="figure")._replace(wide=True)]
-    blocks: list[Block] = []
-    whole, caution = model.summary(), "They are associations, not causes."
-    nameable = np.array([term not in whole._rare for term in whole.terms])
+        yield _picture("Each pixel's coefficient.", images.weights, record, None, wide=True)
+        return
+    caution = "They are associations, not causes."
+    nameable = np.array([term not in summary._rare for term in summary.terms])
     nameable[: record.has_intercept] = False
-    if np.isfinite(whole.se[..., nameable]).any():
+    if np.isfinite(summary.se[..., nameable]).any():
         caption = f"How each term multiplies the odds, with the others held still. {caution}"
-        blocks.append(_picture(caption, odds.odds_ratios, whole)._replace(wide=True))
-    elif whole.coef[..., nameable].any() and record.status != "separated":
+        yield _picture(caption, effects.odds_ratios, summary, 30, wide=True)
+    elif summary.coef[..., nameable].any() and record.status != "separated":
         caption = f"The terms that move the prediction most. {caution}"
-        blocks.append(_picture(caption, coefficients.coefficients, model)._replace(wide=True))
+        yield _picture(caption, effects.coefficients, record, 20, wide=True)
     most = max(5, min(200, _MOST_COEFFICIENTS // len(record.coef)))
-    if nameable.sum() <= most or not whole.coef[..., nameable].any():
-        blocks += whole._blocks()[1:]
-    else:
-        kept = np.sort(coefficients.strongest(model, most)) + record.has_intercept
-        note = f"These are the {len(kept)} strongest of {len(model.terms):,} terms."
-        blocks += whole._body([*np.flatnonzero(~nameable).tolist(), *kept.tolist()], note)
-    if rows is not None and whole._has_errors and 0 < len(model.terms) <= 30:
-        blocks += model.marginal_effects()._blocks()
-    return blocks
+    if nameable.sum() <= most or not summary.coef[..., nameable].any():
+        yield from summary._blocks()[1:]
+        return
+    kept = np.sort(effects.strongest(record, most)) + record.has_intercept
+    note = f"These are the {len(kept)} strongest of {len(record.terms):,} terms."
+    yield from summary._body([*np.flatnonzero(~nameable).tolist(), *kept.tolist()], note)

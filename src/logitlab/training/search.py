@@ -14,7 +14,7 @@ from logitlab.dataset.rows import VALIDATION
 from logitlab.errors import InputError
 from logitlab.metrics import TITLES
 from logitlab.metrics.labelled import Scorable, joined
-from logitlab.model.record import Trace, Trial
+from logitlab.model.record import Trace, Trial, varied_settings
 from logitlab.notes import Note
 from logitlab.options.request import Request
 from logitlab.solvers import Path
@@ -206,7 +206,6 @@ def _account(trials: list[Trial], chosen: int, how: str, request: Request) -> st
         "standardize": best.standardize,
         "l1_ratio": f"{best.l1_ratio:g}",
     }
-    varied = [name for name in values if len({getattr(trial, name) for trial in trials}) > 1]
-    settings = " and ".join(f"{name} {values[name]}" for name in varied)
+    settings = " and ".join(f"{name} {values[name]}" for name in varied_settings(trials))
     rule = ", the simplest within one standard error of the best" if request.one_se else ""
     return f"Chose {settings} by {TITLES[request.metric]} on {how}{rule}."

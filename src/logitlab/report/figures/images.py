@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,12 +13,9 @@ from logitlab.dataset.rows import Rows
 from logitlab.errors import InputError
 from logitlab.model import prediction
 from logitlab.model.record import Record
-from logitlab.report.figures import style
-from logitlab.report.figures.coefficients import DIVERGING
+from logitlab.options import checks
+from logitlab.report.figures import palette, style
 from logitlab.table.table import Table
-
-if TYPE_CHECKING:
-    from logitlab.api.model import Model
 
 _MOST_PANELS = 100
 
@@ -27,9 +24,9 @@ def _shape(pixels: int, shape: Sequence[int] | None) -> tuple[int, int]:
     side = math.isqrt(pixels)
     sides = (side, side) if shape is None else tuple(shape)
     if len(sides) != 2 or min(sides) < 1 or math.prod(sides) != pixels:
+        wanted = "square picture" if shape is None else f"picture of shape {shape}"
         raise InputError(
-            f"{pixels:,} columns do not make a {'square ' * (shape is None)}picture"
-            f"{f' of shape {shape}' * (shape is not None)}. Give shape as (height, width)."
+            f"{pixels:,} columns do not make a {wanted}. Give shape as (height, width)."
         )
     return sides[0], sides[1]
 
@@ -78,13 +75,12 @@ def look_like_images(record: Record) -> bool:
     return all(one.sum() > 2.5 * np.count_nonzero(one) ** 0.5 for one in pairs)
 
 
-def weights(model: "Model", *, shape: Sequence[int] | None = None, figure: Any = None) -> Figure:
-    """Each class's coefficients, laid out as the pixels are."""
-    values = _linear_weights(model._record)
+def weights(record: Record, shape: Sequence[int] | None, figure: Any) -> Figure:
+    values = _linear_weights(record)
     if values is None:
         raise InputError("This picture needs a model with a linear term for each pixel.")
     sides = _shape(values.shape[1], shape)
-    names = model.classes.tolist() if len(values) > 1 else [model.positive]
+    names = record.classes if len(values) > 1 else [record.positive]
     count = min(len(names), _MOST_PANELS)
     heading = "Weights: red is evidence for the class, blue against"
     sheet, frames = _panels(figure, count, 5 if count <= 10 else 7, heading)
@@ -92,17 +88,16 @@ def weights(model: "Model", *, shape: Sequence[int] | None = None, figure: Any =
     limit = np.quantile(np.abs(values[values != 0]), 0.97) if values.any() else 1.0
     for frame, name, row in zip(frames, names, values, strict=False):
         image = one_row(frame, row, sides, style.label(name, 18)).images[0]
-        image.set(cmap=DIVERGING, clim=(-limit, limit))
+        image.set(cmap=palette.DIVERGING, clim=(-limit, limit))
     bar = sheet.colorbar(image, ax=frames, shrink=0.8, extend="both", label="coefficient")
     bar.ax.tick_params(labelsize="small")
     return sheet
 
 
-def worst_mistakes(
-    record: Record, rows: Rows, count: Any, shape: Sequence[int] | None, figure: Any
+def mistakes(
+    record: Record, rows: Rows, count: int, shape: Sequence[int] | None, figure: Any
 ) -> Figure:
-    if not isinstance(count, int) or not 1 <= count <= _MOST_PANELS:
-        raise InputError(f"count must be a whole number from 1 to {_MOST_PANELS}, not {count!r}.")
+    checks.whole_number(count, "count", 1, _MOST_PANELS)
     sides = _shape(len(record.schema.inputs.names), shape)
     margins, codes = prediction.labelled(record, rows).margins, rows.target.codes
     said = record.link.decide(margins)

@@ -10,7 +10,7 @@ from logitlab.arrays import Floats
 
 _OKABE_ITO = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"]
 BLUE, RED = _OKABE_ITO[0], _OKABE_ITO[-1]
-GREY = "#767676"
+GREY, DIVERGING = "#767676", "RdBu_r"
 _MARKERS = "o^sDvPX<>*p"
 _MOST_COLOURS = 60  # with the markers, 660 classes still differ
 # Linear RGB as seen with full vision, protanopia and deuteranopia (Machado and others, 2009).

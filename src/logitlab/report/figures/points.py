@@ -36,28 +36,19 @@ class Points(NamedTuple):
         counts = np.bincount(codes)
         width = 1 if rows.table.is_sparse else len(schema.inputs.names)
         most = max(200, min(_MOST_POINTS, _MOST_CELLS // max(1, width)))
-        chances = np.maximum(most / total, 0.1 * most / len(counts) / np.maximum(counts, 1))
-        drawn = np.random.default_rng(0).random(total) < chances[codes]
-        if rows.weights is not None:
-            drawn &= rows.weights > 0
+        rates = np.maximum(most / total, 0.1 * most / len(counts) / np.maximum(counts, 1))
+        drawn = np.random.default_rng(0).random(total) < rates[codes]
+        drawn &= rows.all_weights > 0
         shares = None
-        if rows.units is not None and rows.weights is not None:
-            sums = (
-                np.bincount(rows.units, rows.weights * codes),
-                np.bincount(rows.units, rows.weights),
+        if rows.units is not None:
+            successes, trials = (
+                np.bincount(rows.units, rows.all_weights * one) for one in (codes, 1)
             )
-            shares = sums[0][rows.units[drawn]] / sums[1][rows.units[drawn]]
-        if not drawn.all():
-            rows = rows.take(np.flatnonzero(drawn))
-        encoded = schema.read(rows.table, rows.roles.values())[0]
+            shares = successes[rows.units[drawn]] / trials[rows.units[drawn]]
+        rows = rows if drawn.all() else rows.take(np.flatnonzero(drawn))
+        encoded, target = schema.read(rows.table, rows.roles.values())[0], rows.target
         return cls(
-            schema,
-            encoded,
-            rows.target.codes,
-            rows.target.levels,
-            rows.name_of("target"),
-            total,
-            shares,
+            schema, encoded, target.codes, target.levels, rows.name_of("target"), total, shares
         )
 
     def name(self, column: int) -> str:
@@ -109,8 +100,12 @@ class Points(NamedTuple):
 
     def remarks(self, columns: Sequence[int]) -> str:
         shown = len(self.codes)
-        sampled = f"{shown:,} of {self.total:,} rows are drawn. " * (shown < self.total)
-        return sampled + "Equal values are jittered." * any(map(self._jitter, columns))
+        sampled = f"{shown:,} of {self.total:,} rows are drawn." if shown < self.total else ""
+        return (
+            f"{sampled} Equal values are jittered.".strip()
+            if any(map(self._jitter, columns))
+            else sampled
+        )
 
     @property
     def size(self) -> tuple[float, float]:
@@ -146,7 +141,8 @@ def class_legend(ax: Axes, points: Points) -> None:
         for code, colour in enumerate(palette.colours(len(shown)))
     ]
     heading = style.label(points.target or "class", 16)
-    heading += f" (first {len(shown)})" * (len(shown) < len(points.classes))
+    if len(shown) < len(points.classes):
+        heading += f" (first {len(shown)})"
     style.legend(ax, handles, [style.label(name, 24) for name in shown], heading)
 
 
@@ -172,9 +168,8 @@ def by_class(points: Points, wanted: Any, ax: Any) -> Axes:
     if len(columns) == 2:
         scatter(frame, points, x, points.drawn(columns[1]))
     else:
-        scatter(
-            frame, points, x, points.codes + np.random.default_rng(0).uniform(-0.3, 0.3, len(x))
-        )
+        jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(x))
+        scatter(frame, points, x, points.codes + jitter)
         frame.set_yticks(range(len(points.classes)), [style.label(one) for one in points.classes])
     name_axes(frame, points, columns)
     class_legend(frame, points)

@@ -1,7 +1,7 @@
-"""Pictures of `Metrics`. Given a model, they show its most held-out part, or else `data`."""
+"""Pictures of `Metrics`. Each is told which `part` of the data those are of."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,38 +13,18 @@ from logitlab.report import text
 from logitlab.report.figures import palette, style
 from logitlab.report.metrics import PARTS, Metrics
 
-if TYPE_CHECKING:
-    from logitlab.api.model import Model
-
 _MOST_CURVES = 10
 _MOST_NAMED_CLASSES = 60
 
 
-def _metrics(
-    source: "Model | Metrics", data: Any, target: Any, classes: Any
-) -> tuple[Metrics, str]:
-    """The scores, and words for their rows."""
-    part = ""
-    if isinstance(source, Metrics):
-        metrics = source
-    elif data is not None:
-        metrics = source.evaluate(data, target, classes=classes)
-    else:
-        name, metrics = list(source.scores.items())[-1]
-        part = f"{PARTS[name]} "
-    return metrics, f"{text.amount(metrics.rows)} {part}rows"
+def _rows(metrics: Metrics, part: str) -> str:
+    kind = "rows" if part == "given" else f"{PARTS[part]} rows"
+    return f"{text.amount(metrics.rows)} {kind}"
 
 
-def confusion(
-    source: "Model | Metrics",
-    data: Any = None,
-    target: Any = None,
-    *,
-    classes: Any = None,
-    ax: Any = None,
-) -> Axes:
+def confusion(metrics: Metrics, part: str, ax: Any) -> Axes:
     """Each true class's predictions. A cell is shaded by its share of that class."""
-    metrics, rows = _metrics(source, data, target, classes)
+    rows = _rows(metrics, part)
     count, names = len(metrics.classes), [style.label(name, 22) for name in metrics.classes]
     longest = max(map(len, names))
     side = 2.9 + 0.2 * min(count, 26) + 0.06 * longest
@@ -63,9 +43,8 @@ def confusion(
             said, true, cell, ha="center", va="center", size=size, color=colour, in_layout=False
         )
     every = -(-count // _MOST_NAMED_CLASSES)
-    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     tight = longest * min(count, _MOST_NAMED_CLASSES) > 12 * side - 8
-    frame.set_xticks(range(0, count, every), names[::every], **(slant if tight else {}))
+    frame.set_xticks(range(0, count, every), names[::every], **(style.SLANTED if tight else {}))
     frame.set_yticks(range(0, count, every), names[::every])
     frame.tick_params(length=0, labelsize=size + 1 if count <= 30 else 6)
     frame.spines[:].set(visible=True, color="#bbb")
@@ -79,34 +58,20 @@ def _short(count: float, characters: int) -> str:
     return next((form for form in forms if len(form) <= characters), forms[-1])
 
 
-def roc(
-    source: "Model | Metrics",
-    data: Any = None,
-    target: Any = None,
-    *,
-    classes: Any = None,
-    ax: Any = None,
-) -> Axes:
+def roc(metrics: Metrics, part: str, ax: Any) -> Axes:
     """Recall against false alarms. With more than two classes, each is against the rest."""
 
     def line(true: Floats, false: Floats) -> tuple[Floats, Floats]:
         return np.append(0, false / false[-1]), np.append(0, true / true[-1])
 
-    metrics, rows = _metrics(source, data, target, classes)
+    rows = _rows(metrics, part)
     frame = _ranking(ax, metrics, rows, "ROC curve", "AUC", metrics.class_auc, line)
     frame.plot([0, 1], [0, 1], ":", color=palette.GREY, linewidth=1)
     frame.set(xlabel="false positive rate", ylabel="true positive rate (recall)")
     return frame
 
 
-def precision_recall(
-    source: "Model | Metrics",
-    data: Any = None,
-    target: Any = None,
-    *,
-    classes: Any = None,
-    ax: Any = None,
-) -> Axes:
+def precision_recall(metrics: Metrics, part: str, ax: Any) -> Axes:
     """Precision against recall. With more than two classes, each is against the rest."""
 
     def line(true: Floats, false: Floats) -> tuple[Floats, Floats]:
@@ -114,7 +79,7 @@ def precision_recall(
         precision = true / (true + false)
         return np.append(0, true / true[-1]), np.append(precision[0], precision)
 
-    metrics, rows = _metrics(source, data, target, classes)
+    rows = _rows(metrics, part)
     areas = np.where(np.isnan(metrics.class_auc), np.nan, metrics.class_average_precision)
     frame = _ranking(ax, metrics, rows, "Precision and recall", "average precision", areas, line)
     if metrics.positive_index is not None:
@@ -152,7 +117,8 @@ def _ranking(
     if positive is None:
         style.legend(frame, lines, names, score)
         detail = f"Each class against the rest, on {rows}."
-        detail += " The five lowest are named." * (named is not codes)
+        if named is not codes:
+            detail += " The five lowest are named."
     else:
         lines[0].set_color(palette.BLUE)
         name = style.label(metrics.classes[positive], 20)
@@ -161,23 +127,16 @@ def _ranking(
     return frame
 
 
-def calibration(
-    source: "Model | Metrics",
-    data: Any = None,
-    target: Any = None,
-    *,
-    classes: Any = None,
-    ax: Any = None,
-) -> Axes:
+def calibration(metrics: Metrics, part: str, ax: Any) -> Axes:
     """How often it happened against how likely the model said it was, in ten bins."""
-    metrics, rows = _metrics(source, data, target, classes)
+    rows = _rows(metrics, part)
     sizes, claimed, observed = _saved(metrics.calibration)
     # Wilson's interval, which holds up in a bin of few rows.
     middle = (observed * sizes + 1.92) / (sizes + 3.84)
-    reach = 1.96 * np.sqrt(np.abs(observed * (1 - observed)) * sizes + 0.96) / (sizes + 3.84)
+    half_width = 1.96 * np.sqrt(np.abs(observed * (1 - observed)) * sizes + 0.96) / (sizes + 3.84)
     frame, top = style.axes(ax, (4.9, 4.5)), min(1.0, 1.15 * max(*claimed, *observed, 1e-9))
     frame.plot([0, top], [0, top], ":", color=palette.GREY, linewidth=1)
-    frame.vlines(claimed, middle - reach, middle + reach, color=palette.BLUE, alpha=0.4)
+    frame.vlines(claimed, middle - half_width, middle + half_width, color=palette.BLUE, alpha=0.4)
     frame.plot(claimed, observed, "o-", color=palette.BLUE, markersize=4)
     if metrics.positive_index is None:
         frame.set(xlabel="probability of the predicted class", ylabel="share that were right")

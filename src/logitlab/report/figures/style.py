@@ -17,6 +17,7 @@ from logitlab.errors import InputError
 from logitlab.report.text import printable
 
 SIZE = (5.6, 4.4)
+SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "eps")
 
 
@@ -53,16 +54,8 @@ def title(ax: Axes, heading: str, detail: str = "") -> None:
     ax.set_title(heading, fontsize="medium", weight="bold")
     if lines := textwrap.wrap(detail, 68, break_long_words=False):
         place: dict[str, Any] = {"xycoords": ax.xaxis.label, "textcoords": "offset points"}
-        ax.annotate(
-            "\n".join(lines),
-            (0.5, 0),
-            (0, -5),
-            ha="center",
-            va="top",
-            size=8,
-            color="#444",
-            **place,
-        )
+        place |= {"xy": (0.5, 0), "xytext": (0, -5), "ha": "center", "va": "top"}
+        ax.annotate("\n".join(lines), size=8, color="#444", **place)
 
 
 def legend_columns(count: int) -> int:

@@ -7,12 +7,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
+from matplotlib.figure import Figure
 
 from logitlab.arrays import Floats, slices
-from logitlab.errors import counted
+from logitlab.dataset.rows import Rows
+from logitlab.errors import InputError, counted
 from logitlab.model.record import Record
 from logitlab.report.figures import palette, style
 from logitlab.report.figures.points import Points, class_legend, name_axes, scatter
+from logitlab.report.metrics import Metrics
 from logitlab.table.schema import Encoded
 from logitlab.terms.formula import UndefinedError
 
@@ -20,70 +23,88 @@ _DEEPEST_SHADE = 0.32  # points must stand out from their own class's region
 _LINE = "#222222"
 
 
-def columns_of(record: Record, points: Points, wanted: Any) -> list[int]:
+def _columns_of(record: Record, points: Points, wanted: Any) -> list[int]:
     """By default, the two whose terms move the log-odds most."""
     sizes = record.terms.largest_by_input(record.term_sizes)
     return points.columns(wanted, sizes[record.schema.numeric])
 
 
-def draw(record: Record, points: Points, wanted: Any, ax: Any) -> Axes:
-    columns, binary = columns_of(record, points, wanted), record.link.positive is not None
+def boundary(record: Record, rows: Rows, wanted: Any, ax: Any) -> Axes:
+    points = Points.of(rows, record.schema)
+    columns, binary = _columns_of(record, points, wanted), record.link.positive is not None
     width, height = points.size
     frame = style.axes(ax, (max(width, 6.2), height))
     if len(columns) == 1:
         _curves(frame, record, points, columns[0])
         heading, detail = "Fitted probability", ""
     else:
-        shades = regions(frame, record, points, columns)
+        shades = _shade(frame, record, points, columns)
         heading = "Decision boundary" if binary else "Decision boundaries"
         detail = "A deeper shade is a higher probability."
         if shades is not None:
             detail = f"The line is where the probability is {record.link.threshold:.3g}."
             bar = frame.figure.colorbar(shades, cax=frame.inset_axes((1.04, 0, 0.04, 0.62)))
-            bar.set_label(_chance_of(record), size="small")
+            bar.set_label(_probability_label(record), size="small")
             bar.ax.tick_params(labelsize="small")
     name_axes(frame, points, columns)
     class_legend(frame, points)
-    style.title(
-        frame,
-        heading,
-        f"{detail} {held(record, points, columns)} {points.remarks(columns)}".strip(),
-    )
+    style.title(frame, heading, f"{detail} {_held(record, points, columns)}".strip())
     return frame
 
 
-def _chance_of(record: Record) -> str:
+def grid(
+    fits: list[tuple[Record, dict[str, Metrics]]], across: int, rows: Rows, wanted: Any, figure: Any
+) -> Figure:
+    """The boundaries of several fits of the same rows, so many `across` to a line."""
+    shown, down = [Points.of(rows, record.schema) for record, _ in fits], len(fits) // across
+    if len(columns := _columns_of(fits[0][0], shown[0], wanted)) < 2:
+        raise InputError("A grid of boundaries needs two numeric columns.")
+    sheet = style.canvas(figure, (2.7 * across + shown[0].size[0] - 4.5, 2.6 * down + 0.9))
+    frames = sheet.subplots(down, across, sharex=True, sharey=True, squeeze=False)
+    for frame, (record, scores), points in zip(frames.flat, fits, shown, strict=True):
+        _shade(style.axes(frame), record, points, columns)
+        name_axes(frame, points, columns)
+        frame.label_outer()
+        right = ", ".join(f"{part} {one.accuracy:.0%}" for part, one in scores.items())
+        ending = "" if record.status == "converged" else f": {record.status}"
+        frame.set_title(
+            f"degree {record.degree}, lam {record.lam:g}{ending}\nright: {right}", fontsize="small"
+        )
+    class_legend(frames[0, -1], shown[0])
+    if note := _held(fits[0][0], shown[0], columns):
+        sheet.supxlabel(note, fontsize=8, wrap=True)
+    return sheet
+
+
+def _probability_label(record: Record) -> str:
     if record.link.positive is None:
         return "probability"
     if record.sample.grouped:
         return "probability of a success"
     target = f"{style.label(record.target, 16)} = " if record.target else "class "
-    return f"P({target}{style.label(record.classes[record.link.positive], 16)})"
+    return f"P({target}{style.label(record.positive, 16)})"
 
 
-def held(record: Record, points: Points, columns: list[int]) -> str:
-    """The sentence that says what is not on the axes."""
-    others = len(record.schema.inputs.names) - len(columns)
-    offset = " The offset is 0." * bool(record.offset)
-    if not others:
-        return offset.strip()
-    return (
-        f"{counted(others, 'other column')} {'is' if others == 1 else 'are'} held at the median"
-        f"{' or the commonest level' * bool(points.encoded.codes)}, so a point's own "
-        f"prediction may differ.{offset}"
-    )
+def _held(record: Record, points: Points, columns: list[int]) -> str:
+    """The sentences that say what is not on the axes."""
+    words = ["The offset is 0." if record.offset else "", points.remarks(columns)]
+    if others := len(record.schema.inputs.names) - len(columns):
+        subject = f"{counted(others, 'other column')} {'is' if others == 1 else 'are'}"
+        value = "the median or the commonest level" if points.encoded.codes else "the median"
+        words.insert(0, f"{subject} held at {value}, so a point's own prediction may differ.")
+    return " ".join(filter(None, words))
 
 
-def regions(ax: Axes, record: Record, points: Points, columns: list[int]) -> ScalarMappable | None:
+def _shade(ax: Axes, record: Record, points: Points, columns: list[int]) -> ScalarMappable | None:
     """Shading, lines and points. With two classes, it gives the shading's scale."""
     link, (outputs, terms) = record.link, record.predictor.weights.shape
     side = int(np.clip(math.sqrt(2e8 / (terms + 40 * outputs)), 60, 300))
     xs, ys = (np.linspace(*_span(record, points, column), side) for column in columns)
     grid = np.column_stack([part.ravel() for part in np.meshgrid(xs, ys)])
     margins = _margins(record, points, columns, grid)
-    chances = link.probabilities(margins).reshape(-1, side, side)
+    probabilities = link.probabilities(margins).reshape(-1, side, side)
     margins = margins.reshape(-1, side, side)
-    tints = to_rgba_array(palette.colours(len(chances)))
+    tints = to_rgba_array(palette.colours(len(probabilities)))
     half = (xs[1] - xs[0]) / 2, (ys[1] - ys[0]) / 2
     placing: dict[str, Any] = {
         "extent": (xs[0] - half[0], xs[-1] + half[0], ys[0] - half[1], ys[-1] + half[1]),
@@ -94,20 +115,20 @@ def regions(ax: Axes, record: Record, points: Points, columns: list[int]) -> Sca
     scale = None
     if link.positive is None:
         winners = margins.argmax(axis=0)
-        depth = (chances.max(axis=0) - 1 / len(chances)) / (1 - 1 / len(chances))
+        depth = (probabilities.max(axis=0) - 1 / len(probabilities)) / (1 - 1 / len(probabilities))
         depth = _DEEPEST_SHADE * (0.2 + 0.8 * depth[..., None])
         ax.imshow(1 - depth * (1 - tints[winners]), **placing)
         second, first = np.partition(margins, -2, axis=0)[-2:]
         for code in np.unique(winners):
             own = winners == code
             _line(ax, xs, ys, margins[code] - np.where(own, second, first), 0.8)
-            if 6 < len(chances) <= 60 and own.mean() > 0.004:
+            if 6 < len(probabilities) <= 60 and own.mean() > 0.004:
                 _name_region(ax, grid[own.ravel()], record.classes[code])
     else:
         low, high = 1 - _DEEPEST_SHADE * (1 - tints[[1 - link.positive, link.positive]])
         stops: Any = [(0.0, low), (link.threshold, np.ones(4)), (1.0, high)]
         shades = LinearSegmentedColormap.from_list("chance", stops)
-        scale = ax.imshow(chances[link.positive], cmap=shades, vmin=0, vmax=1, **placing)
+        scale = ax.imshow(probabilities[link.positive], cmap=shades, vmin=0, vmax=1, **placing)
         _line(ax, xs, ys, margins[0] - math.log(link.threshold / (1 - link.threshold)), 1.4)
     scatter(ax, points, *map(points.drawn, columns))
     return scale
@@ -129,17 +150,19 @@ def _name_region(ax: Axes, cells: Floats, name: object) -> None:
 
 def _curves(ax: Axes, record: Record, points: Points, column: int) -> None:
     xs, link = np.linspace(*_span(record, points, column), 500), record.link
-    chances = link.probabilities(_margins(record, points, [column], xs[:, None]))
+    probabilities = link.probabilities(_margins(record, points, [column], xs[:, None]))
     if link.positive is None:
-        for chance, colour in zip(chances, palette.colours(len(chances)), strict=True):
-            ax.plot(xs, chance, color=colour)
-        heights = -0.04 - 0.12 * points.codes / len(chances)
+        for probability, colour in zip(
+            probabilities, palette.colours(len(probabilities)), strict=True
+        ):
+            ax.plot(xs, probability, color=colour)
+        heights = -0.04 - 0.12 * points.codes / len(probabilities)
     else:
-        ax.plot(xs, chances[link.positive], color=_LINE)
+        ax.plot(xs, probabilities[link.positive], color=_LINE)
         ax.axhline(link.threshold, color=palette.GREY, linestyle=":", linewidth=1)
         heights = (points.codes == link.positive) * 1.0 if points.shares is None else points.shares
     scatter(ax, points, points.drawn(column), heights)
-    ax.set(ylabel=_chance_of(record), yticks=np.linspace(0, 1, 5))
+    ax.set(ylabel=_probability_label(record), yticks=np.linspace(0, 1, 5))
 
 
 def _span(record: Record, points: Points, column: int) -> tuple[float, float]:
@@ -159,7 +182,7 @@ def _margins(record: Record, points: Points, columns: list[int], grid: Floats) -
     dense = isinstance(numbers, np.ndarray)
     typical = np.zeros(numbers.shape[1])
     # A sparse column that is mostly empty has the median 0.
-    full = (
+    full: Any = (
         slice(None)
         if dense
         else np.flatnonzero(2 * (numbers != 0).sum(axis=0) >= len(points.codes))
