@@ -6,10 +6,10 @@ import scipy.sparse
 from pytest import approx
 from scipy.special import expit
 
+from logitlab.design import matrix_design, sparse_design
 from logitlab.design.compressed import CompressedDesign
-from logitlab.design.dense import dense_design
 from logitlab.design.joined import JoinedDesign
-from logitlab.design.sparse import Compressed, sparse_design
+from logitlab.design.sparse import Compressed
 from logitlab.design.tiled import TiledDesign
 from logitlab.losses import Binomial, Multinomial, Response
 
@@ -64,9 +64,9 @@ KINDS = {
     "sparse compiled": sparse(compiled),
     "coded": coded(sparse_design),
     "coded compiled": coded(compiled),
-    "joined": joined(dense_design, sparse_design),
+    "joined": joined(matrix_design, sparse_design),
     "joined compiled": joined(TiledDesign.over, compiled),
-    "array": dense(dense_design, 11),
+    "array": dense(matrix_design, 11),
     "tiled": dense(TiledDesign.over, 11),
     "tiled narrow": dense(TiledDesign.over, 3),
     "tiled whole lanes": dense(TiledDesign.over, 16),

@@ -8,7 +8,7 @@ from logitlab.api.model import Model, load
 from logitlab.api.paths import Path, path
 from logitlab.api.textbook import Objective, polynomial_terms, sigmoid
 from logitlab.errors import FitWarning, InputError
-from logitlab.io.reading import File
+from logitlab.io.file import File
 from logitlab.progress import listening as progress_to
 from logitlab.report.metrics import Metrics
 from logitlab.report.summary import Summary

@@ -18,7 +18,8 @@ from logitlab.api.paths import Path
 from logitlab.dataset import opening, preparation
 from logitlab.dataset.rows import Rows
 from logitlab.errors import FitWarning, InputError
-from logitlab.io.reading import Hints, as_table
+from logitlab.io.file import Hints
+from logitlab.io.reading import as_table
 from logitlab.options import checks
 from logitlab.options.request import Request
 from logitlab.report.figures import effects, fitting, images, points, regions, scores, style

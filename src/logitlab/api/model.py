@@ -18,7 +18,7 @@ from logitlab.inference import effects
 from logitlab.inference.results import Inference
 from logitlab.inference.standard_errors import StandardErrors
 from logitlab.io import chunks, cluster
-from logitlab.io.reading import is_dask
+from logitlab.io.file import is_dask
 from logitlab.metrics import Scores
 from logitlab.metrics.labelled import Scorable
 from logitlab.metrics.tally import Tally

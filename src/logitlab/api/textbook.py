@@ -8,7 +8,8 @@ from logitlab import limits
 from logitlab.arrays import Floats
 from logitlab.dataset import preparation
 from logitlab.errors import InputError
-from logitlab.io.reading import Hints, as_table
+from logitlab.io.file import Hints
+from logitlab.io.reading import as_table
 from logitlab.losses import Binomial
 from logitlab.options import checks
 from logitlab.options.request import Request

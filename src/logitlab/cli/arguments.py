@@ -14,7 +14,7 @@ from logitlab import files
 from logitlab.errors import InputError
 from logitlab.io import chunks
 from logitlab.io.cluster import RemoteFiles
-from logitlab.io.reading import File
+from logitlab.io.file import File
 from logitlab.options.declared import DECLARATIONS, Options
 from logitlab.options.kinds import items
 

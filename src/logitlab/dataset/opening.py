@@ -14,8 +14,9 @@ from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.rows import Roles, Rows, gather
 from logitlab.errors import InputError
 from logitlab.io import chunks, cluster
+from logitlab.io.file import Hints, as_file, is_dask
 from logitlab.io.parts import Parts, Spill
-from logitlab.io.reading import Hints, as_file, as_table, is_dask
+from logitlab.io.reading import as_table
 from logitlab.options.request import Request
 from logitlab.table import labels
 from logitlab.table.joining import concatenated

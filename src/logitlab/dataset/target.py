@@ -9,7 +9,8 @@ import numpy as np
 from logitlab.dataset import stray_rows
 from logitlab.errors import InputError, counted, listing
 from logitlab.io import memory
-from logitlab.io.reading import File, Hints, as_table
+from logitlab.io.file import File, Hints
+from logitlab.io.reading import as_table
 from logitlab.notes import Note
 from logitlab.table import cells, labels, levels
 from logitlab.table.table import Coded, Column, Table

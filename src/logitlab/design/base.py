@@ -15,12 +15,12 @@ LEAST_TILE = 1024
 
 
 def tile_height(width: int) -> int:
-    """Rows for one Gram product: in cache when narrow, and enough to pay for it when wide."""
+    """Rows in one tile of a Gram product: few enough for the cache, but no fewer than columns."""
     return max(LEAST_TILE, min(2 * width, 4096), 200_000 // width)
 
 
 class Design(ABC):
-    """A conditioned matrix X of shape (rows, width). Its last column is the intercept's."""
+    """A centred and scaled matrix X of shape (rows, width). Its last column is the intercept's."""
 
     rows: int
     width: int
@@ -97,7 +97,7 @@ class Design(ABC):
         return functools.reduce(operator.iadd, map(product, tiles))
 
     def cross_gram(self, weights: Floats, columns: Indices) -> Floats:
-        """These columns of the Gram matrix, which are in increasing order."""
+        """These columns of the Gram matrix. They must be in increasing order."""
         return self.gram(weights, np.float64)[:, columns]
 
     def margins(self, coefs: Floats, response: Response) -> Floats:
@@ -107,7 +107,7 @@ class Design(ABC):
         return margins
 
     def sweep(self, loss: Loss, coefs: Floats, response: Response) -> tuple[float, Floats, Local]:
-        """The loss, its gradient and the rows' state. A design may fuse this into one read."""
+        """The loss, its gradient and each row's derivatives. A design may do it in one read of X."""
         value, slope, local = loss.evaluate(self.margins(coefs, response), response)
         return value, self.transpose_times(slope), local
 

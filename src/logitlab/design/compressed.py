@@ -67,7 +67,7 @@ class CompressedDesign(SparseDesign):
         return scipy.sparse.csc_array(parts, (self.rows, self.width))
 
     def _room(self, lines: int, spare: int) -> tuple[Indices, Array, Floats]:
-        """For a copy of the entries. NumPy allocates large pages, which Numba does not."""
+        """Arrays for a copy of the entries. NumPy allocates them, since it gets huge pages."""
         starts = self._matrix.starts
         size = int((starts[self._rows + 1] - starts[self._rows]).sum()) + spare
         return np.zeros(lines + 1, np.intp), np.empty(size, np.uint32), np.empty(size)

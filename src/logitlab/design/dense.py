@@ -1,4 +1,4 @@
-"""Dense matrices. A small one is conditioned once into a copy, and needs only NumPy."""
+"""Small dense matrices, which are centred and scaled into a copy and need only NumPy."""
 
 import numpy as np
 
@@ -11,15 +11,6 @@ KERNEL_ENTRIES = 2_000_000
 ROW_GRAM_COLUMNS = 2048
 
 
-def dense_design(values: Array, centre: Floats, scale: Floats, intercept: bool) -> Design:
-    """(values - centre) * scale, then a column of ones, or of zeros without an intercept."""
-    if values.size >= KERNEL_ENTRIES:
-        from logitlab.design.tiled import TiledDesign
-
-        return TiledDesign.over(values, centre, scale, intercept)
-    return array_design(values, centre, scale, intercept)
-
-
 def array_design(values: Array, centre: Floats, scale: Floats, intercept: bool) -> Design:
     rows, columns = values.shape
     cells = np.empty((rows, columns + 1), order="F" if rows > 8 * columns else "C")
@@ -29,8 +20,8 @@ def array_design(values: Array, centre: Floats, scale: Floats, intercept: bool) 
     return ArrayDesign(cells)
 
 
-def plainest(design: Design) -> Design:
-    """A small sparse design or table as an array, where that is the faster form."""
+def dense_if_faster(design: Design) -> Design:
+    """A small sparse design as a dense array, where products with that are faster."""
     cells = design.rows * design.width
     faster = cells * (design.width + 20) < 1e7 or cells < min(2 * design.entries, KERNEL_ENTRIES)
     if isinstance(design, UntiledDesign) and faster and not design.is_compiled:

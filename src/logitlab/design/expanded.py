@@ -18,7 +18,7 @@ _TILE_CELLS = 400_000
 
 @dataclass(frozen=True)
 class Expansion:
-    """A matrix that is known by how to make it."""
+    """A matrix of terms that is not stored. `make` computes any part of it from the inputs."""
 
     inputs: Any  # dense or CSR
     make: Callable[[Any, Any], Floats]  # some terms of some inputs' rows
@@ -42,12 +42,10 @@ class Expansion:
         return self.make(self.inputs[rows], terms)
 
     def times(self, matrix: Floats) -> "Expansion":
-        make = self.make
-        return Expansion(
-            self.inputs,
-            lambda rows, terms: make(rows, slice(None)) @ matrix[:, terms],
-            matrix.shape[1],
-        )
+        def make(inputs: Any, terms: Any) -> Floats:
+            return self.make(inputs, slice(None)) @ matrix[:, terms]
+
+        return Expansion(self.inputs, make, matrix.shape[1])
 
     def held(self) -> Floats:
         """The whole matrix. It is made a few rows at a time, so that only the result is large."""
@@ -76,9 +74,8 @@ class ExpandedDesign(Design):
 
     def _tiles(self, terms: Any = slice(None)) -> Iterator[tuple[slice, Design]]:
         centre, scale = self._centre[terms], self._scale[terms]
-        for span in slices(
-            self.rows, max(4, _TILE_CELLS // (len(centre) + self._terms.inputs.shape[1]))
-        ):
+        width = len(centre) + self._terms.inputs.shape[1]
+        for span in slices(self.rows, max(4, _TILE_CELLS // width)):
             cells = self._terms.cells(self._rows[span], terms)
             yield span, array_design(cells, centre, scale, self._intercept)
 
@@ -109,8 +106,7 @@ class ExpandedDesign(Design):
     def row_gram(self, weights: Floats) -> Floats:
         total = np.full((self.rows, self.rows), self._intercept * weights[-1])
         for terms in slices(self.width - 1, ROW_GRAM_COLUMNS):
-            scaled = self._held(terms, np.ones(self.rows), np.float64)[:, :-1] * np.sqrt(
-                weights[terms]
-            )
+            cells = self._held(terms, np.ones(self.rows), np.float64)[:, :-1]
+            scaled = cells * np.sqrt(weights[terms])
             total += scaled @ scaled.T
         return total

@@ -9,7 +9,7 @@ from logitlab.design.base import Design, UntiledDesign
 
 
 class JoinedDesign(UntiledDesign):
-    """`left`'s last column, which would be an intercept's, is left out. It must be zero."""
+    """Two designs side by side. The intercept's column of `left` must be zero, and is left out."""
 
     def __init__(self, left: Design, right: Design) -> None:
         self._left, self._right, self._split = left, right, left.width - 1

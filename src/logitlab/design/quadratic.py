@@ -7,7 +7,7 @@ from logitlab.design.expanded import ExpandedDesign
 
 
 class QuadraticDesign(ExpandedDesign):
-    """Its terms are scaled, and never centred."""
+    """Its terms are scaled but not centred, since the products come from `QuadraticForm`."""
 
     @property
     def entries(self) -> int:
@@ -32,7 +32,6 @@ class QuadraticDesign(ExpandedDesign):
         sums[:, :, -1] = self._intercept * weights.sum(axis=1)
         for index in range(count):
             scale = np.square(scale) if index else scale
-            np.multiply(
-                self._terms.form.sums(self._rows, 2**index, weights), scale, out=sums[index, :, :-1]
-            )
+            unscaled = self._terms.form.sums(self._rows, 2**index, weights)
+            np.multiply(unscaled, scale, out=sums[index, :, :-1])
         return sums

@@ -15,7 +15,10 @@ _LANES = 8
 
 
 class QuadraticForm:
-    """It is shared by all subsets of the rows. A power p stands for the terms to that power."""
+    """Products with all terms of degree 2, for any subset of the rows.
+
+    Where a method takes a `power`, it works on the terms raised to that power.
+    """
 
     def __init__(self, inputs: Any, factors: Indices) -> None:
         self._inputs, (rows, count) = inputs, inputs.shape
@@ -36,7 +39,7 @@ class QuadraticForm:
 
     @functools.cached_property
     def _places(self) -> tuple[Indices, Indices]:
-        """Where each column's pairs start, less that column's number; and each term's place."""
+        """Where terms are in the packed upper triangle: each row's offset, and each term's index."""
         side = self._inputs.shape[1] + 1
         firsts = np.cumsum(np.append(0, side - np.arange(side - 1))) - np.arange(side)
         return firsts, firsts[self._left] + self._right
@@ -53,17 +56,11 @@ class QuadraticForm:
         for group in slices(len(given), _LANES):
             count, lanes = group.stop - group.start, 1 if len(given) == 1 else _LANES
             by_pair, by_row = _aligned(firsts[-1] + len(firsts), lanes), _aligned(len(rows), lanes)
-            (by_row if transposed else by_pair)[slice(None) if transposed else places, :count] = (
-                given[group].T
-            )
-            if lanes == 1:
-                pairs.one_output(
-                    starts, columns, values, rows, firsts, by_pair[:, 0], by_row[:, 0], transposed
-                )
-            else:
-                pairs.eight_outputs(
-                    starts, columns, values, rows, firsts, by_pair, by_row, transposed
-                )
+            source, used = (by_row, slice(None)) if transposed else (by_pair, places)
+            source[used, :count] = given[group].T
+            kernel, lane = (pairs.one_output, 0) if lanes == 1 else (pairs.eight_outputs, ...)
+            arrays = by_pair[:, lane], by_row[:, lane]
+            kernel(starts, columns, values, rows, firsts, *arrays, transposed)
             found[group] = (by_pair[places, :count] if transposed else by_row[:, :count]).T
         return found
 
@@ -74,9 +71,9 @@ class QuadraticForm:
         return tile if power == 1 else tile**power
 
     def column_weights(self, weights: Floats) -> Floats | None:
-        """Numbers a, one for each column, such that a term's weight is a_j a_l; if there are any.
+        """One factor a for each column, such that term (j, l) has the weight a_j a_l; or None.
 
-        A term of weight 0 must be one that no row has.
+        A term of weight 0 must be one that is zero in every row.
         """
         side = self._inputs.shape[1] + 1
         if len(weights) != side * (side + 1) // 2 - 1:
@@ -87,15 +84,14 @@ class QuadraticForm:
         if not used.any() or (self._inputs[:1][:, ~used] != 0).sum():
             return None
         found[-1] = np.median(weights[linear][used] / found[:-1][used])
-        products = found[self._left] * found[self._right]
-        return (
-            found
-            if np.allclose(products[weights > 0], weights[weights > 0], rtol=1e-9, atol=0)
-            else None
-        )
+        products, used = found[self._left] * found[self._right], weights > 0
+        return found if np.allclose(products[used], weights[used], rtol=1e-9, atol=0) else None
 
     def kernel(self, rows: Indices, column_weights: Floats) -> Floats:
-        """The rows' inner products. A sum over pairs is half of a square plus its diagonal."""
+        """The rows' weighted inner products over all terms, by the polynomial kernel's identity.
+
+        A sum over the pairs j <= l is half of the square of a sum, plus half of its diagonal.
+        """
         tile = self._tile(rows, 1) * np.sqrt(column_weights)
         total = tile @ tile.T
         np.square(total, out=total)

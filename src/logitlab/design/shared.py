@@ -1,4 +1,4 @@
-"""Products of a design that is in this process, with its rows shared out among the threads."""
+"""A design's products on several threads, each of which takes a batch of the rows."""
 
 import numpy as np
 

@@ -86,22 +86,14 @@ def by_first_use(matrix: Any) -> tuple[Any, Array | None]:
 
 
 def origins(places: Array) -> Indices:
-    """For each column that `by_first_use` made, one that went there."""
+    """For each column that `by_first_use` made, one of the original columns that went there."""
     found = np.empty(places.max() + 1, np.intp)
     found[places] = np.arange(len(places))
     return found
 
 
-def sparse_design(matrix: Compressed, intercept: bool, exclusive: slice = slice(0, 0)) -> Design:
-    if len(matrix.columns) < KERNEL_ENTRIES:
-        return ScipyDesign(matrix.as_scipy(), float(intercept), exclusive)
-    from logitlab.design.compressed import CompressedDesign
-
-    return CompressedDesign(matrix, np.arange(len(matrix.starts) - 1), float(intercept), exclusive)
-
-
 class SparseDesign(UntiledDesign):
-    """What follows from the stored columns' products. The last column holds `constant`."""
+    """What both sparse designs share. The intercept's column is not stored: it is `constant`."""
 
     constant: float
     stored: int  # entries

@@ -13,7 +13,8 @@ from logitlab.api.fitting import fit
 from logitlab.arrays import Array, Floats
 from logitlab.errors import InputError
 from logitlab.io import memory
-from logitlab.io.reading import Hints, as_table
+from logitlab.io.file import Hints
+from logitlab.io.reading import as_table
 from logitlab.losses.link import Link
 from logitlab.options import checks
 from logitlab.table import labels

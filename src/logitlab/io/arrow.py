@@ -1,4 +1,4 @@
-"""Between Arrow and NumPy. Arrow's own conversions import pandas, which takes 0.4 s."""
+"""Converting between Arrow and NumPy. Arrow's own conversions import pandas, which takes 0.4 s."""
 
 from typing import Any
 
@@ -65,7 +65,10 @@ def _from_numbers(values: Array, missing: Array) -> Any:
 
 
 def buffer(*parts: bytes) -> Any:
-    """A copy in Arrow's own memory. Its threads abort the process if they outlive Python's."""
+    """A copy in Arrow's own memory.
+
+    Given a buffer that Python owns, Arrow's threads can abort the process as it exits.
+    """
     owned = pa.allocate_buffer(sum(map(len, parts)))
     with pa.FixedSizeBufferWriter(owned) as writer:
         writer.writelines(parts)

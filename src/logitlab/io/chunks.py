@@ -18,24 +18,20 @@ import numpy as np
 
 from logitlab import limits, progress
 from logitlab.errors import InputError, NoRowsError, listing
-from logitlab.io import contents, formats, idx
-from logitlab.io.reading import File, Hints, as_file
+from logitlab.io import contents, formats
+from logitlab.io.file import File, Hints, as_file
 from logitlab.table.table import Coded, Table
 
-_SNIFF = 100_000
 _SMALLEST_BLOCK = 1 << 14
 
 
 def paths(file: File) -> list[str]:
-    """A folder stands for the files in it and below it, but for those that start with . or _."""
+    """The files of a path, glob or folder. In a folder, names that start with . or _ are skipped."""
     path = os.path.expanduser(file.path)
     if os.path.isdir(path):
-        inside = (one for one in Path(path).rglob("*") if one.is_file())
-        found = [
-            str(one)
-            for one in inside
-            if not any(part[0] in "._" for part in one.relative_to(path).parts)
-        ]
+        inside = (one.relative_to(path) for one in Path(path).rglob("*") if one.is_file())
+        visible = (one for one in inside if not any(part[0] in "._" for part in one.parts))
+        found = [str(path / one) for one in visible]
     elif os.path.exists(path) or not re.search(r"[*?[]", path):
         return [os.fspath(file.path)]
     else:
@@ -52,22 +48,19 @@ def _kind(path: str) -> tuple[str, bool]:
         if not os.path.isfile(path := os.path.expanduser(path)):
             return "other", False  # a pipe can be read only once
         with open(path, "rb") as stream:
-            start = stream.read(_SNIFF)
+            start = stream.read(formats.SNIFFED_BYTES)
         if packed := start.startswith(b"\x1f\x8b"):
-            start = zlib.decompressobj(31).decompress(start, _SNIFF)
+            start = zlib.decompressobj(31).decompress(start, formats.SNIFFED_BYTES)
     except (OSError, zlib.error):
         return "other", False  # the whole file's reader names the cause
-    other = contents.other_format(start)
-    if other and other[1] is formats.parquet and not packed:
+    known = formats.recognise(start)
+    if known and known.read is formats.parquet and not packed:
         return "parquet", False
-    known = (
-        other or contents.packing(start) or contents.unread_format(start) or idx.recognises(start)
-    )
-    return "other" if known or b"\0" in start else "text", packed
+    return "other" if known or contents.packing(start) or b"\0" in start else "text", packed
 
 
 def memory_needed(file: File) -> float:
-    """About what a fit of the whole would take. It is 0 if none of it can be read in chunks."""
+    """Roughly the bytes that a fit in memory would take. Formats that cannot stream count as 0."""
     total = 0.0
     for path in paths(file):
         kind, packed = _kind(path)
@@ -81,14 +74,11 @@ def memory_needed(file: File) -> float:
 
 
 def tables(file: File, hints: Hints, size: int, only: str | None = None) -> Iterator[Table]:
-    """Each of about `size` bytes, from all files or `only` one. Columns keep the first order."""
+    """Tables of about `size` bytes, from all files or `only` one, in the first's column order."""
     found, clock, first = [only] if only else paths(file), progress.Clock(), None
-    lengths = [
-        os.path.getsize(one) if os.path.isfile(one := os.path.expanduser(path)) else 1
-        for path in found
-    ]
+    lengths = [(_size_and_time(path) or [1])[0] for path in found]
     for number, path in enumerate(found):
-        before, own, rows = _state(path), dataclasses.replace(file, path=path), 0
+        before, own, rows = _size_and_time(path), dataclasses.replace(file, path=path), 0
         read = {"text": _text, "parquet": _parquet, "other": _whole}[_kind(path)[0]]
         for table, share in read(own, hints, size):
             done = sum(lengths[:number]) + share * lengths[number]
@@ -97,32 +87,31 @@ def tables(file: File, hints: Hints, size: int, only: str | None = None) -> Iter
             table.rows_before, rows = rows, rows + table.rows
             if first is None:
                 first = table.take(np.arange(0))
-                hints = _settled(hints, table)
-            yield like(table, first)
-        if _state(path) != before:
+                hints = _hints_after(hints, table)
+            yield with_columns_of(table, first)
+        if _size_and_time(path) != before:
             raise InputError(f"{path} changed while it was being read.")
     if first is None and not only:
         raise InputError(f"{file.path} has no rows of data.")
 
 
-def _settled(hints: Hints, first: Table) -> Hints:
-    """What the first lines of text show holds for all the rest."""
+def _hints_after(hints: Hints, first: Table) -> Hints:
+    """Hints that make later chunks of text agree with the first in header and text columns."""
     if not first.is_text:
         return hints
     pairs = zip(first.names, first.cells, strict=True)
     coded = [name for name, column in pairs if isinstance(column, Coded)]
-    return hints._replace(
-        verbatim=[*hints.verbatim, *coded],
-        expected=[*hints.expected, *first.names * first.has_header],
-    )
+    expected = [*hints.expected, *first.names] if first.has_header else hints.expected
+    return hints._replace(verbatim=[*hints.verbatim, *coded], expected=expected)
 
 
-def _state(path: str) -> tuple[int, int] | None:
+def _size_and_time(path: str) -> tuple[int, int] | None:
     known = os.stat(path) if os.path.isfile(path := os.path.expanduser(path)) else None
     return known and (known.st_size, known.st_mtime_ns)
 
 
-def like(table: Table, first: Table) -> Table:
+def with_columns_of(table: Table, first: Table) -> Table:
+    """The table with its columns in the order of `first`, which must have the same ones."""
     if table.is_sparse:
         raise InputError(f"{table.origin} is sparse, and sparse data must come as one file.")
     places = table.search(first.names)
@@ -189,13 +178,10 @@ def _text(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
             first_line = table.line_of(0)
             if heading is None:
                 heading = b"".join(block.splitlines(keepends=True)[: first_line - 1])
-                hints = _settled(hints, contents.named(table, file))
+                hints = _hints_after(hints, contents.named(table, file))
                 lines -= heading.count(b"\n")
-                file = dataclasses.replace(
-                    file,
-                    header=table.has_header,
-                    decimal=file.decimal or ("," if table.decimal == "," else None),
-                )
+                decimal = file.decimal or ("," if table.decimal == "," else None)
+                file = dataclasses.replace(file, header=table.has_header, decimal=decimal)
             else:
                 table.notes = []
             table.line_of = functools.partial(operator.add, first_line)

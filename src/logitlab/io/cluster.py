@@ -14,7 +14,8 @@ from logitlab import progress, threads
 from logitlab.arrays import Array
 from logitlab.errors import InputError
 from logitlab.io import chunks, memory
-from logitlab.io.reading import File, Hints, as_table, is_dask
+from logitlab.io.file import File, Hints, is_dask
+from logitlab.io.reading import as_table
 from logitlab.table.table import Table, misaligned, row_labels
 
 Total = TypeVar("Total")
@@ -27,6 +28,7 @@ def is_frame(data: Any) -> bool:
 
 
 def by_rows(array: Any) -> Any:
+    """The array as a matrix whose chunks hold whole rows."""
     if array.ndim not in (1, 2):
         raise InputError(f"The data must be rows by columns, not of shape {array.shape}.")
     array = array[:, None] if array.ndim == 1 else array
@@ -66,7 +68,7 @@ def _quietly(work: Callable[[Table, int], Any], table: Table, start: int) -> Any
 
 
 def _total(*parts: Any) -> Any:
-    """The first is copied, since a scheduler may hand the same result out again."""
+    """The sum of the parts. The first is copied, since a scheduler may reuse a result."""
     return functools.reduce(threads.add, parts[1:], copy.deepcopy(parts[0]))
 
 
@@ -88,15 +90,14 @@ def _remote_tables(file: File, hints: Hints) -> list[Any]:
 
     file = dataclasses.replace(file, path=os.path.abspath(os.path.expanduser(file.path)))
     paths = dask.delayed(functools.partial(chunks.paths, file))().compute()
-    lists = dask.persist(
-        *(dask.delayed(functools.partial(_read, file, path, hints))() for path in paths)
-    )
+    reads = (functools.partial(_read, file, path, hints) for path in paths)
+    lists = dask.persist(*(dask.delayed(read)() for read in reads))
     counts = dask.compute(*map(dask.delayed(len), lists))
     tables = [one[at] for one, count in zip(lists, counts, strict=True) for at in range(count)]
     if not tables:
         raise InputError(f"{file.path} has no rows of data.")
     first = dask.delayed(Table.take)(tables[0], np.arange(0))
-    return [dask.delayed(chunks.like)(table, first) for table in tables]
+    return [dask.delayed(chunks.with_columns_of)(table, first) for table in tables]
 
 
 def _partitions(data: Any, labels: Any) -> list[Any]:
@@ -115,7 +116,7 @@ def _partitions(data: Any, labels: Any) -> list[Any]:
 
 
 def _label_blocks(labels: Any, data: Any) -> list[Any]:
-    """One for each of the data's. They pair by position, as Dask's index may repeat."""
+    """The labels, cut like the data. They pair by position, since Dask's index may repeat."""
     import dask
 
     if is_frame(labels) and is_frame(data) and labels.npartitions == data.npartitions:
@@ -138,7 +139,7 @@ def _blocks(data: Any) -> list[Any]:
 
 
 class DaskParts:
-    """Each partition is converted once and kept. Dask makes a lost one again."""
+    """The partitions, each converted to a table once and kept. Dask remakes any that it loses."""
 
     origin, delay = "the Dask collection", 5e7
 
@@ -147,9 +148,8 @@ class DaskParts:
 
         progress.report("loading the partitions")
         remote = isinstance(data, RemoteFiles)
-        self._tables = dask.persist(
-            *(_remote_tables(data.file, hints) if remote else _partitions(data, labels))
-        )
+        tables = _remote_tables(data.file, hints) if remote else _partitions(data, labels)
+        self._tables = dask.persist(*tables)
         self.sizes, self.passes = list(dask.compute(*(table.rows for table in self._tables))), 1
 
     def close(self) -> None:
@@ -160,24 +160,17 @@ class DaskParts:
 
         self.passes += 1
         progress.report(f"pass {self.passes} over the rows")
-        shared, starts = (
-            dask.delayed(_Sealed(work), traverse=False),
-            np.cumsum([0, *self.sizes]).tolist(),
-        )
-        level = [
-            dask.delayed(_quietly)(shared, *pair)
-            for pair in zip(self._tables, starts, strict=False)
-        ]
+        shared = dask.delayed(_Opaque(work), traverse=False)
+        starts = itertools.accumulate(self.sizes, initial=0)
+        run, add = dask.delayed(_quietly), dask.delayed(_total)
+        level = [run(shared, *pair) for pair in zip(self._tables, starts, strict=False)]
         while len(level) > _FAN_IN:
-            level = [
-                dask.delayed(_total)(*level[at : at + _FAN_IN])
-                for at in range(0, len(level), _FAN_IN)
-            ]
+            level = [add(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
         return _total(*dask.compute(*level))
 
 
-class _Sealed:
-    """Work that Dask passes on as it is, and sends once to each worker."""
+class _Opaque:
+    """Hides a function's contents from Dask, which then sends it once to each worker, as it is."""
 
     def __init__(self, work: Callable[[Table, int], Any]) -> None:
         self._work = work
@@ -196,10 +189,8 @@ def lazily(function: Callable[[Table], Any], data: Any, like: Any) -> Any:
     import dask.array
 
     sizes = [np.nan] * data.npartitions if is_frame(data) else (data := by_rows(data)).chunks[0]
-    blocks = [
-        dask.array.from_delayed(
-            dask.delayed(of_part)(part, number), (size, *like.shape[1:]), like.dtype
-        )
-        for number, (part, size) in enumerate(zip(_blocks(data), sizes, strict=True))
-    ]
+    blocks = []
+    for number, (part, size) in enumerate(zip(_blocks(data), sizes, strict=True)):
+        block = dask.delayed(of_part)(part, number)
+        blocks.append(dask.array.from_delayed(block, (size, *like.shape[1:]), like.dtype))
     return dask.array.concatenate(blocks)

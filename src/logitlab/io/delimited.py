@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import charset_normalizer
 import numpy as np
@@ -13,7 +13,7 @@ from pyarrow import csv
 
 from logitlab.errors import InputError, NoRowsError, counted
 from logitlab.io import arrow, layout
-from logitlab.io.reading import File, Hints
+from logitlab.io.file import File, Hints
 from logitlab.table import cells
 from logitlab.table.table import Coded, Column, Table, position_names
 
@@ -21,8 +21,18 @@ _HEAD_LINES = 200
 _HEAD_BYTES = 200_000
 _SCAN_BYTES = 1 << 18  # which stay in the cache
 _PADDED = re.compile(r"\s*0[\dx]")
-_USUAL_BLANKS = ["", "NA", "?", "NULL"]  # each slows every column; `cells` knows the others
+_USUAL_BLANKS = ["", "NA", "?", "NULL"]  # Each slows Arrow. `cells` finds the rest.
 _TEXT = pa.dictionary(pa.int32(), pa.string())
+
+
+class _Text(NamedTuple):
+    """A file's UTF-8 text, and what is needed to name one of its lines in an error."""
+
+    content: bytes
+    origin: str
+    separator: str
+    skipped: int  # lines above the first row of data
+    lines_before: int  # lines of the file that were left out of `content`, after its header
 
 
 def decoded(content: bytes, origin: str) -> bytes:
@@ -42,7 +52,7 @@ def decoded(content: bytes, origin: str) -> bytes:
 
 
 def read(content: bytes, file: File, hints: Hints, lines_before: int = 0) -> Table:
-    """`lines_before` were left out of the content, after its header."""
+    """Delimited text as a table. For a later chunk of a file, see `_Text.lines_before`."""
     origin = os.fspath(file.path)
     content = decoded(content, origin)
     head = _head(content)
@@ -52,9 +62,11 @@ def read(content: bytes, file: File, hints: Hints, lines_before: int = 0) -> Tab
     elif f'{separator} "' in head:
         content = re.sub(re.escape(separator.encode()) + rb' +(?=")', separator.encode(), content)
     found = layout.find(list(layout.records(head, separator)), hints.expected, file.header)
+    skipped = found.body[0].start if found.body else 0
+    text = _Text(content, origin, separator, skipped, lines_before)
     if not found.body:
-        _require_closed_quotes(content, separator, origin, 0, lines_before)
-        error = NoRowsError if len(content) < _HEAD_BYTES else InputError  # rows may follow
+        _require_closed_quotes(text)
+        error = NoRowsError if len(content) < _HEAD_BYTES else InputError  # Rows may follow.
         raise error(f"{origin} has no rows of data.")
     table = found.empty_table(origin)
     sample = [row.cells for row in found.body if len(row.cells) == len(table.names)]
@@ -62,20 +74,16 @@ def read(content: bytes, file: File, hints: Hints, lines_before: int = 0) -> Tab
     usual = hints.inputs.decimal if hints.inputs else None
     table.decimal = file.decimal or layout.decimal_mark(some_cells, separator, origin, usual)
     verbatim = _verbatim_columns(table, file, hints, sample)
-    skipped = found.body[0].start
 
     def line_of(row: int) -> int:
         if not row:
             return lines_before + skipped + 1
-        rows = (r for r in layout.records(content.decode(), separator) if r.start >= skipped)
-        return next(
-            (lines_before + record.start + 1 for record in itertools.islice(rows, row, None)), 0
-        )
+        starts = (line.start for line in layout.records(content.decode(), separator))
+        numbers = (lines_before + start + 1 for start in starts if start >= skipped)
+        return next(itertools.islice(numbers, row, None), 0)
 
     table.line_of = line_of
-    table.cells = _parse(
-        content, table, separator, skipped, verbatim, lines_before, hints.inputs is None
-    )
+    table.cells = _parse(text, table, verbatim, seeks_codes=hints.inputs is None)
     return found.trimmed(table)
 
 
@@ -118,16 +126,10 @@ def _verbatim_columns(table: Table, file: File, hints: Hints, sample: list[list[
 
 
 def _parse(
-    content: bytes,
-    table: Table,
-    separator: str,
-    skipped: int,
-    verbatim: set[int],
-    lines_before: int,
-    seeks_codes: bool,
-    block_size: int = 0,
+    text: _Text, table: Table, verbatim: set[int], seeks_codes: bool, block_size: int = 0
 ) -> list[Column]:
-    """A model knows which columns are codes. A fit `seeks_codes` such as 007 in all rows."""
+    """The columns. With `seeks_codes`, one that has a cell such as 007 anywhere is kept as text."""
+    content, origin, separator, skipped, lines_before = text
     width = len(table.names)
     keys = position_names(width)
 
@@ -152,36 +154,32 @@ def _parse(
     except pa.ArrowInvalid as error:
         emptied, count = re.subn(rb"(?<=[\r\n])[ \t\x1a]+(?=[\r\n]|\Z)", b"", content)
         if count:  # lines of nothing but spaces are rare, and slow to look for
-            return _parse(emptied, table, separator, skipped, verbatim, lines_before, seeks_codes)
-        _require_closed_quotes(content, separator, table.origin, skipped, lines_before)
+            return _parse(text._replace(content=emptied), table, verbatim, seeks_codes)
+        _require_closed_quotes(text)
         for start, row in layout.records(content.decode(), separator):
             if start >= skipped and len(row) != width:
                 raise InputError(
-                    f"{table.origin}, line {lines_before + start + 1}: it has "
-                    f"{counted(len(row), 'cell')}, "
-                    f"where the other lines have {width}."
+                    f"{origin}, line {lines_before + start + 1}: it has "
+                    f"{counted(len(row), 'cell')}, where the other lines have {width}."
                 ) from None
         if block_size < (whole := min(len(content) + 1, 2**31 - 1)):  # one row may be longer
-            return _parse(
-                content, table, separator, skipped, verbatim, lines_before, seeks_codes, whole
-            )
+            return _parse(text, table, verbatim, seeks_codes, whole)
         raise InputError(f"{table.origin} cannot be read as a table: {error}") from None
     # Arrow types a column by all of its cells, so one that starts blank may have lost its spelling.
     retyped = [at for at, one in enumerate(columns) if not _keeps_spelling(one.type)]
     whole_numbers = [at for at, one in enumerate(columns) if pa.types.is_integer(one.type)]
-    retyped += (
-        whole_numbers
-        if seeks_codes and whole_numbers and _has_padded_code(content, separator)
-        else []
-    )
-    for at, text in zip(retyped, parsed(retyped, True, block_size) if retyped else (), strict=True):
-        spellings = text.combine_chunks().dictionary.to_pylist() if at in whole_numbers else None
+    if seeks_codes and whole_numbers and _has_padded_code(content, separator):
+        retyped += whole_numbers
+    for at, words in zip(
+        retyped, parsed(retyped, True, block_size) if retyped else (), strict=True
+    ):
+        spellings = words.combine_chunks().dictionary.to_pylist() if at in whole_numbers else None
         if spellings is None or any(map(_PADDED.match, spellings)):
-            columns[at] = text
+            columns[at] = words
     found = [_narrowed(arrow.column(column)) for column in columns]
     texts = ("".join(map(str, one.levels)) for one in found if isinstance(one, Coded))
-    if b'"' in content and any("\n" in text or "\r" in text for text in texts):
-        _require_closed_quotes(content, separator, table.origin, skipped, lines_before)
+    if b'"' in content and any("\n" in one or "\r" in one for one in texts):
+        _require_closed_quotes(text)
     return found
 
 
@@ -203,10 +201,9 @@ def _has_padded_code(content: bytes, separator: str) -> bool:
     return False
 
 
-def _require_closed_quotes(
-    content: bytes, separator: str, origin: str, skipped: int, lines_before: int
-) -> None:
+def _require_closed_quotes(text: _Text) -> None:
     """A quote that opens a cell and does not end one swallows the rows that follow it."""
+    content, origin, separator, skipped, lines_before = text
     edge = re.escape(separator.encode()) + rb"\r\n"
     quoted = re.compile(rb'"(?<![^%b]")(?:[^"]++|"")*+("?)' % edge)
     ending = re.compile(rb'" *[%b]|" *\Z' % edge)

@@ -1,30 +1,38 @@
-"""Parquet, Arrow, ORC, JSON Lines, NumPy and libsvm files, each through its own library."""
+"""The file formats other than delimited text, and how each is recognised.
 
+A new format is a function here, and a row of `FORMATS`. A file's first bytes decide which it is,
+never its name.
+"""
+
+import codecs
 import io
 import itertools
 import json
+import math
 import os
 import re
-import zipfile
+import struct
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitlab import limits
 from logitlab.errors import InputError, listing
-from logitlab.io import memory
-from logitlab.io.reading import File, Hints
+from logitlab.io import memory, statistical
+from logitlab.io.file import File, Hints, require_memory, unpacked_size
 from logitlab.table import labels
-from logitlab.table.table import Coded, Table, position_names
+from logitlab.table.table import Table, position_names
 
 # In nanoseconds, which is the default, an INT96 timestamp past the year 2262 wraps around.
 _OLD_TIMESTAMPS = {"coerce_int96_timestamp_unit": "ms"}
 _INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
-LIBSVM = re.compile(
-    rb"\s*(?:#.*\n\s*)*(?:[-+.\de]+[ \t\r]*\n\s*)*"  # comments, and rows without features
-    rb"[-+.\de]+[ \t]+(?:qid:\d+[ \t]+)?\d+:[-+.\de]+(?:[ \t]+\d+:|[ \t\r]*(?:#|\n|\Z))",
-    re.IGNORECASE,
+_IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+SNIFFED_BYTES = 100_000
+_LIBSVM = (
+    rb"(?i)\s*(?:#[^\n]*\n\s*)*(?:[-+.\de]+[ \t\r]*\n\s*)*"  # comments, and rows without features
+    rb"[-+.\de]+[ \t]+(?:qid:\d+[ \t]+)?\d+:[-+.\de]+(?:[ \t]+\d+:|[ \t\r]*(?:#|\n|\Z))"
 )
 
 
@@ -40,7 +48,7 @@ def parquet(content: bytes, file: File, hints: Hints) -> Table:
 
 
 def open_parquet(path: str) -> Any:
-    """For reading a little at a time."""
+    """Open a Parquet file to be read a batch at a time."""
     from pyarrow.parquet import ParquetFile
 
     return ParquetFile(
@@ -68,7 +76,7 @@ def orc(content: bytes, file: File, hints: Hints) -> Table:
 
 
 def from_arrow(stored: Any, hints: Hints) -> Table:
-    """The index of the frame that was saved is no column, unless it is asked for by name."""
+    """An Arrow table as ours. A saved pandas index is left out, unless an option names it."""
     import pyarrow as pa
 
     noted = stored.schema.pandas_metadata or {}
@@ -85,20 +93,19 @@ def from_arrow(stored: Any, hints: Hints) -> Table:
         if entry["pandas_type"] == "categorical"
     }
     for position, name in enumerate(table.names):
-        if (
-            name in categories
-            and isinstance(column := table.cells[position], Coded)
-            and column.declared
-        ):
-            table.cells[position] = labels.as_declared(column)
-        elif name in categories:
-            table.cells[position] = replace(labels.as_coded(column), declared=True)
+        if name in categories:
+            column = labels.as_coded(table.cells[position])
+            column = labels.as_declared(column) if column.declared else column
+            table.cells[position] = replace(column, declared=True)
     return table
 
 
 def json_lines(content: bytes, file: File, hints: Hints) -> Table:
-    """Arrow's reader is faster, but it refuses a column of numbers that has a "?" in it."""
-    # One array of objects is as good, and is parsed twice as fast as its lines.
+    """One object for each line, or one array of objects.
+
+    Arrow's reader is faster, but it refuses a column of numbers that has a "?" in it.
+    """
+    # The lines are joined into one array, which is parsed twice as fast.
     whole = content.lstrip().startswith(b"[")
     lines = [] if whole else content.splitlines()
     filled = [line for line in lines if not line.isspace() and line]
@@ -124,7 +131,8 @@ def json_lines(content: bytes, file: File, hints: Hints) -> Table:
     columns = {name: in_order[at :: len(names)] for at, name in enumerate(names)}
     nested = [name for name in names if {list, dict} & set(map(type, columns[name]))]
     table = memory.read({name: columns[name] for name in names if name not in nested})
-    table.notes += [f"Left out {listing(nested)} (lists or records)."] * bool(nested)
+    if nested:
+        table.notes.append(f"Left out {listing(nested)} (lists or records).")
     return table
 
 
@@ -162,7 +170,7 @@ def npz(content: bytes, file: File, hints: Hints) -> Table:
 
 
 def libsvm(content: bytes, file: File, hints: Hints) -> Table:
-    """Feature j is column xj. A file does not say how many there are, so a model's count holds."""
+    """Feature j becomes column xj. The file does not state its width, so a model's is used."""
     from sklearn.datasets import load_svmlight_file
 
     matrix, target = load_svmlight_file(io.BytesIO(content.replace(b"\r", b"\n")), zero_based=True)
@@ -177,9 +185,73 @@ def libsvm(content: bytes, file: File, hints: Hints) -> Table:
     return table
 
 
-def unpacked_size(archive: zipfile.ZipFile) -> int:
-    return sum(member.file_size for member in archive.infolist())
+def idx(content: bytes, file: File, hints: Hints) -> Table:
+    """MNIST's format: a type, big-endian sizes, then the numbers. Each image becomes one row."""
+    dtype, start = np.dtype(_IDX_TYPES[content[2]]), 4 + 4 * content[3]
+    if len(content) < start:
+        raise InputError(f"{file.path} is an IDX file that ends inside its header.")
+    shape = struct.unpack_from(f">{content[3]}I", content, 4)
+    promised = math.prod(shape) * dtype.itemsize
+    if len(content) - start != promised or not promised:
+        raise InputError(
+            f"{file.path} is an empty, incomplete or damaged IDX file: its header gives the shape "
+            f"{shape[:8]}, and {len(content) - start:,} bytes follow it."
+        )
+    return memory.read(np.frombuffer(content, dtype, offset=start).reshape(shape[0], -1))
 
 
-def require_memory(size: float, file: File) -> None:
-    limits.require_memory(size, f"Reading {file.path}", "Use fewer rows or columns.")
+def workbook(content: bytes, file: File, hints: Hints) -> Table:
+    from logitlab.io import workbooks
+
+    return workbooks.read(content, file, hints)
+
+
+class Format(NamedTuple):
+    name: str
+    signature: bytes  # a regular expression for the start of the file
+    read: Callable[[bytes, File, Hints], Table] | None = None  # None if it is refused by name
+
+
+# The first that matches wins, so particular zip files come before workbooks.
+FORMATS = [
+    Format("an R data file", rb"RD[XAB]\d\n|X\n\x00\x00\x00[\x02\x03]"),
+    Format("a Python pickle", rb"\x80[\x02-\x05]"),
+    Format("an HDF5 file", rb"\x89HDF"),
+    Format("a NetCDF file", rb"CDF[\x01\x02\x05]"),
+    Format("a MATLAB file", rb"MATLAB \d\.\d MAT-file"),
+    Format("a SQLite database", rb"SQLite format 3\x00"),
+    Format("a DuckDB database", rb".{8}DUCK[^ -~]"),
+    Format("an Access database", rb"\x00\x01\x00\x00Standard (Jet|ACE) DB"),
+    Format("an Avro file", rb"Obj\x01"),
+    Format("a Weka ARFF file", rb"(?:%[^\n]*+\s*+)*+@(?i:relation)\s"),
+    Format("a PDF document", rb"%PDF-"),
+    Format("a Word document", rb"PK\x03\x04.{0,3000}word/"),
+    Format("a logitlab model", rb"PK\x03\x04.{26}model\.json"),
+    Format("a web page or XML", rb"\s*<(?i:!doctype|html|\?xml|table)\b"),
+    Format("an image", rb"\x89PNG|\xff\xd8\xff|GIF8[79]a"),
+    Format("a 7z archive", rb"7z\xbc\xaf"),
+    Format("a RAR archive", rb"Rar!\x1a"),
+    Format("a tar archive", rb".{257}ustar[\x00 ][0 ]"),
+    Format("IDX", rb"\x00\x00[\x08\x09\x0b-\x0e][^\x00]", idx),
+    Format("Parquet", rb"PAR1(?![0-9A-Za-z])", parquet),
+    Format("a NumPy array", rb"\x93NUMPY", npy),
+    Format("NumPy arrays", rb"PK\x03\x04.{0,292}\.npy", npz),
+    Format("a workbook", rb"PK\x03\x04|\xd0\xcf\x11\xe0", workbook),
+    Format("an Arrow file", rb"ARROW1\x00", feather),
+    Format("ORC", rb"ORC[^\x00]*\x00", orc),
+    Format(
+        "a Stata file", rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\x00", statistical.reader("dta")
+    ),
+    Format("an SPSS file", rb"\$FL[23]@\(#\)", statistical.reader("sav")),
+    Format("an SPSS portable file", rb".{0,200}ASCII SPSS PORT FILE", statistical.reader("por")),
+    Format("a SAS file", rb"\x00{12}\xc2\xea\x81\x60", statistical.reader("sas7bdat")),
+    Format("a SAS transport file", rb"HEADER RECORD\*{7}LIB", statistical.reader("xport")),
+    Format("JSON Lines", rb"\s*\[?\s*{", json_lines),
+    Format("libsvm", _LIBSVM, libsvm),
+]
+
+
+def recognise(content: bytes) -> Format | None:
+    """The format of a file that starts so. None is left to be read as delimited text."""
+    start = content[:SNIFFED_BYTES].removeprefix(codecs.BOM_UTF8)
+    return next((one for one in FORMATS if re.match(one.signature, start, re.DOTALL)), None)

@@ -8,7 +8,6 @@ import narwhals as nw
 import numpy as np
 
 from logitlab.errors import InputError, listing
-from logitlab.io.memory import coded
 from logitlab.table import labels
 from logitlab.table.table import Coded, Column, Table, row_labels
 
@@ -39,7 +38,8 @@ def read(data: Any) -> Table | None:
             table.cells.append(_column(series))
     if not table.names:
         raise InputError("The data has no columns of single values.")
-    table.notes += [f"Left out {listing(nested)} (lists or records)."] * bool(nested)
+    if nested:
+        table.notes.append(f"Left out {listing(nested)} (lists or records).")
     return table
 
 
@@ -69,7 +69,7 @@ def _column(series: "nw.Series[Any]") -> Column:
             if all(isinstance(level, str | int | float) for level in column.levels):
                 return column
     # Integers and booleans with gaps come here too, so that as labels they keep their type.
-    column = coded(series.drop_nulls().to_list(), f"column {series.name!r}")
+    column = labels.from_objects(series.drop_nulls().to_list(), f"column {series.name!r}")
     codes = np.full(len(series), -1, np.int32)
     codes[~series.is_null().to_numpy()] = column.codes
     return Coded(codes, column.levels)

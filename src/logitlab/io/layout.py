@@ -25,12 +25,12 @@ _MOST_TITLES = 20
 _QUOTED_LINES = re.compile(r'"(?<![^\t;|, \r\n]")(?:[^"]++|"")*+(?:"(?![^\t;|, \r\n])|\Z)')
 
 
-class Record(NamedTuple):
+class Line(NamedTuple):
     start: int  # how many lines come before it
     cells: list[str]
 
 
-def records(text: str, separator: str) -> Iterator[Record]:
+def records(text: str, separator: str) -> Iterator[Line]:
     """The lines that are not blank, split into cells."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE))
     lines = io.StringIO(text, newline="")
@@ -42,13 +42,13 @@ def records(text: str, separator: str) -> Iterator[Record]:
     try:
         for row in reader:
             if len(row) > 1 or "".join(row).strip():
-                yield Record(start, row)
+                yield Line(start, row)
             start = reader.line_num
     except csv.Error:  # a cell too long to be worth sampling
         return
 
 
-def usual_width(rows: list[Record]) -> tuple[int, int]:
+def usual_width(rows: list[Line]) -> tuple[int, int]:
     """The commonest number of cells, and how many rows have it. Later rows win a tie."""
     return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0] if rows else (0, 0)
 
@@ -70,29 +70,27 @@ def separator(head: str) -> str:
     best = max(scores, key=scores.__getitem__, default=",")
     if best == " " and scores[best][1] < 1:
         # Words have spaces in them, so another separator that fits most lines comes first.
-        others = [
-            other for other in scores if other != " " and scores[other][0] > scores[" "][0] / 2
-        ]
+        half = scores[" "][0] / 2
+        others = [other for other in scores if other != " " and scores[other][0] > half]
         best = max(others, key=scores.__getitem__, default=best)
     return best if scores.get(best, (0,))[0] else "\x1f"  # a single column
 
 
 class Layout(NamedTuple):
-    titles: list[Record]
+    titles: list[Line]
     header: list[str] | None
-    body: list[Record]
+    body: list[Line]
 
     def empty_table(self, origin: str) -> Table:
-        """It has its names and notes, and awaits its cells."""
+        """A table with its names and notes, whose cells the reader then fills in."""
         defaults = position_names(len(self.header) if self.header else usual_width(self.body)[0])
         if self.header and "row" not in self.header:
             defaults[0] = "row"  # what pandas and R leave without a heading
         pairs = zip(self.header or defaults, defaults, strict=True)
         table = Table([name or default for name, default in pairs], [], self.header is not None)
         table.origin, table.is_text = origin, True
-        table.notes += [
-            f"Skipped line {one.start + 1} of {origin}, a title." for one in self.titles
-        ]
+        for title in self.titles:
+            table.notes.append(f"Skipped line {title.start + 1} of {origin}, a title.")
         below = [row.cells for row in self.body if len(row.cells) == len(defaults)]
         numeric = _numeric_columns(below) if any("NA" in row for row in below) else ()
         table.na_is_blank = any(row[at] == "NA" for at in numeric for row in below)
@@ -118,7 +116,8 @@ class Layout(NamedTuple):
         return table
 
 
-def find(rows: list[Record], expected: Collection[str], header: bool | None) -> Layout:
+def find(rows: list[Line], expected: Collection[str], header: bool | None) -> Layout:
+    """Split the first rows into titles, a header and data. `expected` names mark the header."""
     filled = [row for row in rows if any(map(str.strip, row.cells))]
     width, _ = usual_width(filled)
     wanted = {cells.folded(name) for name in expected} - {"first", "last"}  # those are places
@@ -144,7 +143,7 @@ def find(rows: list[Record], expected: Collection[str], header: bool | None) -> 
 
 
 def _lines_above_names(lines: list[list[str]], wanted: set[str], width: int) -> int:
-    """Lines of full width, such as the columns' numbers, can still come before the header."""
+    """How many lines of full width, such as the columns' numbers, come before the header."""
     top = [cell.strip() for cell in lines[0]]
     if any(cells.folded(cell) in wanted for cell in top):
         return 0
@@ -165,7 +164,7 @@ def _lines_above_names(lines: list[list[str]], wanted: set[str], width: int) -> 
     return 0
 
 
-def _is_title(line: list[str], below: list[Record], width: int) -> bool:
+def _is_title(line: list[str], below: list[Line], width: int) -> bool:
     words = [cell for cell in line if cell.strip()]
     if width == 1 or (words and cells.is_number(words[0])):
         return False
@@ -190,6 +189,7 @@ def _numeric_columns(rows: list[list[str]]) -> set[int]:
 
 
 def _is_header(line: list[str], below: list[list[str]], surely: bool = False) -> bool:
+    """Whether a line is the header of the rows below. `surely` demands words above numbers."""
     if not below:
         return not any(map(cells.is_number, line))
     numeric = _numeric_columns(below)

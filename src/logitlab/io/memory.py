@@ -1,6 +1,5 @@
-"""Arrays, lists and data frames."""
+"""Data that is already in memory, as a `Table`: arrays, sparse matrices, lists and mappings."""
 
-import datetime
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from logitlab.arrays import Array
 from logitlab.design import sparse
 from logitlab.errors import InputError
+from logitlab.table import labels
 from logitlab.table.table import Coded, Column, Table, position_names, row_labels
 
 
@@ -27,7 +27,7 @@ def read(data: Any) -> Table:
         return table
     if isinstance(data, np.ndarray) and data.dtype.names:
         return read({name: data[name] for name in data.dtype.names})
-    if _is_foreign(data):
+    if not isinstance(data, np.ndarray | list | tuple):
         from logitlab.io import frames
 
         if frame := frames.read(data):
@@ -49,10 +49,10 @@ def read(data: Any) -> Table:
 
 
 def as_column(data: Any, role: str) -> Column:
-    """One value for each row."""
+    """Data with one value for each row, as a column. `role` names it in an error."""
     if isinstance(data, Coded):
         return data
-    if _is_foreign(data):
+    if not isinstance(data, np.ndarray | list | tuple):
         from logitlab.io import frames
 
         if (column := frames.read_column(data)) is not None:
@@ -66,35 +66,7 @@ def as_column(data: Any, role: str) -> Column:
         values = values.astype("M8[us]")  # finer units would become integers
     if values.dtype.kind == "m":
         return values / np.timedelta64(1, "s")
-    return values if values.dtype.kind in "biuf" else coded(values.tolist(), role)
-
-
-def coded(values: list[Any], role: str) -> Coded:
-    try:
-        distinct = dict.fromkeys(values)
-    except TypeError as error:
-        raise InputError(f"Each cell of {role} must be a single value ({error}).") from None
-    levels = [value for value in distinct if not _is_null(value)]
-    plain = list(map(_plain, levels))
-    codes = dict.fromkeys(distinct, -1) | {level: code for code, level in enumerate(levels)}
-    return Coded(np.fromiter(map(codes.__getitem__, values), np.int32, len(values)), plain)
-
-
-def _is_null(value: Any) -> bool:
-    """None, NaN, NaT, or pandas's NA, which answers a comparison with itself."""
-    same = value == value
-    return value is None or not (isinstance(same, bool | np.bool_) and same)
-
-
-def _plain(value: Any) -> Any:
-    """Python's own type, with a duration in seconds."""
-    if isinstance(value, np.timedelta64):
-        return float(value / np.timedelta64(1, "s"))
-    if isinstance(value, np.datetime64):
-        return value.astype("M8[us]").item()  # finer units would become integers
-    if isinstance(value, datetime.timedelta):
-        return value.total_seconds()
-    return value.item() if isinstance(value, np.generic) else value
+    return values if values.dtype.kind in "biuf" else labels.from_objects(values.tolist(), role)
 
 
 def _as_csr(data: Any) -> Any:
@@ -118,10 +90,6 @@ def _as_csr(data: Any) -> Any:
     matrix = matrix.copy()
     matrix.sum_duplicates()
     return matrix
-
-
-def _is_foreign(data: Any) -> bool:
-    return not isinstance(data, np.ndarray | list | tuple)
 
 
 def _as_array(data: Any, role: str) -> Array:

@@ -20,6 +20,8 @@ Total = TypeVar("Total")
 
 
 class Parts(Protocol):
+    """Tables that can be read again and again, as `Spill` and `cluster.DaskParts` are."""
+
     origin: str
     sizes: list[int]  # the rows of each
     delay: float  # of a pass beyond its work, in rough nanoseconds
@@ -30,7 +32,7 @@ class Parts(Protocol):
 
 
 class _Writer(pickle.Pickler):
-    """Arrays go to `file` as they are, and only their places into the pickle."""
+    """Pickles a table, but writes its arrays raw to `file`, so that they can be mapped back."""
 
     def __init__(self, skeleton: io.BytesIO, file: IO[bytes]) -> None:
         super().__init__(skeleton, pickle.HIGHEST_PROTOCOL)

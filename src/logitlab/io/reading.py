@@ -1,78 +1,26 @@
-"""Anything that a user may pass as data, as a Table. A reader loads when its kind is first seen."""
+"""Anything that a user may pass as data, as a `Table`."""
 
 import os
-import re
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from logitlab import limits
 from logitlab.errors import InputError, listing
 from logitlab.io import memory
-from logitlab.table.inputs import Inputs
+from logitlab.io.file import Hints, as_file, is_dask, require_memory
 from logitlab.table.joining import concatenated
 from logitlab.table.table import Table
-
-
-@dataclass(frozen=True)
-class File:
-    """A path, with what cannot be told from the file itself. It goes wherever a path does.
-
-    Attributes:
-        names: The names of all columns, in order.
-        header: Whether a text file has a header.
-        decimal: A text file's decimal mark, "." or ",".
-        sheet: A workbook's sheet. By default it is the first that has the target's name.
-        separator: What is between a text file's cells: one character, or "tab".
-    """
-
-    path: str | os.PathLike[str]
-    names: Sequence[str] | None = None
-    header: bool | None = None
-    decimal: str | None = None
-    sheet: str | None = None
-    separator: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}.")
-        if self.separator in ("tab", "\\t"):  # as it can be typed in a shell
-            object.__setattr__(self, "separator", "\t")
-        if self.separator is not None and not re.fullmatch(r"[\t !#-~]", str(self.separator)):
-            raise InputError(f"separator must be one character, or 'tab', not {self.separator!r}.")
-
-
-class Hints(NamedTuple):
-    """What a fit or a model knows about a file before it is read."""
-
-    expected: Collection[str] = ()  # names that mark a line as the header
-    verbatim: Collection[str] = ()  # columns whose text is kept as it is written
-    inputs: Inputs | None = None  # of the model that will read it
-
-
-def as_file(data: Any) -> File | None:
-    if isinstance(data, str | os.PathLike):
-        return File(data)
-    return data if isinstance(data, File) else None
-
-
-def is_dask(data: Any) -> bool:
-    return hasattr(data, "__dask_graph__")
 
 
 def as_table(data: Any, hints: Hints) -> Table:
     if isinstance(data, Table):
         return data
     if file := as_file(data):
-        from logitlab.io import chunks, contents
+        from logitlab.io import chunks, contents  # Data in memory never loads the readers.
 
         if chunks.paths(file) == [os.fspath(file.path)]:
             table = contents.named(contents.table_of(file, hints), file)
         else:
-            limits.require_memory(
-                chunks.memory_needed(file) / 2, f"Reading {file.path}", "Use fewer rows."
-            )
+            require_memory(chunks.memory_needed(file) / 2, file)
             table = concatenated(list(chunks.tables(file, hints, 2**30)), os.fspath(file.path))
     elif is_dask(data):
         raise InputError("This needs its rows in memory. Compute a sample of the Dask collection.")

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from logitlab.errors import InputError
-from logitlab.io import formats, memory
-from logitlab.io.reading import File, Hints
+from logitlab.io import memory
+from logitlab.io.file import File, Hints, require_memory
 from logitlab.table import labels, levels
 from logitlab.table.table import Coded, Column, Table
 
 
-def reader(function: str) -> Callable[[bytes, File, Hints], Table]:
-    """`function` is the name of pyreadstat's."""
+def reader(extension: str) -> Callable[[bytes, File, Hints], Table]:
+    """The reader for one kind of file, by the extension that pyreadstat knows it by."""
 
     def read(content: bytes, file: File, hints: Hints) -> Table:
         try:
@@ -24,9 +24,9 @@ def reader(function: str) -> Callable[[bytes, File, Hints], Table]:
                 f"{file.path} is a Stata, SPSS or SAS file. To read it, install logitlab with its "
                 "extra, [stats]."
             ) from None
-        parse = getattr(pyreadstat, function)
+        parse = getattr(pyreadstat, f"read_{extension}")
         described = parse(io.BytesIO(content), metadataonly=True, output_format="dict")[1]
-        formats.require_memory(40.0 * (described.number_rows or 0) * described.number_columns, file)
+        require_memory(40.0 * (described.number_rows or 0) * described.number_columns, file)
         data, described = parse(io.BytesIO(content), output_format="dict")
         columns = {}
         for name, values in data.items():
@@ -39,8 +39,11 @@ def reader(function: str) -> Callable[[bytes, File, Hints], Table]:
 
 
 def _column(values: list[Any], names: dict[Any, str] | None, labelled: bool | None) -> Column:
-    """A category, in the order of its codes, if it is `labelled` or else if all values are."""
-    column = memory.coded([None if value == "" else value for value in values], "the file")
+    """A column, with value labels in place of its codes if it is `labelled`.
+
+    None leaves that to the data: the labels are used if every value has one.
+    """
+    column = labels.from_objects([None if value == "" else value for value in values], "the file")
     if names and (set(column.levels) <= names.keys() if labelled is None else labelled):
         ordered = labels.in_order(column, column.counts() > 0)
         texts = [names.get(code, "").strip() or levels.as_text(code) for code in ordered.levels]
@@ -48,9 +51,6 @@ def _column(values: list[Any], names: dict[Any, str] | None, labelled: bool | No
         return Coded(named.codes, named.levels, declared=True, ordered=True)
     if all(isinstance(level, int | float) for level in column.levels):
         numbers = column.mapped(column.levels, np.nan, float)
-        return (
-            numbers.astype(np.int64)
-            if ((numbers % 1 == 0) & (abs(numbers) < 2**53)).all()
-            else numbers
-        )
+        is_whole = ((numbers % 1 == 0) & (abs(numbers) < 2**53)).all()
+        return numbers.astype(np.int64) if is_whole else numbers
     return column

@@ -10,9 +10,9 @@ import numpy as np
 from python_calamine import CalamineWorkbook, CellError
 
 from logitlab.errors import InputError, NoRowsError, listing
-from logitlab.io import formats, layout, memory
-from logitlab.io.reading import File, Hints
-from logitlab.table import cells
+from logitlab.io import layout
+from logitlab.io.file import File, Hints, require_memory, unpacked_size
+from logitlab.table import cells, labels
 from logitlab.table.table import Coded, Column, Table
 
 _HEAD_ROWS = 200
@@ -20,13 +20,13 @@ _HEAD_ROWS = 200
 
 def read(content: bytes, file: File, hints: Hints) -> Table:
     if zipfile.is_zipfile(packed := io.BytesIO(content)):
-        formats.require_memory(2.0 * formats.unpacked_size(zipfile.ZipFile(packed)), file)
+        require_memory(2.0 * unpacked_size(zipfile.ZipFile(packed)), file)
     book, origin = CalamineWorkbook.from_filelike(io.BytesIO(content)), os.fspath(file.path)
     sheet = _chosen_sheet(book, file, hints)
-    formats.require_memory(40.0 * sheet.height * sheet.width, file)
+    require_memory(40.0 * sheet.height * sheet.width, file)
     rows, top = sheet.to_python(preserve_errors=True), sheet.start[0]
     head = [
-        layout.Record(top + at, [str(_plain(cell)) for cell in row])
+        layout.Line(top + at, [str(_plain(cell)) for cell in row])
         for at, row in enumerate(rows[:_HEAD_ROWS])
     ]
     found = layout.find(head, hints.expected, file.header)
@@ -63,7 +63,7 @@ def _chosen_sheet(book: Any, file: File, hints: Hints) -> Any:
 
 
 def _plain(cell: Any) -> Any:
-    """A workbook stores every number as a float. An error is the text that the sheet shows."""
+    """A cell's value: whole floats as integers, and an error as the text that the sheet shows."""
     if isinstance(cell, float):
         return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
     if isinstance(cell, CellError):
@@ -75,4 +75,4 @@ def _column(values: tuple[Any, ...]) -> Column:
     plain = list(map(_plain, values))
     if set(map(type, plain)) <= {int, float}:
         return np.array(plain)
-    return memory.coded(plain, "the sheet")
+    return labels.from_objects(plain, "the sheet")

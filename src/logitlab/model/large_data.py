@@ -13,7 +13,7 @@ from logitlab import limits, threads
 from logitlab.dataset.rows import Roles, unlabelled_notes
 from logitlab.errors import FitWarning, InputError, counted, warn
 from logitlab.io import chunks, cluster
-from logitlab.io.reading import as_file, is_dask
+from logitlab.io.file import as_file, is_dask
 from logitlab.metrics.labelled import Scorable
 from logitlab.metrics.tally import Tally
 from logitlab.model import prediction

@@ -9,7 +9,8 @@ from logitlab import threads
 from logitlab.arrays import Array, Floats
 from logitlab.dataset.rows import Roles, Rows, gather, per_row, require_finite
 from logitlab.errors import InputError, listing, warn
-from logitlab.io.reading import Hints, as_table
+from logitlab.io.file import Hints
+from logitlab.io.reading import as_table
 from logitlab.metrics.labelled import Labelled
 from logitlab.model.record import Record
 from logitlab.notes import Note

@@ -1,5 +1,6 @@
 """The target: which classes there are, and which one each row has."""
 
+import datetime
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -43,6 +44,35 @@ def as_coded(column: Column) -> Coded:
     if len(values) and values[-1] != values[-1]:
         return Coded(np.where(codes == len(values) - 1, -1, codes), values[:-1].tolist())
     return Coded(codes, values.tolist())
+
+
+def from_objects(values: list[Any], role: str) -> Coded:
+    """Python objects as a coded column. `role` names them in an error."""
+    try:
+        distinct = dict.fromkeys(values)
+    except TypeError as error:
+        raise InputError(f"Each cell of {role} must be a single value ({error}).") from None
+    levels = [value for value in distinct if not _is_null(value)]
+    plain = list(map(_plain, levels))
+    codes = dict.fromkeys(distinct, -1) | {level: code for code, level in enumerate(levels)}
+    return Coded(np.fromiter(map(codes.__getitem__, values), np.int32, len(values)), plain)
+
+
+def _is_null(value: Any) -> bool:
+    """None, NaN, NaT, or pandas's NA, which answers a comparison with itself."""
+    same = value == value
+    return value is None or not (isinstance(same, bool | np.bool_) and same)
+
+
+def _plain(value: Any) -> Any:
+    """Python's own type, with a duration in seconds."""
+    if isinstance(value, np.timedelta64):
+        return float(value / np.timedelta64(1, "s"))
+    if isinstance(value, np.datetime64):
+        return value.astype("M8[us]").item()  # finer units would become integers
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def typed(column: Coded, decimal: str) -> Coded:

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from logitlab.arrays import Array, Floats
-from logitlab.design import Design, matrix_design
+from logitlab.design import Design, matrix_design, sparse_design
 from logitlab.design.joined import JoinedDesign
-from logitlab.design.sparse import sparse_design
 from logitlab.penalty import Norms, Penalty
 from logitlab.training.features import Features, Shrinkage, Values
 

@@ -14,9 +14,9 @@ from logitlab import limits
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.examples import Examples
-from logitlab.design import shared
+from logitlab.design import shared, sparse_design
 from logitlab.design.expanded import Expansion
-from logitlab.design.sparse import Compressed, by_first_use, origins, sparse_design
+from logitlab.design.sparse import Compressed, by_first_use, origins
 from logitlab.penalty import Standardize
 from logitlab.table.schema import Encoded
 from logitlab.terms.block import Block, Rotation

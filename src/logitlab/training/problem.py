@@ -13,7 +13,7 @@ from logitlab.arrays import Floats, Indices
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.examples import Examples, Task
 from logitlab.design import Design
-from logitlab.design.dense import plainest
+from logitlab.design.dense import dense_if_faster
 from logitlab.losses import Binomial, Loss, Multinomial, Response
 from logitlab.model.predictor import Predictor
 from logitlab.objective import Objective
@@ -60,7 +60,7 @@ class Problem:
         self._exclusive = (
             slice(widest.start - first, widest.stop - first) if widest else slice(0, 0)
         )
-        self.design = plainest(
+        self.design = dense_if_faster(
             conditioning.design(features.sample, self.conditioning, self._exclusive)
         )
         self.shape = 1 if task.link.kind == "binary" else task.classes, self.design.width
