@@ -54,21 +54,20 @@ class LevelSums:
         return Coded(np.arange(len(self.index)), list(self.index), ordered=self.ordered)
 
     def by(self, merged: Coded) -> Floats:
-        """The sums for the levels of `merged`, which was made from `as_column`."""
+        """The sums regrouped by the levels of `merged`, which was made from `as_column`."""
         return LevelSums.of(merged, list(self.sums)).sums
 
 
 def weighted_mean(values: Array, weights: Floats, blank: Array | None) -> list[tuple[float, float]]:
-    """The mean of the known values and their weight, as a list that can be joined and `pooled`."""
+    """[(mean, weight)] of the values that are not blank. Parts' lists are joined, then `pooled`."""
     if blank is not None:
         values, weights = values[~blank], weights[~blank]
     if not (total := weights.sum()):
         return []
     # Measured from one of its values, a constant column's mean is exact.
     origin = float(values[weights.argmax()])
-    return [
-        (origin + float(weights @ np.subtract(values, origin, dtype=np.float64) / total), total)
-    ]
+    shift = float(weights @ np.subtract(values, origin, dtype=np.float64) / total)
+    return [(origin + shift, total)]
 
 
 def pooled(means: list[tuple[float, float]]) -> float:
@@ -89,7 +88,7 @@ class ColumnCensus(NamedTuple):
 
 
 class Census(NamedTuple):
-    """A part without rows has only the first two fields."""
+    """The counts of one part of the data, or of all. A part without rows has only two fields."""
 
     notes: Counter[Note]
     unlabelled: int
@@ -113,9 +112,8 @@ def count_labels(total: int, rows: Rows) -> LevelSums:
     """Each label's rows and weight, and then its rows in each of the `RUNS` of the `total` rows."""
     labels, width = LevelSums.of(rows.target, [None, rows.weights]), len(rows.target.levels)
     cells = rows.positions * RUNS // total * width + rows.target.codes
-    labels.sums = np.vstack(
-        [labels.sums, np.bincount(cells, minlength=RUNS * width).reshape(RUNS, -1)]
-    )
+    by_run = np.bincount(cells, minlength=RUNS * width).reshape(RUNS, -1)
+    labels.sums = np.vstack([labels.sums, by_run])
     return labels
 
 
@@ -128,9 +126,8 @@ def count(survey: Survey, missing: str | None, rows: Rows) -> Census:
     kept, weights = None, rows.weights if rows.split is None else rows.training_weights
     if missing == "drop" and (dropped := incomplete(rows)) is not None:
         kept, weights = ~dropped, rows.training_weights * ~dropped
-        labels = LevelSums.of(
-            rows.target, [kept, rows.all_weights * kept, weights, rows.all_weights * dropped]
-        )
+        by_label = [kept, rows.all_weights * kept, weights, rows.all_weights * dropped]
+        labels = LevelSums.of(rows.target, by_label)
     else:
         labels = LevelSums.of(rows.target, [None, rows.weights, weights, None])
         labels.sums[-1] = 0.0
@@ -149,9 +146,8 @@ def count(survey: Survey, missing: str | None, rows: Rows) -> Census:
         ends = fields.span_of(column if used is None else column[used])
         if used is not None or not all(map(math.isfinite, ends)):
             fields.refuse_infinite(rows.table, position, column)
-        columns.append(
-            ColumnCensus(*blanks, None, weighted_mean(column, np.asarray(each), blank), ends)
-        )
+        means = weighted_mean(column, np.asarray(each), blank)
+        columns.append(ColumnCensus(*blanks, None, means, ends))
 
     left, weighted = rows.count(kept), len(rows) if used is None else int(np.count_nonzero(used))
     totals = left, rows.count(used), rows.count(None) - left, weighted

@@ -43,9 +43,8 @@ def coded(
 
     def recode(rows: Rows) -> Rows:
         found = labels.match(rows.target.levels, spellings)
-        codes = rows.target.mapped(
-            [-1 if at is None else column.codes[at] for at in found], -1, np.intp
-        )
+        known = [-1 if at is None else column.codes[at] for at in found]
+        codes = rows.target.mapped(known, -1, np.intp)
         rows = replace(rows, target=Coded(codes, column.levels, ordered=column.ordered))
         return rows if codes.min() >= 0 else rows.take(np.flatnonzero(codes >= 0))
 
@@ -70,9 +69,8 @@ def link_of(rows: Rows, totals: Floats, request: Request) -> Link:
         positive = labels.default_positive(rows.target, totals)
     else:
         positive = labels.find(request.positive, classes, "positive")
-    return Link(
-        "binary", positive, request.threshold if isinstance(request.threshold, float) else 0.5
-    )
+    threshold = request.threshold if isinstance(request.threshold, float) else 0.5
+    return Link("binary", positive, threshold)
 
 
 def class_weights(classes: list[Any], totals: Floats, given: Any) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Array
+from logitlab.arrays import Array, as_dense
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.rows import Rows
 from logitlab.dataset.subjects import LEAST_SUBJECTS, PURE, conflicts
@@ -47,7 +47,7 @@ class _Sketch(NamedTuple):
 def grouped(
     data: Dataset[Rows], inputs_of: Callable[[Rows], Any], notes: list[Note]
 ) -> Dataset[Rows] | None:
-    """The rows with their copies in one group. None if there are no copies but those of chance.
+    """The dataset with each row's copies in one group. None if equal rows could be coincidence.
 
     `inputs_of` gives a list of columns or a matrix. The labels must be coded as classes.
     """
@@ -59,12 +59,10 @@ def grouped(
     keys_of = functools.partial(_keys, inputs_of, stride, np.zeros(0))
     sketch = _Sketch.of(data, keys_of, share)
     # If those columns have few values, a sketch may miss all of them, and so come out too small.
-    if stride > 1 and (
-        len(sketch.repeated()) or (share < 1 and len(sketch.keys) < _SKETCHED_ROWS / 2)
-    ):
-        keys_of = functools.partial(
-            _keys, inputs_of, stride, sketch.repeated() if share == 1 else None
-        )
+    is_short = share < 1 and len(sketch.keys) < _SKETCHED_ROWS / 2
+    if stride > 1 and (len(sketch.repeated()) or is_short):
+        alike = sketch.repeated() if share == 1 else None
+        keys_of = functools.partial(_keys, inputs_of, stride, alike)
         sketch = _Sketch.of(data, keys_of, share)
     if not (count := len(sketch.repeated())) or len(sketch.keys) - count < LEAST_SUBJECTS:
         return None
@@ -75,7 +73,7 @@ def grouped(
         return None
     sample = replace(data.sample, groups=(keys := keys_of(data.sample)))
     distinct = np.unique(keys, return_index=True)[1]
-    if data.total * _tie_chance(inputs, distinct[:_PROBE_ROWS]) >= _CHANCE_COPIES:
+    if data.total * _tie_probability(inputs, distinct[:_PROBE_ROWS]) >= _CHANCE_COPIES:
         return None
     amount = counted(count, "such row") if share == 1 else f"about {count / share:,.0f} such rows"
     notes.append(Note("rows", f"Copies of a row are held out together: {amount}."))
@@ -85,26 +83,28 @@ def grouped(
 
 
 def _keys(inputs_of: Callable[[Rows], Any], stride: int, alike: Array | None, rows: Rows) -> Array:
-    """A hash of some columns, and of all columns where that one is among `alike` or that is None."""
+    """Each row's hash, from every `stride`th column.
+
+    All columns are used for rows whose short hash is in `alike`, and for all rows if that is None.
+    """
     inputs = inputs_of(rows)
     if stride == 1 or alike is None:
         return row_keys(inputs)
     keys = row_keys(inputs[::stride] if isinstance(inputs, list) else inputs[:, ::stride])
     if len(alike) and len(some := np.flatnonzero(np.isin(keys, alike, kind="sort"))):
-        keys[some] = row_keys(
-            [one[some] for one in inputs] if isinstance(inputs, list) else inputs[some]
-        )
+        part = [one[some] for one in inputs] if isinstance(inputs, list) else inputs[some]
+        keys[some] = row_keys(part)
     return keys
 
 
-def _tie_chance(inputs: Any, rows: Array) -> float:
+def _tie_probability(inputs: Any, rows: Array) -> float:
     """The probability that two rows are equal, if the columns are independent."""
     if isinstance(inputs, list):
         columns = [column[rows] for column in inputs[:: 1 + len(inputs) // _PROBE_COLUMNS]]
     else:
         part = inputs[rows]
         part = part[:, np.argsort(-(part != 0).sum(axis=0))[:_PROBE_COLUMNS]]
-        columns = list((part if isinstance(part, np.ndarray) else part.toarray()).T)
+        columns = list(as_dense(part).T)
     counts = (np.unique(row_keys([column]), return_counts=True)[1] for column in columns)
     return float(np.prod([np.square(one / len(rows)).sum() for one in counts]))
 
@@ -119,9 +119,8 @@ def _joining_subjects(groups: Array, copies: Array) -> Callable[[Rows], Rows] | 
 
     keys, subjects = np.unique(groups, return_inverse=True)
     size = len(keys) + copies.max() + 1
-    links = scipy.sparse.coo_array(
-        (np.ones(len(copies)), (subjects, len(keys) + copies)), (size, size)
-    )
+    edges = subjects, len(keys) + copies
+    links = scipy.sparse.coo_array((np.ones(len(copies)), edges), (size, size))
     components = connected_components(links, directed=False)[1][: len(keys)]
     if 2 * np.bincount(components[subjects]).max() > len(subjects):
         return None

@@ -24,9 +24,7 @@ class Dataset(Generic[Part]):
     sample: Part  # all of the rows if they are in memory, and otherwise some from all over
     total: int  # rows, before any were left out
     source: Parts | None = None
-    steps: tuple[
-        Callable[..., Any], ...
-    ] = ()  # The first takes a table and its first row's position.
+    steps: tuple[Callable[..., Any], ...] = ()  # The first takes a table and its first position.
     budget: float = math.inf  # bytes that may be held at once
 
     @property

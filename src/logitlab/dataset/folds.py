@@ -11,7 +11,7 @@ from logitlab.dataset.census import pooled, weighted_mean
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.examples import Examples
 from logitlab.dataset.rows import VALIDATION, Rows
-from logitlab.dataset.splits import Dealer
+from logitlab.dataset.splits import Splitter
 from logitlab.errors import InputError, counted, listing, warn
 from logitlab.options.request import Request
 
@@ -30,20 +30,20 @@ def folds_of(data: Dataset[Examples], request: Request) -> tuple[list[Dataset[Ex
     def pool(examples: Examples) -> Rows:
         return replace(examples.rows, weights=examples.weights)
 
-    dealer = Dealer.of(data.map(pool), request, weighted_only=True)
+    splitter = Splitter.of(data.map(pool), request, weighted_only=True)
     sample, count = data.sample, request.folds or _USUAL_FOLDS
-    sizes = np.bincount(dealer.codes, dealer.cells.sizes)
+    sizes = np.bincount(splitter.codes, splitter.cells.sizes)
     is_wide = sample.encoded.numbers.shape[1] * len(sizes) >= _WIDE_COEFFICIENTS
     is_large = sizes.sum() >= (_LARGE_ROWS_IF_WIDE if is_wide else _LARGE_ROWS)
     if not request.folds and is_large and sizes.sum() - sizes.max() >= _LEAST_MINORITY:
-        last = dealer.deal((0.8, 0.2)) == 1
-        masks, how = [(~last, last)], counted(int(dealer.cells.sizes[last].sum()), "held-out row")
+        last = splitter.assign((0.8, 0.2)) == 1
+        masks, how = [(~last, last)], counted(int(splitter.cells.sizes[last].sum()), "held-out row")
     else:
-        masks = list(_masks(dealer, count))
+        masks = list(_masks(splitter, count))
         how = counted(len(masks), "fold")
     for fitted, held in masks:
-        rescued = dealer.rescued(fitted)
-        fitted[rescued], held[rescued] = True, False
+        needed_in_training = splitter.needed_in_training(fitted)
+        fitted[needed_in_training], held[needed_in_training] = True, False
     if not (masks := [(fitted, held) for fitted, held in masks if held.any()]):
         raise InputError("There are too few rows or groups to hold some out. Give lam.")
     if rare := [sample.rows.target.levels[code] for code in np.flatnonzero(sizes < count)]:
@@ -55,9 +55,9 @@ def folds_of(data: Dataset[Examples], request: Request) -> tuple[list[Dataset[Ex
         how += " in row order"
     if sample.rows.groups is not None:
         how += ", keeping groups whole"
-    cell_of = dealer.finder()
-    dealt = data.map(lambda examples: (examples, cell_of(examples.rows)))
-    return [_refilled(dealt.map(functools.partial(_fold, *pair))) for pair in masks], how
+    cell_of = splitter.finder()
+    assigned = data.map(lambda examples: (examples, cell_of(examples.rows)))
+    return [_refilled(assigned.map(functools.partial(_fold, *pair))) for pair in masks], how
 
 
 def _holding_out_the_validation_part(examples: Examples) -> Examples:
@@ -65,22 +65,22 @@ def _holding_out_the_validation_part(examples: Examples) -> Examples:
     return replace(examples, held_out=held_out)
 
 
-def _masks(dealer: Dealer, count: int) -> Iterator[tuple[Array, Array]]:
+def _masks(splitter: Splitter, count: int) -> Iterator[tuple[Array, Array]]:
     """The cells to fit and the cells to score. In row order, only the past is fitted."""
-    ordered = dealer.keys_of.ordered
+    ordered = splitter.keys_of.ordered
     blocks = count + ordered
-    parts = dealer.deal([1 / blocks] * blocks)
-    if not dealer.grouped:
+    parts = splitter.assign([1 / blocks] * blocks)
+    if not splitter.grouped:
         # Each class starts at another fold, so that small classes do not crowd the same ones.
-        parts = (parts + dealer.codes) % blocks
+        parts = (parts + splitter.codes) % blocks
     for block in range(ordered, blocks):
         fitted, held = parts < block if ordered else parts != block, parts == block
         if fitted.any() and held.any():
             yield fitted, held
 
 
-def _fold(fitted: Array, held: Array, dealt: tuple[Examples, Indices]) -> Examples:
-    examples, cells = dealt
+def _fold(fitted: Array, held: Array, assigned: tuple[Examples, Indices]) -> Examples:
+    examples, cells = assigned
     held_out = held[cells] & (examples.weights > 0)
     return replace(examples, weights=examples.weights * fitted[cells], held_out=held_out)
 
@@ -94,9 +94,8 @@ def _refilled(fold: Dataset[Examples]) -> Dataset[Examples]:
 
     def means(examples: Examples) -> tuple[list[tuple[float, float]], ...]:
         numbers, gaps = examples.encoded.numbers, examples.encoded.gaps
-        return tuple(
-            weighted_mean(numbers[:, at], examples.weights, gaps.get(at)) for at in columns
-        )
+        weights = examples.weights
+        return tuple(weighted_mean(numbers[:, at], weights, gaps.get(at)) for at in columns)
 
     if not columns:
         return fold

@@ -15,6 +15,7 @@ from logitlab.table.table import Table
 
 _MANY_LEVELS = 10
 _MOST_LISTED = 12
+_BLANKS = "Blank cells have a term of their own, and blank numbers take the training mean"
 
 
 def learn(
@@ -31,44 +32,35 @@ def learn(
         return Schema(inputs)
     learned = []
     for name, field, column in zip(names, survey.fields, census, strict=True):
-        field = field._replace(
-            had_blanks=column.training_blanks > 0, dropped_blanks=column.dropped_blanks > 0
-        )
+        had, dropped = column.training_blanks > 0, column.dropped_blanks > 0
+        field = field._replace(had_blanks=had, dropped_blanks=dropped)
         if column.levels is None:
-            field = field._replace(
-                fill=pooled(column.means), span=fields.span_of(np.array(column.ends))
-            )
+            span = fields.span_of(np.array(column.ends))
+            field = field._replace(fill=pooled(column.means), span=span)
         else:
             field = _with_levels(field, name, column.levels, request, notes)
         learned.append(field)
 
-    pairs = list(zip(names, learned, strict=True))
-    blanks = zip(names, (column.training_blanks for column in census), strict=True)
-    lists = {
-        "Categories (levels)": [
-            f"{name!r} ({len(one.levels):,})" for name, one in pairs if one.kind == "category"
-        ],
-        "Dates, as days since 1970": [repr(name) for name, one in pairs if one.kind == "date"],
-        "Booleans, as 0 and 1": [repr(name) for name, one in pairs if one.kind == "boolean"],
-        "Numbers, without their unit": [
-            f"{name!r} ({one.unit})" for name, one in pairs if one.unit
-        ],
-        "Blank cells have a term of their own, and blank numbers take the training mean": [
-            f"{count:,} in {name!r}" for name, count in blanks if count
-        ],
-    }
-    notes += listed(lists)
+    def of_kind(kind: str) -> list[tuple[str, Field]]:
+        return [pair for pair in zip(names, learned, strict=True) if pair[1].kind == kind]
+
+    categories = [f"{name!r} ({len(one.levels):,})" for name, one in of_kind("category")]
+    units = [f"{name!r} ({one.unit})" for name, one in of_kind("number") if one.unit]
+    counts = zip(names, (column.training_blanks for column in census), strict=True)
+    blanks = [f"{count:,} in {name!r}" for name, count in counts if count]
+    notes += listed("Categories (levels)", categories)
+    notes += listed("Dates, as days since 1970", [repr(name) for name, _ in of_kind("date")])
+    notes += listed("Booleans, as 0 and 1", [repr(name) for name, _ in of_kind("boolean")])
+    notes += listed("Numbers, without their unit", units)
+    notes += listed(_BLANKS, blanks)
     strict, checks_units = request.missing == "error", request.extremes != "keep"
     return Schema(inputs, learned, strict, request.merge_levels, checks_units)
 
 
-def listed(lists: dict[str, list[str]]) -> list[Note]:
-    """A note for each title that has any columns."""
-    return [
-        Note("columns", f"{title}: {listing(items, _MOST_LISTED, quoted=False)}.")
-        for title, items in lists.items()
-        if items
-    ]
+def listed(title: str, columns: list[str]) -> list[Note]:
+    """A note that lists some columns under a title, if there are any."""
+    text = f"{title}: {listing(columns, _MOST_LISTED, quoted=False)}."
+    return [Note("columns", text)] if columns else []
 
 
 def _with_levels(
@@ -84,11 +76,9 @@ def _with_levels(
         named = [words for level, words in joins.items() if sizes[level] >= RARE_ROWS]
         text = f"Merged levels of {name!r}: {fields.pooling_rare(named, len(joins))}."
         notes.append(Note("columns", text))
-    unseen = unseen_levels(
-        name, column.levels, every * (training == 0), RARE_ROWS, request.unpenalised
-    )
-    if unseen and request.shares:
-        notes.append(Note("columns", f"Among the held-out rows, {unseen}"))
+    new_rows = every * (training == 0) if request.shares else np.zeros(0)
+    for text in unseen_levels(name, column.levels, new_rows, RARE_ROWS, request.unpenalised):
+        notes.append(Note("columns", f"Among the held-out rows, {text}"))
 
     # A few heavy rows are a table of counts. Among many levels, each row is likelier one person.
     few = np.count_nonzero(every) < _MANY_LEVELS

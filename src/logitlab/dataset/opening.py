@@ -48,9 +48,8 @@ def opened(request: Request, may_stream: bool = True) -> Iterator[Dataset[Rows]]
             raise InputError(
                 f"{file.path} is too large for memory, so its target must be one of its columns."
             )
-        parts: Any = Spill(
-            chunks.tables(file, hints, limits.chunk_size(budget)), os.fspath(file.path)
-        )
+        tables = chunks.tables(file, hints, limits.chunk_size(budget))
+        parts: Any = Spill(tables, os.fspath(file.path))
     else:
         parts = cluster.DaskParts(request.data, None if is_named else target, hints)
         roles = roles if is_named else roles._replace(target=None)  # Each partition has its own.
@@ -70,11 +69,9 @@ def _hints(request: Request, roles: Roles) -> Hints:
 
 
 def _streamed(parts: Parts, roles: Roles, budget: float) -> Dataset[Rows]:
-    total = sum(parts.sizes)
+    total, room = sum(parts.sizes), min(_SAMPLE_BYTES, budget / 16)
     with threads.parallel():
-        tables = parts.sum(
-            functools.partial(_sample, roles, min(_SAMPLE_BYTES, budget / 16), total)
-        )
+        tables = parts.sum(functools.partial(_sample, roles, room, total))
     if not tables:
         raise InputError(f"There are no rows left to fit in {parts.origin}.")
     sample = gather(concatenated(tables, parts.origin), roles, partial=True)

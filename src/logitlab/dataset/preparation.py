@@ -31,6 +31,9 @@ from logitlab.terms.terms import Terms
 
 _THREADED_CELLS = 10_000  # A smaller fit leaves BLAS's threads alone, as BLAS would not use them.
 _MOST_FILE_NOTES = 20
+_CLASS_WEIGHTED = (
+    "class_weight shifts the probabilities: they no longer match how often each class occurs."
+)
 
 
 class Sample(NamedTuple):
@@ -49,6 +52,8 @@ class Sample(NamedTuple):
 
 @dataclass
 class Prepared:
+    """A dataset that is ready to fit, with what was learned and noted on the way."""
+
     rows: Dataset[Rows]
     examples: Dataset[Examples]
     schema: Schema
@@ -63,16 +68,13 @@ class Prepared:
 
     def terms(self, references: bool) -> Terms:
         """The terms of degree 1, with or without a reference level for each category."""
-        terms, sample = (
-            _assembled(self.schema, self.formula, self.task, references),
-            self.examples.sample,
-        )
-        return terms.learned(sample.encoded, sample.weights)
+        terms = _assembled(self.schema, self.formula, self.task, references)
+        return terms.learned(self.examples.sample.encoded, self.examples.sample.weights)
 
 
 @contextmanager
 def prepared(request: Request, may_stream: bool = True) -> Iterator[Prepared]:
-    """The request's examples, in the setting that numerical work on them needs."""
+    """The request's data, ready to fit. The block runs with threads on and float warnings off."""
     with opened(request, may_stream) as data:
         table = data.sample.table
         is_small = table.rows * len(table.names) * len(data.sample.target.levels) <= _THREADED_CELLS
@@ -86,9 +88,8 @@ def prepared(request: Request, may_stream: bool = True) -> Iterator[Prepared]:
                 ready.examples.sum(
                     lambda part: refuse_nonfinite(part.rows.table, positions, part.encoded.numbers)
                 )
-                raise InputError(
-                    f"The values in {table.place()} are so large that they overflow. Use smaller units."
-                ) from None
+                message = f"The values in {table.place()} are so large that they overflow."
+                raise InputError(f"{message} Use smaller units.") from None
 
 
 def _prepare(data: Dataset[Rows], request: Request) -> Prepared:
@@ -123,31 +124,20 @@ def _prepare(data: Dataset[Rows], request: Request) -> Prepared:
 
     schema = learning.learn(table, survey, counts.columns, request, notes)
     if request.caps_extremes and not table.is_matrix:  # A matrix always gets the textbook fit.
-        schema = wild_values.tame(data, _assembled(schema, formula, task, False), notes)
+        schema = wild_values.with_limits(data, _assembled(schema, formula, task, False), notes)
     with_blanks = {at for at, column in enumerate(counts.columns) if column.blanks}
-    examples = data.map(
-        functools.partial(_examples, schema, survey.positions, with_blanks, factors)
-    )
+    encode = functools.partial(_examples, schema, survey.positions, with_blanks, factors)
     sample = _sample(data, counts, by_class, request)
+    counted_rows = sample, counts, by_class, by_run
     return Prepared(
-        data,
-        examples,
-        schema,
-        formula,
-        survey.positions,
-        task,
-        sample,
-        counts,
-        by_class,
-        by_run,
-        notes,
+        data, data.map(encode), schema, formula, survey.positions, task, *counted_rows, notes
     )
 
 
 def _split_and_surveyed(
     data: Dataset[Rows], named: Named, request: Request, notes: list[Note]
 ) -> tuple[Dataset[Rows], Survey]:
-    """The columns are judged by the training part, and that depends on which rows stay together."""
+    """Group the rows that belong together, split them, and judge the columns by training rows."""
     ids = subjects.repeated_ids(data.sample, named.categorical)
     subject = next((at for at in ids if at not in named.included | named.required), None)
     if request.shuffles_rows and subject is not None:
@@ -156,9 +146,8 @@ def _split_and_surveyed(
         notes.append(Note("rows", f"Rows with the same {name!r} are held out together."))
     if not request.shares:
         data, survey = surveyed(data, named, ids, request, notes)
-        return (
-            request.shuffles_rows and copies.grouped(data, survey.inputs_of, notes)
-        ) or data, survey
+        grouped = request.shuffles_rows and copies.grouped(data, survey.inputs_of, notes)
+        return grouped or data, survey
     if request.shuffles_rows:  # This first survey only shows which columns a copy must match in.
         read, survey = surveyed(data, named, ids, request, [])
         data = copies.grouped(read, survey.inputs_of, notes) or data
@@ -177,9 +166,8 @@ def _without_incomplete_rows(
     if not (data := data.map(complete)).sample.training_weights.any():
         which = "Nearly every" if counts.training else "Every"
         raise InputError(f"{which} row has a blank, in {where}. Impute them, or exclude columns.")
-    kind, rest = (
-        ("rows", counts.kept) if data.sample.split is None else ("training rows", counts.training)
-    )
+    is_split = data.sample.split is not None
+    kind, rest = ("training rows", counts.training) if is_split else ("rows", counts.kept)
     amount = f"{counts.dropped:,} of {counts.dropped + rest:,} {kind}"
     notes.append(Note("rows", f"Left out {amount} for blanks in {where}."))
     return data
@@ -188,19 +176,17 @@ def _without_incomplete_rows(
 def _task(
     rows: Rows, totals: Floats, intercept: bool, request: Request, notes: list[Note]
 ) -> tuple[Task, Floats | None]:
-    """`totals` is each class's training weight. It also gives the class weights, if there are any."""
+    """What is to be predicted, and any class weights. `totals` is each class's training weight."""
     known, factors = rows.target.levels, None
     if not totals.all():
         absent = listing(known[code] for code in np.flatnonzero(totals == 0))
         raise InputError(f"Every training row of {absent} has a blank. Set missing to 'impute'.")
     if request.class_weight is not None:
         factors = classes.class_weights(known, totals, request.class_weight)
-        text = "class_weight shifts the probabilities: they no longer match how often each class occurs."
-        notes.append(Note("rows", text))
+        notes.append(Note("rows", _CLASS_WEIGHTED))
     link = classes.link_of(rows, totals, request)
-    return Task(
-        len(known), link, intercept, float(totals.sum()), request.seed, request.firth
-    ), factors
+    task = Task(len(known), link, intercept, float(totals.sum()), request.seed, request.firth)
+    return task, factors
 
 
 def _assembled(schema: Schema, formula: Formula | None, task: Task, references: bool) -> Terms:
@@ -221,9 +207,8 @@ def _examples(
     else:
         encoded = schema.encode(list(rows.columns.values()), len(rows), with_blanks)
     weights = rows.all_weights if factors is None else rows.all_weights * factors[rows.target.codes]
-    return Examples(
-        rows, encoded, weights if rows.split is None else weights * (rows.split == TRAIN), weights
-    )
+    training = weights if rows.split is None else weights * (rows.split == TRAIN)
+    return Examples(rows, encoded, training, weights)
 
 
 def _sample(

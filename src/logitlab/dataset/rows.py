@@ -1,8 +1,7 @@
 """A table with what is known about each row: its label, weight, offset and group."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,10 +29,9 @@ class Roles(NamedTuple):
     group_by: Any = None
     classes: Sequence[Any] | None = None  # the only ones to keep
     blank_codes: Mapping[Any, Sequence[Any]] = {}
-    not_missing: Sequence[Any] | None = (
-        None  # labels spelled like a blank; None: judge by the labels
-    )
-    proportions: bool | None = None  # whether the target is such; None: judge by the labels
+    # Where these two are None, the labels themselves decide.
+    not_missing: Sequence[Any] | None = None  # labels that are spelled like a blank
+    proportions: bool | None = None  # whether the target holds proportions
 
 
 @dataclass
@@ -50,9 +48,7 @@ class Rows:
     offset: Floats | None = None  # (outputs, rows)
     groups: Array | None = None  # equal for rows that must be held out together
     split: Array | None = None  # TRAIN, VALIDATION or TEST
-    columns: dict[int, Column] = dataclasses.field(
-        default_factory=dict
-    )  # by input, once it is read
+    columns: dict[int, Column] = field(default_factory=dict)  # by input, once they are read
     # A row of successes out of trials becomes two, which are weighted by its two counts.
     units: Indices | None = None  # the row that each came from
     repeats: Floats | None = None  # that row's own weight
@@ -161,10 +157,8 @@ def _by_outcome(rows: Rows, trials: Floats | None) -> Rows:
         rows.binomial = successes.binomial_terms(counts, trials[units]) * rows.all_weights
     if rows.groups is None:
         rows.groups = hashing.mixed(rows.positions.astype(np.uint64))
-    weights = counts * rows.all_weights
-    return replace(
-        rows, target=Coded(codes, [0, 1]), weights=weights, units=units, repeats=rows.weights
-    )
+    weights, outcomes = counts * rows.all_weights, Coded(codes, [0, 1])
+    return replace(rows, target=outcomes, weights=weights, units=units, repeats=rows.weights)
 
 
 def grouping_column(table: Table, given: Any, role: str, taken: dict[str, int]) -> Column:
@@ -180,7 +174,7 @@ def grouping_column(table: Table, given: Any, role: str, taken: dict[str, int]) 
 
 
 def cluster_codes(rows: Rows, given: Any) -> Indices:
-    """From a column's name, or from one value for each row that was given or that was used."""
+    """Each row's cluster, from a column's name or an array over the given or the used rows."""
     table = rows.table
     table.require_aligned(given, "cluster")
     if not isinstance(given, str) and table.kept is not None:
@@ -197,12 +191,11 @@ def per_row(table: Table, given: Any, role: str, roles: dict[str, int]) -> Float
     if given is None:
         return None
     if isinstance(given, str) and given.startswith("offset(") and given not in table.names:
-        given = expressions.evaluate(
-            given,
-            lambda name: table.numbers(table.find(name, "the offset")).astype(np.float64),
-            [],
-            None,
-        )
+
+        def column(name: str) -> Floats:
+            return table.numbers(table.find(name, "the offset")).astype(np.float64)
+
+        given = expressions.evaluate(given, column, [], None)
     elif isinstance(given, str):
         roles[role] = table.find(given, f"the {role}")
         given = table.numbers(roles[role])
@@ -236,6 +229,5 @@ def require_finite(table: Table, values: Floats, what: str, position: int | None
 def _check_weights(table: Table, weights: Floats, position: int | None) -> None:
     require_finite(table, weights, "weight", position)
     if weights[row := int(weights.argmin())] < 0:
-        raise InputError(
-            f"{table.place(position, row)}: the weight is negative ({weights[row]:g})."
-        )
+        place = table.place(position, row)
+        raise InputError(f"{place}: the weight is negative ({weights[row]:g}).")

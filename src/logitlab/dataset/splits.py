@@ -1,13 +1,13 @@
-"""Dealing rows into parts, stratified by class and seeded, or else as runs of rows in order.
+"""Assigning rows to parts: at random and stratified by class, or else as runs of rows in order.
 
-What is dealt is a `Cell`: the rows of one group and one class. A row without a group is its own.
-In large data, groups are bundled by their hash, which bounds the number of cells. The cells follow
-from the data alone, so rows get the same parts in memory and streamed.
+What is assigned is a cell: the rows of one group and one class. A row without a group is a cell
+alone. In large data, groups are bundled by their hash, which bounds the number of cells. The cells
+follow from the data alone, so rows get the same parts in memory and streamed.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,27 +30,20 @@ class CellKeys(NamedTuple):
     ordered: bool
 
     def __call__(self, rows: Rows) -> Array:
-        bundles, is_large = (
-            max(_LEAST_BUNDLES, _UNBUNDLED_ROWS // self.classes),
-            self.total > _UNBUNDLED_ROWS,
-        )
-        groups: Array
-        if rows.groups is not None:  # Bundling them would mix early groups with late ones.
-            groups = rows.groups % np.uint64(
-                bundles if is_large and not self.ordered else _GROUP_KEYS
-            )
+        bundles = max(_LEAST_BUNDLES, _UNBUNDLED_ROWS // self.classes)
+        is_large = self.total > _UNBUNDLED_ROWS
+        groups: Array = rows.positions
+        if rows.groups is not None:  # In row order, bundles would mix early groups with late ones.
+            count = bundles if is_large and not self.ordered else _GROUP_KEYS
+            groups = rows.groups % np.uint64(count)
         elif is_large:
-            groups = (
-                rows.positions * bundles // self.total if self.ordered else rows.positions % bundles
-            )
-        else:
-            groups = rows.positions
+            groups = groups * bundles // self.total if self.ordered else groups % bundles
         return groups.astype(np.int64) * self.classes + rows.target.codes
 
 
 @dataclass
 class Cells:
-    """They add up across the parts of a dataset."""
+    """The cells of some rows. Those of a dataset's parts can be added together."""
 
     keys: Array  # in rising order
     firsts: Indices  # the position of each cell's first row
@@ -60,31 +53,29 @@ class Cells:
     @classmethod
     def of(cls, keys: Array, positions: Indices, sizes: Floats, weights: Floats) -> "Cells":
         distinct, firsts, cells = np.unique(keys, return_index=True, return_inverse=True)
-        return cls(
-            distinct, positions[firsts], np.bincount(cells, sizes), np.bincount(cells, weights)
-        )
+        sums = np.bincount(cells, sizes), np.bincount(cells, weights)
+        return cls(distinct, positions[firsts], *sums)
 
     def __add__(self, other: "Cells") -> "Cells":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Cells.of(*(np.append(*pair) for pair in pairs))
 
 
-class Dealer(NamedTuple):
+class Splitter(NamedTuple):
     cells: Cells
     keys_of: CellKeys
     grouped: bool  # whether cells of one group must stay together
     seed: int
 
     @classmethod
-    def of(cls, data: Dataset[Rows], request: Request, weighted_only: bool) -> "Dealer":
+    def of(cls, data: Dataset[Rows], request: Request, weighted_only: bool) -> "Splitter":
         keys_of = CellKeys(data.total, len(data.sample.target.levels), request.ordered)
 
         def cells(rows: Rows) -> Cells:
             weights = rows.training_weights
             used = np.flatnonzero(weights) if weighted_only else slice(None)
-            return Cells.of(
-                keys_of(rows)[used], rows.positions[used], np.ones(len(rows))[used], weights[used]
-            )
+            by_row: Any = keys_of(rows), rows.positions, np.ones(len(rows)), weights
+            return Cells.of(*(one[used] for one in by_row))
 
         grouped = data.sample.groups is not None or request.ordered
         return cls(data.sum(cells), keys_of, grouped, request.seed)
@@ -95,28 +86,24 @@ class Dealer(NamedTuple):
         return self.cells.keys % self.keys_of.classes
 
     def finder(self) -> Callable[[Rows], Indices]:
-        """A function that gives each row's cell. For a row that was not dealt, it is arbitrary."""
+        """A function that gives each row's cell. For a row that was not assigned, it is arbitrary."""
         keys, keys_of = self.cells.keys, self.keys_of
         return lambda rows: keys.searchsorted(keys_of(rows)).clip(0, len(keys) - 1)
 
-    def deal(self, shares: Sequence[float]) -> Indices:
+    def assign(self, shares: Sequence[float]) -> Indices:
         """Each cell's part."""
         ordered, sizes, groups = self.keys_of.ordered, self.cells.sizes, None
         strata = np.zeros(len(sizes), np.intp) if ordered else self.codes
         if self.grouped:
             # Groups are numbered as they first appear, and stratified by their usual class.
             groups = np.unique(self.cells.keys // self.keys_of.classes, return_inverse=True)[1]
-            firsts = np.minimum.reduceat(
-                self.cells.firsts, np.flatnonzero(np.diff(groups, prepend=-1))
-            )
+            starts = np.flatnonzero(np.diff(groups, prepend=-1))
+            firsts = np.minimum.reduceat(self.cells.firsts, starts)
             groups = np.argsort(np.argsort(firsts))[groups]
             sums, sizes = np.bincount(groups, strata * sizes), np.bincount(groups, sizes)
             strata = np.rint(sums / sizes).astype(np.intp)
-        order = (
-            np.arange(len(sizes))
-            if ordered
-            else np.random.default_rng(self.seed).permutation(len(sizes))
-        )
+        random = np.random.default_rng(self.seed)
+        order = np.arange(len(sizes)) if ordered else random.permutation(len(sizes))
         order = order[np.argsort(strata[order].astype(np.int16), kind="stable")]
         # Each is placed between 0 and 1 by the share of its stratum that comes before its middle.
         totals, places = np.bincount(strata, sizes), np.empty(len(sizes))
@@ -125,12 +112,12 @@ class Dealer(NamedTuple):
         parts = np.searchsorted(np.cumsum(shares)[:-1], places)
         return parts if groups is None else parts[groups]
 
-    def rescued(self, fitted: Array) -> Indices:
+    def needed_in_training(self, fitted: Array) -> Indices:
         return one_of_each_lacking_class(fitted, self.codes, self.cells.weights)
 
 
 def one_of_each_lacking_class(fitted: Array, codes: Indices, weights: Floats) -> Indices:
-    """What must be moved among the `fitted`, since a model cannot do without any class."""
+    """One item of each class that `fitted` lacks, since a model must see every class."""
     lacking = np.flatnonzero(np.bincount(codes, weights * fitted, codes.max() + 1) == 0)
     candidates = (np.flatnonzero((codes == code) & (weights > 0)) for code in lacking)
     return np.array([rows[0] for rows in candidates if len(rows)], np.intp)
@@ -138,9 +125,9 @@ def one_of_each_lacking_class(fitted: Array, codes: Indices, weights: Floats) ->
 
 def split(data: Dataset[Rows], shares: list[float], request: Request) -> Dataset[Rows]:
     """The rows with their `split`: into a training, a validation and a test part."""
-    dealer = Dealer.of(data, request, weighted_only=False)
-    parts, cell_of = dealer.deal(shares).astype(np.int8), dealer.finder()
-    parts[dealer.rescued(parts == TRAIN)] = TRAIN
-    if ((np.bincount(parts, dealer.cells.weights, 3) == 0) & (np.array(shares) > 0)).any():
+    splitter = Splitter.of(data, request, weighted_only=False)
+    parts, cell_of = splitter.assign(shares).astype(np.int8), splitter.finder()
+    parts[splitter.needed_in_training(parts == TRAIN)] = TRAIN
+    if ((np.bincount(parts, splitter.cells.weights, 3) == 0) & (np.array(shares) > 0)).any():
         raise InputError("There are too few rows or groups to fill every part of the split.")
     return data.map(lambda rows: replace(rows, split=parts[cell_of(rows)]))

@@ -1,5 +1,6 @@
 """Lines of a file that are no data, and would pass for one more class: headings and totals."""
 
+import itertools
 import re
 
 import numpy as np
@@ -34,25 +35,24 @@ def find(table: Table, position: int, target: Coded) -> list[int]:
 
 
 class _Lines:
+    """Judges whether one row is a heading or a total."""
+
     def __init__(self, table: Table, position: int, target: Coded) -> None:
         others = [at for at in range(min(len(table.names), _MOST_COLUMNS)) if at != position]
-        self._texts = {
-            table.names[at]: table.cells[at] for at in others if isinstance(table.cells[at], Coded)
-        }
+        columns = {table.names[at]: table.cells[at] for at in others}
+        self._texts = {name: one for name, one in columns.items() if isinstance(one, Coded)}
         self._all_text, self._name = len(self._texts) == len(others), table.names[position]
         self._target, self._counts = target, target.counts()
         self._labelled: Indices = np.flatnonzero(target.codes >= 0)
 
     def is_stray(self, row: int) -> bool:
-        label, alone = _text(self._target, row), self._counts[self._target.codes[row]] == 1
+        label, count = _text(self._target, row), self._counts[self._target.codes[row]]
         filled = {name: text for name, one in self._texts.items() if (text := _text(one, row))}
         if any(_TOTAL.fullmatch(cells.folded(text)) for text in filled.values() if len(text) < 30):
             return cells.is_number(label)  # a total is a number, whatever a product is called
-        if self._counts[self._target.codes[row]] <= _MOST_LABELS and self._is_sum_of_earlier_rows(
-            row
-        ):
+        if count <= _MOST_LABELS and self._is_sum_of_earlier_rows(row):
             return True
-        if row in self._labelled[-_EDGE:] and alone:
+        if row in self._labelled[-_EDGE:] and count == 1:
             words = map(cells.folded, [label, *filled.values()])
             summary = any(_OTHER_SUMMARY.fullmatch(one) or _TOTAL.fullmatch(one) for one in words)
             return summary or self._dwarfs_the_others(row)
@@ -65,37 +65,27 @@ class _Lines:
             return True
         unique = all(np.count_nonzero(one.codes == one.codes[row]) == 1 for one in columns)
         wordy = any(" " in text or "?" in text for text in [label, *filled.values()])
-        return bool(
-            row in self._labelled[:_EDGE]
-            and alone
-            and unique
-            and wordy
-            and any(map(_is_uniform, columns))
-        )
+        is_near_top = count == 1 and row in self._labelled[:_EDGE]
+        return bool(is_near_top and unique and wordy and any(map(_is_uniform, columns)))
 
     def _is_sum_of_earlier_rows(self, row: int) -> bool:
-        """Of labels 0 and 1, back to the start or to the last label that is neither."""
+        """Whether the label is the sum of the 0s and 1s above it, back to any other label."""
         values = [cells.number(str(level)) for level in self._target.levels]
         own = values[self._target.codes[row]]
         if own is None or not own > _LEAST_ROWS:
             return False
-        earlier = self._target[:row].mapped(
-            [-1 if one is None else one for one in values], 0, float
-        )
+        numbers = [-1 if one is None else one for one in values]
+        earlier = self._target[:row].mapped(numbers, 0, float)
         start = np.flatnonzero((earlier != 0) & (earlier != 1)).max(initial=-1) + 1
         return bool(earlier[start:].sum() == own)
 
     def _dwarfs_the_others(self, row: int) -> bool:
-        """As the sum of a column of zeros and ones does."""
-        usual = [
-            one
-            for one, count in zip(self._target.levels, self._counts, strict=True)
-            if count >= _LEAST_ROWS
-        ]
+        """Whether the label is a number far above the usual ones, as their sum would be."""
+        usual = itertools.compress(self._target.levels, self._counts >= _LEAST_ROWS)
         own, *sizes = (cells.number(str(one)) for one in [_text(self._target, row), *usual])
-        return (
-            own is not None and None not in sizes and own > 4 * max(abs(one or 0) for one in sizes)
-        )
+        if own is None or None in sizes:
+            return False
+        return own > 4 * max(abs(one or 0) for one in sizes)
 
 
 def _text(column: Coded, row: int) -> str:

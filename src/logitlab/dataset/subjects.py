@@ -1,4 +1,4 @@
-"""Columns that name a subject with several rows, such as a patient. Those rows are not independent."""
+"""Finding columns that name a subject with several rows, such as a patient."""
 
 import re
 from collections.abc import Collection
@@ -41,9 +41,8 @@ def repeated_ids(rows: Rows, wanted: Collection[int]) -> list[int]:
         of_people, column = PERSON_NAME.fullmatch(name), table.column(at)
         named = names_an_id(name)
         if isinstance(column, Coded):
-            likely = named or len(column.levels) >= max(
-                _LEAST_UNNAMED_SUBJECTS, table.rows / _MOST_ROWS_EACH
-            )
+            least = max(_LEAST_UNNAMED_SUBJECTS, table.rows / _MOST_ROWS_EACH)
+            likely = named or len(column.levels) >= least
         else:
             likely = named and not (column % 1 > 0).any()
         if not likely or at in wanted or at in rows.roles.values():
@@ -63,10 +62,9 @@ def repeated_ids(rows: Rows, wanted: Collection[int]) -> list[int]:
 
 
 def _holds_keys(column: Column) -> bool:
-    """Such as P017. A word, a number or a date may decide the label by what it means."""
+    """Whether the levels are keys such as P017. A word, number or date may be a real predictor."""
     assert isinstance(column, Coded)
     some = column.levels[:: 1 + len(column.levels) // 50]
     keys = [one for one in some if isinstance(one, str) and _KEY.fullmatch(one)]
-    return 2 * sum(not cells.is_number(one) for one in keys) > len(some) and not dates.orders(
-        some, None
-    )
+    are_keys = 2 * sum(not cells.is_number(one) for one in keys) > len(some)
+    return are_keys and not dates.orders(some, None)

@@ -10,9 +10,7 @@ from logitlab.table.table import Coded, Table
 def are_proportions(target: Coded) -> bool:
     values = target.levels
     numeric = all(type(value) in (int, float) for value in values)
-    return (
-        numeric and all(0 <= value <= 1 for value in values) and any(value % 1 for value in values)
-    )
+    return numeric and all(0 <= one <= 1 for one in values) and any(one % 1 for one in values)
 
 
 def outcomes(
@@ -41,10 +39,9 @@ def outcomes(
 
 
 def binomial_terms(counts: Floats, trials: Floats) -> Floats:
-    """Each count's part of: the saturated log-likelihood, the log binomial coefficient, a row."""
+    """Each count's part in three sums: saturated log-likelihood, log n-choose-k, and rows."""
     from scipy.special import gammaln
 
     share = counts / trials
-    return np.array(
-        [counts * np.log(share), share * gammaln(trials + 1) - gammaln(counts + 1), share]
-    )
+    choices = share * gammaln(trials + 1) - gammaln(counts + 1)
+    return np.array([counts * np.log(share), choices, share])

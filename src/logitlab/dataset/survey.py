@@ -1,4 +1,4 @@
-"""Which columns a model will use, and as what kind. It is judged by the training rows of the sample."""
+"""Which columns a model will use, and as what kind, judged by the sample's training rows."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -35,21 +35,18 @@ class Survey(NamedTuple):
 
     def read(self, rows: Rows) -> Rows:
         pairs = enumerate(zip(self.fields or (), self.positions, strict=False))
-        return replace(
-            rows, columns={at: fields.read(one, rows.table, place) for at, (one, place) in pairs}
-        )
+        columns = {at: fields.read(field, rows.table, place) for at, (field, place) in pairs}
+        return replace(rows, columns=columns)
 
     def inputs_of(self, rows: Rows) -> Any:
         """A list of columns, or a matrix."""
-        return (
-            rows.table.matrix(self.positions)
-            if self.fields is None
-            else list(rows.columns.values())
-        )
+        if self.fields is None:
+            return rows.table.matrix(self.positions)
+        return list(rows.columns.values())
 
 
 def named_columns(rows: Rows, request: Request) -> tuple[Named, Formula | None]:
-    """It also gives the formula, with its dot written out."""
+    """The columns that the options name, and the formula with its dot written out."""
     table, taken = rows.table, set(rows.roles.values())
 
     def found(role: str, names: Collection[Any]) -> set[int]:
@@ -59,10 +56,8 @@ def named_columns(rows: Rows, request: Request) -> tuple[Named, Formula | None]:
             raise InputError(f"{role[0].upper()}{role[1:]} names {name!r}, which has another role.")
         return positions
 
-    categorical, excluded = (
-        found("categorical", request.categorical),
-        found("exclude", request.exclude),
-    )
+    categorical = found("categorical", request.categorical)
+    excluded = found("exclude", request.exclude)
     if (written := request.formula) is None:
         return Named(categorical, found("include", request.include), excluded | taken, set()), None
     if request.include or max(request.term_degrees[-1]) > 1 or table.is_sparse:
@@ -73,10 +68,8 @@ def named_columns(rows: Rows, request: Request) -> tuple[Named, Formula | None]:
     formula = formula_parser.parse(request.target, free, table.names).with_declared_categories()
     unused = set(range(len(table.names))) - found("the formula", formula.columns)
     for name in sorted(set(written.bare) & set(written.categorical)):
-        if (
-            fields.detect(table, table.find(name, "the formula"), slice(None), (), True).kind
-            != "category"
-        ):
+        field = fields.detect(table, table.find(name, "the formula"), slice(None), (), True)
+        if field.kind != "category":
             raise InputError(
                 f"The formula has {name!r} both as a number and as a category. Write I({name}) "
                 "for the number, or C(...) throughout."
@@ -95,23 +88,20 @@ def surveyed(
 ) -> tuple[Dataset[Rows], Survey]:
     """The rows with their `columns` read. `subjects` are the positions of ids that repeat."""
     rows, (categorical, included, excluded, required) = data.sample, named
-    table, everything = rows.table, range(len(rows.table.names))
-    positions: Sequence[int] = (
-        [at for at in everything if at not in excluded] if excluded else everything
-    )
+    table = rows.table
+    positions: Sequence[int] = range(len(table.names))
+    if excluded:
+        positions = [at for at in positions if at not in excluded]
     if table.is_matrix and not (categorical or request.missing or request.blank_codes):
-        return data, Survey(
-            [at for at in positions if at in included] if included else positions, None
-        )
+        chosen = [at for at in positions if at in included] if included else positions
+        return data, Survey(chosen, None)
     if table.is_sparse:
         raise InputError("categorical, missing and na_values do not apply to a sparse matrix.")
 
     training = _training_rows(rows)
     places = table.positions[training]
-    own_codes = request.blank_codes.items()
-    blank_codes = {
-        table.find(name, "na_values"): codes for name, codes in own_codes if name is not None
-    }
+    by_name = (pair for pair in request.blank_codes.items() if pair[0] is not None)
+    blank_codes = {table.find(name, "na_values"): codes for name, codes in by_name}
     kinds: dict[int, Field] = {}
     columns: dict[int, Column] = {}
     reasons: dict[int, str | None] = {}
@@ -129,7 +119,7 @@ def surveyed(
         kinds[at] = field._replace(not_missing=spared) if field.kind == "category" else field
         columns[at] = fields.read(kinds[at], table, at)
         if at not in categorical and not table.is_matrix:
-            reason = fields.uselessness(field, columns[at][training], name, places)
+            reason = fields.reason_to_leave_out(field, columns[at][training], name, places)
             reasons[at] = reason or ("an id that repeats" if at in subjects else None)
 
     # Naming only columns that would be left out puts them back. Naming others picks the inputs.

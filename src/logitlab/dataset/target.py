@@ -28,9 +28,8 @@ def read(
 ) -> tuple[Coded, str]:
     """The labels, and words for where they are. It adds to `roles` and to `notes`."""
     holder: Table | None = None  # labels that are cells of a table may be spelled as missing
-    if table.own_target is not None and (
-        target is None or (isinstance(target, str) and target == "first")
-    ):
+    is_first = target is None or (isinstance(target, str) and target == "first")
+    if table.own_target is not None and is_first:
         column: Column = table.own_target
         place = table.origin
     elif target is None:
@@ -40,8 +39,8 @@ def read(
     elif isinstance(target, int | np.integer) or (
         isinstance(target, str) and (table.has(target) or not _is_file(target))
     ):
-        roles["target"] = position = table.find(target, "the target")
-        column, place, holder = table.column(position), table.place(position), table
+        roles["target"] = at = table.find(target, "the target")
+        column, place, holder = table.column(at), table.place(at), table
     elif isinstance(target, str | os.PathLike):
         column, holder = _label_file(os.fspath(target), table.rows)
         place = holder.origin
@@ -59,44 +58,38 @@ def read(
         raise InputError(f"The target is infinite at {table.place(row=row)}.")
     if holder is None:
         return coded, place
-    own = (
-        key
-        for key in na_values
-        if key is None or table.find(key, "na_values") == roles.get("target")
-    )
+    position = roles.get("target")
+    own = (key for key in na_values if key is None or table.find(key, "na_values") == position)
     blanks = [value for key in own for value in na_values[key]]
     if not_missing is None and "NA" not in blanks and levels.has_code_na(coded, holder):
         not_missing = ["NA"]
         text = "Read the label NA as a class. If it means no label, list it in na_values."
         notes.append(Note("rows", text))
     coded = levels.without_blanks(coded, blanks, not_missing or ())
-    if (
-        table.is_text
-        and "target" in roles
-        and (strays := stray_rows.find(table, roles["target"], coded))
-    ):
-        notes += [
-            Note("rows", f"{table.place(row=row)} is a heading or a total, so it has no label.")
-            for row in strays[:3]
-        ]
-        gone = set(coded.codes[strays].tolist())
-        coded = labels.merged(
-            coded, [None if at in gone else one for at, one in enumerate(coded.levels)]
-        )
+    if table.is_text and position is not None:
+        coded = _without_stray_rows(table, position, coded, notes)
     for code, label in enumerate(coded.levels):
         if isinstance(label, str) and cells.is_spreadsheet_error(label) and code in coded.codes:
             row = int(np.argmax(coded.codes == code))
             raise InputError(
-                f"{holder.place(roles.get('target'), row)}: {label!r} is a spreadsheet's error, "
+                f"{holder.place(position, row)}: {label!r} is a spreadsheet's error, "
                 "not a label. Correct it, or list it in na_values."
             )
     return (labels.typed(coded, holder.decimal) if holder.is_text else coded), place
 
 
+def _without_stray_rows(table: Table, position: int, coded: Coded, notes: list[Note]) -> Coded:
+    if not (strays := stray_rows.find(table, position, coded)):
+        return coded
+    for place in (table.place(row=row) for row in strays[:3]):
+        notes.append(Note("rows", f"{place} is a heading or a total, so it has no label."))
+    gone = set(coded.codes[strays].tolist())
+    return labels.merged(coded, [None if at in gone else v for at, v in enumerate(coded.levels)])
+
+
 def _is_file(target: str) -> bool:
-    return target not in ("first", "last") and (
-        os.path.isfile(os.path.expanduser(target)) or "/" in target
-    )
+    is_path = os.path.isfile(os.path.expanduser(target)) or "/" in target
+    return is_path and target not in ("first", "last")
 
 
 def _label_file(path: str, rows: int) -> tuple[Any, Table]:
@@ -114,13 +107,10 @@ def _likely_targets(table: Table) -> str:
     sample = table.take(np.arange(0, table.rows, max(1, table.rows // 2000)))
     ends = sorted({*range(min(width, 50)), *range(max(0, width - 50), width)})
     distinct = {at: np.count_nonzero(labels.as_coded(sample.column(at)).counts()) for at in ends}
-    likely = sorted(
-        (at for at in ends if 2 <= distinct[at] <= min(30, max(2, sample.rows / 2))),
-        key=lambda at: (
-            table.names[at].casefold() not in _LIKELY_TARGETS,
-            0 < at < width - 1,
-            distinct[at],
-        ),
-    )
-    names = [table.names[at] for at in likely[:5]]
+
+    def rank(at: int) -> tuple[Any, ...]:
+        return table.names[at].casefold() not in _LIKELY_TARGETS, 0 < at < width - 1, distinct[at]
+
+    likely = [at for at in ends if 2 <= distinct[at] <= min(30, max(2, sample.rows / 2))]
+    names = [table.names[at] for at in sorted(likely, key=rank)[:5]]
     return f"Likely columns: {listing(names)}." if names else f"It has {listing(table.names)}."

@@ -1,4 +1,4 @@
-"""The option `extremes`: finding wild values and codes in all of the training rows, and taming them."""
+"""The option `extremes`: finding wild values and codes in the training rows, and capping them."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,13 +21,12 @@ from logitlab.terms.terms import Terms
 
 def training_values(rows: Rows, at: int) -> Array:
     column = np.asarray(rows.columns[at])
-    return (
-        column if rows.weights is None and rows.split is None else column[rows.training_weights > 0]
-    )
+    is_all = rows.weights is None and rows.split is None
+    return column if is_all else column[rows.training_weights > 0]
 
 
 def suspects(terms: Terms) -> dict[int, Field]:
-    """The numbers that enter as they are. A formula that transforms one has dealt with its tail."""
+    """The numeric inputs to check. One that a formula transforms is left to that formula."""
     return {
         at: field
         for at, field in enumerate(terms.schema.fields or ())
@@ -47,9 +46,8 @@ def find(data: Dataset[Rows], inputs: Mapping[int, Field]) -> dict[int, Field]:
 
     def tails_of(rows: Rows, at: int, bulk: Bulk, codes: list[float]) -> Tails:
         values = training_values(rows, at).astype(np.float64)
-        return Tails.of(
-            values[(extremes.code_numbers(values, codes) < 0) & ~np.isnan(values)], bulk
-        )
+        is_ordinary = (extremes.code_numbers(values, codes) < 0) & ~np.isnan(values)
+        return Tails.of(values[is_ordinary], bulk)
 
     sums = data.sum(lambda rows: tuple(tails_of(rows, at, *one) for at, one in outlines.items()))
     found = {}
@@ -62,15 +60,13 @@ def find(data: Dataset[Rows], inputs: Mapping[int, Field]) -> dict[int, Field]:
         if ceiling is None and max(codes, default=-np.inf) > span[1]:
             ceiling = span[1]
         if floor is not None or ceiling is not None:
-            names = list(map(inputs[at].text_of, codes))
-            found[at] = inputs[at]._replace(
-                codes=codes, levels=names, floor=floor, ceiling=ceiling, span=span
-            )
+            field = inputs[at]._replace(codes=codes, levels=list(map(inputs[at].text_of, codes)))
+            found[at] = field._replace(floor=floor, ceiling=ceiling, span=span)
     return found
 
 
 class Changes(NamedTuple):
-    """What taming does to the training rows of one column."""
+    """What capping and coding do to the training rows of one column."""
 
     capped: int
     coded: int
@@ -82,7 +78,7 @@ class Changes(NamedTuple):
 def changes(data: Dataset[Rows], found: Mapping[int, Field]) -> dict[int, Changes]:
     def of(rows: Rows, at: int, field: Field) -> Changes:
         given, weights = np.asarray(rows.columns[at]), rows.training_weights
-        values, codes = fields.tamed(field, given)
+        values, codes = fields.without_extremes(field, given)
         known = (weights > 0) & ~np.isnan(values)
         capped, coded = known & (values != given), (weights > 0) & (codes >= 0)
         changed = np.flatnonzero(capped | coded)
@@ -95,27 +91,21 @@ def changes(data: Dataset[Rows], found: Mapping[int, Field]) -> dict[int, Change
     return dict(zip(found, sums, strict=True))
 
 
-def tame(data: Dataset[Rows], terms: Terms, notes: list[Note]) -> Schema:
+def with_limits(data: Dataset[Rows], terms: Terms, notes: list[Note]) -> Schema:
     """The schema with the codes and limits of its columns."""
     found, schema = find(data, suspects(terms)), terms.schema
-    tamed, caps, codes = list(schema.fields or ()), [], []
+    limited, caps, codes = list(schema.fields or ()), [], []
     for at, change in changes(data, found).items():
         field, name = found[at], schema.inputs.names[at]
-        tamed[at] = field._replace(fill=change.total / change.weight)
+        limited[at] = field._replace(fill=change.total / change.weight)
         sides = zip(("least", "most"), (field.floor, field.ceiling), field.span, strict=True)
-        limits = [
-            f"at {word} {field.text_of(one)}" for word, one, end in sides if one not in (None, end)
-        ]
+        moved = [(word, one) for word, one, end in sides if one is not None and one != end]
+        limits = [f"at {word} {field.text_of(one)}" for word, one in moved]
         if change.capped:
             caps.append(f"{change.capped:,} in {name!r} ({' and '.join(limits)})")
         if change.coded:
-            codes.append(
-                f"{' and '.join(field.levels)} in {name!r} ({counted(change.coded, 'row')})"
-            )
-    notes += learning.listed(
-        {
-            "Capped values far beyond the rest": caps,
-            "Codes have a term of their own, as blanks do": codes,
-        }
-    )
-    return replace(schema, fields=tamed)
+            rows = counted(change.coded, "row")
+            codes.append(f"{' and '.join(field.levels)} in {name!r} ({rows})")
+    notes += learning.listed("Capped values far beyond the rest", caps)
+    notes += learning.listed("Codes have a term of their own, as blanks do", codes)
+    return replace(schema, fields=limited)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 _MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
-_MISSING_NUMBER = _MISSING | {"none", "missing", ".", "-", "--", "n.a."}  # levels, elsewhere
+_MISSING_NUMBER = _MISSING | {"none", "missing", ".", "-", "--", "n.a."}  # Text may mean these.
 
 TRUE_WORDS = frozenset({"true", "yes", "t", "y"})
 FALSE_WORDS = frozenset({"false", "no", "f", "n"})
@@ -18,6 +18,7 @@ _NUMBER = {
     )
     for decimal, group in ((".", ","), (",", "."))
 }
+_SPREADSHEET_ERROR = re.compile(r"#(?:DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC)!|#NAME\?")
 _GROUPING = {".": re.compile(r"[,'’\s]"), ",": re.compile(r"[.'’\s]")}
 
 
@@ -31,9 +32,7 @@ def is_blank_number(cell: object) -> bool:
 
 
 def is_spreadsheet_error(cell: str) -> bool:
-    return (
-        re.fullmatch(r"#(?:DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC)!|#NAME\?", cell.strip()) is not None
-    )
+    return _SPREADSHEET_ERROR.fullmatch(cell.strip()) is not None
 
 
 def _is_plain(text: str, decimal: str) -> bool:

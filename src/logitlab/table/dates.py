@@ -47,7 +47,10 @@ _LOOKS_LIKE_ONE = re.compile(
 
 
 def days(value: Any, order: str, century: int = USUAL_CENTURY) -> float | None:
-    """None if it is no date. `order` is ISO or one such as "%d %m %Y"; ISO text always works."""
+    """Days since 1970, or None if it is no date.
+
+    `order` is ISO, or a pattern such as "%d %m %Y". ISO text is read whatever the order.
+    """
     moment = value
     if not isinstance(value, datetime.date):
         moment = _parse(str(value).strip(), order, century)
@@ -73,11 +76,8 @@ def _parse(text: str, order: str, century: int) -> datetime.datetime | None:
     plain = _PUNCTUATION.sub(" ", _TIME_AFTER_DAY.sub(" ", _ORNAMENTS.sub("", text)))
     # Orders that start with the year or name the month cannot be mistaken, so they always work.
     certain = [other for other in _DAYS if not {"%d", "%m"} <= set(other.split()[:2])]
-    given = (
-        []
-        if order == ISO
-        else [order, order.replace("%y", "%Y") if "%y" in order else order.replace("%Y", "%y")]
-    )
+    other_year = order.replace("%y", "%Y") if "%y" in order else order.replace("%Y", "%y")
+    given = [] if order == ISO else [order, other_year]
     times = _TIMES[1:] if ":" in text else _TIMES[:1]
     for day, time in itertools.product([*given, *certain], times):
         with contextlib.suppress(ValueError):
@@ -88,9 +88,9 @@ def _parse(text: str, order: str, century: int) -> datetime.datetime | None:
 
 
 def century(values: Sequence[Any], order: str) -> int | None:
-    """The first year that two digits can mean: amid the years that the column does not use.
+    """The first of the hundred years that a two-digit year can mean in this column.
 
-    None if it uses nearly all of them.
+    It lies in the longest gap between the years in use. It is None if there is no clear gap.
     """
     short = [one for one in values if isinstance(one, str) and not re.search(r"\d{4}", one)]
     moments = (_parse(text.strip(), order, 2000) for text in short[:: 1 + len(short) // 2_000])
@@ -104,10 +104,8 @@ def century(values: Sequence[Any], order: str) -> int | None:
 
 
 def orders(values: Sequence[Any], day_first: bool | None) -> list[str]:
-    """The orders that read the most of these values, if that is nearly all. Two is ambiguous."""
-    like = [
-        v for v in values if isinstance(v, datetime.date) or _LOOKS_LIKE_ONE.match(str(v).strip())
-    ]
+    """The date patterns that read nearly all of the values. More than one is an ambiguity."""
+    like = [one for one in values if _looks_like_a_date(one)]
     if not like or len(like) < 0.9 * len(values):
         return []
     sample = like[:: max(1, len(like) // 300)]
@@ -124,8 +122,12 @@ def orders(values: Sequence[Any], day_first: bool | None) -> list[str]:
     return best[:1] if all(read[order] == read[best[0]] for order in best) else best
 
 
+def _looks_like_a_date(value: Any) -> bool:
+    return isinstance(value, datetime.date) or bool(_LOOKS_LIKE_ONE.match(str(value).strip()))
+
+
 def _has_year_first(sample: Sequence[Any]) -> bool:
-    """As 23-01-31 has, if only the last number runs through the days of a month."""
+    """Whether dates such as 23-01-31 start with the year: only the last number fits a day."""
     found = [re.match(r"(\d\d)\W\d\d\W(\d\d)(?!\d)", str(value).strip()) for value in sample]
     firsts, lasts = ({int(match[at]) for match in found if match} for at in (1, 2))
     days_last = len(lasts) > 20 and lasts <= set(range(1, 32))

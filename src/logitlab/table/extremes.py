@@ -71,10 +71,9 @@ def _is_plainly_ordinary(ordered: Floats, span: Sequence[float]) -> bool:
     if ordered[ordered.searchsorted(low, "right") % len(ordered)] == high:
         return True
     first, third, third_last, last = ordered[[0, _REPEATS - 1, -_REPEATS, -1]].tolist()
-    if (first == third and _looks_like_code(first)) or (
-        last == third_last and _looks_like_code(last)
-    ):
-        return False
+    for end, inner in ((first, third), (last, third_last)):
+        if end == inner and _looks_like_code(end):
+            return False
     varied = ordered[ordered != median]
     if len(varied) < _LEAST_VARIED:
         return False
@@ -93,7 +92,10 @@ def _looks_like_code(value: float) -> bool:
 
 
 def _bulk(values: Floats, counts: Indices) -> Bulk:
-    """Of distinct values. None counts for much, so neither zeros nor a code can take it over."""
+    """The bulk, from distinct values and their counts.
+
+    Counts are capped, so that neither many zeros nor a common code can fill it alone.
+    """
     varied = counts.sum() - counts.max()
     ends = np.cumsum(np.minimum(counts, max(2 * _LEAST_VARIED, varied * _TAIL_SHARE / 2)))
     if varied < _LEAST_VARIED:
@@ -161,25 +163,18 @@ class Tails:
         offsets = ((values - bulk.middle) / bulk.fence).clip(-1e100, 1e100)
         sides = 1 + (offsets > 1).astype(np.intp) - (offsets < -1)
         limits = 1.5 / (_FENCE + 0.5), 1
-        counts = [
-            [np.count_nonzero(sign * offsets > limit) for limit in limits] for sign in (-1, 1)
-        ]
+        counts = [[np.count_nonzero(side > one) for one in limits] for side in (-offsets, offsets)]
         squares = np.bincount(sides, offsets**2, 3).astype(float)
-        return cls(
-            [_highest(-values), _highest(values)], squares, np.array(counts, float), len(values)
-        )
+        ends = [_highest(-values), _highest(values)]
+        return cls(ends, squares, np.array(counts, float), len(values))
 
     def __add__(self, other: "Tails") -> "Tails":
-        pairs = zip(self.ends, other.ends, strict=True)
-        return Tails(
-            [_highest(np.append(*pair)) for pair in pairs],
-            self.squares + other.squares,
-            self.counts + other.counts,
-            self.rows + other.rows,
-        )
+        ends = [_highest(np.append(*pair)) for pair in zip(self.ends, other.ends, strict=True)]
+        squares, counts = self.squares + other.squares, self.counts + other.counts
+        return Tails(ends, squares, counts, self.rows + other.rows)
 
     def limit(self, sign: int, bulk: Bulk) -> float | None:
-        """Where to cap the low (-1) or the high (1) end, if its far values carry the column."""
+        """Where to cap the low (-1) or the high (1) end. None unless far values dominate it."""
         values, (_, ordinary, _) = self.ends[sign > 0], self.squares
         if not (far := self.squares[1 + sign]):
             return None
@@ -194,10 +189,8 @@ class Tails:
         gaps &= past[1:] >= _SHARE_PAST_A_GAP * (ordinary + far)
         if gaps.any():
             return sign * float(values[gaps.argmax()])
-        if (
-            far >= _SHARE_WITHOUT_A_GAP * (ordinary + far)
-            and far_out >= _FAR_AMONG_OUTLYING * outlying
-        ):
+        dominates = far >= _SHARE_WITHOUT_A_GAP * (ordinary + far)
+        if dominates and far_out >= _FAR_AMONG_OUTLYING * outlying:
             return bulk[sign > 0] + sign * (bulk.high - bulk.low)
         return None
 
@@ -207,7 +200,7 @@ def _highest(values: Floats) -> Floats:
 
 
 def capped(values: Array, floor: float | None, ceiling: float | None) -> Array:
-    """Infinity is left as it is, to be refused."""
+    """The values within their limits. Infinity is left as it is, to be refused later."""
     if floor is None and ceiling is None:
         return values
     values = values.astype(np.float64, copy=False)

@@ -37,6 +37,8 @@ _CODE_NAME = re.compile(
 
 
 class Field(NamedTuple):
+    """What was learned about one input column. It is saved with the model."""
+
     kind: Kind
     fill: float = 0.0  # the training mean, for a blank number
     had_blanks: bool = False  # then a blank has a term of its own
@@ -56,8 +58,8 @@ class Field(NamedTuple):
     dropped_blanks: bool = False  # whether training rows were left out for a blank here
 
     @property
-    def is_tamed(self) -> bool:
-        """Whether it has limits, as a number with codes always does."""
+    def has_limits(self) -> bool:
+        """Whether its values are capped. A number with codes always is."""
         return self.floor is not None or self.ceiling is not None
 
     @property
@@ -95,12 +97,7 @@ def read(field: Field, table: Table, position: int) -> Column:
             # A model that learned no order of day and month takes one that the cells make plain.
             plain = dates.orders(column.levels, None) if field.date_order == dates.ISO else []
             order = plain[0] if len(plain) == 1 else field.date_order
-            values = [
-                math.nan
-                if cells.is_blank_number(level)
-                else dates.days(level, order, field.century)
-                for level in column.levels
-            ]
+            values = [_days(level, order, field.century) for level in column.levels]
         else:
             values = [cells.truth(levels.as_text(level)) for level in column.levels]
         column = table.converted(position, column, values, field.kind)
@@ -113,15 +110,19 @@ def read(field: Field, table: Table, position: int) -> Column:
     return column
 
 
-def tamed(field: Field, column: Array) -> tuple[Array, Indices]:
-    """A number within its limits and with NaN for its codes; and which code each row has, or -1."""
+def _days(level: Any, order: str, century: int) -> float | None:
+    return math.nan if cells.is_blank_number(level) else dates.days(level, order, century)
+
+
+def without_extremes(field: Field, column: Array) -> tuple[Array, Indices]:
+    """The values capped and with NaN for their codes; and each row's code, or -1."""
     numbers = extremes.code_numbers(column, field.codes)
     values = extremes.capped(column, field.floor, field.ceiling)
     return np.where(numbers < 0, values, np.nan) if field.codes else values, numbers
 
 
 def pooling_rare(named: list[str], levels: int) -> str:
-    """A listing of so many `levels`, in which those that are not `named` are only counted."""
+    """A list of a column's `levels` for a message. Those not `named` are only counted."""
     rare = levels - len(named)
     return listing([*named, counted(rare, "rare level")] if rare else named, quoted=False)
 
@@ -188,17 +189,15 @@ def detect(
         numbers, filled = counts[numeric].sum(), counts[[value == value for value in values]].sum()
         padded = any(isinstance(level, str) and _PADDED_CODE.fullmatch(level) for level in seen)
         words = [level for level, value in zip(seen, values, strict=True) if value is None]
-        spoiled = bool(words) and measurements.are_spoiled(
-            list(itertools.compress(seen, numeric)), [one for one in words if not _is_number(one)]
-        )
+        plain_words = [word for word in words if not _is_number(word)]
+        measured = list(itertools.compress(seen, numeric))
+        spoiled = bool(words) and measurements.are_spoiled(measured, plain_words)
         keys = bool(words) and names_an_id(table.names[position])  # such as 207 and 207a
         if (numbers >= 0.95 * filled or spoiled) and not (padded or keys):
-            known = np.array([value for value in values if value is not None]).repeat(
-                counts[[value is not None for value in values]].clip(0, 2)
-            )
-            return (
-                field._replace(kind="category") if _holds_codes(table, position, known) else field
-            )
+            is_known = [value is not None for value in values]
+            known = np.array(list(itertools.compress(values, is_known)))
+            is_coded = _holds_codes(table, position, known.repeat(counts[is_known].clip(0, 2)))
+            return field._replace(kind="category") if is_coded else field
     if orders := dates.orders([one for one in seen if not cells.is_blank_number(one)], day_first):
         if len(orders) > 1:
             raise InputError(
@@ -232,8 +231,8 @@ def _is_number(level: Any) -> bool:
     return cells.is_number(level) if isinstance(level, str) else hasattr(level, "__float__")
 
 
-def uselessness(field: Field, column: Column, name: str, positions: Indices) -> str | None:
-    """Why a model should not see this column of the training rows, which are at `positions`."""
+def reason_to_leave_out(field: Field, column: Column, name: str, positions: Indices) -> str | None:
+    """Why a column is useless as an input, if it is. `positions` are those of its rows."""
     if isinstance(column, Coded):
         counts = column.counts()
         distinct, filled = np.count_nonzero(counts), counts.sum()

@@ -28,7 +28,7 @@ def _of_texts(column: Coded, texts: Iterable[str]) -> Array:
 
 
 def _bits(values: Array) -> Array:
-    """The exponent is folded into the low bits, since those of a round number are all zero."""
+    """Each number's bits. The high half is folded in, since a round number's low bits are 0."""
     bits = np.where(values == values, values + np.float64(0), np.nan).view(np.uint64)
     return bits ^ (bits >> np.uint64(32))
 
@@ -46,16 +46,15 @@ def row_keys(inputs: Any) -> Array:
     if isinstance(inputs, list):
         keys: Any = np.uint64(0)
         for one in inputs:
-            is_text = isinstance(one, Coded)
-            keys = mixed(
-                keys ^ (_of_texts(one, map(levels.as_text, one.levels)) if is_text else _bits(one))
-            )
+            if isinstance(one, Coded):
+                keys = mixed(keys ^ _of_texts(one, map(levels.as_text, one.levels)))
+            else:
+                keys = mixed(keys ^ _bits(one))
         return keys
     factors = mixed(np.arange(1, inputs.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
     if isinstance(inputs, np.ndarray):
         tiles = slices(len(inputs), 1 + _TILE_CELLS // inputs.shape[1])
-        return mixed(
-            np.concatenate([(_bits(inputs[tile]) * factors).sum(axis=1) for tile in tiles])
-        )
+        by_tile = [(_bits(inputs[tile]) * factors).sum(axis=1) for tile in tiles]
+        return mixed(np.concatenate(by_tile))
     sums = np.cumsum(_bits(inputs.data) * factors[inputs.indices])
     return mixed(np.diff(np.append(np.uint64(0), sums)[inputs.indptr]))

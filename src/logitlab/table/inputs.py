@@ -40,7 +40,7 @@ class Inputs(NamedTuple):
 
 
 class NotFiniteError(Exception):
-    """Some numbers are NaN or infinite. Whoever knows their table calls `refuse_nonfinite`."""
+    """Some numbers are NaN or infinite. A caller that has the table names the cell."""
 
 
 def refuse_nonfinite(table: Table, positions: Sequence[int], values: Any) -> None:

@@ -1,4 +1,4 @@
-"""The target: which classes there are, and which one each row has."""
+"""The distinct values of a target or a category: coding, ordering and matching them."""
 
 import datetime
 import math
@@ -76,7 +76,7 @@ def _plain(value: Any) -> Any:
 
 
 def typed(column: Coded, decimal: str) -> Coded:
-    """A file's labels: numbers where that loses nothing of how they were written, else text."""
+    """Labels read from text: as numbers if that loses nothing of their spelling, else as text."""
     if not any(isinstance(level, str) for level in column.levels):
         return column
     if not all(isinstance(level, str) for level in column.levels):  # a sheet may have 1 and "1"
@@ -98,25 +98,25 @@ def typed(column: Coded, decimal: str) -> Coded:
 
 def merged(column: Coded, values: Sequence[Any]) -> Coded:
     """Rename the levels to `values`. Equal ones become one level, and None a missing value."""
-    codes = {
-        value: code for code, value in enumerate(dict.fromkeys(v for v in values if v is not None))
-    }
-    return Coded(
-        column.mapped([codes.get(value, -1) for value in values], -1, np.intp),
-        list(codes),
-        ordered=column.ordered,
-    )
+    levels = [value for value in dict.fromkeys(values) if value is not None]
+    return _recoded(column, values, levels)
+
+
+def _recoded(column: Coded, values: Sequence[Any], levels: list[Any]) -> Coded:
+    code_of = {level: code for code, level in enumerate(levels)}
+    codes = column.mapped([code_of.get(value, -1) for value in values], -1, np.intp)
+    return Coded(codes, levels, ordered=column.ordered)
 
 
 def as_declared(column: Coded) -> Coded:
-    """For a pandas category. Its order means something, unless it is just the alphabet's."""
+    """Mark a pandas category as ordered, unless its order is merely alphabetical."""
     return replace(
         column, ordered=column.ordered or column.levels != sorted(column.levels, key=str)
     )
 
 
 def sorted_levels(column: Coded, used: Array) -> list[Any]:
-    """Those that are `used`: in their declared order, if they have one."""
+    """The levels that are `used`: in their declared order if there is one, else sorted."""
     kept = [level for level, wanted in zip(column.levels, used.tolist(), strict=True) if wanted]
     return kept if column.ordered else sorted(kept, key=_sort_key(kept))
 
@@ -125,16 +125,11 @@ def _sort_key(levels: Sequence[Any]) -> Callable[[Any], Any]:
     """Numbers, even as text, sort by value. So do bins, such as (5, 10] or 10-19."""
     if all(_value(level) is not None for level in levels):
         return lambda level: (_value(level), str(level))
-    bins = {
-        level: isinstance(level, str) and _BIN.fullmatch(level) for level in levels[:_MOST_BINS]
-    }
-    if len(levels) <= _MOST_BINS and (found := {k: one for k, one in bins.items() if one}) == bins:
-        return lambda level: (
-            float(found[level][2].replace(",", "")),
-            not level.startswith("<"),
-            str(level),
-        )
-    return str
+    bins = {one: isinstance(one, str) and _BIN.fullmatch(one) for one in levels[:_MOST_BINS]}
+    if len(levels) > _MOST_BINS or not all(bins.values()):
+        return str
+    starts = {level: float(found[2].replace(",", "")) for level, found in bins.items() if found}
+    return lambda level: (starts[level], not level.startswith("<"), level)
 
 
 def in_order(column: Coded, used: Array) -> Coded:
@@ -142,12 +137,7 @@ def in_order(column: Coded, used: Array) -> Coded:
     kept = sorted_levels(column, used)
     if kept == column.levels:
         return column
-    codes = {level: code for code, level in enumerate(kept)}
-    return Coded(
-        column.mapped([codes.get(level, -1) for level in column.levels], -1, np.intp),
-        kept,
-        ordered=column.ordered,
-    )
+    return _recoded(column, column.levels, kept)
 
 
 def check_classes(classes: list[Any], counts: Array, place: str) -> None:
@@ -181,8 +171,11 @@ def as_array(classes: list[Any]) -> Array:
 
 
 def default_positive(target: Coded, totals: Floats) -> int:
-    """Of two classes: the larger number; true, yes or what the other negates; the later in a
-    declared order; and otherwise the rarer."""
+    """Which of two classes is the positive one, if the user does not say.
+
+    It is the larger number; or true, yes, or what the other label negates; or the later in a
+    declared order; and otherwise the rarer.
+    """
     first, second = map(_value, target.levels)
     if first is not None and second is not None:
         return int(second >= first)
@@ -196,16 +189,15 @@ def default_positive(target: Coded, totals: Floats) -> int:
 
 
 def match(labels: Sequence[Any], classes: Sequence[Any], loosely: bool = True) -> list[int | None]:
-    """Each label's class: exactly, or else whatever its spelling, where that is unambiguous."""
+    """The code of each label's class, or None. Other spellings match if they are unambiguous."""
     exact = {label: code for code, label in enumerate(classes)}
     if not loosely or all(label in exact for label in labels):
         return [exact.get(label) for label in labels]
     lookups: list[tuple[Callable[[Any], Any], dict[Any, int | None]]] = []
     spellings: list[Callable[[Any], Any]] = [lambda label: str(label).strip(), _loose]
     # Among more than two levels, a lone letter or digit is a code and no answer.
-    answers = (
-        classes if len(classes) == 2 else [one for one in classes[:_MOST_BINS] if len(str(one)) > 1]
-    )
+    words = [one for one in classes[:_MOST_BINS] if len(str(one)) > 1]
+    answers = classes if len(classes) == 2 else words
     if {_truth(label) for label in answers} >= {0, 1}:
         spellings.append(_truth)  # yes and no are true and false; M and F are not
     for spelling in spellings:

@@ -1,4 +1,4 @@
-"""The levels of a category, or the classes of a target, as people type them."""
+"""Cleaning the levels of a category or a target: blanks, and variants of one spelling."""
 
 import re
 from collections import defaultdict
@@ -25,15 +25,14 @@ def as_text(level: Any) -> str:
 def without_blanks(
     column: Coded, na_values: Collection[Any] = (), not_missing: Collection[Any] = ()
 ) -> Coded:
-    """With `na_values` as missing, and so the usual spellings of that, but for `not_missing`."""
+    """Treat `na_values` and the usual spellings of a blank as missing, except `not_missing`."""
     extra = {cells.folded(as_text(value)) for value in na_values}
     spared = {cells.folded(value) for value in not_missing if isinstance(value, str)}
 
     def blank(level: Any) -> bool:
-        usual = (
-            isinstance(level, str) and cells.is_missing(level) and cells.folded(level) not in spared
-        )
-        return usual or (bool(extra) and cells.folded(as_text(level)) in extra)
+        if isinstance(level, str) and cells.is_missing(level) and cells.folded(level) not in spared:
+            return True
+        return bool(extra) and cells.folded(as_text(level)) in extra
 
     gone = [blank(level) for level in column.levels]
     if not any(gone):
@@ -60,13 +59,8 @@ def tidied(column: Coded, counts: Array) -> tuple[Coded, dict[Any, str]]:
     `counts` are the training rows of each level. Also returns each join's description, by level.
     """
     spellings: dict[Any, dict[Any, float]] = defaultdict(lambda: defaultdict(float))
-    trimmed = [
-        " ".join(level.split()) if isinstance(level, str) else level for level in column.levels
-    ]
-    keys = [
-        cells.folded(level).removesuffix(".") if isinstance(level, str) else level
-        for level in trimmed
-    ]
+    trimmed = [" ".join(one.split()) if isinstance(one, str) else one for one in column.levels]
+    keys = [cells.folded(one).removesuffix(".") if isinstance(one, str) else one for one in trimmed]
     if len(set(keys)) == len(keys):
         return replace(column, levels=trimmed), {}
     for key, level, count in zip(keys, trimmed, counts.tolist(), strict=True):
@@ -77,11 +71,8 @@ def tidied(column: Coded, counts: Array) -> tuple[Coded, dict[Any, str]]:
     joined = defaultdict(list)
     for level, name in zip(column.levels, names, strict=True):
         joined[name].append(level)
-    joins = {
-        name: " = ".join(map(repr, sorted(group)))
-        for name, group in joined.items()
-        if len(group) > 1
-    }
+    several = {name: sorted(group) for name, group in joined.items() if len(group) > 1}
+    joins = {name: " = ".join(map(repr, group)) for name, group in several.items()}
     return labels.merged(column, names), joins
 
 
@@ -90,10 +81,9 @@ def _case_has_meaning(groups: list[dict[Any, float]]) -> bool:
     if len(groups) == 1:
         return True  # as in AA, Aa and aa
     words = [str(level) for group in groups for level in group]
-    if 2 * sum(
-        word not in (word.lower(), word.upper(), word.title(), word.capitalize()) for word in words
-    ) > len(words):
-        return True  # keys such as aB3x
+    mixed = [w for w in words if w not in (w.lower(), w.upper(), w.title(), w.capitalize())]
+    if 2 * len(mixed) > len(words):
+        return True  # They are keys, such as aB3x.
     split = [group for group in groups if len(group) > 1]
     minority = sum(sum(group.values()) - max(group.values()) for group in split)
     codes = all(len(word) <= 2 or any(map(str.isdigit, word)) for word in words)

@@ -28,7 +28,7 @@ _MOST_WORDS = 5
 
 
 def _stem(unit: str) -> str:
-    """One for "day", "days" and "Days"."""
+    """The same text for "day", "days" and "Days"."""
     return unit.casefold().removesuffix("s") if len(unit) > 2 else unit.casefold()
 
 
@@ -67,7 +67,7 @@ def without_unit(level: Any, unit: str) -> Any:
 
 
 def are_spoiled(numbers: Sequence[Any], words: Sequence[Any]) -> bool:
-    """Whether distinct `numbers` are measurements, and the `words` beside them no levels."""
+    """Whether a column of `numbers` and `words` is measurements with some bad cells."""
     plain = [word for word in words if not _IN_PLACE_OF_A_NUMBER.fullmatch(str(word))]
     fractional = any(re.search(r"[.,]\d*[1-9]", str(number)) for number in numbers)
     least = _LEAST_VALUES if not plain else _LEAST_FRACTIONS if fractional else _LEAST_WHOLE_VALUES

@@ -36,7 +36,10 @@ class _Range(NamedTuple):
     high: float
 
     def is_far(self, values: Array, in_bulk: bool) -> Array:
-        """One value near zero is far only from a range that keeps well clear of it."""
+        """Which values are far outside the range. `in_bulk` is for a batch in which most are.
+
+        A lone value near zero counts as far only if the range itself keeps well clear of zero.
+        """
         margin = _FAR * (self.high - self.low)
         far = (values < self.low - margin) | (values > self.high + margin)
         if in_bulk or _FAR**2 * self.low > self.high:
@@ -54,10 +57,8 @@ def check(field: Field, column: Array, table: Table, position: int, refusing: bo
     if isinstance(written, Coded) and span[1] <= 1 and usual.high > _LARGEST_SHARE:
         signed = (one for one in written.levels if str(one).rstrip().endswith("%"))
         if example := next(signed, None):
-            return [
-                f"{name!r} ran from {low} to {high} in training, "
-                f"but {example!r} is read as a share of 1."
-            ]
+            ran = f"{name!r} ran from {low} to {high} in training"
+            return [f"{ran}, but {example!r} is read as a share of 1."]
     if not usual.is_far(np.array(span), True).any():
         return []
     numbers = np.isfinite(column) & (extremes.code_numbers(column, field.codes) < 0)
@@ -69,12 +70,8 @@ def check(field: Field, column: Array, table: Table, position: int, refusing: bo
     if not far.any():
         return []
     example = field.text_of(float(column[row := int(far.argmax())]))
-    if (
-        in_bulk
-        and refusing
-        and len(values) >= LARGE_BATCH
-        and _has_other_unit(field, usual, values)
-    ):
+    is_large = len(values) >= LARGE_BATCH
+    if in_bulk and refusing and is_large and _has_other_unit(field, usual, values):
         message = (
             f"{table.place(position)} has values such as {example} throughout, but ran from {low} "
             f"to {high} in training. Convert it to the same unit or, if this is meant, fit with "
@@ -88,7 +85,7 @@ def check(field: Field, column: Array, table: Table, position: int, refusing: bo
 
 
 def _has_other_unit(field: Field, usual: _Range, values: Array) -> bool:
-    """A date or a year that has merely moved on has not."""
+    """Whether the values look rescaled. A date or a year that has merely moved on does not."""
     size, outside = np.median(np.abs(values)), (values < usual.low) | (values > usual.high)
     rescaled = not usual.low / _OTHER_SCALE <= size <= _OTHER_SCALE * max(map(abs, usual))
     return bool(field.kind == "number" and rescaled and outside.mean() >= _NEARLY_ALL)

@@ -1,14 +1,14 @@
 """How a model turns a table into numbers and codes. It is saved with the model."""
 
-import dataclasses
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from dataclasses import field as _field
 from typing import Any
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats, Indices
+from logitlab.arrays import Array, Floats, Indices, as_dense
 from logitlab.errors import InputError, counted, listing
 from logitlab.table import fields, labels, levels, ranges
 from logitlab.table.fields import Field
@@ -25,23 +25,16 @@ class Encoded:
 
     schema: "Schema"
     numbers: Any  # the inputs that are not categories, as a dense or CSR matrix
-    codes: dict[int, Array] = dataclasses.field(
-        default_factory=dict
-    )  # by input: each row's level, or -1
-    gaps: Mapping[int, Array] = dataclasses.field(
-        default_factory=dict
-    )  # by column: the rows filled in
-    held: Mapping[str, float] = dataclasses.field(
-        default_factory=dict
-    )  # expressions fixed at one value
+    codes: dict[int, Array] = _field(default_factory=dict)  # by input: each row's level, or -1
+    gaps: Mapping[int, Array] = _field(default_factory=dict)  # by column: the rows filled in
+    held: Mapping[str, float] = _field(default_factory=dict)  # expressions fixed at one value
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
 
     def column(self, column: int) -> Floats:
         """A dense copy of one column of `numbers`."""
-        part = self.numbers[:, [column]]
-        return np.array(part if isinstance(part, np.ndarray) else part.toarray(), float).ravel()
+        return np.array(as_dense(self.numbers[:, [column]]), float).ravel()
 
     def take(self, rows: slice | Indices) -> "Encoded":
         codes = {at: column[rows] for at, column in self.codes.items()}
@@ -100,19 +93,15 @@ class Schema:
     def read(
         self, table: Table, taken: Collection[int]
     ) -> tuple[Encoded, Sequence[int], list[str]]:
-        """New data encoded, where its inputs are, and what to warn of."""
+        """Encode new data. It also gives the inputs' positions in the table, and any warnings."""
         positions = self.inputs.locate(table, taken)
-        if self.fields is None or (
-            table.is_sparse and not any(map(self.level_count, range(len(self.fields))))
-        ):
+        is_bare = table.is_sparse and not any(map(self.level_count, range(len(self.fields or ()))))
+        if self.fields is None or is_bare:
             return Encoded(self, table.matrix(positions)), positions, []
-        columns = [
-            fields.read(field, table, at) for field, at in zip(self.fields, positions, strict=True)
-        ]
+        inputs = list(zip(self.fields, positions, strict=True))
+        columns = [fields.read(field, table, position) for field, position in inputs]
         blank_counts, with_blanks, cautions = [], set(), list[str]()
-        for at, (field, column, position) in enumerate(
-            zip(self.fields, columns, positions, strict=True)
-        ):
+        for at, ((field, position), column) in enumerate(zip(inputs, columns, strict=True)):
             if not isinstance(column, Coded):
                 cautions += ranges.check(field, column, table, position, self.checks_units)
             if (blank := fields.blanks(column)) is None:
@@ -122,10 +111,8 @@ class Schema:
             if self.strict or (table.is_array and unheard_of):
                 fields.refuse_blank(table, position, blank)
             if table.rows >= ranges.LARGE_BATCH and blank.all() and unheard_of:
-                message = (
-                    f"{table.place(position)} is blank in all {table.rows:,} rows, "
-                    "though it never was in training."
-                )
+                message = f"{table.place(position)} is blank in all {table.rows:,} rows"
+                message += ", though it never was in training."
                 cautions.append(ranges.Refusal.about(table.names[position], message))
             blank_counts.append(f"{blank.sum():,} in {table.names[position]!r}")
         refusals = [caution for caution in cautions if isinstance(caution, ranges.Refusal)]
@@ -152,17 +139,15 @@ class Schema:
             if isinstance(column, Coded):
                 texts = [levels.as_text(level) for level in column.levels]
                 found = labels.match(texts, field.levels, loosely=self.merge_levels)
+                known = np.array([-1 if one is None else one for one in found], np.int32)
                 if cautions is not None and None in found:
-                    counts = column.counts() * [one is None for one in found]
-                    cautions += filter(
-                        None,
-                        [unseen_levels(self.inputs.names[at], texts, counts, 1, field.reference)],
-                    )
-                codes[at] = column.mapped(
-                    [-1 if one is None else one for one in found], of_blank, np.int32
-                )
+                    name, counts = self.inputs.names[at], column.counts() * (known < 0)
+                    cautions += unseen_levels(name, texts, counts, 1, field.reference)
+                codes[at] = column.mapped(known, of_blank, np.int32)
                 continue
-            values, which_code = fields.tamed(field, column) if field.is_tamed else (column, None)
+            values, which_code = (
+                fields.without_extremes(field, column) if field.has_limits else (column, None)
+            )
             blank = fields.blanks(values) if at in with_blanks or field.codes else None
             if blank is not None:
                 gaps[len(numbers)] = blank
@@ -179,13 +164,13 @@ class Schema:
 
 def unseen_levels(
     name: str, texts: list[str], counts: Array, least_named: int, reference: bool
-) -> str:
-    """A sentence on the levels that have `counts`, if any do. Those with few rows are not named."""
+) -> list[str]:
+    """A sentence on the new levels, if `counts` shows any. Those with few rows are not named."""
     if not len(new := np.flatnonzero(counts)):
-        return ""
+        return []
     rule = "the reference level" if reference else "an average level"
     named = [repr(texts[at])[:60] for at in new if counts[at] >= least_named]
-    return (
+    return [
         f"{name!r} has levels not seen in training, which count as {rule}: "
         f"{fields.pooling_rare(named, len(new))} ({counted(int(counts.sum()), 'row')})."
-    )
+    ]

@@ -119,14 +119,13 @@ class Table:
         """Words that lead the user to a column, a row or a cell."""
         parts = [self.origin] if self.origin else []
         if position is not None:
-            in_array = self.is_array
-            parts.append(f"column {self.names[position]!r}" + f" (index {position})" * in_array)
+            index = f" (index {position})" if self.is_array else ""
+            parts.append(f"column {self.names[position]!r}{index}")
         if row is not None:
             row = int(row if self.kept is None else self.kept[row])
             line = f" (line {self.line_of(row)})" if self.line_of else ""
-            parts.append(
-                f"row {self.rows_before + row + 1}{line}" if self.origin else f"row index {row}"
-            )
+            counted = f"row {self.rows_before + row + 1}{line}"
+            parts.append(counted if self.origin else f"row index {row}")
         return ", ".join(parts) or "the data"
 
     def search(self, names: Iterable[str]) -> list[int | None]:
@@ -156,12 +155,13 @@ class Table:
 
     def parsed(self, column: Coded) -> list[float | None]:
         """Each level as a number: NaN if it is blank, None if it is something else."""
-        return [
-            cells.number(level, self.decimal)
-            if isinstance(level, str)
-            else (float(level) if hasattr(level, "__float__") else None)
-            for level in column.levels
-        ]
+
+        def number(level: Any) -> float | None:
+            if isinstance(level, str):
+                return cells.number(level, self.decimal)
+            return float(level) if hasattr(level, "__float__") else None
+
+        return list(map(number, column.levels))
 
     def numbers(self, position: int) -> Array:
         """A column that must hold numbers."""
@@ -182,9 +182,7 @@ class Table:
                 f"{self.place(position, stray[0])}: {listing([word])} is not a {kind}{others}. "
                 "Correct it, list it in na_values, or name the column in categorical."
             )
-        return column.mapped(
-            [np.nan if value is None else value for value in values], np.nan, float
-        )
+        return column.mapped([np.nan if one is None else one for one in values], np.nan, float)
 
     def matrix(self, positions: Sequence[int]) -> Array:
         """These columns as one matrix, without a copy if they already are one."""
@@ -210,11 +208,11 @@ def row_labels(data: Any) -> Any:
 
 
 def side_by_side(columns: list[Array], rows: int) -> Array:
+    """The columns as one matrix, which is a view if they are columns of one array already."""
     if not columns:
         return np.empty((rows, 0))
-    columns = [
-        one.view(np.uint8) if one.dtype == bool else one for one in columns
-    ]  # for the kernels
+    # The kernels read booleans as bytes.
+    columns = [one.view(np.uint8) if one.dtype == bool else one for one in columns]
     first = columns[0]
     addresses = np.array([column.__array_interface__["data"][0] for column in columns])
     step = int(addresses[-1] - addresses[0]) // max(1, len(columns) - 1)

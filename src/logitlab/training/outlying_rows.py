@@ -25,14 +25,16 @@ def without_weight(prepared: Prepared, candidate: Candidate) -> Prepared:
     Where the classes nearly separate, one such row flattens every slope. A large value that agrees
     with the others, as a huge fraudulent payment does, keeps its say.
     """
-    tamed = [(at, one) for at, one in enumerate(prepared.schema.fields or ()) if one.is_tamed]
-    if not tamed:
+    limited = [(at, one) for at, one in enumerate(prepared.schema.fields or ()) if one.has_limits]
+    if not limited:
         return prepared
     data, task, count = prepared.examples, prepared.task, prepared.census.weighted
 
     def capped(examples: Examples) -> Array:
-        columns = ((field, np.asarray(examples.rows.columns[at])) for at, field in tamed)
-        changed = [np.abs(fields.tamed(field, given)[0] - given) > 0 for field, given in columns]
+        columns = ((field, np.asarray(examples.rows.columns[at])) for at, field in limited)
+        changed = [
+            np.abs(fields.without_extremes(field, given)[0] - given) > 0 for field, given in columns
+        ]
         return np.any(changed, axis=0) & (examples.weights > 0)
 
     def by_class(examples: Examples) -> Array:
