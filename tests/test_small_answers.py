@@ -7,7 +7,8 @@ import pytest
 from pytest import approx
 
 import logitlab as ll
-from logitlab.metrics import score
+from logitlab.losses.link import Link
+from logitlab.metrics.labelled import Labelled
 from logitlab.report.metrics import presented
 from oracles import M, T, line, tab
 
@@ -119,7 +120,8 @@ def test_one_against_the_rest_probabilities(scores, answer):
 def test_absent_class():
     probabilities = np.array([[0.7, 0.2, 0.1], [0.1, 0.8, 0.1]])
     rows = np.arange(2)
-    scores = presented(score(np.log(probabilities).T, rows, rows, None, [0, 1, 2], None))
+    labelled = Labelled(np.log(probabilities).T, rows)
+    scores = presented(labelled.scores(Link("multinomial", None), [0, 1, 2]))
     assert scores.log_loss == approx(0.289909, abs=1e-6)
     assert np.isnan(scores.per_class["auc"][2])
     assert scores.to_dict()["per_class"]["auc"] == [1, 1, None]

@@ -1,5 +1,5 @@
 """Scores of predictions against labels."""
 
-from logitlab.metrics.scores import SCORES, TITLES, Scores, score
+from logitlab.metrics.scores import SCORES, TITLES, Scores
 
-__all__ = ["SCORES", "TITLES", "Scores", "score"]
+__all__ = ["SCORES", "TITLES", "Scores"]

@@ -29,16 +29,16 @@ def areas(true: Floats, false: Floats) -> tuple[float, float]:
 
 
 def thinned(true: Floats, false: Floats, classes: int) -> Floats:
-    """Some of a curve, of shape (2, points). Half are spaced by recall alone, for precision."""
+    """A fixed number of a curve's points, for plots, with shape (2, points).
+
+    Half are evenly spaced along the ROC curve, and half in recall, for the precision-recall curve.
+    """
     points = 300 if classes <= 30 else 30
     along = true / (true[-1] or 1.0) + false / (false[-1] or 1.0)
     if len(along) <= points:
         chosen = np.minimum(np.arange(points), len(along) - 1)
     else:
         half = np.linspace(0, 1, points // 2)
-        chosen = np.sort(
-            np.append(
-                np.searchsorted(along, half * along[-1]), np.searchsorted(true, half * true[-1])
-            )
-        )
+        by_length = np.searchsorted(along, half * along[-1])
+        chosen = np.sort(np.append(by_length, np.searchsorted(true, half * true[-1])))
     return np.stack([true[chosen], false[chosen]])

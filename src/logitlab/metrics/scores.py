@@ -1,32 +1,39 @@
 """Every score of one set of predictions. NaN means undefined."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from logitlab import threads
-from logitlab.arrays import Array, Floats, Indices
+from logitlab.arrays import Array, Floats
 from logitlab.metrics import ranking
 
-SCORES = (
-    "accuracy",
-    "balanced_accuracy",
-    "precision",
-    "recall",
-    "specificity",
-    "f1",
-    "auc",
-    "average_precision",
-    "log_loss",
-    "brier",
-)
-TITLES = {name: name.replace("_", " ") for name in SCORES} | {
+TITLES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "precision": "precision",
+    "recall": "recall",
+    "specificity": "specificity",
     "f1": "F1",
     "auc": "AUC",
+    "average_precision": "average precision",
+    "log_loss": "log loss",
     "brier": "Brier score",
 }
+SCORES = tuple(TITLES)
+
+
+def _headline(name: str) -> Any:
+    """A property for one score: the positive class's or, with more classes, their mean."""
+
+    def value(scores: "Scores") -> float:
+        if scores.positive_index is None:
+            return scores.macro[name]
+        return float(scores.per_class[name][scores.positive_index])
+
+    return property(value)
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,13 @@ class Scores:
     class_average_precision: Floats
     curves: Floats | None  # (classes, 2, points): true and false positives as a threshold falls
     calibration: Floats | None  # (3, bins): the rows, the probability claimed, the share observed
+
+    precision = _headline("precision")
+    recall = _headline("recall")
+    specificity = _headline("specificity")
+    f1 = _headline("f1")
+    auc = _headline("auc")
+    average_precision = _headline("average_precision")
 
     @property
     def counts(self) -> Array:
@@ -76,90 +90,45 @@ class Scores:
         defined = {name: values[~np.isnan(values)] for name, values in self.per_class.items()}
         return {name: float(v.mean()) if len(v) else math.nan for name, v in defined.items()}
 
-    def _headline(self, name: str) -> float:
-        if self.positive_index is None:
-            return self.macro[name]
-        return float(self.per_class[name][self.positive_index])
-
     @property
     def balanced_accuracy(self) -> float:
         return self.macro["recall"]
-
-    @property
-    def precision(self) -> float:
-        return self._headline("precision")
-
-    @property
-    def recall(self) -> float:
-        return self._headline("recall")
-
-    @property
-    def specificity(self) -> float:
-        return self._headline("specificity")
-
-    @property
-    def f1(self) -> float:
-        return self._headline("f1")
-
-    @property
-    def auc(self) -> float:
-        return self._headline("auc")
-
-    @property
-    def average_precision(self) -> float:
-        return self._headline("average_precision")
 
 
 def _ratio(part: Array, whole: Array) -> Floats:
     return np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0)
 
 
-def score(
-    log_probabilities: Floats,
-    predicted: Indices,
-    actual: Indices,
-    weights: Floats | None,
+def ranked(true: Floats, false: Floats, classes: int) -> tuple[Any, ...]:
+    """One class's AUC, average precision and saved curve, from its whole curve."""
+    return *ranking.areas(true, false), ranking.thinned(true, false, classes)
+
+
+def assembled(
     classes: list[Any],
     positive: int | None,
+    confusion: Array,
+    losses: tuple[float, float],
+    by_class: Sequence[tuple[Any, ...]],
+    calibration: Floats,
 ) -> Scores:
-    """`log_probabilities` has shape (classes, rows)."""
-    count = len(classes)
-    confusion = np.bincount(actual * count + predicted, weights, count * count).reshape(count, -1)
-    if confusion.sum() < 2**53 and (confusion == confusion.round()).all():
+    """`losses` are the log loss and the Brier score, and `by_class` is from `ranked`."""
+    if confusion.sum() < 2**53 and (confusion % 1 == 0).all():
         confusion = confusion.astype(np.int64)
+    auc, precision, curves = map(np.array, zip(*by_class, strict=True))
+    return Scores(classes, positive, confusion, *losses, auc, precision, curves, calibration)
 
-    def one_class(code: int) -> tuple[tuple[float, ...], Floats]:
-        log_p, is_class = log_probabilities[code], actual == code
-        # Log odds keep the order of rows whose probabilities all round to 1.
-        log_odds = log_p - np.log(np.maximum(-np.expm1(log_p), 1e-320))
-        squared_error = np.average(np.square(np.exp(log_p) - is_class), weights=weights)
-        _, true, false = ranking.curve(log_odds, is_class, weights)
-        thinned = ranking.thinned(true, false, count)
-        return (*ranking.areas(true, false), float(squared_error)), thinned
 
-    with threads.parallel(log_probabilities.size > 50_000):
-        numbers, curves = zip(*threads.ordered_map(one_class, range(count)), strict=True)
-    auc, precision, squared = np.array(numbers).T
-    own = log_probabilities[actual, np.arange(len(actual))]
-    log_loss = -float(np.average(own, weights=weights))
-    brier = float(squared.sum() if positive is None else squared[positive])
-    if positive is None:
-        claimed, happened = log_probabilities.max(axis=0), predicted == actual
-    else:
-        claimed, happened = log_probabilities[positive], actual == positive
-    calibration = calibration_of(np.exp(claimed), happened, weights)
-    return Scores(
-        classes, positive, confusion, log_loss, brier, auc, precision, np.array(curves), calibration
-    )
+def log_odds_of(log_probabilities: Floats) -> Floats:
+    """Unlike probabilities, log-odds keep the order of rows that are all nearly certain."""
+    return log_probabilities - np.log(np.maximum(-np.expm1(log_probabilities), 1e-320))
 
 
 def calibration_of(claimed: Floats, happened: Array, weights: Floats | None) -> Floats:
     """Ten bins of equal width, up to the highest probability: rare events get all ten too."""
     bins = (claimed * (9.999999 / max(claimed.max(), 1e-300))).astype(np.intp)
     sizes = np.ones(len(bins)) if weights is None else weights
-    sums: Array = np.array(
-        [np.bincount(bins, sizes * values) for values in (1.0, claimed, happened)]
-    )
+    sums: Array = np.array([np.bincount(bins, sizes * one) for one in (1.0, claimed, happened)])
     sums = sums[:, sums[0] > 0]
     sums[1:] /= sums[0]
     return sums

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices, slices
-from logitlab.metrics import ranking
-from logitlab.metrics.scores import Scores, calibration_of
+from logitlab.losses.link import Link
+from logitlab.metrics.scores import Scores, assembled, calibration_of, log_odds_of, ranked
 
-_REACH = 5.0  # asinh of the largest log-odds that has a bin of its own
+_BINNED_RANGE = 5.0  # asinh of the largest log-odds that has a bin of its own
+_SUMS = "confusion", "loss", "squared_error", "histograms"
 _BLOCK = 12_000  # rows whose temporaries stay in the cache
 
 
@@ -24,7 +25,7 @@ def _histogram(log_odds: Floats, hits: Any, weights: Floats | None, bins: int) -
     """Shape (2, bins): the rows that miss, and those that hit."""
     places = np.empty(len(log_odds), np.intp)
     for rows in slices(len(places), _BLOCK):
-        scaled = np.arcsinh(log_odds[rows]) * (bins / 2 / _REACH) + bins / 2
+        scaled = np.arcsinh(log_odds[rows]) * (bins / 2 / _BINNED_RANGE) + bins / 2
         places[rows] = scaled.clip(0, bins - 1) + bins * hits[rows]
     return np.bincount(places, weights, 2 * bins).reshape(2, bins) * 1.0
 
@@ -34,19 +35,13 @@ class Tally:
     confusion: Array
     loss: float
     squared_error: float
-    histograms: Floats  # of each class's log-odds and then the predicted one's; or the positive's
+    histograms: Floats  # of the positive's log-odds; or of each class's, then the predicted one's
     threshold: float = 0.5  # at which two classes' `confusion` was counted
 
     @classmethod
-    def of_two(
-        cls,
-        margins: Floats,
-        codes: Indices,
-        weights: Floats | None,
-        positive: int,
-        threshold: float,
-    ) -> "Tally":
+    def of_two(cls, margins: Floats, codes: Indices, weights: Floats | None, link: Link) -> "Tally":
         """`margins` are the positive class's log-odds."""
+        _, positive, threshold = link
         hits = codes == positive
         sums = np.zeros(2)
         for rows in slices(len(codes), _BLOCK):
@@ -59,26 +54,15 @@ class Tally:
         called = margins >= np.log(threshold / (1 - threshold))
         confusion = np.bincount(2 * hits.view(np.uint8) + called, weights, 4).reshape(2, 2) * 1.0
         histogram = _histogram(margins, hits, weights, _bins(2))
-        return cls(
-            confusion if positive else confusion[::-1, ::-1],
-            float(sums[0]),
-            float(sums[1]),
-            histogram[None],
-            threshold,
-        )
+        confusion = confusion if positive else confusion[::-1, ::-1]
+        return cls(confusion, float(sums[0]), float(sums[1]), histogram[None], threshold)
 
     @classmethod
     def of_many(cls, log_probabilities: Floats, codes: Indices, weights: Floats | None) -> "Tally":
-        count, rows, predicted = (
-            len(log_probabilities),
-            np.arange(len(codes)),
-            log_probabilities.argmax(axis=0),
-        )
-        sizes, hits = (
-            np.ones(len(codes)) if weights is None else weights,
-            codes == np.arange(count)[:, None],
-        )
-        log_odds = log_probabilities - np.log(np.maximum(-np.expm1(log_probabilities), 1e-320))
+        count, rows = len(log_probabilities), np.arange(len(codes))
+        log_odds, predicted = log_odds_of(log_probabilities), log_probabilities.argmax(axis=0)
+        sizes = np.ones(len(codes)) if weights is None else weights
+        hits = codes == np.arange(count)[:, None]
         pairs = [*zip(log_odds, hits, strict=True), (log_odds[predicted, rows], predicted == codes)]
         return cls(
             np.bincount(codes * count + predicted, sizes, count**2).reshape(count, count) * 1.0,
@@ -88,10 +72,8 @@ class Tally:
         )
 
     def __add__(self, other: "Tally") -> "Tally":
-        sums: dict[str, Any] = {
-            name: value + vars(other)[name] for name, value in vars(self).items()
-        }
-        return replace(Tally(**sums), threshold=self.threshold)
+        sums = (getattr(self, name) + getattr(other, name) for name in _SUMS)
+        return replace(self, **dict(zip(_SUMS, sums, strict=True)))
 
     @property
     def rows(self) -> float:
@@ -99,7 +81,7 @@ class Tally:
 
     def _log_odds(self) -> Floats:
         bins = self.histograms.shape[2]
-        return np.sinh((np.arange(bins) + 0.5 - bins / 2) * (2 * _REACH / bins))
+        return np.sinh((np.arange(bins) + 0.5 - bins / 2) * (2 * _BINNED_RANGE / bins))
 
     def curve(self, positive: int) -> tuple[Floats, Floats, Floats]:
         """As `ranking.curve`, for two classes."""
@@ -114,7 +96,7 @@ class Tally:
         pairs = np.maximum(misses.sum(axis=1) * hits.sum(axis=1), 1e-300)
         return float((np.vecdot(misses, hits) / pairs).max() / 2)
 
-    def scores(self, link: Any, classes: list[Any]) -> Scores:
+    def scores(self, link: Link, classes: list[Any]) -> Scores:
         confusion, histograms, positive = self.confusion, self.histograms, link.positive
         by_class = list(histograms[:-1])
         if positive is not None:
@@ -124,19 +106,10 @@ class Tally:
                 confusion = histograms[0] @ np.column_stack([~above, above])
                 confusion = confusion if positive else confusion[::-1, ::-1]
         curves = [one[::-1, one.any(axis=0)][:, ::-1].cumsum(axis=1) for one in by_class]
-        auc, precision = np.array([ranking.areas(curve[0], curve[1]) for curve in curves]).T
+        areas = [ranked(true, false, len(classes)) for true, false in curves]
         used = histograms[-1].any(axis=0)
         claimed = np.tile(1 / (1 + np.exp(-self._log_odds()[used])), 2)
-        return Scores(
-            classes,
-            positive,
-            confusion.astype(np.int64) if (confusion % 1 == 0).all() else confusion,
-            float(self.loss / self.rows),
-            float(self.squared_error / self.rows),
-            auc,
-            precision,
-            np.array([ranking.thinned(curve[0], curve[1], len(classes)) for curve in curves]),
-            calibration_of(
-                claimed, np.arange(len(claimed)) >= used.sum(), histograms[-1][:, used].ravel()
-            ),
-        )
+        happened = np.arange(len(claimed)) >= used.sum()
+        calibration = calibration_of(claimed, happened, histograms[-1][:, used].ravel())
+        losses = float(self.loss / self.rows), float(self.squared_error / self.rows)
+        return assembled(classes, positive, confusion, losses, areas, calibration)
