@@ -352,7 +352,7 @@ def test_value_labels_are_levels_in_their_order(tmp_path):
     ("content", "message"),
     [
         (pickle.dumps([1, 2]), "a Python pickle"),
-        (gzip.compress(b"X\n\0\0\0\x03\0\x04"), "an R data file"),
+        (gzip.compress(b"X\n\0\0\0\x03\0\x04", mtime=0), "an R data file"),
         (b"SQLite format 3\0\x10", "a SQLite database"),
         (b"\x89HDF\r\n\x1a\n", "an HDF5 file"),
         (b"%PDF-1.7\n", "a PDF document"),
