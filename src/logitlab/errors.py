@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import Any
 
+DATA_CHANGED = "The data has been changed since the fit. Pass the rows as they were."
+
 
 class InputError(ValueError):
     """The data, an option or a file cannot be used. The message names the cause."""

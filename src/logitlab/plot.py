@@ -43,9 +43,8 @@ def data(
 ) -> Axes:
     """The rows by class over one or two columns, before any fit. Other options are `fit`'s."""
     reading.setdefault("extremes", "keep")
-    with preparation.prepared(
-        Request(data, target, classes=classes, **reading), may_stream=False
-    ) as ready:
+    request = Request(data, target, classes=classes, **reading)
+    with preparation.prepared(request, may_stream=False) as ready:
         return points.by_class(Points.of(ready.rows.sample, ready.schema), columns, ax)
 
 
@@ -77,10 +76,8 @@ def boundaries(
     degrees, lams, options["classes"] = checks.listed(degree), checks.listed(lam), classes
     if not 0 < len(degrees) * len(lams) <= _MOST_PANELS:
         raise InputError(f"A grid has from 1 to {_MOST_PANELS} pairs of degree and lam.")
-    with warnings.catch_warnings(
-        action="ignore", category=FitWarning
-    ):  # Each panel has its status.
-        pairs = itertools.product(lams, degrees)
+    pairs = itertools.product(lams, degrees)
+    with warnings.catch_warnings(action="ignore", category=FitWarning):  # A panel shows its status.
         models = [fit(data, target, lam=one, degree=power, **options) for one, power in pairs]
     with preparation.prepared(Request(data, target, **options), may_stream=False) as ready:
         fits = [(model._record, model.scores) for model in models]
@@ -161,9 +158,8 @@ def image(
     if target is not None:
         label = f": class {style.label(labels.levels[labels.codes[row]], 18)}"
     positions = [at for at in range(len(table.names)) if at not in taken.values()]
-    return images.one_row(
-        ax, images.pixels_of(table, [row], positions)[0], shape, f"row {row}{label}"
-    )
+    pixels = images.pixels_of(table, [row], positions)[0]
+    return images.one_row(ax, pixels, shape, f"row {row}{label}")
 
 
 def weights(model: Model, *, shape: Shape = None, figure: Any = None) -> Figure:
@@ -195,7 +191,5 @@ def __dir__() -> list[str]:
     return __all__
 
 
-__all__ = [
-    name for name, item in list(vars().items()) if getattr(item, "__module__", "") == __name__
-]
-__all__ = sorted(name for name in __all__ if not name.startswith("_"))
+_own = [name for name, item in [*vars().items()] if getattr(item, "__module__", "") == __name__]
+__all__ = sorted(name for name in _own if not name.startswith("_"))

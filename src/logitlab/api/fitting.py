@@ -73,7 +73,7 @@ def fit(request: Request) -> Model:
 
 
 def _worth_keeping(fitted: Fitted, inference: Inference) -> KeptRows | None:
-    """The rows, if the model should remember them: for inference, or for pictures if they are few."""
+    """The rows, if the model should keep them: for inference, or for pictures if they are few."""
     data = fitted.prepared.rows
     is_small = len(data.sample) * len(data.sample.table.names) <= _KEPT_CELLS
     if data.is_streamed or not (inference.analysis or is_small):

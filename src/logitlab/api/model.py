@@ -33,6 +33,7 @@ from logitlab.report.summary import Summary
 from logitlab.solvers import Status
 from logitlab.table import labels
 
+_MOST_EFFECTS = 30  # terms, past which a report shows no marginal effects
 Value = TypeVar("Value")
 Covariance = Literal["model", "robust"] | None
 
@@ -58,6 +59,8 @@ class Model:
 
     lam = _Recorded[float]("The strength of the penalty.")
     l1_ratio = _Recorded[float]("The share of it that is a lasso's.")
+    degree = _Recorded[int]("Of the polynomial.")
+    positive = _Recorded[Any]("The class whose log-odds a binary model describes, or else None.")
     standardize = _Recorded[bool | str]("The scale on which the terms were penalised.")
     metric = _Recorded[str]("The score that tuning chose by.")
     trials = _Recorded[list[Trial]]("Each candidate that tuning tried, with its held-out score.")
@@ -97,15 +100,6 @@ class Model:
     def classes(self) -> Array:
         """The labels, sorted."""
         return labels.as_array(self._record.classes)
-
-    @property
-    def positive(self) -> Any:
-        """The class whose log-odds a binary model describes. None with more classes."""
-        return self._record.positive
-
-    @property
-    def degree(self) -> int:
-        return self._record.degree
 
     @property
     def threshold(self) -> float | None:
@@ -203,11 +197,10 @@ class Model:
     ) -> Summary:
         """Each input's effect on the probability, averaged over `data` or the rows of the fit."""
         inference, roles = self._inference, Roles(target, weights, offset)
-        rows = (
-            self._rows_of(None)
-            if data is None
-            else prediction.rows_to_average(self._record, data, roles)
-        )
+        if data is None:
+            rows = self._rows_of(None)
+        else:
+            rows = prediction.rows_to_average(self._record, data, roles)
         if rows is None:
             raise InputError("Marginal effects are averages over rows. Give the data.")
         if data is not None and cluster is not None and not inference.analysis:
@@ -229,10 +222,7 @@ class Model:
         if errors.obstacle or not errors.evidence:
             raise InputError(errors.obstacle)
         rows = prediction.NewRows.of(self._record, data, offset)
-        lower, upper = effects.probability_limits(
-            self._record, errors.evidence, rows, errors.sandwich, level
-        )
-        return lower, upper
+        return effects.probability_limits(self._record, errors, rows)
 
     def compare(self, other: "Model") -> Test:
         """The likelihood-ratio test of two nested models of the same rows."""
@@ -259,12 +249,8 @@ class Model:
         first, last = parts["train"], list(parts.values())[-1]
         moved = [] if record.sample.class_weighted else shifts.rate_shift(first, last)
         summary, effects = self.summary(), None
-        if (
-            rows is not None
-            and data is None
-            and summary._has_errors
-            and 0 < len(record.terms) <= 30
-        ):
+        is_own = rows is not None and data is None
+        if is_own and summary._has_errors and 0 < len(record.terms) <= _MOST_EFFECTS:
             effects = self.marginal_effects()
         files.write_text(path, page.of(record, parts, rows, summary, effects, moved, title))
 
@@ -290,12 +276,11 @@ class Model:
         if data is None:
             return self._kept and self._kept.unchanged(self._record)
         offset = 0.0 if self._record.offset is True else None  # Pictures do without an array.
-        return prediction.rows_for(
-            self._record, data, Roles(target, offset=offset, classes=classes)
-        )
+        roles = Roles(target, offset=offset, classes=classes)
+        return prediction.rows_for(self._record, data, roles)
 
     def _apply(self, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:
-        """`finish` of each row's margins, whether the data is in memory, in large files or on Dask."""
+        """Apply `finish` to each row's margins, for data in memory, in large files or on Dask."""
         record = self._record
 
         def of_part(part: Any) -> Array:
@@ -312,9 +297,8 @@ class Model:
             return rows if isinstance(rows, Metrics) else presented(rows)
         notes = list(map(str, about))
         if isinstance(rows, Tally):
-            notes.append(
-                f"The AUC comes from bins, and is within {rows.auc_error:.0e} of its exact value."
-            )
+            error = f"{rows.auc_error:.0e}"
+            notes.append(f"The AUC comes from bins, and is within {error} of its exact value.")
         return presented(rows.scores(self._record.link, self._record.classes), notes)
 
 

@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from logitlab import limits
+from logitlab import limits, progress
 from logitlab.api.fitting import fit
 from logitlab.api.model import Model
 from logitlab.arrays import Floats, Indices
 from logitlab.dataset import preparation
-from logitlab.diagnostics import untamed_values
+from logitlab.diagnostics import extreme_warnings
 from logitlab.errors import InputError, counted, listing, warn
 from logitlab.model.record import Trace, Trial
 from logitlab.options.checks import listed, whole_number
 from logitlab.options.request import Request
-from logitlab.report.document import Block, Document, Table
+from logitlab.report.document import Document, Element, TextTable
 from logitlab.terms.terms import Terms
 from logitlab.training import search
 from logitlab.training.candidates import candidates_of
 from logitlab.training.features import features
 from logitlab.training.problem import Problem
-from logitlab.training.solving import largest_useful_lam, train_along
+from logitlab.training.solving import PathFitter, largest_useful_lam
 
 _NOT_FOR_PATHS = {"lam", "method", "start", "callback", "test", "threshold", "costs", "firth"}
 
@@ -68,18 +68,17 @@ class Path(Document):
             raise InputError("The data has been changed since the path was fitted.")
         return model
 
-    def _blocks(self) -> list[Block]:
+    def _elements(self) -> list[Element]:
         scores = {trial.lam: f"{trial.score:.4f}" for trial in self.trials}
         shown = np.unique(np.linspace(0, len(self.lams) - 1, 12).round().astype(int))
         rows = [
             [f"{self.lams[at]:.4g}", f"{count:,}", *[scores.get(self.lams[at], "")] * bool(scores)]
             for at, count in zip(shown, self.nonzero[shown], strict=True)
         ]
-        heading = (
-            f"A path of {counted(len(self.lams), 'fit')} of {counted(len(self.terms), 'term')}"
-        )
+        fits, terms = counted(len(self.lams), "fit"), counted(len(self.terms), "term")
+        heading = f"A path of {fits} of {terms}"
         heading += "" if self.lam is None else f"; held-out rows chose lam {self.lam:.4g}"
-        return [heading, Table(["lam", "non-zero", *["held-out score"] * bool(scores)], rows)]
+        return [heading, TextTable(["lam", "non-zero", *["held-out score"] * bool(scores)], rows)]
 
 
 def path(
@@ -126,17 +125,16 @@ def walk(
     lowest: float | None = None,
     proven: bool = True,
 ) -> Path:
-    """Unless they are `proven`, the fits are as rough as those of tuning."""
-    request = Request(
-        data, target, lam="auto" if lams is None else lams, l1_ratio=l1_ratio, **fitting
-    )
+    """The work of `path`. Unless `proven`, the fits are only as accurate as those of tuning."""
+    fitting = fitting | {"l1_ratio": l1_ratio}
+    request = Request(data, target, lam="auto" if lams is None else lams, **fitting)
     request.caps_extremes = False  # Each fit of a path is that of a given lam.
     with preparation.prepared(request) as prepared:
         if len(tried := candidates_of(prepared, request)) > 1:
             raise InputError("A path has one l1_ratio, one degree and one standardize.")
         terms = features(prepared.examples, tried[0])
         problem = Problem(terms, prepared.task, 0.0)
-        for message in untamed_values.warnings(prepared, terms, request):
+        for message in extreme_warnings.warnings(prepared, terms, request):
             warn(message)
         problem.skip_held_out_rows()
         names = terms.terms.names
@@ -148,10 +146,11 @@ def walk(
         shape = len(grid), problem.shape[0], len(names)
         limits.require_memory(8.0 * math.prod(shape), "The path's coefficients", "Use fewer lams.")
         coefs, intercepts, ends = np.empty(shape), np.empty(shape[:2]), {}
-        for lam, trained in train_along(problem, grid.tolist(), proven):
-            coef, intercept = problem.reported(trained.coefs)
-            for at in np.flatnonzero(grid == lam):
-                coefs[at], intercepts[at] = coef, intercept
+        falling, clock = sorted(set(grid.tolist()), reverse=True), progress.Clock()
+        fits = PathFitter(problem, grid.min() or grid.max() / 10, len(grid)).fits(falling, proven)
+        for number, (lam, trained) in enumerate(zip(falling, fits, strict=True), 1):
+            clock.report(f"lam {lam:.3g}, {number} of {len(falling)}", (number / len(falling)) ** 2)
+            coefs[grid == lam], intercepts[grid == lam] = problem.reported(trained.coefs)
             ends[lam] = trained.status, trained.gap, len(trained.history)
         choice = None
         if request.cv is not None or request.shares:
@@ -172,5 +171,5 @@ def walk(
         passes=trained.passes,
         _terms=terms.terms,
         _spread=terms.spread,
-        _refit=functools.partial(fit, data, target, l1_ratio=l1_ratio, **fitting),
+        _refit=functools.partial(fit, data, target, **fitting),
     )

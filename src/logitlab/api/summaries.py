@@ -53,8 +53,9 @@ def summarise(
     shown, base_class = references.restated(evidence, order, record, names, reference or {})
     found = estimates.wald(shown.coef, errors.of(shown.directions), errors.level)
     heading, (coef, marks) = description.of(record, base_class), _marked(shown)
+    found = found._replace(coef=coef)
     if errors.obstacle:
-        return Summary.of(record, heading, names, found._replace(coef=coef), [errors.remark], marks)
+        return Summary.of(record, heading, names, found, [errors.remark], marks)
 
     kind, remarks = "Wald", []
     if interval == "profile" or (record.firth and interval is None and errors.sandwich is None):
@@ -65,33 +66,27 @@ def summarise(
             profile, remarks = np.full((3, *coef.shape), np.nan), [_NO_PROFILE]
         elif record.firth:
             remarks = ["p-values are from penalised likelihood ratios."]
-        found = found._replace(
-            lower=profile[0], upper=profile[1], p=profile[2] if record.firth else found.p
-        )
+        p = profile[2] if record.firth else found.p
+        found = found._replace(lower=profile[0], upper=profile[1], p=p)
     remarks.insert(0, f"Intervals are {100 * errors.level:g}% {kind}. {errors.remark}".strip())
     if len(record.trials) > 1:
         remarks.append("The model was chosen on these rows, so p-values are too small.")
 
     # A robust covariance has no likelihood to take the ratio of.
+    test_kind = "likelihood-ratio" if errors.sandwich is None else "Wald"
     if errors.sandwich is None:
-        tests, test_kind = inference.tests, "likelihood-ratio"
+        tests = inference.tests
     else:
-        tests, test_kind = (
-            estimates.wald_tests(record.terms, evidence, errors.sandwich, errors.least_share),
-            "Wald",
-        )
+        tests = estimates.wald_tests(record.terms, evidence, errors.sandwich, errors.least_share)
     if tests is None and record.terms.joint_tests():
         remarks.append("This file holds no tests of its categories. For those, give the data too.")
     whole = FitStatistics()  # Sampling weights give no likelihood.
     if errors.weight_kind == "count":
         whole = fit_statistics(evidence, record.sample)
     remarks += overdispersion(whole, record.sample)
-    table = Summary.of(
-        record, heading, names, found._replace(coef=coef), remarks, marks, errors.level
-    )
-    return replace(
-        table, tests=tests or [], _test_kind=test_kind, _reference=base_class, **vars(whole)
-    )
+    table = Summary.of(record, heading, names, found, remarks, marks, errors.level)
+    table = replace(table, tests=tests or [], _test_kind=test_kind, _reference=base_class)
+    return replace(table, **vars(whole))
 
 
 def _profile(
@@ -101,7 +96,10 @@ def _profile(
     usual: Array | None,
     insisted: bool,
 ) -> Array | None:
-    """The profile limits and p-values. `usual` orders the ones that a Firth fit has by default."""
+    """The profile limits and p-values, or None if they are too dear to work out unasked.
+
+    `usual` is the order of the terms, if the profile wanted is the one that a Firth fit keeps.
+    """
     if errors.sandwich is not None:
         raise InputError("A profile interval rests on the likelihood, so it cannot be robust.")
     if usual is not None and (known := inference.firth_profile) is not None:
@@ -118,7 +116,7 @@ def _profile(
 
 
 def _marked(evidence: Evidence) -> tuple[Array, Array]:
-    """The coefficients, with NaN or infinity where the rows give none, and a word for each such."""
+    """The coefficients, with NaN or infinity where they are not finite, and the mark of each."""
     changes, is_infinite = evidence.directions, evidence.infinite != 0
     aliased = changes[evidence.rank :][: evidence.aliases].any(axis=(0, 1))
     separated = changes[evidence.rank + evidence.aliases :].any(axis=0) & ~aliased
@@ -186,10 +184,8 @@ def likelihood_ratio(*pair: Inference) -> Test:
     shifted = small.offset and small.has_intercept == large.has_intercept and not same_null
     if small.offset != large.offset or shifted:
         raise InputError("The models have different offsets, so neither is nested in the other.")
-    statistic, freedom = (
-        2 * (more.log_likelihood - less.log_likelihood),
-        more.parameters - less.parameters,
-    )
+    statistic = 2 * (more.log_likelihood - less.log_likelihood)
+    freedom = more.parameters - less.parameters
     has_inputs = set(small.schema.inputs.names) <= set(large.schema.inputs.names)
     has_constant = large.has_intercept or large.terms.is_level.any() or not small.has_intercept
     if not (has_inputs and has_constant and freedom) or statistic < 1e-6 * less.log_likelihood:
@@ -198,6 +194,7 @@ def likelihood_ratio(*pair: Inference) -> Test:
         )
     if not set(small.terms.names) <= set(large.terms.names):
         warn(
-            "The smaller model has terms that the larger lacks. The test holds only if it can express them."
+            "The smaller model has terms that the larger lacks. The test holds only if it can "
+            "express them."
         )
     return Test("likelihood ratio", max(statistic, 0.0), freedom)

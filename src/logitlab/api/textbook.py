@@ -28,8 +28,8 @@ from logitlab.training.problem import Problem
 def sigmoid(z: Any) -> Any:
     """1 / (1 + exp(-z)), of a number or an array. It never overflows."""
     values = np.asarray(z, np.float64)
-    chances = Binomial().probabilities(values.reshape(1, -1))[1].reshape(values.shape)
-    return np.where(np.isnan(values), np.nan, chances)[()]
+    probabilities = Binomial().probabilities(values.reshape(1, -1))[1].reshape(values.shape)
+    return np.where(np.isnan(values), np.nan, probabilities)[()]
 
 
 def polynomial_terms(data: Any, degree: int) -> tuple[Floats, list[str]]:
@@ -79,9 +79,8 @@ class Objective:
         """J and its gradient, which has the shape of `theta`."""
         problem, columns = self._problem, self._columns
         point = np.empty(problem.shape)
-        point[:, -1], point[:, columns] = callbacks.split_coefficients(
-            theta, "theta", len(columns), problem
-        )
+        given = callbacks.split_coefficients(theta, "theta", len(columns), problem)
+        point[:, -1], point[:, columns] = given
         with np.errstate(all="ignore"):
             value, gradient = self._coordinates.evaluate(point)
         ordered = gradient[:, np.append(-1, columns) if problem.task.intercept else columns]

@@ -35,6 +35,14 @@ Scheduler = Annotated[
 ]
 
 
+def flag(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help)
+
+
+def output_flag(metavar: str, help: str) -> Any:
+    return Option("--output", "-o", metavar=metavar, help=help)
+
+
 def _expanding(name: str, flags: dict[str, Any], combine: Callable[..., Any]) -> Any:
     """A decorator that puts `flags`, given as annotations, in place of a command's parameter.
 
@@ -44,15 +52,14 @@ def _expanding(name: str, flags: dict[str, Any], combine: Callable[..., Any]) ->
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**given: Any) -> None:
-            values = {flag: value for flag in flags if (value := given.pop(flag)) is not None}
+            values = {key: value for key in flags if (value := given.pop(key)) is not None}
             command(**given, **{name: combine(**values)})
 
-        parameters = [
-            one for one in inspect.signature(command).parameters.values() if one.name != name
-        ]
+        parameters = list(inspect.signature(command).parameters.values())
+        parameters = [one for one in parameters if one.name != name]
         parameters += [
-            inspect.Parameter(flag, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-            for flag, kind in flags.items()
+            inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+            for key, kind in flags.items()
         ]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {one.name: one.annotation for one in parameters}
@@ -77,12 +84,8 @@ def with_options(*names: str) -> Any:
             spelling = f"{_flag_of(name)}/{_flag_of('no_' + name)}"
         if default is not False and default not in (None, ()):
             help += f" Default: {default}."
-        option = Option(
-            spelling or _flag_of(name),
-            metavar=kind.metavar or None,
-            help=help,
-            rich_help_panel=group,
-        )
+        spelling, metavar = spelling or _flag_of(name), kind.metavar or None
+        option = Option(spelling, metavar=metavar, help=help, rich_help_panel=group)
         flags[name] = Annotated[Text if kind.metavar else bool | None, option]
         parsers[name] = kind.parse
 
@@ -113,7 +116,7 @@ reading_files = _expanding(
 
 
 @contextmanager
-def reached(data: File, scheduler: str | None) -> Iterator[Any]:
+def on_cluster(data: File, scheduler: str | None) -> Iterator[Any]:
     """The file itself or, with a scheduler, its parts on that cluster."""
     if scheduler is None:
         yield data
@@ -139,7 +142,6 @@ def check_output(output: str | None, *inputs: str | None) -> None:
     files.require_writable(output)
     for path in filter(None, inputs):
         inside = chunks.paths(File(path)) if os.path.isdir(path) or glob.glob(path) else [path]
-        if os.path.isfile(output) and any(
-            os.path.exists(one) and os.path.samefile(one, output) for one in inside
-        ):
+        present = filter(os.path.exists, inside)
+        if os.path.isfile(output) and any(os.path.samefile(one, output) for one in present):
             raise InputError(f"The output {output} is also an input. Choose another name.")

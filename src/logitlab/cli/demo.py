@@ -4,11 +4,11 @@ import time
 from typing import Annotated
 
 import numpy as np
-from typer import Option
 
 from logitlab.api.fitting import fit
 from logitlab.arrays import Array
 from logitlab.cli import arguments
+from logitlab.cli.arguments import flag
 
 
 def ring(rows: int, seed: int) -> tuple[dict[str, Array], Array]:
@@ -23,7 +23,7 @@ def ring(rows: int, seed: int) -> tuple[dict[str, Array], Array]:
 
 def demo(
     report: Annotated[
-        str, Option(metavar="PAGE.html", help="Where to write the first example's report.")
+        str, flag("PAGE.html", "Where to write the first example's report.")
     ] = "logitlab-demo.html",
 ) -> None:
     """Fit and score two examples, and write a report. Nothing is downloaded."""

@@ -3,12 +3,10 @@
 import os
 from typing import Annotated, Any
 
-from typer import Option
-
 from logitlab.api import fitting
 from logitlab.api.model import load
 from logitlab.cli import arguments, output
-from logitlab.cli.arguments import Data, Json, OpenFile, Scheduler, Target, Text
+from logitlab.cli.arguments import Data, Json, OpenFile, Scheduler, Target, Text, flag, output_flag
 from logitlab.errors import InputError
 from logitlab.io import chunks
 from logitlab.options.declared import DECLARATIONS
@@ -21,8 +19,8 @@ def fit(
     options: dict[str, Any],
     open_file: OpenFile,
     target: Target = None,
-    out: Annotated[Text, Option("--output", "-o", metavar="MODEL", help="Save it here.")] = None,
-    report: Annotated[Text, Option(metavar="PAGE.html", help="Write a one-page report.")] = None,
+    out: Annotated[Text, output_flag("MODEL", "Save it here.")] = None,
+    report: Annotated[Text, flag("PAGE.html", "Write a one-page report.")] = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
 ) -> None:
@@ -48,7 +46,7 @@ def fit(
         # A report's verdict needs held-out rows. The model is the same with or without them.
         options.setdefault("cv", "auto")
 
-    with output.showing_progress(), arguments.reached(open_file(data), scheduler) as rows:
+    with output.showing_progress(), arguments.on_cluster(open_file(data), scheduler) as rows:
         model = fitting.fit(rows, target, **options)
         if out is not None:
             model.save(out)

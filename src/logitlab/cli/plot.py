@@ -3,11 +3,11 @@
 import inspect
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from logitlab.api.model import load
 from logitlab.cli import arguments, output
-from logitlab.cli.arguments import OpenFile, Target, Text
+from logitlab.cli.arguments import OpenFile, Target, Text, flag, output_flag
 from logitlab.errors import InputError, listing
 from logitlab.options.kinds import items, numbers
 
@@ -42,17 +42,17 @@ def plot(
             help="data, boundaries and image take only DATA. loss takes one MODEL or several.",
         ),
     ],
-    out: Annotated[str, Option("--output", "-o", metavar="FILE", help="A png, svg or pdf file.")],
+    out: Annotated[str, output_flag("FILE", "A png, svg or pdf file.")],
     options: dict[str, Any],
     open_file: OpenFile,
     target: Target = None,
-    columns: Annotated[Text, Option(metavar="A,B", help="The columns on the axes.")] = None,
-    degree: Annotated[Text, Option(metavar="1,2,6", help="The degrees of boundaries.")] = None,
-    lam: Annotated[Text, Option(metavar="0,1", help="The penalties of boundaries.")] = None,
-    top: Annotated[int | None, Option(metavar="N", help="How many terms to show.")] = None,
-    row: Annotated[int | None, Option(metavar="N", help="The row of image, from 0.")] = None,
-    count: Annotated[int | None, Option(metavar="N", help="How many mistakes to show.")] = None,
-    shape: Annotated[Text, Option(metavar="H,W", help="An image's size, if not square.")] = None,
+    columns: Annotated[Text, flag("A,B", "The columns on the axes.")] = None,
+    degree: Annotated[Text, flag("1,2,6", "The degrees of boundaries.")] = None,
+    lam: Annotated[Text, flag("0,1", "The penalties of boundaries.")] = None,
+    top: Annotated[int | None, flag("N", "How many terms to show.")] = None,
+    row: Annotated[int | None, flag("N", "The row of image, from 0.")] = None,
+    count: Annotated[int | None, flag("N", "How many mistakes to show.")] = None,
+    shape: Annotated[Text, flag("H,W", "An image's size, if not square.")] = None,
 ) -> None:
     """Draw a model or its data.
 

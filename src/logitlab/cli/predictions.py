@@ -30,9 +30,8 @@ def columns(
     model: Model, table: Table, offset: str | None, keep: list[str], level: float | None
 ) -> dict[str, Column]:
     record = model._record
-    kept = {
-        table.names[at]: table.column(at) for at in (table.find(name, "--keep") for name in keep)
-    }
+    positions = [table.find(name, "--keep") for name in keep]
+    kept = {table.names[at]: table.column(at) for at in positions}
     for name in kept.keys() & table.dated:
         kept[name] = dates.as_text(kept[name])
     margins = prediction.NewRows.of(record, table, offset).margins(record)
@@ -82,17 +81,15 @@ def _write_csv(tables: Iterable[dict[str, Column]], stream: BinaryIO) -> None:
     def as_text(value: object) -> str:
         return printable(inert(value)) if to_terminal else inert(value)
 
+    def as_safe(one: Column) -> Column:
+        return Coded(one.codes, list(map(as_text, one.levels))) if isinstance(one, Coded) else one
+
     for number, table in enumerate(tables):
         if not number:
             heading = io.StringIO()
             csv.writer(heading, lineterminator="\n").writerow(map(as_text, table))
             stream.write(heading.getvalue().encode())
-        safe = [
-            Coded(column.codes, [as_text(level) for level in column.levels])
-            if isinstance(column, Coded)
-            else column
-            for column in table.values()
-        ]
+        safe = list(map(as_safe, table.values()))
         texts = "".join("".join(column.levels) for column in safe if isinstance(column, Coded))
         quoting = "needed" if set(texts) & set('",\r\n') else "none"
         body = pa.Table.from_arrays([arrow.array(column) for column in safe], names=list(table))

@@ -9,7 +9,17 @@ from typer import Argument, Option
 
 from logitlab.api.model import load
 from logitlab.cli import arguments, output
-from logitlab.cli.arguments import Data, Json, ModelFile, OpenFile, Scheduler, Target, Text
+from logitlab.cli.arguments import (
+    Data,
+    Json,
+    ModelFile,
+    OpenFile,
+    Scheduler,
+    Target,
+    Text,
+    flag,
+    output_flag,
+)
 from logitlab.errors import InputError
 from logitlab.model import large_data
 from logitlab.options.kinds import items
@@ -24,15 +34,10 @@ def predict(
     data: Data,
     options: dict[str, Any],
     open_file: OpenFile,
-    out: Annotated[
-        Text, Option("--output", "-o", metavar="FILE", help="Write a .csv or .parquet file.")
-    ] = None,
-    keep: Annotated[
-        str | None, Option(metavar="A,B", help="Copy these columns, such as an id, to the output.")
-    ] = None,
+    out: Annotated[Text, output_flag("FILE", "Write a .csv or .parquet file.")] = None,
+    keep: Annotated[Text, flag("A,B", "Copy these columns, such as an id, to the output.")] = None,
     interval: Annotated[
-        float | None,
-        Option(metavar="0.95", help="Add confidence limits. It needs a fit with --lam 0."),
+        float | None, flag("0.95", "Add confidence limits. It needs a fit with --lam 0.")
     ] = None,
 ) -> None:
     """Write each row's predicted class and probabilities, in order."""
@@ -44,9 +49,8 @@ def predict(
     kept, offset = items(keep) or [], options.get("offset")
     with output.showing_progress(wanted=out is not None or not sys.stdout.isatty()):
         tables = large_data.tables(model._record, open_file(data), options.get("memory"), kept)
-        predictions.write(
-            (predictions.columns(model, table, offset, kept, interval) for table in tables), out
-        )
+        parts = (predictions.columns(model, table, offset, kept, interval) for table in tables)
+        predictions.write(parts, out)
 
 
 @arguments.reading_files
@@ -62,7 +66,7 @@ def evaluate(
 ) -> None:
     """Score a model on labelled rows. By default the target is the column that it was fitted to."""
     model, file = load(model_file), open_file(data)
-    with output.showing_progress(), arguments.reached(file, scheduler) as rows:
+    with output.showing_progress(), arguments.on_cluster(file, scheduler) as rows:
         metrics = model.evaluate(rows, target, **options)
     if as_json:
         output.print_json(metrics.to_dict())
@@ -79,22 +83,16 @@ def summary(
     data: Annotated[
         Text, Argument(metavar="[DATA]", help="The rows of the fit, for what needs them again.")
     ] = None,
-    out: Annotated[
-        Text, Option("--output", "-o", metavar="FILE", help="Write a .csv, .md or .tex file.")
-    ] = None,
-    level: Annotated[float, Option(metavar="P", help="That of the intervals.")] = 0.95,
-    interval: Annotated[Text, Option(metavar="wald|profile", help="profile needs DATA.")] = None,
-    covariance: Annotated[Text, Option(metavar="model|robust", help="The kind of error.")] = None,
-    cluster: Annotated[
-        Text, Option(metavar="COLUMN", help="Cluster the errors. It needs DATA.")
-    ] = None,
-    reference: Annotated[Text, Option(metavar="COL=LEVEL", help="Other reference levels.")] = None,
+    out: Annotated[Text, output_flag("FILE", "Write a .csv, .md or .tex file.")] = None,
+    level: Annotated[float, flag("P", "That of the intervals.")] = 0.95,
+    interval: Annotated[Text, flag("wald|profile", "profile needs DATA.")] = None,
+    covariance: Annotated[Text, flag("model|robust", "The kind of error.")] = None,
+    cluster: Annotated[Text, flag("COLUMN", "Cluster the errors. It needs DATA.")] = None,
+    reference: Annotated[Text, flag("COL=LEVEL", "Other reference levels.")] = None,
     effects: Annotated[
         bool, Option("--effects", help="Average marginal effects over DATA.")
     ] = False,
-    against: Annotated[
-        Text, Option(metavar="MODEL", help="Test against this nested model.")
-    ] = None,
+    against: Annotated[Text, flag("MODEL", "Test against this nested model.")] = None,
     rare_levels: Annotated[
         bool, Option("--rare-levels", help="Also name the levels that have under 5 rows.")
     ] = False,

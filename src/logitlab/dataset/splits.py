@@ -86,7 +86,7 @@ class Splitter(NamedTuple):
         return self.cells.keys % self.keys_of.classes
 
     def finder(self) -> Callable[[Rows], Indices]:
-        """A function that gives each row's cell. For a row that was not assigned, it is arbitrary."""
+        """A function that gives each row's cell. It is arbitrary for a row that has none."""
         keys, keys_of = self.cells.keys, self.keys_of
         return lambda rows: keys.searchsorted(keys_of(rows)).clip(0, len(keys) - 1)
 

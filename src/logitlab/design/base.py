@@ -107,7 +107,7 @@ class Design(ABC):
         return margins
 
     def sweep(self, loss: Loss, coefs: Floats, response: Response) -> tuple[float, Floats, Local]:
-        """The loss, its gradient and each row's derivatives. A design may do it in one read of X."""
+        """The loss, its gradient and each row's state. A design may do it in one read of X."""
         value, slope, local = loss.evaluate(self.margins(coefs, response), response)
         return value, self.transpose_times(slope), local
 

@@ -39,7 +39,7 @@ class QuadraticForm:
 
     @functools.cached_property
     def _places(self) -> tuple[Indices, Indices]:
-        """Where terms are in the packed upper triangle: each row's offset, and each term's index."""
+        """The packed upper triangle's layout: each row's offset, and each term's index."""
         side = self._inputs.shape[1] + 1
         firsts = np.cumsum(np.append(0, side - np.arange(side - 1))) - np.arange(side)
         return firsts, firsts[self._left] + self._right

@@ -65,18 +65,20 @@ def _likeliest_columns(features: Features) -> list[int]:
         terms = terms[tail[terms] > _LONG_TAIL]
         terms = terms[np.argsort(-tail[terms])[:_MOST_PROBED]]
         ratios = _against_the_bulk(numbers, inputs[terms], (tail * deviation)[terms])
-    if np.isnan(ratios).any():  # Such a column is mostly one value, so it is judged by its like.
+    if np.isnan(ratios).any():  # A sparse column is compared with the other sparse ones.
         rare = reach[(reach > 0) & (inputs >= 0)]
-        usual = (
-            np.median(rare[:: 1 + len(rare) // _PROBES]) if len(rare) > _MOST_SUSPECTS else 1e-300
-        )
+        some = rare[:: 1 + len(rare) // _PROBES]
+        usual = np.median(some) if len(rare) > _MOST_SUSPECTS else 1e-300
         ratios = np.where(np.isnan(ratios), reach[terms] / usual / _FAR_REACH, ratios)
     likely = np.flatnonzero(ratios > 1)
     return inputs[terms[likely[np.argsort(-ratios[likely])[:_MOST_SUSPECTS]]]].tolist()
 
 
 def _against_the_bulk(numbers: Array, columns: Indices, extent: Floats) -> Floats:
-    """Above 1 where a column's squares lie far from its middle. NaN if the middle is one value."""
+    """Each column's tail over its interdecile range, scaled so that above 1 is suspicious.
+
+    It is NaN where that range is a single value.
+    """
     probes = np.sort(numbers[:: 1 + len(numbers) // _PROBES, columns], axis=0).astype(np.float64)
     last = len(probes) - 1
     ends, deciles, quartiles = (probes[[last // by, last - last // by]] for by in (last + 1, 10, 4))

@@ -6,7 +6,7 @@ import numpy as np
 
 from logitlab import limits, progress
 from logitlab.arrays import Floats
-from logitlab.diagnostics import leaks, shifts, untamed_values
+from logitlab.diagnostics import extreme_warnings, leaks, shifts
 from logitlab.errors import listing, warn
 from logitlab.inference import estimates
 from logitlab.inference.analysis import Analysis
@@ -27,21 +27,20 @@ _MOST_SUSPECTS = 12  # columns that are each tried for separation, at one pass e
 
 
 def examined(fitted: Fitted, request: Request) -> Inference:
-    """The fit's record with its findings, and with the means for inference if it can have any."""
+    """Check the finished fit, note and warn of what is found, and set up its inference."""
     record, analysis, evidence = final_fit.record(fitted, request), None, None
     prepared, _, problem, trained = fitted
     by_hand = record.status == "stopped" and record.method != "auto"
     if not (record.lam or by_hand) and record.parameters > limits.MAX_INFERENCE:
         text = f"Aliased columns are sought among up to {limits.MAX_INFERENCE:,} coefficients."
-        record.notes.append(
-            Note("caution", f"{text} With more, only a penalty is sure to give one answer.")
-        )
+        text += " With more, only a penalty is sure to give one answer."
+        record.notes.append(Note("caution", text))
     elif not (record.lam or by_hand) and record.link.kind != "ovr":
         progress.report("checking for aliased columns and separation")
         analysis = Analysis(problem, trained)
         evidence = None if analysis.regular else analysis.evidence
     warnings = _aliases(record, evidence) + _small_levels(record)
-    for message in warnings + untamed_values.warnings(prepared, problem.features, request):
+    for message in warnings + extreme_warnings.warnings(prepared, problem.features, request):
         record.notes.append(Note("caution", message))
         warn(message)
     record = _with_status(record, problem, evidence)
@@ -83,10 +82,8 @@ def _with_status(record: Record, problem: Problem, evidence: Evidence | None) ->
     else:
         signs = evidence.infinite[:, :-1]
     terms = np.flatnonzero(signs.any(axis=0))
-    names, classes = (
-        [record.terms.names[at] for at in terms],
-        [_odd_classes(signs[:, at]) for at in terms],
-    )
+    names = [record.terms.names[at] for at in terms]
+    classes = [_odd_classes(signs[:, at]) for at in terms]
     return replace(record, status="separated", separating=names, separated_classes=classes)
 
 
@@ -97,7 +94,7 @@ def _odd_classes(signs: Floats) -> list[int]:
 
 
 def _small_levels(record: Record) -> list[str]:
-    """With a coefficient for every few rows, maximum likelihood is biased in any sample size."""
+    """Warn of categories with few rows for each level, which bias maximum likelihood."""
     if record.lam or record.firth:
         return []
     trials = record.sample.totals.sum()

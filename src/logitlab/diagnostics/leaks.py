@@ -35,34 +35,27 @@ def cautions(record: Record, fitted: Fitted, request: Request) -> list[str]:
         return []
     rows, width = np.flatnonzero(examples.weights), record.predictor.weights.shape[1] + 1
     count = max(1_000, min(_SAMPLE // len(record.classes), 2_000_000 // width))
-    examples = examples.take(
-        np.random.default_rng(request.seed).choice(rows, min(count, len(rows)), replace=False)
-    )
+    random = np.random.default_rng(request.seed)
+    examples = examples.take(random.choice(rows, min(count, len(rows)), replace=False))
     sample, codes, likely = examples.encoded, examples.codes, _likely_inputs(record)
 
     # Of one subject's rows, or of a set of copies, only one counts as evidence.
-    groups, apart = (
-        None if request.group_by is not None else examples.rows.groups,
-        np.zeros(len(codes), bool),
-    )
+    groups = None if request.group_by is not None else examples.rows.groups
+    apart = np.zeros(len(codes), bool)
     if groups is None:
         alone = Dataset(replace(examples.rows, groups=None), len(codes))
         groups = (copies.grouped(alone, lambda _: sample.numbers, []) or alone).sample.groups
     apart[slice(None) if groups is None else np.unique(groups, return_index=True)[1]] = True
-    names = [
-        schema.inputs.names[at]
-        for at in likely
-        if _gives_away(codes[(order := _sorted_by(sample, at))[apart[order]]])
-    ]
+    orders = ((schema.inputs.names[at], _sorted_by(sample, at)) for at in likely)
+    names = [name for name, order in orders if _gives_away(codes[order[apart[order]]])]
     if len(names) > 1:
         return [f"{listing(names, 20)} each give the target away. {_ADVICE}"]
     if names:
         return [f"{names[0]!r} carries most of the fit, and gives the target away. {_ADVICE}"]
     if len(schema.inputs.names) < _LEAST_INPUTS:
         return []
-    with contextlib.suppress(
-        InputError
-    ):  # A formula may be undefined where an input is held still.
+    # A formula may be undefined where an input is held constant.
+    with contextlib.suppress(InputError):
         if (at := _dominant(record, examples, fitted)) is not None:
             return [f"{schema.inputs.names[at]!r} carries most of the fit. {_ADVICE}"]
     return []
@@ -73,9 +66,8 @@ def _likely_inputs(record: Record) -> list[int]:
     schema = record.schema
     sizes = record.terms.largest_by_input(record.term_sizes)[schema.numeric]
     strongest = schema.numeric[np.argsort(-sizes, kind="stable")[:_MOST_NUMBERS]]
-    return sorted(
-        {*strongest.tolist(), *filter(schema.level_count, range(len(schema.fields or ())))}
-    )
+    with_levels = filter(schema.level_count, range(len(schema.fields or ())))
+    return sorted({*strongest.tolist(), *with_levels})
 
 
 def _sorted_by(sample: Encoded, at: int) -> Indices:
@@ -99,7 +91,7 @@ def _without(sample: Encoded, at: int) -> Encoded:
 
 
 def _gives_away(codes: Indices) -> bool:
-    """Whether nearly every row has the class of its neighbour."""
+    """Whether the classes, sorted by some input, change far less often than at random."""
     counts = np.bincount(codes)
     by_chance = len(codes) - counts @ counts / len(codes)
     changes = np.count_nonzero(np.diff(codes)) - (np.count_nonzero(counts) - 1)
@@ -107,14 +99,12 @@ def _gives_away(codes: Indices) -> bool:
 
 
 def _dominant(record: Record, examples: Examples, fitted: Fitted) -> int | None:
-    """The input whose work no others can take over, if that is most of the fit."""
+    """The input without which a refit loses about half of the model's gain, if there is one."""
     sample, weights, task = examples.encoded, examples.weights, fitted.problem.task
     totals, margins = np.bincount(examples.codes, weights, task.classes), record.predictor.margins
     whole = margins(sample)
-    sizes = {
-        at: (whole - margins(_without(sample, at))).var(axis=1).sum()
-        for at in _likely_inputs(record)
-    }
+    changes = ((at, whole - margins(_without(sample, at))) for at in _likely_inputs(record))
+    sizes = {at: change.var(axis=1).sum() for at, change in changes}
     at = max(sizes, key=sizes.__getitem__)
     if not totals.all() or sizes[at] < _MOST_OF_THE_FIT * sum(sizes.values()):
         return None
@@ -130,8 +120,5 @@ def _dominant(record: Record, examples: Examples, fitted: Fitted) -> int | None:
     lam = record.lam * share or 0.01 * weights.mean()  # A small sample may separate.
     rest = Dataset(replace(examples, encoded=_without(sample, at)), len(weights))
     problem = Problem(features(rest, fitted.choice.candidate), task._replace(firth=False), lam)
-    return (
-        at
-        if loss(train(problem, lam).margins) - own >= _MOST_OF_THE_FIT * (guessing - own)
-        else None
-    )
+    lost = loss(train(problem, lam).margins) - own
+    return at if lost >= _MOST_OF_THE_FIT * (guessing - own) else None

@@ -85,17 +85,13 @@ def rate_shift(training: Scores, held_out: Scores) -> list[str]:
 def of_held_out_rows(
     rows: Mapping[str, Scorable], scores: Callable[[], Mapping[str, Scores]], request: Request
 ) -> list[Note]:
-    """Only later rows or other data can differ from the training rows: a random split cannot."""
+    """Cautions on the test or later rows. A random split cannot differ, so it is not checked."""
     training, test, found = rows["train"], rows.get("test"), []
     if request.test is not None and isinstance(training, Labelled) and isinstance(test, Labelled):
-        found = overlap(
-            *(one.margins[-1] - one.margins[0] * (len(one.margins) > 1) for one in (training, test))
-        )
-    if (
-        (request.ordered or request.test is not None)
-        and len(rows) > 1
-        and request.class_weight is None
-    ):
+        both = training.margins, test.margins
+        found = overlap(*(one[0] if len(one) == 1 else one[-1] - one[0] for one in both))
+    may_differ = request.ordered or request.test is not None
+    if may_differ and len(rows) > 1 and request.class_weight is None:
         first, *_, last = scores().values()
         found += rate_shift(first, last)
     return [Note("caution", text) for text in found]

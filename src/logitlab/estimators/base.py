@@ -1,4 +1,4 @@
-"""scikit-learn's conventions, in `fit`'s terms. Prediction works from `coef_`."""
+"""What both estimators share: turning scikit-learn's parameters and results into `fit`'s."""
 
 import inspect
 import numbers
@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from logitlab.api.fitting import fit
-from logitlab.arrays import Array, Floats
+from logitlab.arrays import Array, Floats, as_dense
 from logitlab.errors import InputError
 from logitlab.io import memory
 from logitlab.io.file import Hints
@@ -18,19 +18,10 @@ from logitlab.io.reading import as_table
 from logitlab.losses.link import Link
 from logitlab.options import checks
 from logitlab.table import labels
+from logitlab.table.table import Coded
 
 _PENALTIES = ("deprecated", "l2", "l1", "elasticnet", None, "none")
-_SOLVERS = (
-    "auto",
-    "lbfgs",
-    "newton-cd",
-    "newton-cd-gram",
-    "liblinear",
-    "newton-cg",
-    "newton-cholesky",
-    "sag",
-    "saga",
-)
+_SOLVERS = "auto lbfgs newton-cd newton-cd-gram liblinear newton-cg newton-cholesky sag saga"
 
 
 def installed_default(estimator: Any, name: str, otherwise: Any) -> Any:
@@ -43,6 +34,10 @@ def is_default(value: Any, default: Any) -> bool:
     return isinstance(value, str | numbers.Real) and value in (default, "deprecated")
 
 
+def as_coded(y: Array) -> Coded:
+    return labels.as_coded(memory.as_column(y, "y"))
+
+
 def reciprocal(values: Any) -> Any:
     """From alpha to C, or back."""
     with np.errstate(divide="ignore"):
@@ -50,7 +45,7 @@ def reciprocal(values: Any) -> Any:
 
 
 class Adapter:
-    """It comes before scikit-learn's class among the bases, whose parameters it reads."""
+    """A mixin that goes before scikit-learn's class, and reads the parameters that it declares."""
 
     penalty: Any
     solver: Any
@@ -62,14 +57,12 @@ class Adapter:
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Array, Floats | None]:
         """X, y and the weights. It sets `classes_`, which leaves out those without weight."""
         checks.choice(self.penalty, "penalty", _PENALTIES)
-        checks.choice(self.solver, "solver", _SOLVERS)
+        checks.choice(self.solver, "solver", _SOLVERS.split())
         checks.choice(self.multi_class, "multi_class", ("deprecated", "auto", "multinomial", "ovr"))
         plain = type(X) is type(y) is np.ndarray and X.ndim == 2 and X.size and y.ndim == 1
         plain = bool(plain and X.dtype.kind in "fiub" and y.dtype.kind in "iub")
         # The fit finds NaN without a pass of its own.
-        relaxed: dict[str, Any] = (
-            {} if plain else {"accept_sparse": "csr", "ensure_all_finite": False}
-        )
+        relaxed: Any = {} if plain else {"accept_sparse": "csr", "ensure_all_finite": False}
         X, y = validate_data(self, X, y, skip_check_array=plain, **relaxed)
         if not plain:
             check_classification_targets(y)
@@ -77,18 +70,13 @@ class Adapter:
         if weights is not None and weights.shape not in ((), y.shape):
             raise InputError(f"sample_weight has shape {weights.shape}, not {y.shape}.")
         if isinstance(self.class_weight, Mapping):
-            coded = labels.as_coded(memory.as_column(y, "y"))
-            if set(self.class_weight) - set(coded.levels) and set(coded.levels) - set(
-                self.class_weight
-            ):
+            named, levels = set(self.class_weight), (coded := as_coded(y)).levels
+            if named - set(levels) and set(levels) - named:
                 raise InputError(f"class_weight names classes that y lacks: {self.class_weight}.")
-            factors = coded.mapped(
-                [self.class_weight.get(one, 1) for one in coded.levels], 1, float
-            )
+            factors = coded.mapped([self.class_weight.get(one, 1) for one in levels], 1, float)
             weights = factors if weights is None else weights * factors
         present = y if weights is None or not weights.ndim or not weights.any() else y[weights > 0]
-        levels = labels.as_coded(memory.as_column(present, "y")).levels
-        self.classes_ = np.array(sorted(levels), y.dtype)
+        self.classes_ = np.array(sorted(as_coded(present).levels), y.dtype)
         return X, y, weights
 
     def _table(self, X: Any) -> Any:
@@ -140,13 +128,11 @@ class Adapter:
     def _set_coefficients(self, both: Floats, X: Any) -> None:
         """Single-precision data gets single-precision results, as in scikit-learn."""
         kind = np.float32 if X.dtype == np.float32 else np.float64
-        self.coef_, self.intercept_ = (
-            np.array(both[:, :-1], kind, order="C"),
-            both[:, -1].astype(kind),
-        )
+        self.coef_ = np.array(both[:, :-1], kind, order="C")
+        self.intercept_ = both[:, -1].astype(kind)
 
     def _start(self, coef: Any, intercept: Array) -> Floats:
-        coef = coef if isinstance(coef, np.ndarray) else coef.toarray()
+        coef = as_dense(coef)
         return np.column_stack([intercept, coef]) if self.fit_intercept else coef
 
     def predict_proba(self, X: Any) -> Array:

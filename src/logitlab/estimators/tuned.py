@@ -15,10 +15,8 @@ from logitlab.api import paths
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.dataset import splits
 from logitlab.errors import InputError
-from logitlab.estimators.base import Adapter, installed_default, is_default, reciprocal
+from logitlab.estimators.base import Adapter, as_coded, installed_default, is_default, reciprocal
 from logitlab.estimators.plain import LogisticRegression
-from logitlab.io import memory
-from logitlab.table import labels
 
 _THEIRS = linear_model.LogisticRegressionCV
 # From that release on, the grid is in alphas, and class weights count in the scores too.
@@ -86,12 +84,8 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
         # The axes are folds, ratios and Cs; then outputs, and terms with the intercept last.
         walks = [[self._walk(X, y, weights, fitted, one) for one in ratios] for fitted, _ in folds]
         coefs, steps = (np.array([[one[at] for one in row] for row in walks]) for at in (0, 1))
-        scores = np.array(
-            [
-                self._scored(X, y, held, own, for_scorer)
-                for (_, held), own in zip(folds, coefs, strict=True)
-            ]
-        )
+        pairs = zip(folds, coefs, strict=True)
+        scores = np.array([self._scored(X, y, held, own, for_scorer) for (_, held), own in pairs])
         # Of equal scores, the first C wins, and then the first ratio.
         by_fold = (scores.sum(axis=0, keepdims=True) if self.refit else scores).swapaxes(1, 2)
         of_C, of_ratio = np.divmod(by_fold.reshape(len(by_fold), -1).argmax(axis=1), len(ratios))
@@ -139,7 +133,7 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
         """The classes are balanced once, over all rows, and not again in each fold."""
         if not (isinstance(self.class_weight, str) and self.class_weight == "balanced"):
             return weights
-        codes = labels.as_coded(memory.as_column(y, "y")).codes
+        codes = as_coded(y).codes
         weights = np.ones(len(y)) * (1 if weights is None else weights)
         totals = np.bincount(codes, weights)
         return weights * totals[totals > 0].mean() / np.where(totals > 0, totals, 1)[codes]
@@ -157,12 +151,11 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
         self, X: Any, y: Array, weights: Any, fitted: Indices, l1_ratio: Any
     ) -> tuple[Floats, Indices]:
         """One fold's coefficients and steps for each C. Its held-out rows get the weight 0."""
-        codes = labels.as_coded(memory.as_column(y, "y")).codes
+        codes = as_coded(y).codes
         weights = np.ones(len(y)) * (1 if weights is None else weights)
         counts = np.bincount(fitted, minlength=len(y)).astype(np.float64)
-        counts[splits.one_of_each_lacking_class(counts > 0, codes, weights)] = (
-            1e-6  # so that no class is lost
-        )
+        lacking = splits.one_of_each_lacking_class(counts > 0, codes, weights)
+        counts[lacking] = 1e-6  # The fold then keeps every class.
         lams, ratios = zip(*(self._penalty(C, l1_ratio) for C in self._Cs), strict=True)
         settings = self._options() | {"weights": weights * counts, "class_weight": None}
         settings["extremes"] = "keep"  # the refit warns, once

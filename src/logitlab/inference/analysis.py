@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.errors import InputError
+from logitlab.errors import DATA_CHANGED, InputError
 from logitlab.inference import estimates, identifiability, separation
 from logitlab.inference.identifiability import Directions
 from logitlab.losses import Response
@@ -26,6 +26,8 @@ _MOST_ITERATIONS = 60
 
 
 class Analysis:
+    """Inference that needs the rows. Whitening directions are those in which the Hessian is I."""
+
     def __init__(self, problem: Problem, trained: Trained) -> None:
         self.problem, self.rows = problem, problem.features.examples.sample.rows
         self._coefs, self._is_finite = trained.coefs, trained.status == "converged"
@@ -33,25 +35,23 @@ class Analysis:
         self._objective.expects_hessians = True
         # At a proven minimum, one Hessian usually shows that no column is aliased.
         self._point = self._objective.at(trained.coefs)
-        self.regular = (
-            identifiability.if_regular(self._objective, self._point) if self._is_finite else None
-        )
+        self.regular = None
+        if self._is_finite:
+            self.regular = identifiability.if_regular(self._objective, self._point)
 
     @functools.cached_property
     def directions(self) -> Directions | None:
-        return self.regular or identifiability.examined(
-            self._objective, self._coefs, self._is_finite
-        )
+        if self.regular:
+            return self.regular
+        return identifiability.examined(self._objective, self._coefs, self._is_finite)
 
     def require_unchanged(self) -> Directions:
-        """For work that reads the rows again. A large matrix is still the caller's own."""
+        """The directions, after a check that the caller has not changed the rows since the fit."""
         assert self.directions is not None
         if self._objective.source.keeps_state:
             value = self._objective.at(self._coefs).value
             if not math.isclose(value, self._point.value, rel_tol=1e-7, abs_tol=1e-12):
-                raise InputError(
-                    "The data has been changed since the fit. Pass the rows as they were."
-                )
+                raise InputError(DATA_CHANGED)
         return self.directions
 
     def _reported(self, coefs: Floats) -> Floats:
@@ -94,9 +94,8 @@ class Analysis:
         if not len(found.separating):
             return np.zeros(flat.shape[1:])
         scaled, aliases = flat / self._scales, len(found.aliases)
-        gains = np.pad(
-            found.gains / np.linalg.norm(found.separating, axis=(1, 2)), [(0, 0), (aliases, 0)]
-        )
+        gains = found.gains / np.linalg.norm(found.separating, axis=(1, 2))
+        gains = np.pad(gains, [(0, 0), (aliases, 0)])
         terms = scaled[..., :-1].reshape(len(flat), -1).T
         if (mix := separation.fewest_terms(gains, terms[terms.any(axis=1)])) is None:
             unaliased = scaled[aliases:].any(axis=0) & ~scaled[:aliases].any(axis=0)
@@ -111,24 +110,20 @@ class Analysis:
         if len(kept) == 1 and self.rows.offset is None:
             # A category with all of its levels is an intercept in all but name.
             has_constant = self.problem.task.intercept or self.problem.features.categories
-            shares = (
-                totals / totals.sum() if has_constant else np.full(len(totals), 1 / len(totals))
-            )
+            shares = totals / totals.sum() if has_constant else 0 * totals + 1 / len(totals)
             return -float(totals @ np.log(shares))
         start = objective.loss.canonical(self._coefs[:, kept] * self._is_finite)
-        return minimise(
-            objective.narrowed(kept), start, 1e-6 / self.problem.unit, self._is_finite
-        ).point.value
+        gap = 1e-6 / self.problem.unit
+        return minimise(objective.narrowed(kept), start, gap, self._is_finite).point.value
 
     def sandwich(self, by_sampling: bool, clusters: Array | None) -> Floats:
-        """The robust covariance in the whitening directions. Rows of one cluster add their scores."""
+        """The robust covariance in the whitening directions. A cluster's scores are summed."""
 
         def counted_once(response: Response) -> Response:
             """A row with a count weight stands for so many independent clusters."""
             assert response.repeats is not None
-            return response._replace(
-                weights=response.weights / np.sqrt(response.repeats + (response.repeats == 0))
-            )
+            repeats = np.where(response.repeats > 0, response.repeats, 1.0)
+            return response._replace(weights=response.weights / np.sqrt(repeats))
 
         found = self.require_unchanged()
         objective = found.objective
@@ -142,9 +137,8 @@ class Analysis:
         """The likelihood-ratio test that these of the solver's columns have no effect."""
         found, outputs = self.require_unchanged(), len(self._coefs)
         if self.problem.task.firth:
-            rise = self._constrained(
-                found.whitening[:, 0, columns], -found.point.coefs[0, columns]
-            ).value
+            held, values = found.whitening[:, 0, columns], found.point.coefs[0, columns]
+            rise = self._constrained(held, -values).value
         else:
             rise = self._least_without(columns) - found.point.value
         # Each alias that involves these columns takes away a degree of freedom.
@@ -171,9 +165,9 @@ class Analysis:
         return objective.at, objective.at(self.directions.point.coefs).value
 
     def _constrained(self, held: Floats, changes: Floats, guess: Floats | None = None) -> Point:
-        """Minimise the criterion over moves z along the whitening directions, with z @ held = changes.
+        """Minimise over moves z in the whitening directions, subject to z @ held = changes.
 
-        The point has z, the rise of the criterion above its minimum, and the gradient in z.
+        The point returned holds z, the criterion's rise above its minimum, and the gradient in z.
         """
         assert self.directions is not None
         (at, least), (_, origin, whitening, *_) = self._criterion, self.directions
@@ -191,23 +185,19 @@ class Analysis:
         return point._replace(value=point.value - least)
 
     def profile(self, contrast: Floats, level: float) -> Floats:
-        """How far below and above its estimate a quantity's profile-likelihood interval ends.
+        """The ends of one quantity's profile-likelihood interval, relative to its estimate.
 
-        `contrast` is its change along each whitening direction. Each end is found by Newton's method
-        on the root of the deviance, which is nearly linear, with bisection as a safeguard.
+        `contrast` is its change along each whitening direction. Each end is found by Newton's
+        method on the root of the deviance, which is nearly linear, with bisection as a safeguard.
         """
-        unit, error, goal = (
-            self.problem.unit,
-            float(np.linalg.norm(contrast)),
-            estimates.critical_value(level),
-        )
+        unit, error = self.problem.unit, float(np.linalg.norm(contrast))
+        goal = estimates.critical_value(level)
         held, ends = (contrast / error)[:, None], []
         for sign in (-1, 1):
             low, high, length, guess = 0.0, math.inf, goal, None
             for _ in range(_MOST_ITERATIONS):
-                move, rise, gradient = self._constrained(
-                    held, np.array([sign * length / unit**0.5]), guess
-                )
+                change = np.array([sign * length / unit**0.5])
+                move, rise, gradient = self._constrained(held, change, guess)
                 root = math.sqrt(max(2 * unit * rise, 1e-300))
                 if abs(root - goal) < 1e-7 or high - low < 1e-6 * length:
                     break

@@ -11,6 +11,7 @@ from logitlab import limits, progress
 from logitlab.arrays import Floats, Indices, as_dense, slices
 from logitlab.dataset.rows import Rows
 from logitlab.inference import estimates
+from logitlab.inference.standard_errors import StandardErrors
 from logitlab.model.evidence import Evidence
 from logitlab.model.prediction import NewRows
 from logitlab.model.record import Record
@@ -24,18 +25,20 @@ _STEP = 1e-5  # of a numerical derivative, in standard deviations
 
 
 def _class_scores(record: Record, margins: Floats) -> Floats:
-    """Margins, whose last axes are (outputs, rows), with one score for each class."""
+    """Margins with one row for each class: a binary model's gets a row of zeros added."""
     if record.link.positive is None:
         return margins
     return margins * (np.arange(2) == record.link.positive)[:, None]
 
 
 def probability_limits(
-    record: Record, evidence: Evidence, new: NewRows, sandwich: Floats | None, level: float
-) -> Floats:
-    """Wald's limits on each class's log-odds, as probabilities of shape (2, rows, classes)."""
+    record: Record, errors: StandardErrors, new: NewRows
+) -> tuple[Floats, Floats]:
+    """Wald's lower and upper limits on each class's log-odds, turned into probabilities."""
     from scipy.special import expit, logsumexp, softmax
 
+    evidence, critical = errors.evidence, estimates.critical_value(errors.level)
+    assert evidence is not None
     scores, outputs = _class_scores(record, new.margins(record)), len(record.coef)
     ends = np.empty((2, scores.shape[1], len(scores)))
     for rows in slices(scores.shape[1], 1 + 1_000_000 // len(evidence.predictor.bias)):
@@ -44,12 +47,11 @@ def probability_limits(
         for code in range(len(scores)):
             others = np.delete(scores[:, rows], code, axis=0)
             against = (softmax(others, axis=0) * np.delete(changes, code, axis=1)).sum(axis=1)
-            error = estimates.errors(changes[:, code] - against, evidence.rank, sandwich, 1e-6)
+            moves = changes[:, code] - against
+            error = estimates.errors(moves, evidence.rank, errors.sandwich, 1e-6)
             odds = scores[code, rows] - logsumexp(others, axis=0)
-            ends[:, rows, code] = expit(
-                odds + np.outer([-1, 1], estimates.critical_value(level) * error)
-            )
-    return ends
+            ends[:, rows, code] = expit(odds + np.outer([-critical, critical], error))
+    return ends[0], ends[1]
 
 
 class _Average(NamedTuple):
@@ -60,9 +62,10 @@ class _Average(NamedTuple):
 def marginal_effects(
     record: Record, evidence: Evidence | None, rows: Rows, by_whole_unit: list[str]
 ) -> Iterator[tuple[str, Floats, Floats]]:
-    """For each number and level: its name, its average effects by class, and their `changes`.
+    """The average effect of each number and level on each class's probability.
 
-    The numbers that have no slope are added to `by_whole_unit`.
+    It yields a name, the effects, and how they change along each direction of the `Evidence`. A
+    number without a slope gets the effect of one more unit, and is added to `by_whole_unit`.
     """
     schema, offset, shares = record.schema, rows.offset, rows.all_weights / rows.all_weights.sum()
     encoded, what = schema.read(rows.table, rows.roles.values())[0], "Averaging over these rows"
@@ -76,13 +79,10 @@ def marginal_effects(
         probabilities = record.link.probabilities(margins)
         if evidence is None:
             return _Average(probabilities @ shares, np.zeros((0, len(probabilities))))
-        outputs = (
-            range(len(probabilities)) if record.link.positive is None else [record.link.positive]
-        )
+        positive = record.link.positive
+        outputs = range(len(probabilities)) if positive is None else [positive]
         own = np.eye(len(probabilities))[:, outputs, None]
-        slopes = (
-            probabilities[:, None] * (own - probabilities[outputs]) * shares
-        )  # (classes, outputs, rows)
+        slopes = probabilities[:, None] * (own - probabilities[outputs]) * shares
         return _Average(probabilities @ shares, evidence.predictor.summed(changed, slopes))
 
     def difference(name: str, low: _Average, high: _Average) -> tuple[str, Floats, Floats]:
@@ -123,9 +123,8 @@ def marginal_effects(
         elif uses and not _has_slope(terms, uses, encoded, column, low):
             low, high, step = values, values + 1, 0.5
             by_whole_unit.append(name)
-        yield difference(
-            name, *(at_values(column, end, shares / (2 * step)) for end in (low, high))
-        )
+        per_unit = shares / (2 * step)
+        yield difference(name, *(at_values(column, end, per_unit) for end in (low, high)))
 
 
 def _has_slope(terms: Terms, uses: list[str], encoded: Encoded, column: int, low: Floats) -> bool:

@@ -52,16 +52,13 @@ def fit_statistics(evidence: Evidence, sample: Sample) -> FitStatistics:
 
 
 def overdispersion(found: FitStatistics, sample: Sample) -> list[str]:
-    if (
-        math.isnan(found.aic)
-        or not sample.binomial
-        or (freedom := int(found.residual_freedom)) <= 0
-    ):
+    if math.isnan(found.aic) or not sample.binomial or found.residual_freedom < 1:
         return []
+    freedom = int(found.residual_freedom)
     has_few_trials = sample.totals.sum() < _LEAST_TRIALS * sample.binomial[2]
     if has_few_trials or Test("", found.deviance, freedom).p > _OVERDISPERSED:
         return []
     return [
-        f"The deviance is {found.deviance / freedom:.2g} times its degrees of freedom: the rows vary "
-        "more than binomial counts do. Robust errors allow for that."
+        f"The deviance is {found.deviance / freedom:.2g} times its degrees of freedom: the rows "
+        "vary more than binomial counts do. Robust errors allow for that."
     ]

@@ -1,7 +1,7 @@
-"""Which directions the rows determine, and how well.
+"""Sorting the directions of the coefficients into identified, aliased and separating ones.
 
-Three kinds make up the space of coefficients. Along aliases no row's margin moves. Along a
-separation some rows only gain, without end. The rest have a finite estimate and a standard error.
+Along an aliased direction no row's margin changes. Along a separating one the likelihood rises for
+ever. The rest have a finite estimate and a standard error.
 """
 
 from typing import NamedTuple
@@ -54,16 +54,18 @@ class _Space:
 
 
 def if_regular(objective: Objective, point: Point) -> Directions | None:
-    """The directions at a proven minimum, which was evaluated last, if no column is aliased."""
+    """The directions at a proven minimum, or None if some column is aliased.
+
+    `point` must be where the objective was evaluated last.
+    """
     coefs = point.coefs
     space = _Space(objective, np.eye(coefs.shape[1])[:, objective.penalty.free], rotates=False)
     factor = Cholesky(space.hessian(objective))
     if factor.weakest_pivot < 1e-7:
         return None
     none = np.zeros((0, *coefs.shape))
-    return Directions(
-        objective, point, space.directions(_root(factor)), none, none, np.zeros((0, 0))
-    )
+    whitening = space.directions(_root(factor))
+    return Directions(objective, point, whitening, none, none, np.zeros((0, 0)))
 
 
 def _root(factor: Cholesky) -> Floats:
@@ -120,7 +122,7 @@ def examined(objective: Objective, coefs: Floats, finite: bool) -> Directions | 
 def _minimum(
     objective: Objective, coefs: Floats, space: _Space, vectors: Floats
 ) -> tuple[Point, Floats | None]:
-    """Newton's method along `vectors`. The whitening directions are None unless the minimum is proven finite."""
+    """Newton's method along `vectors`: the point, and its whitening directions if it is finite."""
     point = objective.at(coefs)
     if not vectors.size:
         return point, space.directions(vectors)
@@ -132,9 +134,8 @@ def _minimum(
         if gradient @ gradient <= 1e-13 * max(point.value, 1e-3):
             safe = factor.weakest_pivot > 1e-14 and objective.shrinkage(step) <= SAFE_SHRINKAGE
             return (objective.at(point.coefs + step), whitening) if safe else (point, None)
-        if (
-            lower := line_search.search(objective, point, step, -float(gradient @ gradient))
-        ) is None:
+        lower = line_search.search(objective, point, step, -float(gradient @ gradient))
+        if lower is None:
             break
         point = lower
     return point, None

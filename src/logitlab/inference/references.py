@@ -21,11 +21,8 @@ def _named(schema: Schema, column: Any, level: Any) -> tuple[int, Field, int]:
     name = schema.inputs.names[at]
     if not schema.fields or schema.fields[at].kind != "category":
         raise InputError(f"{name!r} has no reference level to change.")
-    return (
-        at,
-        schema.fields[at],
-        labels.find(levels.as_text(level), schema.level_names(at), f"The reference of {name!r}"),
-    )
+    code = labels.find(levels.as_text(level), schema.level_names(at), f"The reference of {name!r}")
+    return at, schema.fields[at], code
 
 
 def with_bases(record: Record, reference: Mapping[Any, Any]) -> Record:
@@ -33,9 +30,8 @@ def with_bases(record: Record, reference: Mapping[Any, Any]) -> Record:
     fields = list(record.schema.fields or ())
     for at, field, level in (_named(record.schema, *entry) for entry in reference.items()):
         fields[at] = field._replace(base=level)
-    return replace(
-        record, terms=replace(record.terms, schema=replace(record.schema, fields=fields))
-    )
+    schema = replace(record.schema, fields=fields)
+    return replace(record, terms=replace(record.terms, schema=schema))
 
 
 def restated(

@@ -28,6 +28,9 @@ from logitlab.training.problem import Problem
 from logitlab.training.solving import train
 
 _SAVED_AS = {"count": "counted", "sampling": "sampled"}
+_PENALISED = (
+    "A penalty biases the coefficients, so there are no p-values. For those, fit with lam=0."
+)
 _OTHER_ROWS = (
     "These are not the rows that the model was fitted to, with the same weights and offset."
 )
@@ -42,7 +45,7 @@ def working() -> Iterator[None]:
 def obstacle(record: Record) -> str | None:
     """Why the model has no standard errors, and how to get them."""
     if record.lam:
-        return "A penalty biases the coefficients, so there are no p-values. For those, fit with lam=0."
+        return _PENALISED
     if record.sample.class_weighted:
         return "class_weight distorts the likelihood, so there are no p-values. Fit without it."
     if record.link.kind == "ovr":
@@ -57,6 +60,8 @@ def obstacle(record: Record) -> str | None:
 
 
 class Inference:
+    """A model's record, and an `Analysis` of its rows if those are at hand."""
+
     def __init__(self, record: Record, analysis: Analysis | None = None) -> None:
         self.record, self.analysis = record, analysis
         self._sandwiches: dict[str, Floats] = {}
@@ -72,9 +77,8 @@ class Inference:
         totals = np.bincount(rows.target.codes, weights, len(record.classes))
         if not np.allclose(totals, record.sample.totals, atol=0):
             raise InputError(_OTHER_ROWS)
-        task = Task(
-            len(totals), record.link, record.has_intercept, weights.sum(), firth=record.firth
-        )
+        total = weights.sum()
+        task = Task(len(totals), record.link, record.has_intercept, total, firth=record.firth)
         candidate = Candidate(record.terms, record.standardize, record.has_intercept)
         with working():
             encoded = record.schema.read(rows.table, rows.roles.values())[0]
@@ -83,9 +87,8 @@ class Inference:
             warm = converged and not problem.features.rotation
             near = problem.from_reported(record.coef, record.intercept) if warm else None
             trained = train(problem, 0.0, near)
-        if not np.isclose(
-            trained.history[-1], record.history[-1], 1e-6 if converged else 1e-2, 1e-7
-        ):
+        tolerance = 1e-6 if converged else 1e-2
+        if not np.isclose(trained.history[-1], record.history[-1], tolerance, 1e-7):
             raise InputError(_OTHER_ROWS)
         return cls(dataclasses.replace(record, evidence=None), Analysis(problem, trained))
 
@@ -137,11 +140,9 @@ class Inference:
         return found
 
     def profile(self, coef: Floats, changes: Floats, known: Array, level: float) -> Floats:
-        """For the `known` coefficients: lower limits, upper limits and Firth's p-values, stacked."""
-        analysis, found = (
-            self._analysis_for("A profile interval"),
-            np.full((3, *coef.shape), np.nan),
-        )
+        """The lower limits, upper limits and Firth's p-values of the `known` coefficients."""
+        analysis = self._analysis_for("A profile interval")
+        found = np.full((3, *coef.shape), np.nan)
         places, clock = np.argwhere(known), progress.Clock()
         with working():
             analysis.require_unchanged()
@@ -159,10 +160,8 @@ class Inference:
         record, evidence = self.record, self.evidence
         if evidence is None or self.analysis is None:
             return evidence and evidence.profile
-        if (
-            not record.firth
-            or self.analysis.problem.features.rows * evidence.rank**3 > limits.MAX_PROFILE
-        ):
+        work = self.analysis.problem.features.rows * evidence.rank**3
+        if not record.firth or work > limits.MAX_PROFILE:
             return None
         known = np.isfinite(estimates.errors(evidence.directions, evidence.rank, None))
         return self.profile(evidence.coef, evidence.directions[: evidence.rank], known, 0.95)
@@ -171,9 +170,8 @@ class Inference:
         """The record with all that its summary needs, so that it can do without the rows."""
         if obstacle(self.record) or self.analysis is None:
             return self.record
-        kinds = (
-            [self.record.sample.weight_kind] if self.record.sample.weight_kind else list(_SAVED_AS)
-        )
+        stated = self.record.sample.weight_kind
+        kinds = [stated] if stated else list(_SAVED_AS)
         try:
             if (evidence := self.evidence) is None:
                 return self.record

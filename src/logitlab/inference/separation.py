@@ -52,9 +52,9 @@ def gains_along(objective: Objective, suspects: Array, directions: Floats) -> Fl
 
 
 def among(objective: Objective, suspects: Array, directions: Floats, coefs: Floats) -> Array | None:
-    """The suspected probabilities that some mix of `directions` lowers, while it raises none.
+    """The suspects that vanish: those that a mix of `directions` lowers while it raises none.
 
-    None if the programme would be too large.
+    None if the linear programme would be too large.
     """
     if not limits.fits_in_memory(40.0 * np.count_nonzero(suspects) * len(directions)):
         return None
@@ -86,7 +86,7 @@ def _lowered(gains: Floats) -> Array | None:
 
 
 def fewest_terms(gains: Floats, terms: Floats) -> Floats | None:
-    """A mix of directions that lowers every vanishing probability, with no term that it can do without.
+    """A separating mix of the directions that uses as few terms as it can: none can be dropped.
 
     `terms` holds each term's size along each direction. None if the programme would be too large.
     """

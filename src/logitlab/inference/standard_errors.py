@@ -15,7 +15,7 @@ _FEW_CLUSTERS = 30
 
 
 class StandardErrors:
-    """If there are none, `obstacle` says why. Otherwise `remark` says how they were made."""
+    """The chosen covariance. `obstacle` says why there is none, and `remark` describes it."""
 
     def __init__(
         self,
@@ -85,9 +85,8 @@ class StandardErrors:
             return np.full(changes.shape[1:], np.nan)
         se = estimates.errors(changes, self.evidence.rank, self.sandwich, noise)
         if self.sandwich is not None:
-            exact = se < self.least_share * estimates.errors(
-                changes, self.evidence.rank, None, noise
-            )
+            usual = estimates.errors(changes, self.evidence.rank, None, noise)
+            exact = se < self.least_share * usual
             if exact.any():
                 se[exact] = np.nan
                 self.remark += " Terms that their rows or clusters fit exactly have none."

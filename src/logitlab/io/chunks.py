@@ -26,7 +26,7 @@ _SMALLEST_BLOCK = 1 << 14
 
 
 def paths(file: File) -> list[str]:
-    """The files of a path, glob or folder. In a folder, names that start with . or _ are skipped."""
+    """The files of a path, glob or folder. A folder's that start with . or _ are skipped."""
     path = os.path.expanduser(file.path)
     if os.path.isdir(path):
         inside = (one.relative_to(path) for one in Path(path).rglob("*") if one.is_file())

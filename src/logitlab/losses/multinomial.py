@@ -22,26 +22,26 @@ class Multinomial:
 
     def evaluate(self, margins: Floats, response: Response) -> tuple[float, Floats, Local]:
         labels, weights, *_ = response
-        slope, curvature, chances = found = np.empty((3, *margins.shape))
+        slope, curvature, probabilities = found = np.empty((3, *margins.shape))
         if self._compiled:
             from logitlab.kernels.losses import multinomial
 
             whole = np.ascontiguousarray
             value = multinomial(whole(margins), whole(labels, np.intp), whole(weights), found)
-            return value, slope, Local(margins, curvature, chances)
+            return value, slope, Local(margins, curvature, probabilities)
         own = labels * len(labels) + np.arange(len(labels))
-        odds = np.subtract(margins, margins.max(axis=0), out=chances)
+        odds = np.subtract(margins, margins.max(axis=0), out=probabilities)
         lead = odds.take(own)
         own_odds = np.exp(odds, out=odds).take(own)
         odds.ravel()[own] = 0.0
         losses, share, *of_own = formulas.own_class(lead, own_odds, odds.sum(axis=0), weights)
-        chances *= share
-        np.multiply(chances, weights, out=slope)
-        np.subtract(1.0, chances, out=curvature)
+        probabilities *= share
+        np.multiply(probabilities, weights, out=slope)
+        np.subtract(1.0, probabilities, out=curvature)
         curvature *= slope
         for part, values in zip(found, of_own, strict=True):
             part.ravel()[own] = values
-        return float(np.add.reduce(losses)), slope, Local(margins, curvature, chances)
+        return float(np.add.reduce(losses)), slope, Local(margins, curvature, probabilities)
 
     def curve(self, change: Floats, response: Response, local: Local) -> Floats:
         assert local.probabilities is not None

@@ -1,4 +1,4 @@
-"""Records as JSON with their arrays set apart, and back again as their annotations say."""
+"""Converting records to JSON plus separate arrays, and back, guided by their type annotations."""
 
 import contextlib
 import dataclasses
@@ -17,19 +17,14 @@ from logitlab.table.table import position_names
 from logitlab.terms.block import Block
 
 _LONG = 1_000  # from this length, zeros and numbered names are not written out
-_ARRAYS: dict[Any, tuple[str, Any]] = {
-    Floats: ("f", float),
-    Indices: ("i", None),
-    Array: ("if", None),
-}
+_ARRAYS: Any = {Floats: ("f", float), Indices: ("i", None), Array: ("if", None)}
 
 
 @functools.cache
 def _fields(kind: Any) -> dict[str, Any]:
-    """Those of a dataclass or named tuple, with their types. Other kinds have none."""
-    hints = (
-        get_type_hints(kind) if dataclasses.is_dataclass(kind) or hasattr(kind, "_fields") else {}
-    )
+    """The fields of a dataclass or named tuple, with their types. Other kinds have none."""
+    has_fields = dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")
+    hints = get_type_hints(kind) if has_fields else {}
     return {name: hint for name, hint in hints.items() if get_origin(hint) is not ClassVar}
 
 
@@ -62,7 +57,7 @@ def typed(kind: Any, saved: Any, name: str, read: Callable[[str], Array]) -> Any
     """The inverse of `plain`. It raises ValueError unless `saved` is of this kind throughout."""
     origin, arguments = get_origin(kind), get_args(kind)
     if kind in _ARRAYS:
-        return _array(saved, *_ARRAYS[kind], name, read)
+        return _array(saved, kind, name, read)
     if origin in (Union, types.UnionType):
         for option in arguments:
             with contextlib.suppress(ValueError):
@@ -96,7 +91,8 @@ def typed(kind: Any, saved: Any, name: str, read: Callable[[str], Array]) -> Any
     return saved
 
 
-def _array(saved: Any, kinds: str, dtype: Any, name: str, read: Callable[[str], Array]) -> Array:
+def _array(saved: Any, kind: Any, name: str, read: Callable[[str], Array]) -> Array:
+    kinds, dtype = _ARRAYS[kind]
     if isinstance(saved, dict):
         shape, values = typed(list[int], saved["shape"], name, read), read(saved["values"])
         require(limits.fits_in_memory(32.0 * math.prod(shape)), "size")

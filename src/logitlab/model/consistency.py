@@ -41,9 +41,8 @@ def check(record: Record) -> None:
     require(record.sample.weight_kind in (None, "count", "sampling"), "weight_kind")
     require(len(record.sample.binomial) in (0, 3), "binomial")
     require(len(record.separated_classes) == len(record.separating), "separating")
-    require(
-        set(itertools.chain(*record.separated_classes)) <= set(range(len(classes))), "separating"
-    )
+    concerned = set(itertools.chain(*record.separated_classes))
+    require(concerned <= set(range(len(classes))), "separating")
     _positions("one_outcome", record.one_outcome, terms)
     if trace := record.trace:
         _shaped("trace", trace.lams, len(trace.nonzero))

@@ -25,10 +25,13 @@ class Test(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """Coefficients have the shape (outputs, terms + 1): those of `Record.coef`, then the intercept.
+    """The estimates and their covariance, from which standard errors and tests follow.
 
-    The first `rank` directions are one standard error long and uncorrelated. Along the others the
-    rows say nothing: first `aliases` of them that move no row, then those of a separation.
+    Coefficients have the shape (outputs, terms + 1): those of `Record.coef`, then the intercept.
+
+    The first `rank` directions are a square root of the covariance: summing their outer products
+    gives it. The rows say nothing about the other directions. The next `aliases` of them change no
+    row's margin, and the rest are those of a separation.
     """
 
     coef: Floats

@@ -40,7 +40,7 @@ def tables(record: Record, data: Any, memory: Any, verbatim: Sequence[Any] = ())
 
 
 def _warn_briefly(caught: list[warnings.WarningMessage], parts: int) -> None:
-    """What would refuse a large batch is an error if all of the large `parts` had it."""
+    """Repeat a few of the parts' warnings. A `Refusal` from all large `parts` is an error."""
     texts = [one.message.args[0] for one in caught if isinstance(one.message, FitWarning)]
     refusals = [text for text in texts if isinstance(text, ranges.Refusal)]
     for refusal in refusals[:_MOST_WARNINGS]:
@@ -73,9 +73,8 @@ def scored(record: Record, data: Any, roles: Roles, memory: Any) -> tuple[Scorab
 
     verbatim = [record.target if roles.target is None else roles.target]
     if is_dask(data):
-        with closing(
-            cluster.DaskParts(data, labels, prediction.hints_for(record, verbatim))
-        ) as parts:
+        hints = prediction.hints_for(record, verbatim)
+        with closing(cluster.DaskParts(data, labels, hints)) as parts:
             total: Any = parts.sum(of_part)
     else:
         total = functools.reduce(threads.add, map(of_part, tables(record, data, memory, verbatim)))

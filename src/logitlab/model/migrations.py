@@ -84,10 +84,8 @@ def _into_blocks(model: Any, read: Reader) -> None:
                 blocks.append(Category([Levels(at, kept)]))
         fitted = list(blocks)
         if factors is not None:
-            own, shift, spread = (
-                array(basis["factors"], Indices),
-                *map(array, (basis["shift"], basis["spread"])),
-            )
+            own = array(basis["factors"], Indices)
+            shift, spread = array(basis["shift"]), array(basis["spread"])
             blocks[0] = Polynomial(array(factors, Indices), shift, spread)
             fitted[0] = Polynomial(own, shift, spread, centred=bool(own[0, 0] < 0))
         terms = Terms(schema, blocks)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitlab import threads
-from logitlab.arrays import Array, Floats
+from logitlab.arrays import Array, Floats, as_dense
 from logitlab.dataset.rows import Roles, Rows, gather, per_row, require_finite
-from logitlab.errors import InputError, listing, warn
+from logitlab.errors import DATA_CHANGED, InputError, listing, warn
 from logitlab.io.file import Hints
 from logitlab.io.reading import as_table
 from logitlab.metrics.labelled import Labelled
@@ -49,7 +49,7 @@ class NewRows(NamedTuple):
         offset: Floats | None,
         quietly: bool = False,
     ) -> "NewRows":
-        """The columns that are `taken` have other roles than that of an input."""
+        """Encode a table. The columns that are `taken` have other roles than that of an input."""
         if offset is not None and len(offset) != len(record.coef) and offset.any():
             raise InputError(f"The offset must have shape (rows, {len(record.coef)}).")
         encoded, positions, cautions = record.schema.read(table, taken.values())
@@ -64,7 +64,7 @@ class NewRows(NamedTuple):
     def finished(
         self, record: Record, finish: Callable[[Floats], Array], quietly: bool = False
     ) -> Array:
-        """`finish` of the margins, with the rows along the first axis. It works in runs of rows."""
+        """Apply `finish` to the margins, a run of rows at a time. The result has a row for each."""
         table, encoded, positions, offset = self
         most_extreme: list[tuple[float, int]] = []
 
@@ -74,13 +74,11 @@ class NewRows(NamedTuple):
             if offset is not None:
                 margins += offset[:, span]
             if not np.isfinite(size := np.abs(margins).max(initial=0)):
-                refuse_nonfinite(
-                    table, [positions[at] for at in record.schema.numeric], encoded.numbers
-                )
+                numeric = [positions[at] for at in record.schema.numeric]
+                refuse_nonfinite(table, numeric, encoded.numbers)
                 row = span.start + int(np.isfinite(margins).all(axis=0).argmin())
-                raise InputError(
-                    f"{table.place(row=row)}: the values are so large that they overflow."
-                )
+                place = table.place(row=row)
+                raise InputError(f"{place}: the values are so large that they overflow.")
             if size > _DECISIVE and record.reach is not None:
                 most_extreme.append((size, span.start + int(np.abs(margins).max(axis=0).argmax())))
             return finish(margins).T
@@ -100,13 +98,12 @@ class NewRows(NamedTuple):
         return result
 
     def _warn_if_far(self, record: Record, row: int) -> None:
-        """A matrix has no saved ranges, so its most extreme row is judged by standard deviations.
+        """Warn if a matrix's row is many standard deviations out, as it is in the wrong unit.
 
-        Those say nothing of a column that a few rows carry, such as a rare word's.
+        Sparse columns, such as a rare word's, are exempt: their standard deviation says little.
         """
         assert record.spread is not None
-        numbers = self.encoded.numbers
-        values = numbers[row] if isinstance(numbers, np.ndarray) else numbers[[row]].toarray()[0]
+        values = as_dense(self.encoded.numbers[[row]])[0]
         offsets = np.abs(values - record.predictor.centre)
         is_far = (offsets > _FAR * record.spread) & (record.reach == 0)
         effects = np.abs(record.coef).max(axis=0) * offsets * is_far
@@ -128,16 +125,15 @@ class KeptRows(NamedTuple):
         again = NewRows.read(record, rows.table, rows.roles, rows.offset, quietly=True)
         now = probabilities(again.margins(record, quietly=True))
         if not np.allclose(now, probabilities(self.margins), rtol=0, atol=1e-5):
-            raise InputError("The data has been changed since the fit. Pass the rows as they were.")
+            raise InputError(DATA_CHANGED)
         return rows
 
 
 def hints_for(record: Record, verbatim: Sequence[Any]) -> Hints:
-    """Those of `verbatim` that are names are of more columns to keep as text."""
+    """How to read a file for this model. `verbatim` may name more columns to keep as text."""
     inputs, names = record.schema.inputs, [one for one in verbatim if isinstance(one, str)]
-    return Hints(
-        inputs.layout if inputs.named else [], names + record.schema.category_names, inputs
-    )
+    expected = inputs.layout if inputs.named else []
+    return Hints(expected, names + record.schema.category_names, inputs)
 
 
 def table_for(record: Record, data: Any, verbatim: Sequence[Any] = ()) -> Table:
@@ -164,9 +160,8 @@ def rows_for(record: Record, data: Any, roles: Roles, partial: bool = False) -> 
     trials = sample.trials if roles.trials is None else roles.trials
     proportions = None if record.classes == [0, 1] or trials is not None else False
     roles = roles._replace(target=target, offset=_offset(record, roles.offset), trials=trials)
-    rows = gather(
-        table, roles._replace(not_missing=record.classes, proportions=proportions), 0, partial
-    )
+    roles = roles._replace(not_missing=record.classes, proportions=proportions)
+    rows = gather(table, roles, partial=partial)
 
     used = labels.in_order(rows.target, rows.target.counts() > 0)
     pairs = list(zip(used.levels, codes := labels.match(used.levels, record.classes), strict=True))
@@ -191,16 +186,15 @@ def labelled(record: Record, rows: Rows) -> Labelled:
 
 
 def rows_as_fitted(record: Record, data: Any, roles: Roles, partial: bool = False) -> Rows:
-    """The rows that the fit would have used: of its classes, and without blanks if it dropped those."""
+    """The rows that the fit would have used: those of its classes, less any that it would drop."""
     classes = None if record.sample.grouped else record.classes
     rows = rows_for(record, data, roles._replace(classes=classes), partial)
     if not rows:
         raise InputError(f"No row of {rows.table.place()} has one of the model's classes.")
     positions = record.schema.inputs.locate(rows.table, rows.roles.values())
     pairs = zip(record.schema.fields or (), positions, strict=False)
-    blank = fields.any_blank(
-        [fields.read(one, rows.table, at) for one, at in pairs if not one.had_blanks]
-    )
+    never_blank = [fields.read(one, rows.table, at) for one, at in pairs if not one.had_blanks]
+    blank = fields.any_blank(never_blank)
     return rows if blank is None else rows.take(np.flatnonzero(~blank))
 
 

@@ -95,11 +95,10 @@ class Predictor:
             margins = values.form.times(np.arange(values.shape[0]), 1, self.weights)
         elif isinstance(values, np.ndarray | Expansion):
             used = self._used
-            values = (
-                values[:, used]
-                if isinstance(values, np.ndarray)
-                else values.cells(slice(None), used)
-            )
+            if isinstance(values, Expansion):
+                values = values.cells(slice(None), used)
+            else:
+                values = values[:, used]
             if bias is None:
                 values, bias = values - self.centre[used], self.bias
             margins = self._used_weights @ values.astype(np.float64, copy=False).T

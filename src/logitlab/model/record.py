@@ -63,7 +63,7 @@ class Record:
     coef: Floats  # (outputs, terms) in the user's units and order
     intercept: Floats  # (outputs,)
     spread: Floats | None  # the standard deviation of each term
-    reach: Floats | None  # of a plain matrix: how far out the few rows lie that carry a column
+    reach: Floats | None  # for a plain matrix: each column's `Statistics.reach`
     has_intercept: bool
     lam: float
     l1_ratio: float

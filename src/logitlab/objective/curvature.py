@@ -142,8 +142,8 @@ def leverage_pull(batch: Batch, loss: Loss, root: Floats) -> Floats:
     def part(rows: slice) -> Floats:
         design = batch.design.take(rows)
         whitened = design.scaled_rows(np.sqrt(curvature[0, rows]), np.float64) @ root
-        chances = loss.probabilities(margins[:, rows])[1:]
-        return design.transpose_times(np.vecdot(whitened, whitened) * (0.5 - chances))
+        probabilities = loss.probabilities(margins[:, rows])[1:]
+        return design.transpose_times(np.vecdot(whitened, whitened) * (0.5 - probabilities))
 
     return threads.ordered_sum(part, shared.tile_rows(batch.design.rows, len(root)))
 

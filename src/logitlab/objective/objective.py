@@ -14,7 +14,7 @@ import numpy as np
 from logitlab.arrays import Array, Floats, Indices, Precision
 from logitlab.losses import Loss, Response
 from logitlab.objective import curvature
-from logitlab.objective.source import Batch, Choice, Source
+from logitlab.objective.source import Batch, RowChooser, Source
 from logitlab.penalty import Penalty
 
 Total = TypeVar("Total")
@@ -96,7 +96,7 @@ class Objective:
     def sum(self, work: Callable[[Batch], Total]) -> Total:
         return self.source.sum(self._with_state(work))
 
-    def gather(self, choose: Choice) -> Batch:
+    def gather(self, choose: RowChooser) -> Batch:
         return self.source.sample(self._with_state(choose))
 
     def slope(self, point: Point, step: Floats) -> float:

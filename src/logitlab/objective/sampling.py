@@ -52,10 +52,12 @@ def for_each_output(objective: Objective, count: float) -> Batch:
     rates = _allowed(objective, count, len(totals)) / np.where(totals > 0, totals, np.inf)
 
     def choose(batch: Batch) -> tuple[Indices, Floats]:
-        chances, lots = _importance(batch) * rates, _lots(key, batch)
-        rows = np.flatnonzero(lots < chances.max(axis=0))
-        chances = chances.take(rows, axis=1)
-        return rows, np.where(lots[rows] < chances, 1 / np.clip(chances, 1e-300, 1), 0.0)
+        probabilities, lots = _importance(batch) * rates, _lots(key, batch)
+        rows = np.flatnonzero(lots < probabilities.max(axis=0))
+        probabilities = probabilities.take(rows, axis=1)
+        return rows, np.where(
+            lots[rows] < probabilities, 1 / np.clip(probabilities, 1e-300, 1), 0.0
+        )
 
     return objective.gather(choose)
 
@@ -116,6 +118,6 @@ def _lots(key: tuple[int, int], batch: Batch) -> Floats:
     return np.random.default_rng([*key, batch.start]).random(batch.design.rows)
 
 
-def _draw(key: tuple[int, int], batch: Batch, chances: Floats) -> tuple[Indices, Floats]:
-    rows = np.flatnonzero(_lots(key, batch) < chances)
-    return rows, np.maximum(1.0 / chances[rows], 1.0)
+def _draw(key: tuple[int, int], batch: Batch, probabilities: Floats) -> tuple[Indices, Floats]:
+    rows = np.flatnonzero(_lots(key, batch) < probabilities)
+    return rows, np.maximum(1.0 / probabilities[rows], 1.0)

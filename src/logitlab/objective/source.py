@@ -62,7 +62,7 @@ class Batch:
         return self.response.weights / self.factors
 
 
-class Choice(Protocol):
+class RowChooser(Protocol):
     def __call__(self, batch: Batch, /) -> tuple[Indices, Floats]:
         """Some rows of a batch, in increasing order, and a factor for the weight of each."""
 
@@ -82,7 +82,7 @@ class Source(Protocol):
     def sum(self, work: Callable[[Batch], Total]) -> Total:
         """Apply `work` to each batch, and add up the results in a fixed order."""
 
-    def sample(self, choose: Choice) -> Batch:
+    def sample(self, choose: RowChooser) -> Batch:
         """Bring the chosen rows, with their state, into this process."""
 
     def changed(
@@ -127,7 +127,7 @@ class MemorySource:
     def sum(self, work: Callable[[Batch], Total]) -> Total:
         return threads.ordered_sum(work, self.batches)
 
-    def sample(self, choose: Choice) -> Batch:
+    def sample(self, choose: RowChooser) -> Batch:
         def pick(batch: Batch) -> tuple[Indices, Floats, list[Floats]]:
             rows, factors = choose(batch)
             return batch.start + rows, factors, batch.state_of(rows)

@@ -22,9 +22,8 @@ def model_line(record: Record, reference: int = 0) -> str:
     classes, kind = [text.printable(label) for label in record.classes], record.link.kind
     target = f"{text.printable(record.target)} = " if record.target else "class "
     if record.sample.grouped:
-        model = (
-            f"Log-odds of a success{f' in {text.printable(record.target)}' * bool(record.target)}"
-        )
+        model = "Log-odds of a success"
+        model += f" in {text.printable(record.target)}" if record.target else ""
     elif (positive := record.link.positive) is not None:
         model = f"Log-odds of {target}{classes[positive]} (against {classes[1 - positive]})"
     elif kind == "ovr":
@@ -51,9 +50,8 @@ def rows_line(record: Record) -> str:
 
 
 def fit_lines(record: Record) -> str:
-    steps = counted(len(record.history), "step") + f" of {record.method}" * (
-        record.method != "auto"
-    )
+    steps = counted(len(record.history), "step")
+    steps += "" if record.method == "auto" else f" of {record.method}"
     by = separated_by(record, discreet=True)
     ending = {
         "converged": f"converged in {steps}, within {record.gap:.1g} of the minimum",
@@ -71,9 +69,8 @@ def separated_by(record: Record, discreet: bool) -> str:
         repr(term)[:60] + f" (for {listing(record.classes[code] for code in codes)})" * bool(codes)
         for term, codes in zip(names, record.separated_classes, strict=True)
     ]
-    return text.printable(f" by {listing(dict.fromkeys(phrases), 12, quoted=False)}") * bool(
-        phrases
-    )
+    named = listing(dict.fromkeys(phrases), 12, quoted=False)
+    return text.printable(f" by {named}") if phrases else ""
 
 
 def _penalty(record: Record) -> str:
@@ -81,10 +78,9 @@ def _penalty(record: Record) -> str:
         return "Firth's" if record.firth else "none"
     ratio, zeros = record.l1_ratio, record.coef.size - np.count_nonzero(record.coef)
     kind = {0.0: "ridge", 1.0: "lasso"}.get(ratio, f"elastic net with l1_ratio {ratio:g}")
-    return (
-        f"{'group ' * bool(record.groups)}{kind}, lam {record.lam:.4g}, "
-        f"on {_PENALISED[record.standardize]}"
-        + f", in {counted(record.groups, 'group')}" * bool(record.groups)
-        + f", except {counted(record.unpenalised, 'term')}" * bool(record.unpenalised)
-        + f"; {zeros:,} of {record.coef.size:,} coefficients are zero" * bool(ratio)
-    )
+    words = f"{kind}, lam {record.lam:.4g}, on {_PENALISED[record.standardize]}"
+    if record.groups:
+        words = f"group {words}, in {counted(record.groups, 'group')}"
+    if record.unpenalised:
+        words += f", except {counted(record.unpenalised, 'term')}"
+    return f"{words}; {zeros:,} of {record.coef.size:,} coefficients are zero" if ratio else words

@@ -1,4 +1,4 @@
-"""A result is a list of blocks, written once and shown as text or as HTML."""
+"""A result as a list of paragraphs, tables and pictures, which is shown as text or as HTML."""
 
 import base64
 import html
@@ -10,7 +10,7 @@ from logitlab.report.text import printable
 _MOST_HTML_ROWS = 500  # a browser chokes on 200,000 terms
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """The first column is set to the left, and the others to the right."""
 
     heading: Sequence[object]
@@ -27,27 +27,29 @@ class Picture(NamedTuple):
     wide: bool = False
 
 
-Block: TypeAlias = str | Table | Picture
+Element: TypeAlias = str | TextTable | Picture
 
 
 class Document:
     """Something that shows itself in a terminal and in a notebook."""
 
-    def _blocks(self) -> list[Block]:
+    def _elements(self) -> list[Element]:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return as_text(self._blocks())
+        return as_text(self._elements())
 
     def _repr_html_(self) -> str:
-        return as_html(self._blocks())
+        return as_html(self._elements())
 
 
-def as_text(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(_text_table(one) if isinstance(one, Table) else str(one) for one in blocks)
+def as_text(elements: Iterable[Element]) -> str:
+    return "\n\n".join(
+        _text_table(one) if isinstance(one, TextTable) else str(one) for one in elements
+    )
 
 
-def _text_table(table: Table) -> str:
+def _text_table(table: TextTable) -> str:
     cells = table.cells()
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = [
@@ -57,24 +59,24 @@ def _text_table(table: Table) -> str:
     return "\n".join(lines + [table.note] * bool(table.note))
 
 
-def as_html(blocks: Iterable[Block]) -> str:
+def as_html(elements: Iterable[Element]) -> str:
     """All text is escaped here. The classes stop a notebook from reading $...$ as mathematics."""
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(_html, blocks))}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(_html, elements))}</div>'
 
 
-def _html(block: Block) -> str:
-    if isinstance(block, str):
-        return f"<p>{'<br>'.join(map(html.escape, block.splitlines()))}</p>\n"
-    if isinstance(block, Picture):
-        source, caption = base64.b64encode(block.svg).decode(), html.escape(block.caption)
+def _html(element: Element) -> str:
+    if isinstance(element, str):
+        return f"<p>{'<br>'.join(map(html.escape, element.splitlines()))}</p>\n"
+    if isinstance(element, Picture):
+        source, caption = base64.b64encode(element.svg).decode(), html.escape(element.caption)
         return (
-            f'<figure class="{"wide" if block.wide else "half"}">'
+            f'<figure class="{"wide" if element.wide else "half"}">'
             f'<img alt="{caption}" src="data:image/svg+xml;base64,{source}">'
             f"<figcaption>{caption}</figcaption></figure>\n"
         )
-    heading, *rows = block._replace(rows=block.rows[:_MOST_HTML_ROWS]).cells()
-    hidden = len(block.rows) - len(rows)
-    note = f"{hidden:,} more rows are not shown. " * bool(hidden) + block.note
+    heading, *rows = element._replace(rows=element.rows[:_MOST_HTML_ROWS]).cells()
+    hidden = len(element.rows) - len(rows)
+    note = f"{hidden:,} more rows are not shown. " * bool(hidden) + element.note
     return (
         f'<div style="overflow-x:auto"><table><thead>{_html_row(heading, "th")}</thead>\n'
         f"<tbody>{''.join(_html_row(row, 'td') for row in rows)}</tbody></table></div>\n"

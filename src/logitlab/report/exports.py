@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from logitlab.report.document import Block, Table
+from logitlab.report.document import Element, TextTable
 from logitlab.table import cells
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -39,30 +39,30 @@ def as_csv(columns: dict[str, list[Any]]) -> str:
     return stream.getvalue()
 
 
-def as_markdown(blocks: Iterable[Block]) -> str:
+def as_markdown(elements: Iterable[Element]) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|#~$&])", r"\\\1", text)
 
-    def of(block: Block) -> str:
-        if not isinstance(block, Table):
-            return "  \n".join(map(escaped, str(block).splitlines()))
-        heading, *rows = (f"| {' | '.join(map(escaped, row))} |" for row in block.cells())
-        return "\n".join([heading, "|:--|" + "--:|" * (len(block.heading) - 1), *rows])
+    def of(element: Element) -> str:
+        if not isinstance(element, TextTable):
+            return "  \n".join(map(escaped, str(element).splitlines()))
+        heading, *rows = (f"| {' | '.join(map(escaped, row))} |" for row in element.cells())
+        return "\n".join([heading, "|:--|" + "--:|" * (len(element.heading) - 1), *rows])
 
-    return "\n\n".join(map(of, blocks)) + "\n"
+    return "\n\n".join(map(of, elements)) + "\n"
 
 
-def as_latex(blocks: Iterable[Block]) -> str:
+def as_latex(elements: Iterable[Element]) -> str:
     """It needs no packages."""
 
     def escaped(text: str) -> str:
         return "".join(_LATEX.get(character, character) for character in text)
 
-    def of(block: Block) -> str:
-        if not isinstance(block, Table):
-            return "\\noindent " + "\\\\\n".join(map(escaped, str(block).splitlines()))
-        heading, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in block.cells())
-        start = f"\\noindent\\begin{{tabular}}{{l{'r' * (len(block.heading) - 1)}}}"
+    def of(element: Element) -> str:
+        if not isinstance(element, TextTable):
+            return "\\noindent " + "\\\\\n".join(map(escaped, str(element).splitlines()))
+        heading, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in element.cells())
+        start = f"\\noindent\\begin{{tabular}}{{l{'r' * (len(element.heading) - 1)}}}"
         return "\n".join([start, r"\hline", heading, r"\hline", *rows, r"\hline", r"\end{tabular}"])
 
-    return "\n\n\\medskip\n".join(map(of, blocks)) + "\n"
+    return "\n\n\\medskip\n".join(map(of, elements)) + "\n"

@@ -9,7 +9,7 @@ import numpy as np
 
 from logitlab.metrics import SCORES, TITLES, Scores
 from logitlab.report import text
-from logitlab.report.document import Block, Document, Table
+from logitlab.report.document import Document, Element, TextTable
 
 _WIDEST_CONFUSION = 30
 PARTS = {"train": "training", "validation": "validation", "test": "test", "given": "given"}
@@ -36,18 +36,16 @@ class Metrics(Document, Scores):
             "positive": positive,
             "counts": self.counts.tolist(),
             "confusion": self.confusion.tolist(),
-            "per_class": {
-                name: list(map(_plain, v.tolist())) for name, v in self.per_class.items()
-            },
+            "per_class": {name: [*map(_plain, v.tolist())] for name, v in self.per_class.items()},
             "macro": {name: _plain(value) for name, value in self.macro.items()},
         }
 
-    def _blocks(self) -> list[Block]:
+    def _elements(self) -> list[Element]:
         right = text.amount(self.confusion.trace().item())
         overall = [(TITLES[name], text.fraction(getattr(self, name))) for name in SCORES[1:]]
         return [
             f"Accuracy {self.accuracy:.2%}: {right} of {text.amount(self.rows)} rows are right",
-            Table(["score", "value"], overall, scope(self)),
+            TextTable(["score", "value"], overall, scope(self)),
             *by_class(self),
             *map(text.printable, self.notes),
         ]
@@ -66,28 +64,26 @@ def scope(metrics: Metrics) -> str:
     return f"The scores from precision to average precision are {whose}."
 
 
-def by_class(metrics: Metrics) -> list[Block]:
+def by_class(metrics: Metrics) -> list[Element]:
     return [class_table(metrics), _confusion_table(metrics)]
 
 
-def class_table(metrics: Metrics) -> Table:
+def class_table(metrics: Metrics) -> TextTable:
     per_class = metrics.per_class
     names = ["recall", "precision", "specificity", "f1", "auc"]
     heading = ["class", "rows", "accuracy (recall)", *(TITLES[name] for name in names[1:])]
-    rows = [
-        [label, text.amount(count), *(text.fraction(per_class[name][code]) for name in names)]
-        for code, (label, count) in enumerate(
-            zip(metrics.classes, metrics.counts.tolist(), strict=True)
-        )
-    ]
-    return Table(heading, rows)
+    columns = (map(text.fraction, per_class[name]) for name in names)
+    rows = list(
+        zip(metrics.classes, map(text.amount, metrics.counts.tolist()), *columns, strict=True)
+    )
+    return TextTable(heading, rows)
 
 
-def _confusion_table(metrics: Metrics) -> Table:
+def _confusion_table(metrics: Metrics) -> TextTable:
     if len(metrics.classes) <= _WIDEST_CONFUSION:
         pairs = zip(metrics.classes, metrics.confusion.tolist(), strict=True)
         rows = [[label, *map(text.amount, counts)] for label, counts in pairs]
-        return Table(["true \\ predicted", *metrics.classes], rows)
+        return TextTable(["true \\ predicted", *metrics.classes], rows)
     wrong = metrics.confusion * ~np.eye(len(metrics.classes), dtype=bool)
     worst = zip(*np.unravel_index(np.argsort(-wrong, axis=None)[:10], wrong.shape), strict=True)
     rows = [
@@ -95,14 +91,14 @@ def _confusion_table(metrics: Metrics) -> Table:
         for true, said in worst
         if wrong[true, said]
     ]
-    return Table(["true", "predicted", "rows"], rows, "These are the commonest mistakes.")
+    return TextTable(["true", "predicted", "rows"], rows, "These are the commonest mistakes.")
 
 
-def comparison(parts: dict[str, Metrics]) -> Table:
+def comparison(parts: dict[str, Metrics]) -> TextTable:
     """The parts' scores side by side."""
     rows = [["rows", *(text.amount(metrics.rows) for metrics in parts.values())]]
     rows += [
         [TITLES[name], *(text.fraction(getattr(metrics, name)) for metrics in parts.values())]
         for name in SCORES
     ]
-    return Table(["", *(PARTS[part] for part in parts)], rows)
+    return TextTable(["", *(PARTS[part] for part in parts)], rows)

@@ -12,7 +12,7 @@ from logitlab.dataset.rows import Rows
 from logitlab.errors import counted, listing
 from logitlab.model.record import Record
 from logitlab.report import description, text, verdict
-from logitlab.report.document import Block, Picture, as_html
+from logitlab.report.document import Element, Picture, as_html
 from logitlab.report.figures import effects, fitting, images, regions, scores, style
 from logitlab.report.metrics import PARTS, Metrics, class_table, comparison, scope
 from logitlab.report.summary import Summary
@@ -55,9 +55,9 @@ def of(
     moved: list[str],
     title: str | None,
 ) -> str:
-    """`rows` are drawn. `moved` is the caution that the last part has another event rate, if it has."""
+    """The page. `rows` are those to draw, and `moved` is any caution about the event rate."""
     part, metrics = list(parts.items())[-1]
-    sections: dict[str, list[Block]] = {
+    sections: dict[str, list[Element]] = {
         "Verdict": verdict.of(part, parts, record),
         "Warnings": [*verdict.warnings(record, parts, moved)],
         "What was done to the data": [
@@ -74,15 +74,15 @@ def of(
         ],
         "Coefficients": [
             *_coefficients(record, summary),
-            *(marginal_effects._blocks() if marginal_effects else ()),
+            *(marginal_effects._elements() if marginal_effects else ()),
         ],
     }
     subject = f"Predicting {text.printable(record.target)}" if record.target else "A logistic model"
     heading = html.escape(title or subject)
     body = "".join(
-        f'<section id="{name.split()[-1].lower()}"><h2>{name}</h2>\n{as_html(blocks)}</section>\n'
-        for name, blocks in sections.items()
-        if blocks
+        f'<section id="{name.split()[-1].lower()}"><h2>{name}</h2>\n{as_html(elements)}</section>\n'
+        for name, elements in sections.items()
+        if elements
     )
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
@@ -110,17 +110,15 @@ def _picture(
 def _fit_pictures(record: Record, rows: Rows | None) -> Iterator[Picture]:
     is_small = 0 < len(record.schema.numeric) <= 2 and len(record.schema.inputs.names) <= 4
     if rows is not None and is_small:
-        yield _picture(
-            "What the model predicts, over the rows.", regions.boundary, record, rows, None
-        )
+        caption = "What the model predicts, over the rows."
+        yield _picture(caption, regions.boundary, record, rows, None)
     if len(record.trials) > 1:
         caption = "How each candidate scored on rows that it was not fitted to."
         yield _picture(caption, fitting.validation, record)
     if record.trace is not None:
         caption = "Which terms enter as the penalty falls, on the rows of one fold."
-        yield _picture(
-            caption, fitting.path, record.trace, record.terms, record.classes, record.lam, 10
-        )
+        path = record.trace, record.terms, record.classes, record.lam
+        yield _picture(caption, fitting.path, *path, 10)
     has_none = not ((rows and is_small) or len(record.trials) > 1)
     if record.method != "auto" or record.status != "converged" or has_none:
         yield _picture("The objective after each step.", fitting.loss, [record], None)
@@ -137,7 +135,7 @@ def _score_pictures(
         yield _picture("True class, then the prediction.", images.mistakes, record, rows, 18, None)
 
 
-def _coefficients(record: Record, summary: Summary) -> Iterator[Block]:
+def _coefficients(record: Record, summary: Summary) -> Iterator[Element]:
     if images.look_like_images(record):
         yield _picture("Each pixel's coefficient.", images.weights, record, None, wide=True)
         return
@@ -152,7 +150,7 @@ def _coefficients(record: Record, summary: Summary) -> Iterator[Block]:
         yield _picture(caption, effects.coefficients, record, 20, wide=True)
     most = max(5, min(200, _MOST_COEFFICIENTS // len(record.coef)))
     if nameable.sum() <= most or not summary.coef[..., nameable].any():
-        yield from summary._blocks()[1:]
+        yield from summary._elements()[1:]
         return
     kept = np.sort(effects.strongest(record, most)) + record.has_intercept
     note = f"These are the {len(kept)} strongest of {len(record.terms):,} terms."

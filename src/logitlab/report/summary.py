@@ -1,4 +1,4 @@
-"""A table of coefficients or effects, with whatever can truly be said of their uncertainty."""
+"""`Summary`: a table of coefficients or effects, with their errors where those are valid."""
 
 import math
 import os
@@ -17,13 +17,19 @@ from logitlab.inference.fit_statistics import FitStatistics
 from logitlab.model.evidence import Test
 from logitlab.model.record import Record
 from logitlab.report import exports, text
-from logitlab.report.document import Block, Document, Table
+from logitlab.report.document import Document, Element, TextTable
 from logitlab.table.fields import RARE_ROWS
 
 _MARKS = {
-    "one outcome": "the level was seen with only one class, so the penalty alone sets its odds ratio",
-    "separated": "the likelihood keeps rising as it grows, or does not depend on it once others have",
-    "aliased": "it cannot be told apart from other terms, so its share of their effect is arbitrary",
+    "one outcome": (
+        "the level was seen with only one class, so the penalty alone sets its odds ratio"
+    ),
+    "separated": (
+        "the likelihood keeps rising as it grows, or does not depend on it once others have"
+    ),
+    "aliased": (
+        "it cannot be told apart from other terms, so its share of their effect is arbitrary"
+    ),
     "constant": "it does not vary, and is left at 0",
 }
 
@@ -66,25 +72,12 @@ class Summary(Document, FitStatistics):
     ) -> "Summary":
         """`marks` has the shape of the estimates. Marginal effects have none."""
         coef, se, p, lower, upper = (one[0] if len(one) == 1 else one for one in found)
-        marked = (
-            {} if marks is None else {terms[at]: marks[code, at] for code, at in np.argwhere(marks)}
-        )
+        places: Any = [] if marks is None else np.argwhere(marks)
+        marked = {terms[at]: np.asarray(marks)[code, at] for code, at in places}
         bases = {} if marks is None or np.isfinite(se).any() else record.terms.level_bases()
         hidden: Any = {"_class_marks": marks, "_bases": bases, "_rare": record.terms.rare}
-        return cls(
-            heading,
-            terms,
-            record.classes,
-            coef,
-            se,
-            p,
-            lower,
-            upper,
-            marked,
-            remarks,
-            level,
-            **hidden,
-        )
+        numbers = coef, se, p, lower, upper
+        return cls(heading, terms, record.classes, *numbers, marked, remarks, level, **hidden)
 
     @property
     def _of_odds(self) -> bool:
@@ -96,7 +89,7 @@ class Summary(Document, FitStatistics):
 
     @property
     def odds_ratio(self) -> Floats:
-        """A level's is against its reference level or, where all have a term, a named one."""
+        """exp(coef). With a penalty every level has a term, so a level's is against its base."""
         log_odds, place = self.coef.copy(), {term: at for at, term in enumerate(self.terms)}
         for term, base in self._bases.items():
             log_odds[..., place[term]] -= np.nan if base is None else self.coef[..., place[base]]
@@ -121,12 +114,10 @@ class Summary(Document, FitStatistics):
             ratios = {"odds_ratio": self.coef, "odds_lower": self.lower, "odds_upper": self.upper}
             numbers |= {name: _exp(values) for name, values in ratios.items()}
         count = len(np.atleast_2d(self.coef))
-        found = (
-            {"class": [label for label in self.classes for _ in self.terms]} if count > 1 else {}
-        )
-        found |= {"term": self.terms * count} | {
-            name: one.ravel().tolist() for name, one in numbers.items()
-        }
+        found: dict[str, list[Any]] = {"term": self.terms * count}
+        if count > 1:
+            found = {"class": [label for label in self.classes for _ in self.terms]} | found
+        found |= {name: values.ravel().tolist() for name, values in numbers.items()}
         if self.marks:
             found["note"] = [mark for code in range(count) for mark in self._marks_of(code)]
         return found
@@ -142,50 +133,45 @@ class Summary(Document, FitStatistics):
         return _written(exports.as_csv(self.to_dict()), path)
 
     def to_markdown(self, path: str | os.PathLike[str] | None = None) -> str:
-        return _written(exports.as_markdown(self._blocks()), path)
+        return _written(exports.as_markdown(self._elements()), path)
 
     def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
-        return _written(exports.as_latex(self._blocks()), path)
+        return _written(exports.as_latex(self._elements()), path)
 
-    def _blocks(self) -> list[Block]:
+    def _elements(self) -> list[Element]:
         used = np.flatnonzero(np.atleast_2d(self.coef).any(axis=0)).tolist()
         if (zeros := len(self.terms) - len(used)) <= 20:
             return [self.description, *self._body(range(len(self.terms)))]
         note = f"{zeros:,} terms whose coefficients are zero are not shown."
         return [self.description, *self._body(used, note)]
 
-    def _body(self, positions: Sequence[int], note: str = "") -> list[Block]:
+    def _body(self, positions: Sequence[int], note: str = "") -> list[Element]:
         """The tables, for these of the terms, and what is said under them."""
         names = [self.terms[at] for at in positions]
-        lines = [
-            note,
-            *(
-                f"{mark}: {words}."
-                for mark, words in _MARKS.items()
-                if any(self.marks.get(name) == mark for name in names if name not in self._rare)
-            ),
-        ]
+        marks = {self.marks.get(name) for name in names if name not in self._rare}
+        lines = [note, *(f"{mark}: {words}." for mark, words in _MARKS.items() if mark in marks)]
         if rare := Counter(self._rare[name] for name in names if name in self._rare):
-            pooled = listing(
-                (f"{count:,} of {name!r}" for name, count in rare.items()), quoted=False
-            )
+            pooled = listing((f"{n:,} of {name!r}" for name, n in rare.items()), quoted=False)
             lines.insert(0, f"Levels with under {RARE_ROWS} rows are not named: {pooled}.")
         shown = [at for at in positions if self.terms[at] not in self._rare]
-        blocks: list[Block] = [*self._tables(shown), "\n".join(filter(None, lines + self.remarks))]
+        elements: list[Element] = [
+            *self._tables(shown),
+            "\n".join(filter(None, lines + self.remarks)),
+        ]
         if self.tests:
             heading = [f"{self._test_kind} test", "chi-squared", "df", "p"]
-            blocks.append(Table(heading, list(map(_test_row, self.tests))))
-        return [block for block in (*blocks, self._lines()) if block]
+            elements.append(TextTable(heading, list(map(_test_row, self.tests))))
+        return [element for element in (*elements, self._lines()) if element]
 
-    def _tables(self, shown: list[int]) -> Iterator[Table]:
+    def _tables(self, shown: list[int]) -> Iterator[TextTable]:
         """With standard errors, one table for each class. Without, one with a column for each."""
 
-        def table(corner: str, columns: dict[Any, list[str]], code: int | None = None) -> Table:
+        def table(corner: str, columns: dict[Any, list[str]], code: int | None = None) -> TextTable:
             marks = self._marks_of(code)
             if any(marks[at] for at in shown):
                 columns[""] = [marks[at] for at in shown]
             terms = [self.terms[at] for at in shown]
-            return Table([corner, *columns], list(zip(terms, *columns.values(), strict=True)))
+            return TextTable([corner, *columns], list(zip(terms, *columns.values(), strict=True)))
 
         def cells(values: Floats, digits: int, unknown: str = "") -> list[str]:
             return [_number(value, digits) or unknown for value in values[shown].tolist()]
@@ -193,16 +179,13 @@ class Summary(Document, FitStatistics):
         name, coef = "coef" if self._of_odds else "effect", np.atleast_2d(self.coef)
         if not self._has_errors:
             names = [name] if len(coef) == 1 else self.classes
-            columns = {
-                label: cells(row, 6, "unknown") for label, row in zip(names, coef, strict=True)
-            }
+            rows = (cells(row, 6, "unknown") for row in coef)
+            columns = dict(zip(names, rows, strict=True))
             if len(coef) == 1 and self._of_odds:
                 columns["odds ratio"] = cells(self.odds_ratio, 4)
                 pairs = [(self.terms[at], self._bases.get(self.terms[at]) or "") for at in shown]
                 if any(base for _, base in pairs):
-                    columns["against"] = [
-                        "(reference)" if term == base else base for term, base in pairs
-                    ]
+                    columns["against"] = ["(reference)" if a == b else b for a, b in pairs]
             yield table("term", columns)
             return
         first, last = (f"{50 + way * 50 * self.level:.4g}%" for way in (-1, 1))
@@ -217,9 +200,8 @@ class Summary(Document, FitStatistics):
                 columns["odds ratio"] = [ratio for ratio, _, _ in odds]
                 columns["its interval"] = [low and f"{low} to {high}" for _, low, high in odds]
             if len(coef) == 1 or code != self._reference:
-                yield table(
-                    "term" if len(coef) == 1 else f"class {self.classes[code]}", columns, code
-                )
+                corner = "term" if len(coef) == 1 else f"class {self.classes[code]}"
+                yield table(corner, columns, code)
 
 
 def _test_row(test: Test) -> list[object]:

@@ -7,12 +7,9 @@ import numpy as np
 
 def printable(value: object) -> str:
     """A user's text with its control characters spelled out, so that it cannot steer a terminal."""
-    text = str(value)
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
+    if (text := str(value)).isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def fraction(value: float) -> str:

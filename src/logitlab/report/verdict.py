@@ -7,7 +7,7 @@ import numpy as np
 from logitlab.errors import counted
 from logitlab.model.record import Record
 from logitlab.report import description, text
-from logitlab.report.document import Block, Table
+from logitlab.report.document import Element, TextTable
 from logitlab.report.metrics import Metrics
 
 _ROWS = {
@@ -30,46 +30,38 @@ def were_fitted(metrics: Metrics, parts: dict[str, Metrics]) -> bool:
     return any(same) or any(np.array_equal(metrics.counts, counts) for counts in wholes)
 
 
-def of(part: str, parts: dict[str, Metrics], record: Record) -> list[Block]:
+def of(part: str, parts: dict[str, Metrics], record: Record) -> list[Element]:
     """The scores of one part, beside those of always guessing the commonest training class."""
     metrics, shares = parts[part], parts["train"].counts / parts["train"].rows
     commonest, actual = int(shares.argmax()), metrics.counts / metrics.rows
     guessing, name = float(actual[commonest]), text.printable(record.classes[commonest])
     guessing_loss = -float(actual @ np.log(shares))
     rows = _ROWS[part].format(text.amount(metrics.rows))
-    blocks: list[Block] = [
+    elements: list[Element] = [
         f"The model is right on {metrics.accuracy:.1%} of {rows}. "
         f"Always guessing the commonest class, {name}, is right on {guessing:.1%}."
     ]
     noise = 2 * math.sqrt(guessing * (1 - guessing) / metrics.rows)
     if metrics.accuracy <= guessing + noise:
         informative = metrics.log_loss < guessing_loss - 2 / metrics.rows and metrics.auc > 0.55
-        blocks.append(
-            "Its predictions are not clearly more accurate than that guess. "
-            + (
-                "Its probabilities do carry information: use them to rank rows, or set a threshold."
-                if informative
-                else "Nor are its probabilities clearly better than the classes' shares."
-            )
-        )
+        rest = "Nor are its probabilities clearly better than the classes' shares."
+        if informative:
+            rest = "Its probabilities do carry information: use them to rank rows, or set a "
+            rest += "threshold."
+        elements.append(f"Its predictions are not clearly more accurate than that guess. {rest}")
     if part == "validation" and len(record.trials) > 1:
-        blocks.append("Those rows also chose among the candidates, so this is a little optimistic.")
+        elements.append(
+            "Those rows also chose among the candidates, so this is a little optimistic."
+        )
     present = np.count_nonzero(actual)
+    by_chance, losses = bool(guessing) / present, (metrics.log_loss, guessing_loss)
     table = [
         ["accuracy", f"{metrics.accuracy:.1%}", f"{guessing:.1%}"],
-        [
-            "balanced accuracy",
-            f"{metrics.balanced_accuracy:.1%}",
-            f"{bool(guessing) / present:.1%}",
-        ],
+        ["balanced accuracy", f"{metrics.balanced_accuracy:.1%}", f"{by_chance:.1%}"],
         ["AUC", text.fraction(metrics.auc), text.fraction(0.5 if present > 1 else math.nan)],
-        [
-            "log loss (lower is better)",
-            text.fraction(metrics.log_loss),
-            text.fraction(guessing_loss),
-        ],
+        ["log loss (lower is better)", *map(text.fraction, losses)],
     ]
-    return [*blocks, Table(["", "model", "guessing"], table)]
+    return [*elements, TextTable(["", "model", "guessing"], table)]
 
 
 def warnings(record: Record, parts: dict[str, Metrics], moved: list[str]) -> list[str]:
@@ -87,9 +79,8 @@ def warnings(record: Record, parts: dict[str, Metrics], moved: list[str]) -> lis
             f"{last.accuracy:.1%} of the others. It overfits, or those rows differ. Try a larger "
             "lam or a lower degree."
         )
-    cautions = dict.fromkeys(
-        [*(note.text for note in record.notes if note.topic == "caution"), *moved]
-    )
+    noted = [note.text for note in record.notes if note.topic == "caution"]
+    cautions = dict.fromkeys(noted + moved)
     return found + [text.printable(note[0].upper() + note[1:]) for note in cautions]
 
 
@@ -99,18 +90,15 @@ def ending(record: Record, discreet: bool = False) -> str:
         by = description.separated_by(record, discreet)
         firth = ", or firth=True" * (record.link.kind == "binary" and not record.lam)
         return (
-            f"The classes are separated{by}, wholly or in part, so the likelihood has no "
-            "maximum and "
-            "some coefficients are infinite. The model still predicts. For finite ones, "
-            "use a penalty "
-            f"(lam > 0){firth}."
+            f"The classes are separated{by}, wholly or in part, so the likelihood has no maximum "
+            "and some coefficients are infinite. The model still predicts. For finite ones, use a "
+            f"penalty (lam > 0){firth}."
         )
     if record.method == "auto":
         return f"The fit stopped without reaching the minimum, about {record.gap:.2g} above it."
     rose = record.method == "gd" and bool((np.diff(record.history) > 1e-12).any())
+    advice = " It rose on the way, so lower the rate." if rose else ""
     return (
         f"{record.method} stopped after {counted(len(record.history), 'step')}, with the objective "
-        f"{record.gap:.2g} above its minimum, summed over the rows."
-        + " It rose on the way, so lower the rate."
-        * rose
+        f"{record.gap:.2g} above its minimum, summed over the rows.{advice}"
     )

@@ -2,6 +2,6 @@
 
 from logitlab.solvers.judge import Status, promised_gap
 from logitlab.solvers.loop import Solution, minimise
-from logitlab.solvers.path import Path
+from logitlab.solvers.path import PathSolver
 
-__all__ = ["Path", "Solution", "Status", "minimise", "promised_gap"]
+__all__ = ["PathSolver", "Solution", "Status", "minimise", "promised_gap"]

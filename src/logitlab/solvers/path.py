@@ -81,7 +81,7 @@ class _Walk:
         return guess
 
 
-class Path:
+class PathSolver:
     def __init__(self, objective: Objective, start: Floats, fits: int = 50) -> None:
         """About `fits` will be asked for, here and in other folds."""
         self._objective, self._start, self._fits = objective, start, fits

@@ -29,9 +29,8 @@ def of_table(schema: Schema, references: bool, intercept: bool) -> Terms:
     fields, has_constant = list(schema.fields), intercept
     for at, field in enumerate(schema.fields):
         if field.kind == "category":
-            fields[at] = field._replace(
-                reference=references and has_constant and bool(field.levels)
-            )
+            has_reference = references and has_constant and bool(field.levels)
+            fields[at] = field._replace(reference=has_reference)
             has_constant = True
         if kept := list(range(fields[at].reference, schema.level_count(at))):
             blocks.append(Category([Levels(at, kept)]))
@@ -39,7 +38,7 @@ def of_table(schema: Schema, references: bool, intercept: bool) -> Terms:
 
 
 def of_formula(formula: Formula, schema: Schema, references: bool) -> Terms:
-    """Its blocks have yet to learn their knots and widths."""
+    """A formula's terms. Knots and the like are set later, by `Terms.learned`."""
     inputs = {name: schema.find(name, "the formula") for name in formula.columns}
     fields = list(schema.fields or ())
 
@@ -78,15 +77,11 @@ def of_formula(formula: Formula, schema: Schema, references: bool) -> Terms:
     for at in dict.fromkeys(inputs.values()):
         if schema.number_column(at) is not None:  # Its levels are its blanks and codes.
             blocks.append(Category([Levels(at, list(range(schema.level_count(at))))]))
-    terms = Terms(
-        replace(schema, fields=schema.fields and fields),
-        [one for one in blocks if one.width],
-        False,
-    )
     count = sum(block.width for block in blocks)
     advice = "Use fewer levels or interactions."
     limits.require_memory(_BYTES_PER_TERM * count, f"The formula's {count:,} terms", advice)
-    return terms
+    schema = replace(schema, fields=schema.fields and fields)
+    return Terms(schema, [block for block in blocks if block.width], by_input=False)
 
 
 def block_of(factors: list[Expression | Levels], schema: Schema) -> Block:

@@ -15,13 +15,7 @@ from logitlab.terms import splines
 _PLAIN = "log log2 log10 log1p exp sqrt abs sin cos tanh floor ceil sign minimum maximum clip where"
 FUNCTIONS: dict[str, Callable[..., Any]] = {name: getattr(np, name) for name in _PLAIN.split()}
 FUNCTIONS["I"] = np.asarray
-_FROM_R = {
-    "ifelse": "where",
-    "pmin": "minimum",
-    "pmax": "maximum",
-    "ceiling": "ceil",
-    "offset": "I",
-}
+_FROM_R = {"ifelse": "where", "pmin": "minimum", "pmax": "maximum", "ceiling": "ceil"}
 CATEGORIES = ("C", "factor", "relevel")
 _ARITY = {"minimum": 2, "maximum": 2, "clip": 3, "where": 3}
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -59,7 +53,7 @@ def function_of(node: ast.AST) -> str | None:
     if not isinstance(node, ast.Call):
         return None
     name = re.sub(r"^(np|numpy)\.", "", ast.unparse(node.func))
-    return _FROM_R.get(name, name)
+    return "I" if name == "offset" else _FROM_R.get(name, name)
 
 
 def column_of(node: ast.AST) -> str | None:
@@ -90,9 +84,10 @@ def evaluate(
     weights: Floats | None,
     orders: Mapping[str, Sequence[str]] = {},
 ) -> Floats:
-    """Shape (rows, columns). With `weights`, what the bases learn is added to `states`.
+    """An expression's values, with shape (rows, columns). `column` gives a column by its name.
 
-    `orders` has each category's levels, by which it compares with one of them.
+    With `weights`, splines and the like learn from the rows, and add their state to `states`.
+    Without, they read it from there. `orders` has each category's levels, for comparisons.
     """
 
     def ranks(name: str, level: str) -> tuple[Any, Any]:
@@ -100,9 +95,8 @@ def evaluate(
         if level not in order or values.dtype.kind != "U":
             return values, level
         distinct, codes = np.unique(values, return_inverse=True)
-        return np.array([order.index(one) if one in order else -1 for one in distinct])[
-            codes
-        ], order.index(level)
+        places = np.array([order.index(one) if one in order else -1 for one in distinct])
+        return places[codes], order.index(level)
 
     known = iter(list(states))
 
@@ -113,20 +107,17 @@ def evaluate(
                 return column(own)
             case ast.Constant(constant) if isinstance(constant, str | int | float):
                 return constant if isinstance(constant, str) else np.float64(constant)
-            case ast.Compare(left, [operator], [ast.Constant(str(level))]) if type(
-                operator
-            ) in _OPERATORS and (own := column_of(left)):
-                return _OPERATORS[type(operator)](*ranks(own, level)) * 1.0
-            case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]) if (
-                type(operator) in _OPERATORS
-            ):
-                return _OPERATORS[type(operator)](value(left), value(right)) * 1.0
-            case ast.UnaryOp(op=sign, operand=operand) if type(sign) in _OPERATORS:
-                return _OPERATORS[type(sign)](value(operand)) * 1.0
-            case ast.Call(_, arguments, []) if name in FUNCTIONS and len(arguments) == _ARITY.get(
-                name, 1
-            ):
-                return FUNCTIONS[name](*map(value, arguments))
+            case ast.Compare(left, [sign], [ast.Constant(str(level))]) if own := column_of(left):
+                if operation := _OPERATORS.get(type(sign)):
+                    return operation(*ranks(own, level)) * 1.0
+            case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
+                if operation := _OPERATORS.get(type(operator)):
+                    return operation(value(left), value(right)) * 1.0
+            case ast.UnaryOp(op=unary, operand=operand) if type(unary) in _OPERATORS:
+                return _OPERATORS[type(unary)](value(operand)) * 1.0
+            case ast.Call(_, arguments, []) if name in FUNCTIONS:
+                if len(arguments) == _ARITY.get(name, 1):
+                    return FUNCTIONS[name](*map(value, arguments))
             case ast.Call(_, [first, *others], keywords) if name in splines.BASES:
                 learn, apply = splines.BASES[name]
                 values = np.asarray(value(first), np.float64)
@@ -134,9 +125,8 @@ def evaluate(
                     return apply(values, next(known))
                 settings = {str(one.arg): ast.literal_eval(one.value) for one in keywords}
                 used = (weights > 0) & np.isfinite(values)
-                state = learn(
-                    values[used], weights[used], *map(ast.literal_eval, others), **settings
-                )
+                constants = map(ast.literal_eval, others)
+                state = learn(values[used], weights[used], *constants, **settings)
                 states.append([float(number) for number in state])
                 return apply(values, states[-1])
         raise InputError(
@@ -151,15 +141,8 @@ def evaluate(
         return found.reshape(len(found), -1)
     except InputError:
         raise
-    except (
-        TypeError,
-        ValueError,
-        IndexError,
-        StopIteration,
-        OverflowError,
-        RecursionError,
-    ) as error:
-        reason = re.sub(r"^\S+\(\)", "it", str(error))  # without our function's name
+    except (TypeError, ValueError, LookupError, StopIteration, OverflowError, RuntimeError) as bad:
+        reason = re.sub(r"^\S+\(\)", "it", str(bad))  # without our function's name
         raise InputError(f"The formula's {text!r} cannot be worked out: {reason}") from None
 
 
@@ -172,9 +155,8 @@ def is_condition(text: str) -> bool:
     node = parsed(text)
     while isinstance(node, ast.Call) and function_of(node) == "I" and node.args:
         node = node.args[0]
-    return isinstance(node, ast.Compare) or isinstance(
-        getattr(node, "op", None), ast.BitAnd | ast.BitOr | ast.Invert
-    )
+    is_logical = isinstance(getattr(node, "op", None), ast.BitAnd | ast.BitOr | ast.Invert)
+    return is_logical or isinstance(node, ast.Compare)
 
 
 def has_steps(text: str) -> bool:

@@ -72,9 +72,8 @@ class Expression(NamedTuple):
     def check(self, schema: Schema) -> None:
         """The text needs no check, since it is only ever interpreted."""
         require(all(0 <= at < len(schema.inputs.names) for at in self.inputs.values()), "formula")
-        require(
-            self.width >= 0 and all(len(one) < _LONGEST_STATE for one in self.states), "formula"
-        )
+        longest = max(map(len, self.states), default=0)
+        require(self.width >= 0 and longest < _LONGEST_STATE, "formula")
 
     def _evaluate(
         self, encoded: Encoded, states: list[list[float]], weights: Floats | None
@@ -86,7 +85,7 @@ class Expression(NamedTuple):
                 raise InputError(f"The formula's {name!r} is not an input.")
             if (number := encoded.schema.number_column(at)) is not None:
                 return np.asarray(encoded.numbers[:, number], np.float64)
-            # A category's value is its level's text, or its number if all of its levels are numbers.
+            # A category's value is its level's text, or its number if all levels are numbers.
             numbers = [cells.number(level) for level in levels[name]]
             values = [*levels[name], ""] if None in numbers else [*numbers, math.nan]
             return np.array(values)[encoded.codes[at]]
@@ -123,11 +122,8 @@ class FormulaTerm(Block):
         return by_factor.repeat([len(_inputs_of(factor)) for factor in self.factors], axis=1)
 
     def expressions(self, at: int) -> list[str]:
-        return [
-            factor.text
-            for factor in self.factors
-            if isinstance(factor, Expression) and at in factor.inputs.values()
-        ]
+        own = (factor for factor in self.factors if isinstance(factor, Expression))
+        return [factor.text for factor in own if at in factor.inputs.values()]
 
     def learned(self, encoded: Encoded, weights: Floats) -> "FormulaTerm":
         def learn(factor: Expression | Levels) -> Expression | Levels:

@@ -24,31 +24,26 @@ class Formula(NamedTuple):
     offset: str | None = None  # a column's name, or "offset(expression)"
 
     @property
+    def _factors(self) -> list[str]:
+        return [text for term in self.terms for text in term]
+
+    @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for term in self.terms for name in _columns_of(term)))
+        return list(dict.fromkeys(_columns_of(self._factors)))
 
     @property
     def categorical(self) -> list[str]:
-        return [
-            found[0] for term in self.terms for text in term if (found := declared_category(text))
-        ]
+        return [found[0] for text in self._factors if (found := declared_category(text))]
 
     @property
     def bare(self) -> list[str]:
         """The columns that are a factor as they are."""
-        found = (
-            expressions.column_of(expressions.parsed(text)) for term in self.terms for text in term
-        )
-        return [name for name in found if name]
+        return _columns_of(list(filter(expressions.is_column, self._factors)))
 
     def with_declared_categories(self) -> "Formula":
         """A category that is declared anywhere is so everywhere, and has each term once."""
-        declared = {
-            f"`{found[0]}`": text
-            for term in self.terms
-            for text in term
-            if (found := declared_category(text))
-        }
+        found = ((declared_category(text), text) for text in self._factors)
+        declared = {f"`{category[0]}`": text for category, text in found if category}
         terms = [[declared.get(text, text) for text in term] for term in self.terms]
         return self._replace(terms=list({frozenset(term): term for term in terms}.values()))
 
@@ -67,8 +62,10 @@ def is_formula(target: Any) -> bool:
 
 
 class _Spelling:
-    """Plain stand-ins for column names. formulaic confuses some quoted names with one another,
-    and a column named 1 with the intercept."""
+    """Plain stand-ins for awkward column names.
+
+    formulaic confuses some quoted names with one another, and a column named 1 with the intercept.
+    """
 
     def __init__(self, text: str) -> None:
         self._names: list[str] = []
@@ -76,9 +73,7 @@ class _Spelling:
 
     def _plain(self, match: re.Match[str]) -> str:
         if (name := match[1]) is None:
-            return {"^": "**", "as.": ""}.get(
-                match[0], match[0]
-            )  # R's spellings, which Python misreads
+            return {"^": "**", "as.": ""}.get(match[0], match[0])  # These are R's spellings.
         plain = all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split("."))
         if not plain and name not in self._names:
             self._names.append(name)
@@ -96,7 +91,10 @@ class _Spelling:
 def parse(
     text: str, available: Sequence[str] = (), columns: Sequence[str] | None = None
 ) -> Formula:
-    """A dot stands for the `available` columns. Given all `columns`, idle parts are refused."""
+    """Parse a formula, in which a dot stands for the `available` columns.
+
+    Given all of the table's `columns`, it also refuses parts that would have no effect.
+    """
     import formulaic.parser
 
     spelling = _Spelling(text)
@@ -116,17 +114,11 @@ def parse(
         whole: Any = formulaic.Formula(spelling.text, _context=context(available))
         if isinstance(whole.rhs, tuple):
             raise ValueError("it has no random effects or parts, so | belongs only inside I(...).")
-        (target,), texts = (
-            whole.lhs[0].factors,
-            [list(map(spelled, one.factors)) for one in whole.rhs],
-        )
+        (target,) = whole.lhs[0].factors
+        texts = [list(map(spelled, one.factors)) for one in whole.rhs]
         if columns is not None:
-            _require_effects(
-                nodes,
-                context(columns) | {"__formulaic_variables_used_lhs__": []},
-                spelling,
-                columns,
-            )
+            known: dict[str, Any] = context(columns) | {"__formulaic_variables_used_lhs__": []}
+            _require_effects(nodes, known, spelling, columns)
     except Exception as error:  # it raises Python's own errors too
         reason = spelling.restored(str(error).partition("\n")[0])
         raise InputError(f"The formula {text[:200]!r} cannot be read: {reason}") from None
@@ -145,15 +137,12 @@ def _offset(calls: list[str], inputs: list[str]) -> str | None:
         return None
     total = " + ".join(call.removeprefix("offset") for call in calls)
     name = expressions.column_of(expressions.parsed(total))
-    return (
-        name
-        if name and name not in inputs
-        else f"offset{total if len(calls) == 1 else f'({total})'}"
-    )
+    expression = f"offset{total}" if len(calls) == 1 else f"offset({total})"
+    return name if name and name not in inputs else expression
 
 
 def _nodes(tree: Any) -> list[Any]:
-    """Each before its arguments."""
+    """All nodes of a parse tree, each before its arguments."""
     nodes = [tree]
     for node in nodes:
         nodes += getattr(node, "args", ())
@@ -163,7 +152,7 @@ def _nodes(tree: Any) -> list[Any]:
 def _require_effects(
     nodes: list[Any], context: dict[str, Any], spelling: _Spelling, columns: Sequence[str]
 ) -> None:
-    """The algebra of formulas drops, without a word, parts that were surely meant to count."""
+    """Refuse parts that formula algebra would silently drop, such as x**2 or an absent -z."""
 
     def terms(node: Any) -> set[str]:
         found = node.to_terms(context=context)
@@ -204,16 +193,12 @@ def _require_few_products(nodes: list[Any], columns: int) -> None:
 def declared_category(text: str) -> tuple[str, Any] | None:
     """The column of C(column), and the reference level of C(column, Treatment(level))."""
     node = expressions.parsed(text)
-    if (
-        not isinstance(node, ast.Call)
-        or expressions.function_of(node) not in expressions.CATEGORIES
-    ):
+    is_category = expressions.function_of(node) in expressions.CATEGORIES
+    if not (is_category and isinstance(node, ast.Call)):
         return None
     arguments = [*node.args, *(one.value for one in node.keywords)]
-    if arguments and (
-        inner := declared_category(ast.unparse(arguments[0]))
-    ):  # relevel(factor(k), "b")
-        arguments[0] = ast.Name(inner[0])
+    if inner := arguments and declared_category(ast.unparse(arguments[0])):
+        arguments[0] = ast.Name(inner[0])  # It is nested, as in relevel(factor(k), "b").
     match arguments:
         case [first] if name := expressions.column_of(first):
             return name, None

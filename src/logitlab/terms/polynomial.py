@@ -16,7 +16,7 @@ import numpy as np
 import scipy.linalg
 
 from logitlab import limits
-from logitlab.arrays import Array, Floats, Indices
+from logitlab.arrays import Array, Floats, Indices, as_dense
 from logitlab.design.expanded import Expansion
 from logitlab.errors import require
 from logitlab.table.schema import Encoded, Schema
@@ -46,10 +46,8 @@ def products(
     for degree in (degree for degree in degrees if degree > 1):
         terms = itertools.combinations_with_replacement(expanded, degree)
         parts.append(np.fromiter(itertools.chain.from_iterable(terms), np.intp).reshape(-1, degree))
-    padding = ([(0, 0), (0, max(degrees) - part.shape[1])] for part in parts)
-    return np.vstack(
-        [np.pad(*pair, constant_values=-1) for pair in zip(parts, padding, strict=True)]
-    )
+    padding = [[(0, 0), (0, max(degrees) - part.shape[1])] for part in parts]
+    return np.vstack(list(map(functools.partial(np.pad, constant_values=-1), parts, padding)))
 
 
 @dataclass(frozen=True)
@@ -97,7 +95,7 @@ class Polynomial(Block):
         require(np.isfinite([self.shift, self.spread]).all() and self.spread.all(), "spread")
 
     def _multiply(self, numbers: Any, terms: Any) -> Floats:
-        numbers = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
+        numbers = as_dense(numbers)
         columns = np.ones((numbers.shape[1] + 1, len(numbers)))  # The last is what -1 stands for.
         columns[:-1] = ((numbers - self.shift) / self.spread if self.centred else numbers).T
         factors = self.factors[terms]
@@ -133,7 +131,7 @@ class Polynomial(Block):
         constant = content[0].copy()
         content[0] *= not intercept
 
-        # With its rows sorted and its columns pivoted, Householder QR is accurate on graded matrices.
+        # With sorted rows and pivoted columns, Householder QR is accurate on graded matrices.
         order = np.argsort(-np.abs(content).max(axis=0), kind="stable")
         turn, triangle, pivots = scipy.linalg.qr(content.T[order], mode="economic", pivoting=True)
         sizes = np.abs(triangle.diagonal())

@@ -52,7 +52,7 @@ def _poly(values: Floats, state: Sequence[float]) -> Floats:
 
 
 def _knots(values: Floats, weights: Floats, inner: int, given: Any) -> list[float]:
-    """The ends, and between them the given knots or else quantiles, in which a weight is rows."""
+    """The two ends, with the `given` knots or weighted quantiles between them."""
     order = np.argsort(values)
     values, weights = values[order], weights[order]
     if given is None:

@@ -51,7 +51,7 @@ class Terms:
         return sum(block.width for block in self.blocks)
 
     def learned(self, encoded: Encoded, weights: Floats) -> "Terms":
-        """The terms as the rows with weight teach them, or these if they have nothing to learn."""
+        """The terms with their knots and means taken from the rows that have weight."""
         blocks = [block.learned(encoded, weights) for block in self.blocks]
         unchanged = all(new is old for new, old in zip(blocks, self.blocks, strict=True))
         return self if unchanged else replace(self, blocks=blocks)
@@ -105,7 +105,7 @@ class Terms:
 
     @functools.cached_property
     def straight_inputs(self) -> Indices:
-        """For each term the input that it simply is, or -1."""
+        """For each term, the input that it equals, or -1."""
         own = [np.where(one.is_straight, one.inputs(self.schema)[:, 0], -1) for one in self.blocks]
         return self._joined(own, np.intp)
 
@@ -134,7 +134,7 @@ class Terms:
         return not all(map(expressions.is_column, self.expressions(at)))
 
     def groups(self) -> dict[str, Indices]:
-        """The terms that a name other than their own stands for, as a category's does."""
+        """The terms of each block that has a name of its own, as a category's levels have."""
         names = set(self.names)
         titled = ((":".join(block.titles(self.schema)), span) for block, span in self.spans())
         return {title: span for title, span in titled if title and title not in names}
@@ -160,8 +160,7 @@ class Terms:
         return found
 
     def factors_with_levels(self) -> Iterator[tuple[int, Indices, Indices, bool]]:
-        """Each use of an input's levels: the input, the terms, the level of each term, and whether
-        it is a main effect."""
+        """For each use of an input's levels: (input, terms, their levels, is a main effect)."""
         for block, span in self.spans():
             if len(span) and (levels := block.levels(self.schema)) is not None:
                 for at, own in zip(block.inputs(self.schema)[0].tolist(), levels.T, strict=True):
@@ -179,9 +178,8 @@ class Terms:
             for level in field.rare
         }
         for at, span, levels, _ in self.factors_with_levels():
-            found |= {
-                self.names[term]: columns[at] for term in span[np.isin(levels, fields[at].rare)]
-            }
+            rare = span[np.isin(levels, fields[at].rare)]
+            found |= {self.names[term]: columns[at] for term in rare}
         return found
 
     def discreet(self, names: Sequence[str]) -> list[str]:
@@ -194,17 +192,10 @@ class Terms:
         It is None if there is an interaction, since no two terms alone then make an odds ratio.
         """
         fields, uses = self.schema.fields or [], list(self.factors_with_levels())
-        crossed = {at for at, _, _, is_main in uses if not is_main}
-        complete = {
-            at: self.names[span[fields[at].base_level]]
-            for at, span, _, is_main in uses
-            if is_main
-            and fields[at].kind == "category"
-            and len(span) == self.schema.level_count(at)
-        }
-        return {
-            self.names[term]: None if at in crossed else complete[at]
-            for at, span, _, _ in uses
-            if at in complete
-            for term in span
-        }
+        crossed, bases = {at for at, _, _, is_main in uses if not is_main}, {}
+        for at, span, _, is_main in uses:
+            is_complete = is_main and len(span) == self.schema.level_count(at)
+            if is_complete and fields[at].kind == "category":
+                bases[at] = None if at in crossed else self.names[span[fields[at].base_level]]
+        complete = [(at, span) for at, span, _, _ in uses if at in bases]
+        return {self.names[term]: bases[at] for at, span in complete for term in span}

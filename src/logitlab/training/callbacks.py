@@ -1,4 +1,4 @@
-"""Coefficients going into a fit and coming out of its steps, in the user's order and units."""
+"""The options `start` and `callback`, whose coefficients are in the user's order and units."""
 
 import itertools
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 
 from logitlab.arrays import Floats
 from logitlab.errors import InputError
-from logitlab.training.problem import Problem, Slopes
+from logitlab.training.problem import Coefficients, Problem
 from logitlab.training.solving import OnStep
 
 
@@ -21,16 +21,15 @@ class Step(NamedTuple):
     intercept: Any
 
 
-def start(given: Any, problem: Problem) -> Slopes | None:
+def start(given: Any, problem: Problem) -> Coefficients | None:
     if given is None:
         return None
     names = problem.features.terms.names
     if hasattr(given, "terms"):  # It is a model. A term that it lacks starts at zero.
         own = dict(zip(given.terms, np.atleast_2d(given.coef).T, strict=True))
         first = np.atleast_1d(given.intercept)
-        given = np.column_stack(
-            [first] * problem.task.intercept + [own.get(name, 0 * first) for name in names]
-        )
+        columns = [own.get(name, 0 * first) for name in names]
+        given = np.column_stack([first, *columns] if problem.task.intercept else columns)
     intercepts, coef = split_coefficients(given, "start", len(names), problem)
     return problem.from_reported(coef, intercepts)
 
@@ -38,18 +37,16 @@ def start(given: Any, problem: Problem) -> Slopes | None:
 def split_coefficients(
     given: Any, name: str, terms: int, problem: Problem
 ) -> tuple[Floats, Floats]:
-    """The intercepts and the rest, of numbers that are laid out as in `summary().coef`."""
+    """Split numbers that are laid out as in `summary().coef` into intercepts and slopes."""
     outputs, intercept = problem.shape[0], problem.task.intercept
     try:
         values = np.array(given, np.float64).reshape(outputs, terms + intercept)
     except (TypeError, ValueError):
         values = np.array(np.nan)
     if not np.isfinite(values).all():
-        raise InputError(
-            f"{name} must hold {terms + intercept:,} finite numbers"
-            + f" for each of {outputs} classes" * (outputs > 1)
-            + f": {'the intercept, then ' * intercept}one for each term."
-        )
+        each = f" for each of {outputs} classes" if outputs > 1 else ""
+        layout = "the intercept, then one for each term" if intercept else "one for each term"
+        raise InputError(f"{name} must hold {terms + intercept:,} finite numbers{each}: {layout}.")
     return (values[:, 0], values[:, 1:]) if intercept else (np.zeros(outputs), values)
 
 

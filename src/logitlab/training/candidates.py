@@ -18,6 +18,7 @@ from logitlab.training.features import Candidate, Shrinkage
 def candidates_of(prepared: Prepared, request: Request) -> list[Candidate]:
     """Every combination of degree, standardize and l1_ratio that makes a different model."""
     scalings, sample, found = request.scalings, prepared.examples.sample, []
+    intercept = prepared.task.intercept
     if scalings is None:
         # Standardising a rare column all but lifts its penalty, which suits text badly.
         is_rare = statistics.mostly_rare(sample.encoded.numbers, sample.weights)
@@ -29,19 +30,14 @@ def candidates_of(prepared: Prepared, request: Request) -> list[Candidate]:
             plain = request.unpenalised or (not ratio and weights is None)
             shrinkage = Shrinkage(ratio, groups, weights)
             may_rotate = plain and request.method == "auto"
-            found.append(
-                Candidate(terms, standardize, prepared.task.intercept, shrinkage, may_rotate)
-            )
+            found.append(Candidate(terms, standardize, intercept, shrinkage, may_rotate))
     return found
 
 
 def terms_by_degree(prepared: Prepared, request: Request, references: bool) -> Iterator[Terms]:
     """The terms for each of the degrees that are to be tried."""
-    terms, numeric, sample = (
-        prepared.terms(references),
-        prepared.schema.numeric,
-        prepared.examples.sample,
-    )
+    terms, sample = prepared.terms(references), prepared.examples.sample
+    numeric = prepared.schema.numeric
     columns: Sequence[int] = range(len(numeric))
     if request.expand is not None:
         column_of = {prepared.positions[at]: column for column, at in enumerate(numeric)}

@@ -10,7 +10,7 @@ from logitlab.penalty import Penalty
 from logitlab.training.problem import Problem
 
 
-def settled(problem: Problem, penalty: Penalty, coefs: Floats) -> Floats:
+def canonical_form(problem: Problem, penalty: Penalty, coefs: Floats) -> Floats:
     lasso = penalty.norms is not None and penalty.norms.groups is None
     multinomial = problem.task.link.kind == "multinomial"
     if multinomial and not penalty.lam:
@@ -25,10 +25,10 @@ def settled(problem: Problem, penalty: Penalty, coefs: Floats) -> Floats:
 
 
 def _shift_of_classes(penalty: Penalty, coefs: Floats, lasso: bool) -> Floats:
-    """It leaves the probabilities alone.
+    """What to subtract from every class's coefficients, which leaves the probabilities alone.
 
-    It is free for a term without a penalty and, with an even number of classes, between a lasso
-    term's two middle values.
+    The penalty does not fix that shift for an unpenalised term. Nor does a lasso with an even
+    number of classes, anywhere between a term's two middle values.
     """
     shift = coefs.mean(axis=0) * penalty.free
     if lasso and len(coefs) % 2 == 0:
@@ -39,7 +39,7 @@ def _shift_of_classes(penalty: Penalty, coefs: Floats, lasso: bool) -> Floats:
 
 
 def _with_commoner_levels_at_zero(problem: Problem, penalty: Penalty, coefs: Floats) -> Floats:
-    """A lasso is as happy with yes = 1 as with no = -1, and so for any even number of levels."""
+    """Break the lasso's tie among an even number of levels, such as yes = 1 against no = -1."""
     assert penalty.norms is not None
     for terms in problem.features.categories:
         shares, strength = problem.features.statistics.mean[terms], penalty.norms.strength[terms]

@@ -21,16 +21,16 @@ class Conditioning(NamedTuple):
     intercept: bool
 
     def penalty(self, asked: float, unit: float, shrinkage: Shrinkage) -> Penalty:
-        """On the coefficients of the design, whose last column is the intercept's.
+        """The penalty on the design's coefficients, for the lam that was `asked` for.
 
-        The objective's weights are the user's over `unit`.
+        The objective's weights are the user's divided by `unit`, and so lam is divided too.
         """
         (ratio, groups, weights), lam = shrinkage, asked / unit
         ridge = np.empty(len(self.scale) + 1)
-        stiffness = np.minimum((lam * (1 - ratio)) ** 0.5 * self.units, 1e15) ** 2
+        by_term = np.minimum((lam * (1 - ratio)) ** 0.5 * self.units, 1e15) ** 2
         if weights is not None:  # a group's weight is its norm's, but 0 lifts all of its penalty
-            stiffness *= weights if groups is None else weights > 0
-        ridge[:-1], ridge[-1] = np.where(self.useful, stiffness, 1.0), not self.intercept
+            by_term *= weights if groups is None else weights > 0
+        ridge[:-1], ridge[-1] = np.where(self.useful, by_term, 1.0), not self.intercept
         if not lam * ratio:
             return Penalty(ridge, None, asked)
         strength = np.zeros(len(ridge))
@@ -43,11 +43,8 @@ class Conditioning(NamedTuple):
         strength = np.append(np.full(count + 1, 1e100), 0.0)
         strength[groups] = factors
         groups = np.append(np.where(self.useful, groups, count), count + 1)
-        return Penalty(
-            ridge,
-            Norms(strength, groups, np.append(np.where(self.useful, self.units, 1), 1)),
-            asked,
-        )
+        units = np.append(np.where(self.useful, self.units, 1), 1)
+        return Penalty(ridge, Norms(strength, groups, units), asked)
 
 
 def condition(features: Features, lam_per_weight: float, intercept: bool) -> Conditioning:
@@ -64,7 +61,7 @@ def condition(features: Features, lam_per_weight: float, intercept: bool) -> Con
 
 
 def design(values: Values, conditioning: Conditioning, exclusive: slice) -> Design:
-    """`exclusive` is the widest run of indicators of which no row has two."""
+    """The conditioned design. `exclusive` is the columns of the category with most levels."""
     count = values.numeric.shape[1]
     centre, scale = conditioning.centre[:count], conditioning.scale[:count]
     if values.indicators is None:

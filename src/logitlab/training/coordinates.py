@@ -3,7 +3,7 @@
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.training.problem import Problem, Slopes
+from logitlab.training.problem import Coefficients, Problem
 
 
 class Coordinates:
@@ -13,7 +13,7 @@ class Coordinates:
     """
 
     def __init__(self, problem: Problem, lam: float, centred: bool) -> None:
-        """With `centred`, the intercept is that of numeric terms less their means."""
+        """With `centred`, the intercept is measured at the means of the numeric terms."""
         self._problem, features = problem, problem.features
         self.objectives = [objective for objective, _ in problem.objectives(lam)]
         self._origin = np.zeros(len(features.units))
@@ -21,7 +21,7 @@ class Coordinates:
             count = features.numeric_width
             self._origin[:count] = features.statistics.mean[:count]
 
-    def point(self, plain: Slopes) -> Floats:
+    def point(self, plain: Coefficients) -> Floats:
         slopes = plain.slopes * self._problem.conditioning.useful
         intercept = (plain.intercept + plain.slopes @ self._origin) * self._problem.task.intercept
         return np.column_stack([slopes * self._problem.features.units, intercept])
@@ -30,7 +30,7 @@ class Coordinates:
         """The solver's coefficients."""
         slopes = point[:, :-1] * self._problem.conditioning.useful / self._problem.features.units
         intercept = point[:, -1] * self._problem.task.intercept - slopes @ self._origin
-        return self._problem.conditioned(Slopes(slopes, intercept))
+        return self._problem.conditioned(Coefficients(slopes, intercept))
 
     def evaluate(self, point: Floats) -> tuple[float, Floats]:
         """The value and the gradient."""

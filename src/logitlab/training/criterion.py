@@ -12,10 +12,10 @@ _LEAST_TIE, _MOST_TIE = 1e-4, 1e-3  # shares of the loss: the solver's noise; wh
 
 
 def loss_ceiling(rows: float) -> float:
-    """The most that one held-out row counts for: the loss at a tenth of one row's share.
+    """The cap on one held-out row's log loss: that of a probability of 1 / (10 rows).
 
-    A row with a mistyped cell can otherwise have a loss of thousands, and outvote all the others.
-    A model learned from so many rows has no ground for a smaller probability anyway.
+    A row with a mistyped cell can otherwise have a loss of thousands, and outvote all the others. A
+    model learned from so many rows has no ground for a smaller probability anyway.
     """
     return math.log(10 * rows)
 

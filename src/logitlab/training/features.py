@@ -1,11 +1,11 @@
-"""A candidate's terms over a dataset: their values, their statistics and their scale in the penalty.
+"""A candidate's terms over a dataset: their values, statistics and scale in the penalty.
 
 Arrays here are in the stored order: the numeric terms, and then the indicators.
 """
 
 import itertools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +39,7 @@ class Shrinkage(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """A model to fit, but for its lam."""
+    """One of the models that a fit chooses among, apart from its lam."""
 
     terms: Terms
     standardize: Standardize
@@ -102,9 +102,18 @@ class Features:
     evaluator: Evaluator
     sample: Values
     renumbered: Array | None  # where `by_first_use` moved the columns of a sparse matrix
+    statistics: Statistics = field(init=False)
+    rows: int = field(init=False)
+    class_totals: Floats = field(init=False)  # the training weight of each class
+    mean_offset: Floats = field(init=False)
+    extent: Floats | None = field(init=False)  # if streamed: each term's farthest from typical
+    magnitude: float = field(init=False)  # of the largest value, for standardize="shared"
+    spread: Floats = field(init=False)  # each raw term's standard deviation, in the user's order
+    units: Floats = field(init=False)  # The penalty sees each coefficient times its unit.
+    shrinkage: Shrinkage = field(init=False)
 
     def measure(self, candidate: Candidate) -> None:
-        """One pass over the rows, which sets all of the other attributes."""
+        """Take the terms' statistics, in one pass over the rows."""
         evaluate, weights = self.evaluator, self.examples.sample.weights
         streamed, shares_magnitude = self.examples.is_streamed, candidate.standardize == "shared"
         middles, unit = statistics.quartiles(self.sample.numeric, weights), weights.sum() or 1.0
@@ -118,16 +127,12 @@ class Features:
             examples, (numeric, indicators) = part
             rows, shares, levels = examples.rows, examples.weights / unit, np.zeros(0)
             if indicators is not None:
-                levels = shared.moments(sparse_design(indicators, False), shares[None], 1)[
-                    0, 0, :-1
-                ]
+                design = sparse_design(indicators, False)
+                levels = shared.moments(design, shares[None], 1)[0, 0, :-1]
             unexpanded = examples.encoded.numbers if is_lazy else numeric
+            weightings = np.stack([shares, shares > 0]) if streamed else shares[None]
             return Sums(
-                statistics.moments(
-                    numeric,
-                    np.stack([shares, shares > 0]) if streamed else shares[None],
-                    middles[1],
-                ),
+                statistics.moments(numeric, weightings, middles[1]),
                 levels,
                 np.bincount(examples.codes, examples.weights, len(rows.target.levels)),
                 0.0 if rows.offset is None else rows.offset @ shares,
@@ -152,7 +157,7 @@ class Features:
         self.extent = np.where(is_sound, fourth**0.25, np.inf) if streamed else None
 
     def set_penalty(self, candidate: Candidate) -> None:
-        """The penalty sees each coefficient times its entry in `units`."""
+        """Set the scale on which each term is penalised, as `standardize` asks."""
         count, deviation = self.sample.numeric.shape[1], self.statistics.deviation
         self.spread, self.units = self.in_users_order(deviation), np.ones(len(deviation))
         if candidate.standardize is True:
@@ -182,7 +187,7 @@ class Features:
         return users if self._places is None else users.take(origins(self._places), axis=-1)
 
     def columns_of(self, terms: Indices) -> Indices | None:
-        """The columns of these of the user's terms. None if a rotation has mixed them with others."""
+        """The stored columns of some terms, or None if a rotation has mixed them with others."""
         columns = terms if self._places is None else np.sort(self._places[terms])
         if self.rotation is None:
             return columns
@@ -200,17 +205,12 @@ class Features:
 def features(
     examples: Dataset[Examples], candidate: Candidate, like: Features | None = None
 ) -> Features:
-    """`like` is of another fold of the same rows, and lends the values that are the same."""
+    """Evaluate and measure a candidate's terms, sharing what it can with `like`, another fold."""
     terms, sample = candidate.terms, examples.sample
-    total, most_held = (
-        (examples.total, _STREAMED_CELLS)
-        if examples.is_streamed
-        else (len(sample.rows), HELD_CELLS)
-    )
-    evaluator, like = (
-        Evaluator(terms.blocks, total, most_held),
-        like if like and like.terms is terms else None,
-    )
+    evaluator = Evaluator(terms.blocks, len(sample.rows), HELD_CELLS)
+    if examples.is_streamed:
+        evaluator = Evaluator(terms.blocks, examples.total, _STREAMED_CELLS)
+    like = like if like and like.terms is terms else None
     if like and not like.rotation and like.examples.sample.encoded is sample.encoded:
         numeric, renumbered = like.sample.numeric, like.renumbered
     else:

@@ -34,17 +34,14 @@ def train(prepared: Prepared, choice: Choice, request: Request) -> Fitted:
         terms = next(one for one in with_references if one.degree == candidate.terms.degree)
         candidate = candidate._replace(terms=terms, shrinkage=Shrinkage())
     problem = Problem(features(prepared.examples, candidate), prepared.task, lam)
-    start, on_step = (
-        callbacks.start(request.start, problem),
-        callbacks.listener(request.callback, problem),
-    )
+    start = callbacks.start(request.start, problem)
+    on_step = callbacks.listener(request.callback, problem)
     if request.method == "auto":
         near = None if problem.features.rotation else start or choice.near
         trained = solving.train(problem, lam, near, on_step)
     else:
-        trained = solving.train_by_textbook(
-            problem, lam, candidate.standardize is True, start, on_step, request
-        )
+        centred = candidate.standardize is True
+        trained = solving.train_by_textbook(problem, lam, centred, start, on_step, request)
     return Fitted(prepared, choice._replace(candidate=candidate), problem, trained)
 
 
@@ -97,19 +94,15 @@ def _one_outcome_levels(problem: Problem) -> Indices:
     columns, classes = problem.features, problem.task.classes
     if columns.sample.indicators is None:
         return np.zeros(0, np.intp)
-    blocks, sample, count = (
-        columns.terms.blocks,
-        columns.examples.sample,
-        columns.sample.indicators.width,
-    )
+    blocks, sample = columns.terms.blocks, columns.examples.sample
+    count = columns.sample.indicators.width
 
     def classes_seen(wanted: Array, examples: Examples, every: int = 1) -> Array:
         seen, labels = np.zeros((count, classes), bool), examples.codes[::every]
         for span, codes in coded_values(blocks, examples.encoded.take(slice(None, None, every))):
             if wanted[span].any():
-                rows = np.flatnonzero(
-                    np.append(wanted[span], False)[codes] & (examples.weights[::every] > 0)
-                )
+                is_wanted = np.append(wanted[span], False)[codes]
+                rows = np.flatnonzero(is_wanted & (examples.weights[::every] > 0))
                 seen[span.start + codes[rows], labels[rows]] = True
         return seen
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class HeldOutScore(NamedTuple):
     score: float
     by_slice: list[float]  # the score of each fold, or of slices of the only one
     rows: list[Scorable]
-    evidence: float  # how many rows the scores rest on
+    size: float  # how many rows the scores rest on
 
 
 class FoldScorer:
@@ -81,25 +81,22 @@ class FoldScorer:
             rows = joined([one.class_weighted for one in slices])
             return float(getattr(rows.scores(task.link, list(range(task.classes))), metric))
 
-        evidence = sum(one.size for one in scores) * max(1.0, self._mean_weight)
+        size = sum(one.size for one in scores) * max(1.0, self._mean_weight)
         by_slice, rows = [measured([one]) for one in scores], [one.rows for one in scores]
-        return HeldOutScore(mean_loss(scores), measured(scores), by_slice, rows, evidence)
+        return HeldOutScore(mean_loss(scores), measured(scores), by_slice, rows, size)
 
 
 def _slices(count: int, part: tuple[Examples, Design]) -> list[_Slice | None]:
-    (examples, design), found = part, list[_Slice | None]()
+    (examples, design), found = part, list[_Slice | None]([None] * count)
     rows, held_out = examples.rows, np.flatnonzero(np.asarray(examples.held_out))
     slices = rows.positions[held_out] % count
-    for chosen in (held_out[slices == at] for at in range(count)):
+    for at in range(count):
+        chosen = held_out[slices == at]
         offset = np.zeros((1, 1)) if rows.offset is None else rows.offset[:, chosen]
-        labelled = Labelled(
-            offset, examples.codes[chosen], None if rows.weights is None else rows.weights[chosen]
-        )
-        found.append(
-            _Slice(design.take(chosen), labelled, examples.scoring_weights[chosen])
-            if len(chosen)
-            else None
-        )
+        weights = None if rows.weights is None else rows.weights[chosen]
+        labelled = Labelled(offset, examples.codes[chosen], weights)
+        if len(chosen):
+            found[at] = _Slice(design.take(chosen), labelled, examples.scoring_weights[chosen])
     return found
 
 
@@ -115,14 +112,7 @@ def _scored(
         rows = replace(known, margins=shared.times(design, coefs) + known.margins)
         loss = float(np.minimum(rows.losses(link), ceiling) @ weights)
         compared = None if metric == "log_loss" else replace(rows, weights=weights)
-        if streamed:
-            return _SliceScore(
-                loss,
-                weights.sum(),
-                len(weights),
-                rows.tally(link),
-                compared and compared.tally(link),
-            )
-        return _SliceScore(loss, weights.sum(), len(weights), rows, compared)
+        kept: Any = [one.tally(link) if one and streamed else one for one in (rows, compared)]
+        return _SliceScore(loss, weights.sum(), len(weights), *kept)
 
     return tuple(one and of(*one) for one in slices)

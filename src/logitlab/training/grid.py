@@ -20,14 +20,17 @@ class Grid(NamedTuple):
     density: int  # values in a decade
     first: int
     directions: tuple[int, ...]
-    quiet_below: float  # in raw units, a small column may count only after a long level stretch
+    quiet_below: float  # Above this lam, a flat loss may still fall when small columns come in.
 
     def value(self, index: int) -> float:
         return float(f"{_RUNGS[self.density][index % self.density]}e{index // self.density}")
 
 
 def of(features: Features, curvature: float, top: float | None) -> Grid:
-    """`curvature` is the total weight times p (1 - p): about what halves a ridge fit."""
+    """The grid for some terms. `top` is the lam that zeroes a lasso, and None for a ridge.
+
+    `curvature` is the total weight times p (1 - p). A ridge of that size about halves the slopes.
+    """
     sizes = np.square(features.statistics.deviation / features.units)
     sizes = sizes[sizes > 0] if sizes.any() else np.ones(1)
     small = curvature * float(np.quantile(sizes, 0.1, method="lower"))
@@ -45,9 +48,7 @@ def search(grid: Grid, attempt: Callable[[float], tuple[float, float]]) -> None:
     results = {grid.first: attempt(grid.value(grid.first))}
     for step in grid.directions:
         edge = grid.first
-        while len(results) < _MOST_DECADES * grid.density and not _done(
-            results, edge, step, grid.value(edge) < grid.quiet_below, grid.density
-        ):
+        while len(results) < _MOST_DECADES * grid.density and not _done(grid, results, edge, step):
             edge += step
             results[edge] = attempt(grid.value(edge))
     # Where the loss is sharply curved, the lowest point of a parabola is worth one more try.
@@ -59,13 +60,13 @@ def search(grid: Grid, attempt: Callable[[float], tuple[float, float]]) -> None:
             attempt(float(f"{grid.value(best) * 10 ** (shift / grid.density):.2g}"))
 
 
-def _done(
-    results: dict[int, tuple[float, float]], edge: int, step: int, may_rest: bool, density: int
-) -> bool:
+def _done(grid: Grid, results: dict[int, tuple[float, float]], edge: int, step: int) -> bool:
+    """Whether to stop walking in the direction `step`, which has got as far as `edge`."""
+    density = grid.density
     if edge - step * (density // 2) not in results:
         return False
     losses = [results[at][0] for at in (edge, edge - step, edge - 2 * step) if at in results]
-    may_rest = may_rest or step > 0
+    may_rest = step > 0 or grid.value(edge) < grid.quiet_below
     if may_rest and len(losses) == 3 and max(losses) - min(losses) < 1e-4 * max(losses[0], 0.1):
         return True  # lam no longer matters
     best = min(results, key=lambda at: results[at][::-1])

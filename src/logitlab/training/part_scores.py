@@ -16,6 +16,7 @@ from logitlab.notes import Note
 from logitlab.options.request import Request
 from logitlab.training.final_fit import Fitted
 
+_PARTS = TRAIN, VALIDATION, TEST
 _SUREST = 30.0  # Log-odds beyond this would round the threshold to 0 or 1.
 
 
@@ -31,14 +32,9 @@ def of_parts(fitted: Fitted) -> dict[str, Scorable]:
             margins = part[1].times(coefs) + (0.0 if rows.offset is None else rows.offset)
         parts = [Labelled(margins, rows.target.codes, rows.weights)]
         if rows.split is not None:
-            parts = [
-                parts[0].take(np.flatnonzero(rows.split == one))
-                for one in (TRAIN, VALIDATION, TEST)
-            ]
-        return tuple(
-            None if not len(one.codes) else one.tally(link) if known is None else one
-            for one in parts
-        )
+            parts = [parts[0].take(np.flatnonzero(rows.split == one)) for one in _PARTS]
+        present = (one if len(one.codes) else None for one in parts)
+        return tuple(one.tally(link) if one and known is None else one for one in present)
 
     training, validation, test = (*data.sum(by_part), None, None)[:3]
     found = {"train": training, "validation": validation or fitted.choice.held_out, "test": test}
@@ -55,8 +51,10 @@ def of_test(record: Record, request: Request) -> dict[str, Scorable]:
 
 
 def with_threshold(record: Record, parts: dict[str, Scorable], request: Request) -> Record:
-    """If a score is to choose the threshold: the one midway between two validation rows' margins
-    at which that score is best."""
+    """If `threshold` names a score: the record with the threshold that maximises it.
+
+    The candidates lie midway between the margins of neighbouring validation rows.
+    """
     if not isinstance(metric := request.threshold, str):
         return record
     margins, true, false = parts["validation"].curve(record.link.positive or 0)
@@ -71,7 +69,6 @@ def with_threshold(record: Record, parts: dict[str, Scorable], request: Request)
     }[metric]
     best = cuts[quality == quality.max()]
     threshold = float(1 / (1 + np.exp(-np.clip(best[np.abs(best).argmin()], -_SUREST, _SUREST))))
-    record.notes.append(
-        Note("choice", f"Chose the threshold by {TITLES[metric]} on the validation rows.")
-    )
+    text = f"Chose the threshold by {TITLES[metric]} on the validation rows."
+    record.notes.append(Note("choice", text))
     return dataclasses.replace(record, link=record.link._replace(threshold=threshold))

@@ -1,4 +1,4 @@
-"""Features and labels in the terms of the solver, and its coefficients in the terms of the user."""
+"""From features and labels to the solver's objective, and from its answer to the user's units."""
 
 import copy
 import functools
@@ -29,8 +29,8 @@ _KERNEL_MARGINS = 200_000  # below it, importing Numba takes longer than its los
 _SAMPLE_RIDGE, _NEARLY_ALL = 0.3, 2 / 3
 
 
-class Slopes(NamedTuple):
-    """Coefficients in terms that do not depend on the conditioning."""
+class Coefficients(NamedTuple):
+    """Slopes and intercepts that do not depend on the conditioning."""
 
     slopes: Floats
     intercept: Floats
@@ -52,22 +52,18 @@ class Problem:
         self.features, self.task, self.totals = features, task, features.class_totals
         self.unit = float(np.add.reduce(self.totals)) / features.rows  # the mean weight of a row
         self.per_row = self.unit / task.size  # It turns an objective's value into the user's.
-        self.conditioning = conditioning.condition(
-            features, lam / self.totals.sum(), task.intercept
-        )
-        widest = max(features.categories, key=lambda span: span.stop - span.start, default=None)
+        lam_per_weight = lam / self.totals.sum()
+        self.conditioning = conditioning.condition(features, lam_per_weight, task.intercept)
         first = features.numeric_width
-        self._exclusive = (
-            slice(widest.start - first, widest.stop - first) if widest else slice(0, 0)
-        )
-        self.design = dense_if_faster(
-            conditioning.design(features.sample, self.conditioning, self._exclusive)
-        )
+        spans = [slice(one.start - first, one.stop - first) for one in features.categories]
+        self._exclusive = max(spans, key=lambda span: span.stop - span.start, default=slice(0, 0))
+        design = conditioning.design(features.sample, self.conditioning, self._exclusive)
+        self.design = dense_if_faster(design)
         self.shape = 1 if task.link.kind == "binary" else task.classes, self.design.width
         self._fitted_rows: Indices | None = None
 
     def _designer(self) -> Callable[[Encoded], Design]:
-        """A function that gives the design of any rows. It refers to none, so it can travel."""
+        """A function from encoded rows to their design. It holds no rows, so Dask can send it."""
         evaluate, settings = self.features.evaluator, (self.conditioning, self._exclusive)
         return lambda encoded: conditioning.design(evaluate(encoded), *settings)
 
@@ -77,13 +73,13 @@ class Problem:
         return data.map(lambda part: (part, design_of(part.encoded)), (data.sample, self.design))
 
     def skip_held_out_rows(self) -> None:
-        """Let objectives cover only the rows with weight, if that takes no copy."""
+        """Leave rows of weight 0 out of the objectives, if the design can do so without a copy."""
         weights = self.features.examples.sample.weights
         if self.design.takes_in_place and not weights.all():
             self._fitted_rows = np.flatnonzero(weights)
 
     def of_sample(self, lam: float) -> "Problem | None":
-        """For streamed rows: a stand-in that is quick to solve, and whose fit is a good start."""
+        """The problem of a streamed dataset's sample, whose quick fit is a good start; or None."""
         data = self.features.examples
         if not data.is_streamed:
             return None
@@ -117,15 +113,12 @@ class Problem:
             yield self._objective(Binomial(compiled), code, lam)
 
     def _source(self, loss: Loss, against: int | None) -> Source:
-        data, response_of = (
-            self.features.examples,
-            functools.partial(_response, loss, against, self.unit),
-        )
+        data = self.features.examples
+        response_of = functools.partial(_response, loss, against, self.unit)
         if data.is_streamed:
             parts = data.map(lambda one: Part(one.encoded, response_of(one), one.rows.start))
-            return StreamSource(
-                parts, self._designer(), self.design, self.features.rows, loss.outputs
-            )
+            rows = self.features.rows
+            return StreamSource(parts, self._designer(), self.design, rows, loss.outputs)
         design, response = self.design, response_of(data.sample)
         if self._fitted_rows is not None:
             design, response = design.take(self._fitted_rows), response.take(self._fitted_rows)
@@ -133,11 +126,8 @@ class Problem:
 
     def _objective(self, loss: Loss, against: int | None, lam: float) -> tuple[Objective, Floats]:
         (centre, scale, _, useful, _), task = self.conditioning, self.task
-        totals, offset, penalty = (
-            self.totals / self.unit,
-            np.zeros(self.shape[0]) + self.features.mean_offset,
-            self.penalty(lam),
-        )
+        totals, penalty = self.totals / self.unit, self.penalty(lam)
+        offset = np.zeros(self.shape[0]) + self.features.mean_offset
         if against is not None:
             totals = np.array([np.delete(totals, against).sum(), totals[against]])
             offset = offset if len(offset) == 1 else offset[against : against + 1]
@@ -150,43 +140,40 @@ class Problem:
             start[:, -1] = loss.constant_fit(totals) - loss.canonical(offset)
         if (extent := self.features.extent) is not None:
             shift = np.abs(self.features.statistics.typical - centre)[: len(extent)]
-            extent = np.append(
-                (extent + shift) * scale[: len(extent)], np.ones(self.design.width - len(extent))
-            )
+            ones = np.ones(self.design.width - len(extent))
+            extent = np.append((extent + shift) * scale[: len(extent)], ones)
         parts = penalty, totals, level, useful, task.intercept, reach, task.seed, extent
         return Objective(self._source(loss, against), loss, *parts), start
 
-    def plain(self, coefs: Floats) -> Slopes:
+    def plain(self, coefs: Floats) -> Coefficients:
+        """The solver's coefficients with the centring and scaling undone, in the stored order."""
         centre, scale, _, useful, _ = self.conditioning
         slopes = np.where(useful, coefs[:, :-1] * scale, 0.0)
-        return Slopes(slopes, coefs[:, -1] - slopes @ centre)
+        return Coefficients(slopes, coefs[:, -1] - slopes @ centre)
 
-    def conditioned(self, plain: Slopes) -> Floats:
+    def conditioned(self, plain: Coefficients) -> Floats:
         centre, scale, _, useful, _ = self.conditioning
         coefs = np.divide(plain.slopes, scale, out=np.zeros_like(plain.slopes), where=useful)
         return np.column_stack([coefs, plain.intercept + plain.slopes @ centre])
 
-    def reported(self, coefs: Floats) -> Slopes:
+    def reported(self, coefs: Floats) -> Coefficients:
         """The coefficients of the user's terms, in the user's units and order."""
         slopes, intercept = self.plain(coefs)
         if rotation := self.features.rotation:
             numeric, levels = np.split(slopes, [len(rotation.units)], axis=1)
             slopes = np.hstack([numeric @ rotation.to_raw, levels])
             intercept = intercept + numeric @ rotation.constants
-        return Slopes(self.features.in_users_order(slopes), intercept)
+        return Coefficients(self.features.in_users_order(slopes), intercept)
 
-    def from_reported(self, coef: Floats, intercept: Floats) -> Slopes:
+    def from_reported(self, coef: Floats, intercept: Floats) -> Coefficients:
         """The inverse of `reported`, for terms that are not rotated."""
-        return Slopes(self.features.in_stored_order(coef), intercept)
+        return Coefficients(self.features.in_stored_order(coef), intercept)
 
     def predictor(self, coefs: Floats) -> Predictor:
         features, (slopes, intercept) = self.features, self.plain(coefs)
         blocks, count = features.terms.blocks, features.numeric_width
-        centre, numeric, levels = (
-            self.conditioning.centre[:count],
-            slopes[:, :count],
-            slopes[:, count:],
-        )
+        centre = self.conditioning.centre[:count]
+        numeric, levels = slopes[:, :count], slopes[:, count:]
         if rotation := features.rotation:
             blocks = [rotation.basis, *(block for block in blocks if block.is_coded)]
             centre = np.zeros(rotation.basis.width)

@@ -1,7 +1,7 @@
 """Choosing lam, l1_ratio, degree and standardize by held-out rows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +17,11 @@ from logitlab.metrics.labelled import Scorable, joined
 from logitlab.model.record import Trace, Trial, varied_settings
 from logitlab.notes import Note
 from logitlab.options.request import Request
-from logitlab.solvers import Path
 from logitlab.training import criterion, grid
-from logitlab.training.canonical import settled
 from logitlab.training.features import Candidate
 from logitlab.training.fold_scores import FoldScorer, HeldOutScore
-from logitlab.training.problem import Problem, Slopes
-from logitlab.training.solving import largest_useful_lam, train
+from logitlab.training.problem import Coefficients
+from logitlab.training.solving import PathFitter, largest_useful_lam
 
 LOWER_IS_BETTER = ("log_loss", "brier")
 _USUAL_VALUES = 8  # of an automatic grid, for the estimate of the time left
@@ -34,27 +32,8 @@ class Choice(NamedTuple):
     lam: float
     trials: Sequence[Trial] = ()
     held_out: Scorable | None = None
-    near: Slopes | None = None  # one fold's fit, for the final one to start from
+    near: Coefficients | None = None  # one fold's fit, for the final one to start from
     trace: Trace | None = None
-
-
-class _Runner:
-    """One fold's fits along a run of lam."""
-
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        self._paths: list[Path] = []
-
-    def fits(self, lams: list[float]) -> Iterator[Floats]:
-        """The coefficients for each of some falling lams."""
-        problem = self._problem
-        if problem.task.firth:
-            yield train(problem, 0.0).coefs
-            return
-        self._paths = self._paths or [Path(*pair) for pair in problem.objectives(lams[0] / 10)]
-        found = (path.solve(problem.penalty, lams, None) for path in self._paths)
-        for parts in zip(*found, strict=True):
-            yield np.concatenate([one.point.coefs for one in parts])
 
 
 class _Rank(NamedTuple):
@@ -76,13 +55,13 @@ class _Search:
         self._ranks: list[_Rank] = []
         self.trials: list[Trial] = []
         self.traces: dict[int, Trace | None] = {}  # by the first trial of their run
-        self.outcomes: dict[int, tuple[Candidate, list[Scorable], Slopes | None]] = {}
+        self.outcomes: dict[int, tuple[Candidate, list[Scorable], Coefficients | None]] = {}
 
     def run(self, candidate: Candidate, lams: Sequence[float] | None) -> None:
         scorer = FoldScorer(self._folds, self._task, self._mean_weight, candidate)
         problems = scorer.problems
-        runners, last = list(map(_Runner, problems)), problems[-1]
-        terms, form, before = last.features, last.penalty(1.0), len(self.trials)
+        fitters, last = list[PathFitter](), problems[-1]
+        terms, before = last.features, len(self.trials)
         walked: dict[float, Floats] = {}
         prior = None
         if lams is None:
@@ -90,25 +69,25 @@ class _Search:
             prior = criterion.Prior.of(terms, ratio, min(1.0, self._mean_weight))
 
         def attempt(run: list[float]) -> tuple[float, float]:
-            found = zip(*(runner.fits(run) for runner in runners), strict=True)
+            if not fitters:
+                fitters.extend(PathFitter(problem, run[0] / 10) for problem in problems)
+            found = zip(*(fitter.fits(run) for fitter in fitters), strict=True)
             for lam in run:
                 share = len(self.trials) / max(self._expected, len(self.trials) + 2)
-                with self._clock.stage(
-                    f"trying lam {lam:g} at degree {candidate.terms.degree}", share
-                ):
-                    fits = next(found)
+                stage = f"trying lam {lam:g} at degree {candidate.terms.degree}"
+                with self._clock.stage(stage, share):
+                    fits = [trained.coefs for trained in next(found)]
                     held_out = scorer.score(fits, self._metric)
-                near = None
-                if lam and not terms.rotation:  # rotated terms are a fold's own
-                    near = last.plain(settled(last, form, fits[-1]))
+                # Rotated terms are a fold's own, so their coefficients cannot start the final fit.
+                near = last.plain(fits[-1]) if lam and not terms.rotation else None
                 if near and candidate.shrinkage.l1_ratio:
                     walked[lam] = near.slopes.astype(np.float32)
-                loss = held_out.loss + (prior.cost(lam) / held_out.evidence if prior else 0.0)
+                loss = held_out.loss + (prior.cost(lam) / held_out.size if prior else 0.0)
                 score = loss if self._metric == "log_loss" else self._sign * held_out.score
                 if math.isnan(score):
                     score = math.inf
                 else:
-                    rank = _Rank(score, loss, criterion.tie_width(loss, held_out.evidence), before)
+                    rank = _Rank(score, loss, criterion.tie_width(loss, held_out.size), before)
                     self._record(candidate, lam, held_out, near, rank)
             return loss, score
 
@@ -128,17 +107,14 @@ class _Search:
         candidate: Candidate,
         lam: float,
         held_out: HeldOutScore,
-        near: Slopes | None,
+        near: Coefficients | None,
         rank: _Rank,
     ) -> None:
         spread = [value for value in held_out.by_slice if not math.isnan(value)]
         error = float(np.std(spread, ddof=1) / len(spread) ** 0.5) if len(spread) > 1 else 0.0
         self.outcomes[len(self.trials)] = candidate, held_out.rows, near
         self._ranks.append(rank)
-        degree, ratio = (
-            candidate.terms.degree,
-            candidate.shrinkage.l1_ratio,
-        )
+        degree, ratio = candidate.terms.degree, candidate.shrinkage.l1_ratio
         self.trials.append(Trial(lam, degree, candidate.standardize, held_out.score, error, ratio))
         if not self._keep_all:
             self.outcomes = {at: self.outcomes[at] for at in self._tied()}
@@ -158,12 +134,13 @@ class _Search:
         ]
 
     def strongest_tied(self) -> int:
-        """Values of lam compare only within one candidate."""
+        """Of the best candidate's tied trials, the one with the largest lam."""
         run = self._ranks[self.best].run
         rivals = (at for at in self._tied() if self._ranks[at].run == run)
         return max(rivals, key=lambda at: self.trials[at].lam)
 
     def simplest_within_an_error(self) -> int:
+        """The one-standard-error rule: the lowest degree, and then the largest lam."""
         best = self.trials[self.best]
         # Values of lam compare only under one standardize and one l1_ratio.
         alike = (
@@ -190,13 +167,12 @@ def choose(prepared: Prepared, candidates: Sequence[Candidate], request: Request
     chosen = search.simplest_within_an_error() if request.one_se else search.strongest_tied()
     candidate, held_out, near = search.outcomes[chosen]
     trace = search.traces[max(first for first in search.traces if first <= chosen)]
-    prepared.notes.append(Note("choice", _account(search.trials, chosen, search.how, request)))
-    return Choice(
-        candidate, search.trials[chosen].lam, search.trials, joined(held_out), near, trace
-    )
+    prepared.notes.append(Note("choice", _description(search.trials, chosen, search.how, request)))
+    lam = search.trials[chosen].lam
+    return Choice(candidate, lam, search.trials, joined(held_out), near, trace)
 
 
-def _account(trials: list[Trial], chosen: int, how: str, request: Request) -> str:
+def _description(trials: list[Trial], chosen: int, how: str, request: Request) -> str:
     if len(trials) == 1:
         return f"Validated on {how}."
     best, lams = trials[chosen], sorted({trial.lam for trial in trials})

@@ -1,6 +1,6 @@
 """Minimising a problem's objective, by the solver or by a textbook method."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,11 +11,11 @@ from logitlab.errors import InputError
 from logitlab.objective import Point
 from logitlab.options.request import Request
 from logitlab.penalty import Penalty
-from logitlab.solvers import Path, Solution, Status, minimise, promised_gap, textbook
+from logitlab.solvers import PathSolver, Solution, Status, minimise, promised_gap, textbook
 from logitlab.solvers.firth import minimise_firth
-from logitlab.training.canonical import settled
+from logitlab.training.canonical import canonical_form
 from logitlab.training.coordinates import Coordinates
-from logitlab.training.problem import Problem, Slopes
+from logitlab.training.problem import Coefficients, Problem
 
 _LARGEST_GAP = 1e-3  # the most by which a converged fit's objective may exceed its minimum
 _USUAL_RATE, _USUAL_STEPS = 0.1, 1_000
@@ -34,9 +34,9 @@ class Trained(NamedTuple):
 
 
 def train(
-    problem: Problem, lam: float, near: Slopes | None = None, on_step: OnStep = None
+    problem: Problem, lam: float, near: Coefficients | None = None, on_step: OnStep = None
 ) -> Trained:
-    """`near` is a fit of the same terms to start from."""
+    """Minimise the problem's objective. `near` is a fit of the same terms to start from."""
     solutions, margins, passes = [], [], 0
     if near is None and (sample := problem.of_sample(lam)):
         near = sample.plain(train(sample, lam).coefs)
@@ -48,9 +48,8 @@ def train(
         def stepped(point: Point, own: Floats = own) -> None:
             if on_step:
                 own[:] = point.coefs
-                on_step(
-                    settled(problem, problem.penalty(lam), coefs), point.value * problem.per_row
-                )
+                reached = canonical_form(problem, problem.penalty(lam), coefs)
+                on_step(reached, point.value * problem.per_row)
 
         start = cold
         if warm:
@@ -66,18 +65,26 @@ def train(
     return trained._replace(margins=margins[0] if len(margins) == 1 else np.concatenate(margins))
 
 
-def train_along(
-    problem: Problem, lams: list[float], proven: bool
-) -> Iterator[tuple[float, Trained]]:
-    """The fit of each lam, from the strongest down. None has margins."""
-    pairs = list(problem.objectives(min(lams) or max(lams) / 10))
-    paths, form = [Path(*pair, len(lams)) for pair in pairs], pairs[0][0].penalty
-    falling, clock = sorted(set(lams), reverse=True), progress.Clock()
-    largest_gap = _LARGEST_GAP / problem.unit if proven else None
-    found = [path.solve(problem.penalty, falling, largest_gap) for path in paths]
-    for number, (lam, *solutions) in enumerate(zip(falling, *found, strict=True), 1):
-        clock.report(f"lam {lam:.3g}, {number} of {len(falling)}", (number / len(falling)) ** 2)
-        yield lam, _combined(problem, form, solutions, sum(one.passes for one, _ in pairs))
+class PathFitter:
+    """Fits one problem for run after run of lam. Each fit starts from the earlier ones."""
+
+    def __init__(self, problem: Problem, lam: float, count: int = 50) -> None:
+        """`lam` is a typical one of the fits, and `count` about how many there will be."""
+        self._problem, self._pairs = problem, list(problem.objectives(lam))
+        self._paths = [PathSolver(*pair, count) for pair in self._pairs]
+        self._form = self._pairs[0][0].penalty
+
+    def fits(self, lams: list[float], proven: bool = False) -> Iterator[Trained]:
+        """The fit of each of some falling lams, without margins."""
+        problem = self._problem
+        if problem.task.firth:
+            yield train(problem, 0.0)
+            return
+        largest_gap = _LARGEST_GAP / problem.unit if proven else None
+        found = [path.solve(problem.penalty, lams, largest_gap) for path in self._paths]
+        for solutions in zip(*found, strict=True):
+            passes = sum(objective.passes for objective, _ in self._pairs)
+            yield _combined(problem, self._form, solutions, passes)
 
 
 def largest_useful_lam(problem: Problem) -> float:
@@ -86,14 +93,10 @@ def largest_useful_lam(problem: Problem) -> float:
     shrinkage = shrinkage._replace(l1_ratio=shrinkage.l1_ratio or 0.001)
     norms = problem.conditioning.penalty(1.0, problem.unit, shrinkage).norms
     assert norms is not None
+    infinite = problem.conditioning.penalty(1e90, 1.0, shrinkage._replace(l1_ratio=1.0))
     for objective, start in problem.objectives(1.0):
-        objective.penalty = problem.conditioning.penalty(
-            1e90, 1.0, shrinkage._replace(l1_ratio=1.0)
-        )
-        if (
-            objective.penalty.free[:-1].any()
-            or problem.features.examples.sample.rows.offset is not None
-        ):
+        objective.penalty = infinite
+        if infinite.free[:-1].any() or problem.features.examples.sample.rows.offset is not None:
             start = minimise(objective, start, _LARGEST_GAP / problem.unit).point.coefs
         ratios = norms.pulls(objective.at(start).gradient) / norms.strength
         largest = max(largest, ratios.max(where=norms.strength > 0, initial=0.0))
@@ -101,12 +104,12 @@ def largest_useful_lam(problem: Problem) -> float:
 
 
 def _combined(
-    problem: Problem, penalty: Penalty, solutions: list[Solution], passes: int
+    problem: Problem, penalty: Penalty, solutions: Sequence[Solution], passes: int
 ) -> Trained:
     steps = max(len(solution.history) for solution in solutions)
     histories = [one.history + one.history[-1:] * (steps - len(one.history)) for one in solutions]
     return Trained(
-        settled(problem, penalty, np.concatenate([one.point.coefs for one in solutions])),
+        canonical_form(problem, penalty, np.concatenate([one.point.coefs for one in solutions])),
         min((solution.status for solution in solutions), key=_WORST_FIRST.index),
         problem.unit * sum(solution.gap for solution in solutions),
         np.add.reduce(histories) * problem.per_row,
@@ -119,7 +122,7 @@ def train_by_textbook(
     problem: Problem,
     lam: float,
     centred: bool,
-    start: Slopes | None,
+    start: Coefficients | None,
     on_step: OnStep,
     request: Request,
 ) -> Trained:
@@ -144,14 +147,14 @@ def train_by_textbook(
         history.append(value)
         clock.report(f"step {len(history):,} of {steps:,}", len(history) / steps)
         if on_step:
-            on_step(settled(problem, penalty, coordinates.coefs(point)), value)
+            on_step(canonical_form(problem, penalty, coordinates.coefs(point)), value)
 
     textbook.descend(function, point.flatten(), method, rate, steps, stepped)
     value, best = coordinates.evaluate(point)[0], train(problem, lam)
     gap = max(0.0, (value - best.history[-1]) * problem.task.size) + best.gap
     close = gap <= promised_gap(value * problem.task.size, _LARGEST_GAP)
     return Trained(
-        settled(problem, penalty, coordinates.coefs(point)),
+        canonical_form(problem, penalty, coordinates.coefs(point)),
         best.status if close or best.status == "separated" else "stopped",
         gap,
         np.array(history or [value]),

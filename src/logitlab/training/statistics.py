@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats, slices
+from logitlab.arrays import Array, Floats, as_dense, slices
 from logitlab.dataset.census import pooled
 from logitlab.dataset.dataset import Dataset
 from logitlab.design import matrix_design, shared
@@ -24,8 +24,8 @@ class Statistics(NamedTuple):
     typical: Floats  # a value from the column's middle; unlike the mean, no outlier drags it away
     mean: Floats
     deviation: Floats  # the population standard deviation: exactly 0 for a constant column
-    reach: Floats  # if a few rows carry the column, how far out they lie; else 0
-    tail: Floats  # how far out its squares lie, in deviations: 1.7 for a normal column
+    reach: Floats  # if a few rows hold most of its variance, their typical size; else 0
+    tail: Floats  # the square root of the kurtosis, about `typical`: 1.7 for a normal column
 
 
 def quartiles(values: Any, weights: Floats) -> Floats:
@@ -56,7 +56,7 @@ def moments(values: Any, weights: Floats, typical: Floats) -> Floats:
 
 
 def of_numbers(middles: Floats, means: Floats, data: Dataset[tuple[Any, Floats]]) -> Statistics:
-    """From the `quartiles` and the mean `moments` of some values and their weights."""
+    """The statistics of numeric terms, from their `quartiles` and their mean `moments`."""
     (low, typical, high), (shift, second, fourth) = middles, means
     variance = second - shift * shift
     mean, deviation = typical + shift, np.sqrt(variance)
@@ -87,13 +87,10 @@ def of_indicators(shares: Floats) -> Statistics:
 def _scaled_moments(values: Any, weights: Floats, at: int) -> list[tuple[float, float, float]]:
     """One column's mean, deviation and weight, by way of values that are no larger than 1."""
     if isinstance(values, Expansion):
-        column = np.vstack([values.cells(rows, [at]) for rows in slices(len(weights), 10_000)])[
-            :, 0
-        ]
+        parts = [values.cells(rows, [at]) for rows in slices(len(weights), 10_000)]
     else:
-        column = (
-            values[:, at] if isinstance(values, np.ndarray) else values[:, [at]].toarray()[:, 0]
-        )
+        parts = [as_dense(values[:, [at]])]
+    column = np.vstack(parts)[:, 0]
     if not np.isfinite(column).all():
         raise NotFiniteError
     if not (total := weights.sum()):
@@ -109,9 +106,8 @@ def _combined(parts: list[tuple[float, float, float]]) -> tuple[float, float]:
     """The mean and deviation of all parts. `hypot` neither overflows nor underflows."""
     means, deviations, weights = np.array(parts).T
     mean = pooled(list(zip(means, weights, strict=True)))
-    return mean, np.hypot.reduce(
-        np.hypot(deviations, means - mean) * np.sqrt(weights / weights.sum())
-    )
+    shares = weights / weights.sum()
+    return mean, np.hypot.reduce(np.hypot(deviations, means - mean) * np.sqrt(shares))
 
 
 def largest_magnitude(values: Any, weights: Floats) -> float:
@@ -120,9 +116,8 @@ def largest_magnitude(values: Any, weights: Floats) -> float:
         present = True if weights.all() else (weights > 0)[:, None]
     else:
         values, present = values.data, np.repeat(weights > 0, np.diff(values.indptr))
-    return max(
-        -float(values.min(initial=0, where=present)), float(values.max(initial=0, where=present))
-    )
+    low, high = values.min(initial=0, where=present), values.max(initial=0, where=present)
+    return max(-float(low), float(high))
 
 
 def mostly_rare(values: Any, weights: Floats) -> bool:

@@ -9,7 +9,7 @@ from logitlab.arrays import Floats
 from logitlab.dataset.dataset import Dataset
 from logitlab.design import Design
 from logitlab.losses import Response
-from logitlab.objective.source import NO_STATE, Batch, Choice, sampled
+from logitlab.objective.source import NO_STATE, Batch, RowChooser, sampled
 from logitlab.table.schema import Encoded
 
 Total = TypeVar("Total")
@@ -44,9 +44,8 @@ class StreamSource:
         row_bytes = 8 * len(data.sample.encoded.schema.inputs.layout) + 40 * max(2, outputs)
         self.capacity = max(_LEAST_CAPACITY, int(data.budget / 8 / row_bytes))
         # These are rough nanoseconds for reading an entry, labelling a row and opening a part.
-        self.delay = (
-            data.source.delay + 0.3 * self.entries + 20.0 * rows + 1e6 * len(data.source.sizes)
-        )
+        reading = 0.3 * self.entries + 20.0 * rows + 1e6 * len(data.source.sizes)
+        self.delay = data.source.delay + reading
 
     def __getstate__(self) -> dict[str, Any]:
         return {}  # Work that is sent to the rows may mention their source, but never uses it.
@@ -54,34 +53,30 @@ class StreamSource:
     def changed(
         self, design: Callable[[Design], Design], response: Callable[[Response], Response]
     ) -> "StreamSource":
-        data = self._data.map(
-            lambda part: part._replace(response=response(part.response)), self._data.sample
-        )
-        design_of, like = self._design_of, design(self.design)
-        return StreamSource(
-            data, lambda encoded: design(design_of(encoded)), like, self.rows, self._outputs
-        )
+        def changed_part(part: Part) -> Part:
+            return part._replace(response=response(part.response))
+
+        data, design_of = self._data.map(changed_part, self._data.sample), self._design_of
+        sizes = design(self.design), self.rows, self._outputs
+        return StreamSource(data, lambda encoded: design(design_of(encoded)), *sizes)
 
     def sum(self, work: Callable[[Batch], Total]) -> Total:
         design_of = self._design_of
         return self._data.sum(lambda part: work(_batch(design_of, part)))
 
-    def sample(self, choose: Choice) -> Batch:
+    def sample(self, choose: RowChooser) -> Batch:
         design_of = self._design_of
 
         def chosen(part: Part) -> list[tuple[Any, ...]]:
             rows, factors = choose(batch := _batch(design_of, part))
-            return [
-                (part.encoded.take(rows), part.response.take(rows), factors, batch.state_of(rows))
-            ]
+            taken = part.encoded.take(rows), part.response.take(rows)
+            return [(*taken, factors, batch.state_of(rows))]
 
         pieces, responses, factors, states = zip(*self._data.sum(chosen), strict=True)
         numbers = np.concatenate([piece.numbers for piece in pieces])
         codes = {at: np.concatenate([one.codes[at] for one in pieces]) for at in pieces[0].codes}
-        joined: Any = (
-            None if one[0] is None else np.concatenate(one, axis=-1)
-            for one in zip(*responses, strict=True)
-        )
+        fields = zip(*responses, strict=True)
+        joined: Any = (None if one[0] is None else np.concatenate(one, axis=-1) for one in fields)
         design = design_of(Encoded(pieces[0].schema, numbers, codes))
         return sampled(design, Response(*joined), factors, states)
 

@@ -46,18 +46,15 @@ def coefficients(record: Record, top: int, ax: Any) -> Axes:
     if record.spread is not None:  # The oldest files do not have it.
         values = values * np.where(record.terms.is_level, 1.0, record.spread)
         kinds = sorted(set(record.terms.is_level.tolist()))
-        unit = ", or ".join(
-            "for a level" if is_level else "per standard deviation" for is_level in kinds
-        )
+        unit = ", or ".join("for a level" if one else "per standard deviation" for one in kinds)
     chosen, detail = strongest(record, top), ""
     chosen = chosen[np.argsort(-np.abs(values[:, chosen]).max(axis=0), kind="stable")]
     values, names = values[:, chosen], [record.terms.names[at] for at in chosen]
     values[:, np.isin(names, record.separating)] = 0.0  # How far such a term got says nothing.
     names = [f"{name} (separated)" if name in record.separating else name for name in names]
     if len(chosen) < len(record.terms):
-        detail = (
-            f"The {len(chosen)} of {len(record.terms):,} terms that count most across the rows."
-        )
+        among = f"{len(chosen)} of {len(record.terms):,} terms"
+        detail = f"The {among} that count most across the rows."
     if len(values) == 1:
         frame = _term_axes(ax, names, 5.0)
         colours = np.where(values[0] > 0, palette.RED, palette.BLUE)
@@ -70,11 +67,8 @@ def coefficients(record: Record, top: int, ax: Any) -> Axes:
         longest, every = max(map(len, classes)), -(-len(classes) // 50)
         frame = _term_axes(ax, names, 3.4 + 0.17 * min(len(classes), 50), 0.06 * longest + 0.3)
         limit = np.abs(values).max() or 1.0
-        image = frame.imshow(
-            values.T, cmap=palette.DIVERGING, vmin=-limit, vmax=limit, aspect="auto"
-        )
-        bar = frame.figure.colorbar(image, cax=frame.inset_axes((1.03, 0, 0.035, 1)))
-        bar.ax.tick_params(labelsize="small")
+        image = frame.imshow(values.T, palette.DIVERGING, vmin=-limit, vmax=limit, aspect="auto")
+        style.colour_bar(frame, image)
         slant = style.SLANTED if longest > 2 else {}
         frame.set_xticks(range(0, len(classes), every), classes[::every], **slant)
         frame.set_xlabel("class")

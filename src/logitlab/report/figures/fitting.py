@@ -96,10 +96,8 @@ def path(
     outputs, named = np.divmod(trace.places[: checks.whole_number(top, "top", 1, 32)], len(terms))
     names = [style.label(name, 26) for name in terms.discreet([terms.names[at] for at in named])]
     if len(classes) > 2:
-        names = [
-            f"{name} ({style.label(classes[at], 10)})"
-            for name, at in zip(names, outputs, strict=True)
-        ]
+        of_class = (style.label(classes[at], 10) for at in outputs)
+        names = list(map("{} ({})".format, names, of_class))
     width = style.legend_columns(len(names)) * (0.5 + 0.07 * max(map(len, names), default=0))
     frame, order = style.axes(ax, (5.4 + width, 4.7)), np.argsort(trace.lams)
     lams, effects = trace.lams[order], trace.effects[order]

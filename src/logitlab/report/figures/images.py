@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from logitlab.arrays import Array, Floats
+from logitlab.arrays import Array, Floats, as_dense
 from logitlab.dataset.rows import Rows
 from logitlab.errors import InputError
 from logitlab.model import prediction
@@ -32,8 +32,7 @@ def _shape(pixels: int, shape: Sequence[int] | None) -> tuple[int, int]:
 
 
 def pixels_of(table: Table, rows: Any, positions: Sequence[int]) -> Array:
-    part: Any = table.take(np.asarray(rows)).matrix(positions)
-    return part if isinstance(part, np.ndarray) else part.toarray()
+    return as_dense(table.take(np.asarray(rows)).matrix(positions))
 
 
 def one_row(ax: Any, pixels: Array, shape: Sequence[int] | None, heading: str) -> Axes:
@@ -102,8 +101,8 @@ def mistakes(
     margins, codes = prediction.labelled(record, rows).margins, rows.target.codes
     said = record.link.decide(margins)
     wrong = np.flatnonzero(said != codes)
-    sureness = record.link.log_probabilities(margins[:, wrong])[said[wrong], range(len(wrong))]
-    worst = np.argsort(-sureness, kind="stable")[:count]
+    confidence = record.link.log_probabilities(margins[:, wrong])[said[wrong], range(len(wrong))]
+    worst = np.argsort(-confidence, kind="stable")[:count]
     heading = f"The most confident of {len(wrong):,} mistakes in {len(codes):,} rows"
     if not len(wrong):
         sheet = style.canvas(figure, (4.6, 0.6))
@@ -114,7 +113,7 @@ def mistakes(
     pictures = pixels_of(rows.table, wrong[worst], positions)
     for frame, at, pixels in zip(frames, worst, pictures, strict=True):
         true, guess = (style.label(record.classes[code[wrong[at]]], 12) for code in (codes, said))
-        chance = f"{np.exp(sureness[at]):.0%}".replace("100%", ">99%")
+        percent = f"{np.exp(confidence[at]):.0%}".replace("100%", ">99%")
         between = " " if len(true + guess) < 5 else "\n"
-        one_row(frame, pixels, sides, f"{true},{between}said {guess} ({chance})")
+        one_row(frame, pixels, sides, f"{true},{between}said {guess} ({percent})")
     return sheet

@@ -41,15 +41,13 @@ class Points(NamedTuple):
         drawn &= rows.all_weights > 0
         shares = None
         if rows.units is not None:
-            successes, trials = (
-                np.bincount(rows.units, rows.all_weights * one) for one in (codes, 1)
-            )
+            successes = np.bincount(rows.units, rows.all_weights * codes)
+            trials = np.bincount(rows.units, rows.all_weights)
             shares = successes[rows.units[drawn]] / trials[rows.units[drawn]]
         rows = rows if drawn.all() else rows.take(np.flatnonzero(drawn))
         encoded, target = schema.read(rows.table, rows.roles.values())[0], rows.target
-        return cls(
-            schema, encoded, target.codes, target.levels, rows.name_of("target"), total, shares
-        )
+        name = rows.name_of("target")
+        return cls(schema, encoded, target.codes, target.levels, name, total, shares)
 
     def name(self, column: int) -> str:
         return self.schema.inputs.names[self.schema.numeric[column]]
@@ -101,11 +99,8 @@ class Points(NamedTuple):
     def remarks(self, columns: Sequence[int]) -> str:
         shown = len(self.codes)
         sampled = f"{shown:,} of {self.total:,} rows are drawn." if shown < self.total else ""
-        return (
-            f"{sampled} Equal values are jittered.".strip()
-            if any(map(self._jitter, columns))
-            else sampled
-        )
+        jittered = any(map(self._jitter, columns))
+        return f"{sampled} Equal values are jittered.".strip() if jittered else sampled
 
     @property
     def size(self) -> tuple[float, float]:

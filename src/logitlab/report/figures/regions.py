@@ -9,7 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
 from matplotlib.figure import Figure
 
-from logitlab.arrays import Floats, slices
+from logitlab.arrays import Floats, as_dense, slices
 from logitlab.dataset.rows import Rows
 from logitlab.errors import InputError, counted
 from logitlab.model.record import Record
@@ -43,9 +43,7 @@ def boundary(record: Record, rows: Rows, wanted: Any, ax: Any) -> Axes:
         detail = "A deeper shade is a higher probability."
         if shades is not None:
             detail = f"The line is where the probability is {record.link.threshold:.3g}."
-            bar = frame.figure.colorbar(shades, cax=frame.inset_axes((1.04, 0, 0.04, 0.62)))
-            bar.set_label(_probability_label(record), size="small")
-            bar.ax.tick_params(labelsize="small")
+            style.colour_bar(frame, shades, _probability_label(record), 0.62)
     name_axes(frame, points, columns)
     class_legend(frame, points)
     style.title(frame, heading, f"{detail} {_held(record, points, columns)}".strip())
@@ -67,9 +65,8 @@ def grid(
         frame.label_outer()
         right = ", ".join(f"{part} {one.accuracy:.0%}" for part, one in scores.items())
         ending = "" if record.status == "converged" else f": {record.status}"
-        frame.set_title(
-            f"degree {record.degree}, lam {record.lam:g}{ending}\nright: {right}", fontsize="small"
-        )
+        settings = f"degree {record.degree}, lam {record.lam:g}"
+        frame.set_title(f"{settings}{ending}\nright: {right}", fontsize="small")
     class_legend(frames[0, -1], shown[0])
     if note := _held(fits[0][0], shown[0], columns):
         sheet.supxlabel(note, fontsize=8, wrap=True)
@@ -127,7 +124,7 @@ def _shade(ax: Axes, record: Record, points: Points, columns: list[int]) -> Scal
     else:
         low, high = 1 - _DEEPEST_SHADE * (1 - tints[[1 - link.positive, link.positive]])
         stops: Any = [(0.0, low), (link.threshold, np.ones(4)), (1.0, high)]
-        shades = LinearSegmentedColormap.from_list("chance", stops)
+        shades = LinearSegmentedColormap.from_list("probability", stops)
         scale = ax.imshow(probabilities[link.positive], cmap=shades, vmin=0, vmax=1, **placing)
         _line(ax, xs, ys, margins[0] - math.log(link.threshold / (1 - link.threshold)), 1.4)
     scatter(ax, points, *map(points.drawn, columns))
@@ -152,10 +149,8 @@ def _curves(ax: Axes, record: Record, points: Points, column: int) -> None:
     xs, link = np.linspace(*_span(record, points, column), 500), record.link
     probabilities = link.probabilities(_margins(record, points, [column], xs[:, None]))
     if link.positive is None:
-        for probability, colour in zip(
-            probabilities, palette.colours(len(probabilities)), strict=True
-        ):
-            ax.plot(xs, probability, color=colour)
+        ax.set_prop_cycle(color=palette.colours(len(probabilities)))
+        ax.plot(xs, probabilities.T)
         heights = -0.04 - 0.12 * points.codes / len(probabilities)
     else:
         ax.plot(xs, probabilities[link.positive], color=_LINE)
@@ -166,7 +161,7 @@ def _curves(ax: Axes, record: Record, points: Points, column: int) -> None:
 
 
 def _span(record: Record, points: Points, column: int) -> tuple[float, float]:
-    """That of the axis, but only as far as the data on a side where a logarithm, say, ends."""
+    """The range to draw a column over. It ends at the data where the terms are undefined beyond."""
     values, ends = points.values(column), list(points.span(column))
     for side, edge in enumerate((np.nanmin(values), np.nanmax(values))):
         try:
@@ -177,17 +172,13 @@ def _span(record: Record, points: Points, column: int) -> tuple[float, float]:
 
 
 def _margins(record: Record, points: Points, columns: list[int], grid: Floats) -> Floats:
-    """Through the model's own predictor, so a picture cannot be scaled other than the fit was."""
+    """The model's margins at each point of the grid, with the other columns at typical values."""
     numbers = points.encoded.numbers
     dense = isinstance(numbers, np.ndarray)
     typical = np.zeros(numbers.shape[1])
     # A sparse column that is mostly empty has the median 0.
-    full: Any = (
-        slice(None)
-        if dense
-        else np.flatnonzero(2 * (numbers != 0).sum(axis=0) >= len(points.codes))
-    )
-    typical[full] = np.median(numbers if dense else numbers[:, full].toarray(), axis=0)
+    full = np.flatnonzero(dense | (2 * (numbers != 0).sum(axis=0) >= len(points.codes)))
+    typical[full] = np.median(as_dense(numbers[:, full]), axis=0)
     commonest = {at: np.bincount(own + 1).argmax() - 1 for at, own in points.encoded.codes.items()}
     stored = np.arange(len(typical)) if dense else np.union1d(np.flatnonzero(typical), columns)
 
@@ -197,9 +188,8 @@ def _margins(record: Record, points: Points, columns: list[int], grid: Floats) -
         cells[:, np.searchsorted(stored, columns)] = grid[rows]
         if not dense:
             starts = np.arange(count + 1) * len(stored)
-            cells = type(numbers)(
-                (cells.ravel(), np.tile(stored, count), starts), (count, len(typical))
-            )
+            compressed = cells.ravel(), np.tile(stored, count), starts
+            cells = type(numbers)(compressed, (count, len(typical)))
         levels = {at: np.full(count, level) for at, level in commonest.items()}
         return record.predictor.margins(Encoded(record.schema, cells, levels))
 

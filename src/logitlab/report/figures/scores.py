@@ -31,17 +31,14 @@ def confusion(metrics: Metrics, part: str, ax: Any) -> Axes:
     frame = style.axes(ax, (side + 1.1, side))
     shares = metrics.confusion / np.maximum(metrics.counts, 1e-300)[:, None]
     image = frame.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    bar = frame.figure.colorbar(image, cax=frame.inset_axes((1.04, 0, 0.04, 1)))
-    bar.set_label("share of the true class", size="small")
+    bar = style.colour_bar(frame, image, "share of the true class")
     bar.ax.yaxis.set_major_formatter(PercentFormatter(1))
-    bar.ax.tick_params(labelsize="small")
     size = 10.0 if count <= 5 else 8.0 if count <= 12 else 6.5
     for true, said in np.argwhere((metrics.confusion > 0) | (count <= 5)) if count <= 30 else ():
         cell = _short(metrics.confusion[true, said], 9 if count <= 5 else 5 if count <= 12 else 3)
         colour = "white" if shares[true, said] > 0.55 else "#222"
-        frame.text(
-            said, true, cell, ha="center", va="center", size=size, color=colour, in_layout=False
-        )
+        written = frame.text(said, true, cell, ha="center", va="center", size=size, color=colour)
+        written.set_in_layout(False)
     every = -(-count // _MOST_NAMED_CLASSES)
     tight = longest * min(count, _MOST_NAMED_CLASSES) > 12 * side - 8
     frame.set_xticks(range(0, count, every), names[::every], **(style.SLANTED if tight else {}))

@@ -58,6 +58,14 @@ def title(ax: Axes, heading: str, detail: str = "") -> None:
         ax.annotate("\n".join(lines), size=8, color="#444", **place)
 
 
+def colour_bar(ax: Axes, shades: Any, label: str = "", height: float = 1.0) -> Any:
+    """The scale of `shades`, beside the picture."""
+    bar = ax.figure.colorbar(shades, cax=ax.inset_axes((1.04, 0, 0.04, height)))
+    bar.set_label(label, size="small")
+    bar.ax.tick_params(labelsize="small")
+    return bar
+
+
 def legend_columns(count: int) -> int:
     return -(-count // 16)
 
