@@ -23,7 +23,7 @@ def kernels(monkeypatch):
     """Send even small data through the compiled kernels, in several batches."""
     monkeypatch.setattr("logitlab.design.dense.KERNEL_ENTRIES", 0)
     monkeypatch.setattr("logitlab.design.sparse.KERNEL_ENTRIES", 0)
-    monkeypatch.setattr("logitlab.design.shared._SMALLEST_BATCH", 500)
+    monkeypatch.setattr("logitlab.design.threaded._SMALLEST_BATCH", 500)
 
 
 @pytest.fixture

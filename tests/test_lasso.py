@@ -56,9 +56,11 @@ def convex_minimum(values, labels, lam, ratio, weights, groups, penalty_weights)
 
 @pytest.fixture(params=["plain", "compiled", "columns"])
 def engine(request, monkeypatch):
-    monkeypatch.setattr("logitlab.solvers.proximal._SMALL", 1e9 if request.param == "plain" else 0)
+    monkeypatch.setattr(
+        "logitlab.solvers.proximal_directions._SMALL", 1e9 if request.param == "plain" else 0
+    )
     if request.param == "columns":
-        monkeypatch.setattr("logitlab.solvers.proximal._GRAM_ALWAYS", -np.inf)
+        monkeypatch.setattr("logitlab.solvers.proximal_directions._GRAM_ALWAYS", -np.inf)
 
 
 @pytest.mark.parametrize("ratio", [1, 0.4])

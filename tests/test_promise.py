@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 import logitlab as ll
-from logitlab.solvers import loop, steering
+from logitlab.solvers import loop, smooth_directions
 from oracles import is_separated, minimum, objective, simulate
 
 
@@ -89,7 +89,7 @@ def test_large_problems(shape, rows, columns, classes, lam, standardize):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_conjugate_gradients_alone(monkeypatch, classes):
     """As when no matrix of terms x terms is affordable."""
-    monkeypatch.setattr(steering.Steering, "_plan", lambda *_: None)
+    monkeypatch.setattr(smooth_directions.SmoothDirections, "_plan", lambda *_: None)
     monkeypatch.setattr("logitlab.solvers.costs._factorised", lambda *_: np.inf)
     check(*simulate(3, 3_000, 120, classes), lam=1)
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from logitlab.api.fitting import fit
 from logitlab.api.model import Model, load
 from logitlab.api.paths import Path, path
-from logitlab.api.textbook import Objective, polynomial_terms, sigmoid
+from logitlab.api.textbook import TextbookObjective as Objective
+from logitlab.api.textbook import polynomial_terms, sigmoid
 from logitlab.errors import FitWarning, InputError
 from logitlab.io.file import File
 from logitlab.progress import listening as progress_to

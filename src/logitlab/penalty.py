@@ -14,7 +14,7 @@ Standardize: TypeAlias = bool | Literal["shared"]
 
 
 class Norms(NamedTuple):
-    """The part with corners, which sets coefficients to zero."""
+    """The non-smooth part of the penalty, which sets coefficients to zero."""
 
     strength: Floats  # of each term or, with `groups`, of each group
     groups: Indices | None = None  # each term's
@@ -24,8 +24,8 @@ class Norms(NamedTuple):
         """Each block's norm."""
         return np.abs(coefs) if self.units is None else self._norms(coefs * self.units)
 
-    def pulls(self, gradient: Floats) -> Floats:
-        """How hard the gradient pulls on each block. One at zero stays there up to `strength`."""
+    def dual_norms(self, gradient: Floats) -> Floats:
+        """Each block's gradient norm. A block stays at zero while that is below `strength`."""
         return np.abs(gradient) if self.units is None else self._norms(gradient / self.units)
 
     def _norms(self, values: Floats) -> Floats:
@@ -47,7 +47,7 @@ class Norms(NamedTuple):
         return float(self.strength @ (np.bincount(self.groups, growth, len(total)) / total))
 
     def subgradient(self, coefs: Floats) -> Floats:
-        """The gradient, taken as 0 at a corner."""
+        """The gradient, taken as 0 for a block that is zero."""
         if self.units is None:
             return np.sign(coefs) * self.strength
         sizes = self.sizes(coefs)
@@ -79,16 +79,15 @@ class Penalty(NamedTuple):
         return (value if self.norms is None else value + self.norms.value(coefs)), gradient
 
     def along(self, coefs: Floats, step: Floats) -> tuple[float, float]:
-        """The smooth part's slope along `step`, and how fast that grows."""
-        pulled = step * self.ridge
-        return float(np.vdot(pulled, coefs)), float(np.vdot(pulled, step))
+        """The smooth part's first and second derivatives along `step`."""
+        scaled = step * self.ridge
+        return float(np.vdot(scaled, coefs)), float(np.vdot(scaled, step))
 
     def at(self, lam: float) -> "Penalty":
-        """For another lam above zero."""
+        """The same penalty at another lam above zero."""
         factor, norms = lam / self.lam, self.norms
-        return Penalty(
-            self.ridge * factor, norms and Norms(norms.strength * factor, *norms[1:]), lam
-        )
+        norms = norms and norms._replace(strength=norms.strength * factor)
+        return Penalty(self.ridge * factor, norms, lam)
 
     def of_terms(self, terms: Indices) -> "Penalty":
         return Penalty(self.ridge[terms], self.norms and self.norms.of_terms(terms), self.lam)

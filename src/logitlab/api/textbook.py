@@ -43,7 +43,7 @@ def polynomial_terms(data: Any, degree: int) -> tuple[Floats, list[str]]:
     return block.values(Encoded(schema, table.matrix(range(width)))).held(), block.names(schema)
 
 
-class Objective:
+class TextbookObjective:
     """J(theta), the objective per row that the textbook methods minimise.
 
     `theta` is the intercept and then the coefficients that the penalty sees, in the order of

@@ -54,7 +54,7 @@ class CompressedDesign(SparseDesign):
         places = np.full(self.width, -1, np.int32)
         places[chosen[:-1]] = np.arange(len(chosen) - 1)
         ends, columns, values = self._room(self.rows, 1)
-        kernels.gather(*self._parts(), places, ends, columns, values)
+        kernels.gather(self._parts(), places, ends, columns, values)
         matrix = Compressed(ends, columns[: ends[-1]], values[: ends[-1]], len(chosen) - 1)
         return CompressedDesign(matrix, np.arange(self.rows), self.constant, slice(0, 0))
 
@@ -62,7 +62,7 @@ class CompressedDesign(SparseDesign):
         import scipy.sparse
 
         ends, rows, values = self._room(self.width, self.rows)
-        kernels.by_column(*self._parts(), self.constant, ends, rows, values)
+        kernels.by_column(self._parts(), self.constant, ends, rows, values)
         parts = values, rows.view(np.int32), ends.astype(np.int32)
         return scipy.sparse.csc_array(parts, (self.rows, self.width))
 
@@ -81,7 +81,7 @@ class CompressedDesign(SparseDesign):
         sums = np.zeros((count, len(weights), self.width))
         if count > 1 and len(weights) == 1 and self._matrix.values is not None:
             by_column = np.zeros((self.width, 3))
-            kernels.moments(*self._parts(), np.ascontiguousarray(weights[0]), by_column)
+            kernels.moments(self._parts(), np.ascontiguousarray(weights[0]), by_column)
             sums[:, 0] = by_column.T[:count]
         else:
             both = kernels.transpose_times, kernels.transpose_times_eight
@@ -95,20 +95,20 @@ class CompressedDesign(SparseDesign):
 
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
         cells = np.zeros((self.rows, self.width))
-        kernels.scaled_rows(*self._parts(), np.ascontiguousarray(factors), cells)
+        kernels.scaled_rows(self._parts(), np.ascontiguousarray(factors), cells)
         cells[:, -1] = self.constant * factors
         return cells.astype(precision, copy=False)
 
     def stored_cross_gram(self, weights: Floats, columns: Indices, out: Floats) -> None:
         places = np.full(self.width, -1)
         places[columns] = np.arange(len(columns))
-        kernels.cross_gram(*self._parts(), np.ascontiguousarray(weights), places, out)
+        kernels.cross_gram(self._parts(), np.ascontiguousarray(weights), places, out)
 
     def hessian_times(self, loss: Loss, vector: Floats, response: Response, local: Local) -> Floats:
         if not isinstance(loss, Binomial):
             return super().hessian_times(loss, vector, response, local)
         product = np.zeros((1, self.width))
-        kernels.gram_times(*self._parts(), self.constant, local.curvature[0], vector[0], product[0])
+        kernels.gram_times(self._parts(), self.constant, local.curvature[0], vector[0], product[0])
         return product
 
 
@@ -117,7 +117,7 @@ def _apply(
 ) -> None:
     factors = np.ascontiguousarray(factors)
     if len(factors) == 1:
-        to_one(*parts, factors[0], out[0])
+        to_one(parts, factors[0], out[0])
     else:
         groups = slices(len(factors), WIDTH)
-        threads.ordered_map(lambda group: to_eight(*parts, factors[group], out[group]), groups)
+        threads.ordered_map(lambda group: to_eight(parts, factors[group], out[group]), groups)

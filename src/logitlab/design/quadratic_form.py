@@ -59,8 +59,8 @@ class QuadraticForm:
             source, used = (by_row, slice(None)) if transposed else (by_pair, places)
             source[used, :count] = given[group].T
             kernel, lane = (pairs.one_output, 0) if lanes == 1 else (pairs.eight_outputs, ...)
-            arrays = by_pair[:, lane], by_row[:, lane]
-            kernel(starts, columns, values, rows, firsts, *arrays, transposed)
+            matrix = starts, columns, values, rows, firsts
+            kernel(matrix, by_pair[:, lane], by_row[:, lane], transposed)
             found[group] = (by_pair[places, :count] if transposed else by_row[:, :count]).T
         return found
 

@@ -19,7 +19,7 @@ _LONG_TAIL = 2.2  # See `Statistics.tail`. A code in a quarter of the rows gives
 _MOST_PROBED = 64
 _PROBES = 256  # rows that show a matrix's deciles
 _FAR_EXTENT = 4.5  # in interdecile ranges: the least that wild values give, if they matter
-_FAR_REACH = 20.0  # times that of a usual rare column
+_FAR_OUTLIER = 20.0  # times that of a usual rare column
 
 
 def warnings(prepared: Prepared, features: Features, request: Request) -> list[str]:
@@ -53,7 +53,7 @@ def warnings(prepared: Prepared, features: Features, request: Request) -> list[s
 
 def _likeliest_columns(features: Features) -> list[int]:
     """A matrix is too large to read again, so the fit's statistics pick the columns to look at."""
-    _, _, deviation, reach, tail = features.statistics
+    _, _, deviation, outlier_size, tail = features.statistics
     numbers = features.examples.sample.encoded.numbers
     is_dense = isinstance(numbers, np.ndarray)
     if features.rotation or (is_dense and not (tail > _LONG_TAIL).any()):
@@ -66,10 +66,10 @@ def _likeliest_columns(features: Features) -> list[int]:
         terms = terms[np.argsort(-tail[terms])[:_MOST_PROBED]]
         ratios = _against_the_bulk(numbers, inputs[terms], (tail * deviation)[terms])
     if np.isnan(ratios).any():  # A sparse column is compared with the other sparse ones.
-        rare = reach[(reach > 0) & (inputs >= 0)]
+        rare = outlier_size[(outlier_size > 0) & (inputs >= 0)]
         some = rare[:: 1 + len(rare) // _PROBES]
         usual = np.median(some) if len(rare) > _MOST_SUSPECTS else 1e-300
-        ratios = np.where(np.isnan(ratios), reach[terms] / usual / _FAR_REACH, ratios)
+        ratios = np.where(np.isnan(ratios), outlier_size[terms] / usual / _FAR_OUTLIER, ratios)
     likely = np.flatnonzero(ratios > 1)
     return inputs[terms[likely[np.argsort(-ratios[likely])[:_MOST_SUSPECTS]]]].tolist()
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Floats
-from logitlab.design import shared
+from logitlab.design import threaded
 from logitlab.losses import Response
 from logitlab.objective import Objective, sampling
 
@@ -46,7 +46,7 @@ def gains_along(objective: Objective, suspects: Array, directions: Floats) -> Fl
     design, own = whole.design.take(used), loss.decode(whole.response.labels[rows])
     found = np.zeros((len(rows), len(directions)))
     for at, direction in enumerate(directions if len(rows) else ()):
-        scores = loss.class_scores(shared.times(design, direction))
+        scores = loss.class_scores(threaded.times(design, direction))
         found[:, at] = scores[own, places] - scores[others, places]
     return found
 

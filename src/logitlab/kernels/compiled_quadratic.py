@@ -1,4 +1,4 @@
-"""`quadratic`, compiled. Its vector operations become loops, which make no temporaries."""
+"""`kernels.quadratic`, compiled. Its vector operations become loops without temporaries."""
 
 import functools
 from typing import Any

@@ -22,7 +22,7 @@ def _sources_digest() -> str:
 
 
 class _Cache(FunctionCache):
-    """Numba's own notices a change only in a kernel's own file, but kernels inline one another."""
+    """Numba's cache, but stale when any kernel file changes, since kernels inline one another."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
@@ -43,9 +43,8 @@ class _Cache(FunctionCache):
 
 def helper(function: Function) -> Function:
     """A function that only kernels call."""
-    return cast(
-        Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
-    )
+    compiled = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:

@@ -22,10 +22,11 @@ def binomial(margin: Floats, sign: Floats, weight: Floats) -> tuple[Floats, Floa
 
 
 def own_class(lead: Floats, odds: Floats, others: Floats, weight: Floats) -> tuple[Any, ...]:
-    """A multinomial row, from its class's margin less the largest, exp of that, and the others'.
+    """The parts of a multinomial row's loss that concern its own class.
 
-    It gives the loss, what turns odds into probabilities, and that class's slope, curvature and
-    probability. None comes from 1 - p, so a confidently right row keeps its relative accuracy.
+    `lead` is that class's margin less the largest, `odds` is exp(lead), and `others` is the sum of
+    the other classes' odds. It returns the loss, 1 / (the sum of all odds), and the class's slope,
+    curvature and probability. None is computed as 1 - p, which would cancel in a confident row.
     """
     share = 1.0 / (odds + others)
     wrong, right = weight * others * share, odds * share

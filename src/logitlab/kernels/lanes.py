@@ -40,12 +40,8 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """The address of array[index], from an intrinsic's first two arguments."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
-    index = [
-        context.cast(builder, part, part_type, types.intp)
-        for part, part_type in zip(
-            cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True
-        )
-    ]
+    parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
+    index = [context.cast(builder, part, part_type, types.intp) for part, part_type in parts]
     return cgutils.get_item_pointer(context, builder, array_type, array, index)
 
 
@@ -98,10 +94,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments)
         pointer = builder.bitcast(address, cgutils.voidptr_t)
-        for_reading, second_level, of_data = _INT32(0), _INT32(2), _INT32(1)
-        _call(
-            builder, "llvm.prefetch.p0", ir.VoidType(), pointer, for_reading, second_level, of_data
-        )
+        hints = _INT32(0), _INT32(2), _INT32(1)  # for reading, into the second level, of data
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *hints)
 
     return types.void(array, index), generate
 

@@ -17,7 +17,7 @@ _binomial, _own_class = helper(formulas.binomial), helper(formulas.own_class)
 
 @helper
 def binomial_tile(margins: Floats, signs: Floats, weights: Floats, out: Floats) -> float:
-    """Each is one padded row, but `out` is two: the slopes and the curvatures."""
+    """The sum of one tile's losses. `out` receives two rows: the slopes and the curvatures."""
     losses = spread(0.0)
     for at in range(0, margins.shape[1], WIDTH):
         loss, slope, curvature = _binomial(
@@ -90,11 +90,11 @@ def multinomial(margins: Floats, labels: Indices, weights: Floats, out: Floats) 
         value += part
         for k in range(classes):
             slopes, curvatures = out[0, k, start:], out[1, k, start:]
-            chances, odds = out[2, k, start:], cells[k]
+            probabilities, odds = out[2, k, start:], cells[k]
             for row in range(count):
-                chances[row] = chance = odds[row] * shares[row]
-                slopes[row] = slope = chance * weight[row]
-                curvatures[row] = slope * (1.0 - chance)
+                probabilities[row] = probability = odds[row] * shares[row]
+                slopes[row] = slope = probability * weight[row]
+                curvatures[row] = slope * (1.0 - probability)
         for row, label in enumerate(these):
             for kind in range(3):
                 out[kind, label, start + row] = own[row, kind]

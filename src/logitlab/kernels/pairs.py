@@ -11,20 +11,14 @@ from logitlab.kernels.compiler import helper, kernel
 from logitlab.kernels.lanes import load, spread, store
 
 _TILE = 512
+# CSR's starts, columns and values; the rows to use; and `firsts`.
+Rows = tuple[Indices, Array, Floats, Indices, Indices]
 
 
 @kernel
-def one_output(
-    starts: Indices,
-    columns: Array,
-    values: Floats,
-    rows: Indices,
-    firsts: Indices,
-    by_pair: Floats,
-    by_row: Floats,
-    transposed: bool,
-) -> None:
-    """Add pairs times `by_pair` to `by_row` or, `transposed`, the other way round."""
+def one_output(matrix: Rows, by_pair: Floats, by_row: Floats, transposed: bool) -> None:
+    """Add each row's pairs times `by_pair` to `by_row`. `transposed` does the reverse."""
+    starts, columns, values, rows, firsts = matrix
     for tile in range(0, len(rows), _TILE):
         cursors, ends = _bounds(starts, rows[tile : tile + _TILE])
         for column in range(len(firsts)):
@@ -60,17 +54,9 @@ def _dot(line: Floats, columns: Array, values: Floats, first: int, last: int) ->
 
 
 @kernel
-def eight_outputs(
-    starts: Indices,
-    columns: Array,
-    values: Floats,
-    rows: Indices,
-    firsts: Indices,
-    by_pair: Floats,
-    by_row: Floats,
-    transposed: bool,
-) -> None:
+def eight_outputs(matrix: Rows, by_pair: Floats, by_row: Floats, transposed: bool) -> None:
     """The same, where each pair and each row has eight outputs side by side."""
+    starts, columns, values, rows, firsts = matrix
     for tile in range(0, len(rows), _TILE):
         cursors, ends = _bounds(starts, rows[tile : tile + _TILE])
         for column in range(len(firsts)):

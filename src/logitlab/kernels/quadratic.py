@@ -15,7 +15,7 @@ from logitlab.arrays import Array, Floats, Indices
 _ENTRY_MARGIN = 1 + 1e-11  # a coefficient exactly on the brink stays at zero
 
 
-class Blocks(NamedTuple):
+class PenaltyBlocks(NamedTuple):
     """The penalty on the working set. A block's coefficients lie side by side."""
 
     starts: Indices
@@ -26,7 +26,7 @@ class Blocks(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """A Hessian as the sparse columns that it is made of."""
+    """A Hessian that is held as the sparse columns of X and the rows' weights."""
 
     starts: Indices
     rows: Array
@@ -46,7 +46,7 @@ def add_multiple(total: Floats, factor: float, vector: Floats, count: int) -> No
 
 
 def column_slope(columns: Columns, at: int, change: Floats) -> float:
-    """One entry of Hessian @ step. `change` holds the step's margins, and then their means."""
+    """One entry of Hessian @ step. `change` holds the step's margins, with their means last."""
     column, output = columns.column_of[at], columns.output_of[at]
     weights, own, mean, total = columns.weights[output], change[output], change[-1], 0.0
     entries = range(np.uintp(columns.starts[column]), np.uintp(columns.starts[column + 1]))
@@ -78,7 +78,7 @@ def column_move(columns: Columns, at: int, amount: float, change: Floats) -> Non
 
 
 def columns_ceiling(columns: Columns, curvature: Floats, starts: Indices) -> Floats:
-    """`Blocks.ceiling`, by Cauchy and Schwarz on each row."""
+    """A diagonal upper bound on each block's Hessian, by Cauchy-Schwarz on each row."""
     ceiling, sums = np.zeros(starts[-1]), np.zeros(curvature.shape)
     for block in range(len(starts) - 1):
         coupled = 2.0 if len(curvature) > 1 and starts[block + 1] - starts[block] > 1 else 1.0
@@ -94,8 +94,11 @@ def columns_ceiling(columns: Columns, curvature: Floats, starts: Indices) -> Flo
     return ceiling
 
 
-def shrink(blocks: Blocks, block: int, aims: Floats) -> None:
-    """Turn ceiling * (the block's minimum without its norm) into its minimum with the norm."""
+def shrink(blocks: PenaltyBlocks, block: int, aims: Floats) -> None:
+    """One block's proximal step, in place: soft thresholding, generalised to a group.
+
+    `aims` comes in as the ceiling times the block's minimum without its norm.
+    """
     first, last, strength = blocks.starts[block], blocks.starts[block + 1], blocks.strength[block]
     size = 0.0  # of the answer; Newton's method on 1 / length(size) = 1 rises to it
     for _ in range(50 if strength else 0):
@@ -112,15 +115,14 @@ def shrink(blocks: Blocks, block: int, aims: Floats) -> None:
             break
     for at in range(first, last):
         if size or not strength:
-            aims[at] /= blocks.ceiling[at] + (
-                strength * blocks.units[at] ** 2 / size if size else 0
-            )
+            added = strength * blocks.units[at] ** 2 / size if size else 0.0
+            aims[at] /= blocks.ceiling[at] + added
         else:
             aims[at] = 0.0
 
 
 def sweep(
-    gram: Any, columns: Any, blocks: Blocks, point: Floats, slopes: Floats, count: int
+    gram: Any, columns: Any, blocks: PenaltyBlocks, point: Floats, slopes: Floats, count: int
 ) -> tuple[float, float]:
     """Coordinate descent on `gram` or `columns`. It gives how far the first and last sweep went."""
     origin, aims, first, moved = point.copy(), np.zeros(len(point)), 0.0, 0.0
@@ -158,7 +160,7 @@ def sweep(
 
 def active_set(
     gram: Floats,
-    blocks: Blocks,
+    blocks: PenaltyBlocks,
     point: Floats,
     slopes: Floats,
     factor: Floats,
@@ -247,7 +249,5 @@ def remove(factor: Floats, members: Indices, solved: Floats, gone: int, count: i
         cosine, sine = factor[row, row + 1] / length, factor[row + 1, row + 1] / length
         rotate(factor[row, row:], factor[row + 1, row:], cosine, sine, count - 1 - row)
         first, second = solved[row], solved[row + 1]
-        solved[row], solved[row + 1] = (
-            cosine * first + sine * second,
-            cosine * second - sine * first,
-        )
+        solved[row] = cosine * first + sine * second
+        solved[row + 1] = cosine * second - sine * first

@@ -3,6 +3,8 @@
 The last column, the intercept's, is not stored: it holds `constant`. Results are added to `out`.
 """
 
+from typing import Any, TypeAlias
+
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
@@ -10,12 +12,20 @@ from logitlab.kernels.compiler import helper, kernel
 from logitlab.kernels.lanes import WIDTH, load, prefetch, spread, store
 from logitlab.kernels.tiles import padded
 
+# CSR's starts, columns and values, and then the rows to use.
+Rows: TypeAlias = tuple[Indices, Array, Floats | None, Indices]
+
+
+@helper
+def _value(values: Floats | None, at: Any) -> float:
+    return 1.0 if values is None else values[at]
+
 
 @helper
 def _dot(first: int, last: int, columns: Array, values: Floats | None, vector: Floats) -> float:
     total = 0.0
     for at in range(np.uintp(first), np.uintp(last)):
-        total += vector[columns[at]] * (1.0 if values is None else values[at])
+        total += vector[columns[at]] * _value(values, at)
     return total
 
 
@@ -24,62 +34,41 @@ def _scatter(
     first: int, last: int, columns: Array, values: Floats | None, weight: float, out: Floats
 ) -> None:
     for at in range(np.uintp(first), np.uintp(last)):
-        out[columns[at]] += weight * (1.0 if values is None else values[at])
+        out[columns[at]] += weight * _value(values, at)
 
 
 @kernel
-def times(
-    starts: Indices,
-    columns: Array,
-    values: Floats | None,
-    rows: Indices,
-    coefs: Floats,
-    out: Floats,
-) -> None:
+def times(matrix: Rows, coefs: Floats, out: Floats) -> None:
+    starts, columns, values, rows = matrix
     for position, row in enumerate(rows):
         out[position] += _dot(starts[row], starts[row + 1], columns, values, coefs)
 
 
 @kernel
-def transpose_times(
-    starts: Indices,
-    columns: Array,
-    values: Floats | None,
-    rows: Indices,
-    weights: Floats,
-    out: Floats,
-) -> None:
+def transpose_times(matrix: Rows, weights: Floats, out: Floats) -> None:
+    starts, columns, values, rows = matrix
     for position, row in enumerate(rows):
         if weights[position]:
             _scatter(starts[row], starts[row + 1], columns, values, weights[position], out)
 
 
 @kernel
-def moments(
-    starts: Indices, columns: Array, values: Floats, rows: Indices, weights: Floats, out: Floats
-) -> None:
+def moments(matrix: Rows, weights: Floats, out: Floats) -> None:
     """The sums of x, x^2 and x^4 in one read. `out` has a row for each column."""
+    starts, columns, values, rows = matrix
     for position, row in enumerate(rows):
         weight = weights[position]
         for at in range(np.uintp(starts[row]), np.uintp(starts[row + (weight != 0)])):
-            column, square = columns[at], values[at] * values[at]
-            out[column, 0] += weight * values[at]
-            out[column, 1] += weight * square
-            out[column, 2] += weight * square * square
+            column, value = columns[at], _value(values, at)
+            out[column, 0] += weight * value
+            out[column, 1] += weight * value**2
+            out[column, 2] += weight * value**4
 
 
 @kernel
-def gram_times(
-    starts: Indices,
-    columns: Array,
-    values: Floats | None,
-    rows: Indices,
-    constant: float,
-    weights: Floats,
-    vector: Floats,
-    out: Floats,
-) -> None:
+def gram_times(matrix: Rows, constant: float, weights: Floats, vector: Floats, out: Floats) -> None:
     """X.T @ diag(weights) @ X @ vector, reading each row once."""
+    starts, columns, values, rows = matrix
     total = 0.0
     for position, row in enumerate(rows):
         if weights[position]:
@@ -91,45 +80,29 @@ def gram_times(
 
 
 @kernel
-def times_eight(
-    starts: Indices,
-    columns: Array,
-    values: Floats | None,
-    rows: Indices,
-    coefs: Floats,
-    out: Floats,
-) -> None:
+def times_eight(matrix: Rows, coefs: Floats, out: Floats) -> None:
     """`times` for up to eight outputs, which lie side by side in one cache line for each column."""
+    starts, columns, values, rows = matrix
     by_column, by_row = _side_by_side(coefs), padded(len(rows), WIDTH)
     for position, row in enumerate(rows):
         total = spread(0.0)
         for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
             _look_ahead(by_column, columns, at)
-            total += load(by_column, (columns[at], 0)) * (1.0 if values is None else values[at])
+            total += load(by_column, (columns[at], 0)) * _value(values, at)
         store(by_row, (position, 0), total)
     _add_apart(by_row, out)
 
 
 @kernel
-def transpose_times_eight(
-    starts: Indices,
-    columns: Array,
-    values: Floats | None,
-    rows: Indices,
-    weights: Floats,
-    out: Floats,
-) -> None:
+def transpose_times_eight(matrix: Rows, weights: Floats, out: Floats) -> None:
+    starts, columns, values, rows = matrix
     by_row, by_column = _side_by_side(weights), padded(out.shape[1], WIDTH)
     for position, row in enumerate(rows):
         weight = load(by_row, (position, 0))
         for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
             _look_ahead(by_column, columns, at)
             index = (columns[at], 0)
-            store(
-                by_column,
-                index,
-                load(by_column, index) + weight * (1.0 if values is None else values[at]),
-            )
+            store(by_column, index, load(by_column, index) + weight * _value(values, at))
     _add_apart(by_column, out)
 
 
@@ -155,73 +128,47 @@ def _add_apart(lanes: Floats, out: Floats) -> None:
 
 
 @kernel
-def cross_gram(
-    starts: Indices,
-    columns: Array,
-    values: Floats | None,
-    rows: Indices,
-    weights: Floats,
-    places: Indices,
-    out: Floats,
-) -> None:
-    """X.T @ diag(weights) @ X in some columns. `places` holds each one's in `out`, or else -1."""
+def cross_gram(matrix: Rows, weights: Floats, places: Indices, out: Floats) -> None:
+    """Some columns of X.T @ diag(weights) @ X. `places` has each one's column in `out`, or -1."""
+    starts, columns, values, rows = matrix
     for position, row in enumerate(rows):
         first, last = np.uintp(starts[row]), np.uintp(starts[row + 1])
         for right in range(first, last):
             place = places[columns[right]]
             if place >= 0:
-                weight = weights[position] * (1.0 if values is None else values[right])
+                weight = weights[position] * _value(values, right)
                 for left in range(first, last):
-                    value = 1.0 if values is None else values[left]
-                    out[columns[left], np.uintp(place)] += weight * value
+                    out[columns[left], np.uintp(place)] += weight * _value(values, left)
 
 
 @kernel
-def scaled_rows(
-    starts: Indices,
-    columns: Array,
-    values: Floats | None,
-    rows: Indices,
-    factors: Floats,
-    out: Floats,
-) -> None:
+def scaled_rows(matrix: Rows, factors: Floats, out: Floats) -> None:
+    starts, columns, values, rows = matrix
     for position, row in enumerate(rows):
         _scatter(starts[row], starts[row + 1], columns, values, factors[position], out[position])
 
 
 @kernel
 def gather(
-    starts: Indices,
-    columns: Array,
-    values: Floats | None,
-    rows: Indices,
-    places: Array,
-    ends: Indices,
-    out_columns: Array,
-    out_values: Floats,
+    matrix: Rows, places: Array, ends: Indices, out_columns: Array, out_values: Floats
 ) -> None:
-    """These rows, in the columns whose new `places` are not -1. There must be one entry spare."""
+    """Copy the columns whose new `places` are not -1. The outputs need room for one more entry."""
+    starts, columns, values, rows = matrix
     count = np.uintp(0)
     for position, row in enumerate(rows):
         for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
             place = places[columns[at]]  # writing every entry spares a branch
-            out_columns[count], out_values[count] = place, 1.0 if values is None else values[at]
+            out_columns[count], out_values[count] = place, _value(values, at)
             count += np.uintp(place >= 0)
         ends[position + 1] = count
 
 
 @kernel
 def by_column(
-    starts: Indices,
-    columns: Array,
-    values: Floats | None,
-    rows: Indices,
-    constant: float,
-    ends: Indices,
-    out_rows: Array,
-    out_values: Floats,
+    matrix: Rows, constant: float, ends: Indices, out_rows: Array, out_values: Floats
 ) -> None:
     """Compressed columns, the last of which holds `constant`. `ends` starts as zeros."""
+    starts, columns, values, rows = matrix
     for row in rows:
         for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
             ends[columns[at] + 1] += 1
@@ -231,7 +178,7 @@ def by_column(
     for position, row in enumerate(rows):
         for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
             place = places[columns[at]]
-            out_rows[place], out_values[place] = position, 1.0 if values is None else values[at]
+            out_rows[place], out_values[place] = position, _value(values, at)
             places[columns[at]] = place + np.uintp(1)
         out_rows[ends[-2] + position], out_values[ends[-2] + position] = position, constant
 

@@ -65,9 +65,8 @@ def new_tile(matrix: Matrix) -> Tile:
     if matrix.values.strides[1] == matrix.values.itemsize and columns >= WIDTH:
         height = WIDTH * max(1, 256 // width)  # for the first-level cache
         return Tile(padded(height, width), False, height, width)
-    height = WIDTH * min(
-        16, max(8192 // width, min(8, 300_000 // width), 1)
-    )  # long runs of a column
+    # The tile holds long runs of each column, as far as the cache allows.
+    height = WIDTH * min(16, max(8192 // width, min(8, 300_000 // width), 1))
     return Tile(padded(width, height), True, height, width)
 
 

@@ -34,7 +34,7 @@ def check(record: Record) -> None:
     _shaped("coef", record.coef, outputs, terms)
     _shaped("intercept", record.intercept, outputs)
     _shaped("spread", record.spread, terms)
-    _shaped("reach", record.reach, terms)
+    _shaped("outlier_size", record.outlier_size, terms)
     _shaped("history", record.history, None)
     _shaped("totals", record.sample.totals, len(classes))
     require(record.sample.totals.min() > 0, "totals")

@@ -31,6 +31,7 @@ def migrate(manifest: Any, read: Reader) -> None:
         _add_version_3(model)
     if "terms" not in model:
         _into_blocks(model, read)
+        model["outlier_size"] = model.pop("reach")
         model["notes"] = [_typed_note(text)._asdict() for text in model["notes"]]
 
 

@@ -79,7 +79,7 @@ class NewRows(NamedTuple):
                 row = span.start + int(np.isfinite(margins).all(axis=0).argmin())
                 place = table.place(row=row)
                 raise InputError(f"{place}: the values are so large that they overflow.")
-            if size > _DECISIVE and record.reach is not None:
+            if size > _DECISIVE and record.outlier_size is not None:
                 most_extreme.append((size, span.start + int(np.abs(margins).max(axis=0).argmax())))
             return finish(margins).T
 
@@ -105,7 +105,7 @@ class NewRows(NamedTuple):
         assert record.spread is not None
         values = as_dense(self.encoded.numbers[[row]])[0]
         offsets = np.abs(values - record.predictor.centre)
-        is_far = (offsets > _FAR * record.spread) & (record.reach == 0)
+        is_far = (offsets > _FAR * record.spread) & (record.outlier_size == 0)
         effects = np.abs(record.coef).max(axis=0) * offsets * is_far
         if effects[at := int(effects.argmax())] > _DECISIVE:
             warn(

@@ -63,7 +63,7 @@ class Record:
     coef: Floats  # (outputs, terms) in the user's units and order
     intercept: Floats  # (outputs,)
     spread: Floats | None  # the standard deviation of each term
-    reach: Floats | None  # for a plain matrix: each column's `Statistics.reach`
+    outlier_size: Floats | None  # for a plain matrix: each column's `Statistics.outlier_size`
     has_intercept: bool
     lam: float
     l1_ratio: float

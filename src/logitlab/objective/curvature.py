@@ -10,7 +10,7 @@ import numpy as np
 
 from logitlab import threads
 from logitlab.arrays import Array, Floats, Indices, Precision
-from logitlab.design import Design, shared
+from logitlab.design import Design, threaded
 from logitlab.design.base import UntiledDesign
 from logitlab.losses import Loss
 from logitlab.objective.source import Batch
@@ -19,87 +19,75 @@ from logitlab.objective.source import Batch
 def rotated_gram(design: Design, weights: Floats, basis: Floats | None) -> Array:
     """The Gram matrix of X @ basis. Rotating the rows, not the result, keeps every digit."""
     if basis is None:
-        return shared.gram(design, weights, np.float64)
+        return threaded.gram(design, weights, np.float64)
 
     def part(rows: slice) -> Array:
         scaled = design.take(rows).scaled_rows(np.sqrt(weights[rows]), np.float64) @ basis
         return np.asarray(scaled.T @ scaled)
 
-    return threads.ordered_sum(part, shared.tile_rows(design.rows, design.width))
+    return threads.ordered_sum(part, threaded.tile_rows(design.rows, design.width))
 
 
-def hessian(
-    batch: Batch, loss: Loss, outputs: list[int], precision: Precision, basis: Floats | None
-) -> Array:
-    """The Hessian in the coefficients of these outputs, one output after another."""
-    margins, curvature, _ = batch.local
+def hessian(batch: Batch, outputs: list[int], precision: Precision, basis: Floats | None) -> Array:
+    """The Hessian in all coefficients of these outputs, one output after another."""
+    design = batch.design
     if len(outputs) == 1:
-        return rotated_gram(batch.design, curvature[outputs[0]], basis)
-    width = batch.design.width if basis is None else basis.shape[1]
-    if basis is None and _pairs_pay(batch.design, len(outputs), len(outputs) * width):
-        return _by_pairs(
-            batch.design, batch, np.repeat(outputs, width), np.tile(range(width), len(outputs))
-        )
+        return rotated_gram(design, batch.local.curvature[outputs[0]], basis)
+    width = design.width if basis is None else basis.shape[1]
+    places = np.repeat(outputs, width), np.tile(np.arange(width), len(outputs))
+    return _multinomial(design, batch, *places, precision, basis)
+
+
+def hessian_among(design: Design, batch: Batch, outputs: Indices, columns: Indices) -> Floats:
+    """The Hessian in some coefficients, given by output and by column of the rows' `design`."""
+    if batch.local.probabilities is None:
+        whole = threaded.gram(design, batch.local.curvature[0], np.float64)
+        order = columns
+    else:
+        by_output = np.argsort(outputs, kind="stable")
+        whole = _multinomial(design, batch, outputs[by_output], columns[by_output], np.float64)
+        order = np.argsort(by_output)
+    is_in_order = len(order) == len(whole) and (order[1:] > order[:-1]).all()
+    return whole if is_in_order else whole.take(order, axis=0).take(order, axis=1)
+
+
+def _multinomial(
+    design: Design,
+    batch: Batch,
+    outputs: Indices,
+    columns: Indices,
+    precision: Precision,
+    basis: Floats | None = None,
+) -> Array:
+    """The Hessian in coefficients that are sorted by output."""
+    (_, curvature, probabilities), present = batch.local, np.unique(outputs)
+    assert probabilities is not None
+    if basis is None and _pairs_pay(design, len(present), len(outputs)):
+        return _by_pairs(design, batch, outputs, columns)
+    spans = list(map(slice, outputs.searchsorted(present), outputs.searchsorted(present, "right")))
+
+    def factors(values: Floats) -> Array:
+        # Negligible ones become 0, since their products would be subnormal, which is slow.
+        return np.where(values < np.finfo(precision).tiny ** 0.4, 0.0, values).astype(precision)
 
     def part(rows: slice) -> Array:
         weights = batch.response.weights[rows]
-        tile = batch.design.take(rows).scaled_rows(np.sqrt(weights), precision)
-        if basis is not None:
-            tile = tile @ basis
-        columns = np.ascontiguousarray(tile.T)
-
-        def by_output(factors: Floats) -> Array:
-            # Negligible factors become 0: their products would be subnormal, which is slow.
-            kept = np.where(factors < np.finfo(precision).tiny ** 0.4, 0.0, factors)
-            return (kept.astype(precision)[:, None] * columns).reshape(-1, len(weights))
-
-        spread = by_output(loss.probabilities(margins[:, rows])[outputs])
+        tile = design.take(rows).scaled_rows(np.sqrt(weights), precision)
+        spread = np.ascontiguousarray((tile if basis is None else tile @ basis).T)[columns]
+        roots = factors(np.sqrt(curvature[present, rows] / np.where(weights > 0, weights, 1.0)))
+        shares, blocks = factors(probabilities[present, rows]), []
+        for own, root, share in zip(spans, roots, shares, strict=True):
+            # p - p^2 would cancel on confident rows, so diagonal blocks come from the curvature.
+            scaled = spread[own] * root
+            blocks.append(scaled @ scaled.T)
+            spread[own] *= share
         total = spread @ spread.T
         np.negative(total, out=total)
-        # p - p^2 would cancel on confident rows, so the diagonal blocks come from the curvature.
-        blocks = by_output(curvature[outputs, rows] / np.where(weights > 0, weights, 1.0)) @ tile
-        for start in range(0, len(total), width):
-            block = slice(start, start + width)
-            total[block, block] = blocks[block]
-        return np.asarray(total)
-
-    return threads.ordered_sum(part, shared.tile_rows(batch.design.rows, width * len(outputs)))
-
-
-def hessian_among(
-    design: Design, batch: Batch, loss: Loss, outputs: Indices, columns: Indices
-) -> Floats:
-    """The Hessian in some coefficients, given by output and by column of the rows' `design`."""
-    _, curvature, probabilities = batch.local
-    if probabilities is None:
-        gram = shared.gram(design, curvature[0], np.float64)
-        whole = len(columns) == len(gram) and (columns[1:] > columns[:-1]).all()
-        return gram if whole else gram.take(columns, axis=0).take(columns, axis=1)
-    if _pairs_pay(design, len(np.unique(outputs)), len(outputs)):
-        return _by_pairs(design, batch, outputs, columns)
-    order = np.argsort(outputs, kind="stable")
-    ends = np.searchsorted(outputs[order], np.arange(loss.outputs + 1))
-
-    def part(rows: slice) -> Floats:
-        weights = batch.response.weights[rows]
-        tile = design.take(rows).scaled_rows(np.sqrt(weights), np.float64).T.copy()
-        spread, blocks = tile[columns[order]], []
-        shares = np.sqrt(curvature[:, rows] / np.where(weights > 0, weights, 1.0))
-        for output, own in enumerate(map(slice, ends[:-1], ends[1:])):
-            scaled = spread[own] * shares[output]
-            blocks.append((own, scaled @ scaled.T))  # p - p^2 would cancel on confident rows
-            spread[own] *= np.where(
-                probabilities[output, rows] < 1e-100, 0, probabilities[output, rows]
-            )
-        total = spread @ spread.T
-        np.negative(total, out=total)
-        for own, block in blocks:
+        for own, block in zip(spans, blocks, strict=True):
             total[own, own] = block
         return np.asarray(total)
 
-    total = threads.ordered_sum(part, shared.tile_rows(design.rows, len(columns)))
-    back = np.argsort(order)
-    return total if (np.diff(order) > 0).all() else total.take(back, axis=0).take(back, axis=1)
+    return threads.ordered_sum(part, threaded.tile_rows(design.rows, len(columns)))
 
 
 def work_by_pairs(rows: float, width: int, gram_work: float, outputs: int) -> float:
@@ -119,7 +107,7 @@ def _by_pairs(design: Design, batch: Batch, outputs: Indices, columns: Indices) 
     total = np.empty((len(outputs), len(outputs)))
     for (j, left), (k, right) in itertools.combinations_with_replacement(members.items(), 2):
         apart = probabilities[j] * probabilities[k] * batch.response.weights
-        gram = shared.gram(design, curvature[j] if j == k else apart, np.float64)
+        gram = threaded.gram(design, curvature[j] if j == k else apart, np.float64)
         block = gram[np.ix_(columns[left], columns[right])] * (1 if j == k else -1)
         total[np.ix_(left, right)], total[np.ix_(right, left)] = block, block.T
     return total
@@ -136,7 +124,8 @@ def intercept_hessian(batch: Batch, loss: Loss) -> Floats:
     return total
 
 
-def leverage_pull(batch: Batch, loss: Loss, root: Floats) -> Floats:
+def log_determinant_gradient(batch: Batch, loss: Loss, root: Floats) -> Floats:
+    """The gradient of log(det(Hessian)) / 2, for two classes. root @ root.T is its inverse."""
     margins, curvature, _ = batch.local
 
     def part(rows: slice) -> Floats:
@@ -145,7 +134,7 @@ def leverage_pull(batch: Batch, loss: Loss, root: Floats) -> Floats:
         probabilities = loss.probabilities(margins[:, rows])[1:]
         return design.transpose_times(np.vecdot(whitened, whitened) * (0.5 - probabilities))
 
-    return threads.ordered_sum(part, shared.tile_rows(batch.design.rows, len(root)))
+    return threads.ordered_sum(part, threaded.tile_rows(batch.design.rows, len(root)))
 
 
 def scores(
@@ -156,7 +145,7 @@ def scores(
     clusters: Array | None = None,
     count: int = 0,
 ) -> Floats:
-    """The rows' gradients along `directions`: their Gram matrix, or sums in `count` clusters."""
+    """The rows' gradients along `directions`: their Gram matrix, or their sums by cluster."""
     slopes, weights = loss.evaluate(batch.local.margins, batch.response)[1], batch.response.weights
     if not squared and clusters is None:
         slopes = slopes / np.sqrt(np.where(weights > 0, weights, 1.0))
@@ -167,7 +156,7 @@ def scores(
         return each[0] if len(each) == 1 else np.hstack(each)
 
     turn = directions.reshape(len(directions), len(slopes) * batch.design.width).T
-    tiles = shared.tile_rows(batch.design.rows, len(turn))
+    tiles = threaded.tile_rows(batch.design.rows, len(turn))
     if clusters is None:
         return threads.ordered_sum(lambda rows: (part := gradients(rows) @ turn).T @ part, tiles)
     import scipy.sparse

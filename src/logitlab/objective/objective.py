@@ -35,7 +35,7 @@ class Objective:
     level: Floats  # how far each column was shifted, in its own units: its rounding is eps * level
     useful: Array  # which columns vary, the intercept's aside
     intercept: bool
-    reach: Floats  # if a few rows carry a column, how far out they lie; else 0
+    outlier_size: Floats  # as in `Statistics`, in the design's units
     seed: int
     extent: Floats | None = None  # no entry of a column is larger than this
     expects_hessians: bool = field(default=False, init=False)
@@ -56,7 +56,7 @@ class Objective:
 
     @property
     def has_outliers(self) -> bool:
-        return bool(self.reach.any())
+        return bool(self.outlier_size.any())
 
     def at(self, coefs: Floats) -> Point:
         loss, streamed, eager = self.loss, not self.source.keeps_state, self.expects_hessians
@@ -68,7 +68,7 @@ class Objective:
                 return value, gradient
             # Another pass would cost far more than these do.
             outputs = list(range(loss.outputs))
-            hessian = curvature.hessian(batch, loss, outputs, np.float64, None) if eager else None
+            hessian = curvature.hessian(batch, outputs, np.float64, None) if eager else None
             return value, gradient, curvature.intercept_hessian(batch, loss), hessian
 
         self.passes += 1
@@ -78,15 +78,14 @@ class Objective:
         return Point(coefs, value + penalty, gradient + slope)
 
     def _with_state(self, work: Callable[[Batch], Total]) -> Callable[[Batch], Total]:
-        """A batch that was read anew first works out its rows' state again."""
+        """Wrap `work` so that a streamed batch first recomputes its state at the last point."""
         loss, coefs, weighting = self.loss, self._coefs, self.leverage_weights
         if coefs is None:
             return work
 
         def restored(batch: Batch) -> Total:
-            batch.local = loss.evaluate(
-                batch.design.margins(coefs, batch.response), batch.response
-            )[2]
+            margins = batch.design.margins(coefs, batch.response)
+            batch.local = loss.evaluate(margins, batch.response)[2]
             if weighting is not None:
                 batch.leverage = batch.design.times(weighting, squared=True)
             return work(batch)
@@ -100,14 +99,17 @@ class Objective:
         return self.source.sample(self._with_state(choose))
 
     def slope(self, point: Point, step: Floats) -> float:
-        """f's slope along `step`. With corners it is an upper bound, by their change over it."""
+        """f's slope along `step`. A non-smooth penalty counts by its change over the step."""
         norms, smooth = self.penalty.norms, float(np.vdot(point.gradient, step))
         return smooth if norms is None else smooth + norms.change(point.coefs, step)
 
     def line(self, start: Point, step: Floats) -> Callable[[float], float]:
-        """f's slope at start + length * step, once start and then start + step were evaluated."""
+        """f's slope at start + length * step, as a function of the length.
 
-        pull, stiffness = self.penalty.along(start.coefs, step)
+        The last two points evaluated must be `start` and then start + step.
+        """
+
+        first, second = self.penalty.along(start.coefs, step)
         used = np.flatnonzero(start.coefs.any(axis=0) | step.any(axis=0))
         norms = self.penalty.norms and self.penalty.norms.of_terms(used)
 
@@ -119,7 +121,7 @@ class Objective:
                 _, slope, _ = self.loss.evaluate(batch.earlier + length * change, batch.response)
                 return float(np.vdot(slope, change))
 
-            smooth = self.sum(part) + pull + length * stiffness
+            smooth = self.sum(part) + first + length * second
             if norms is None:
                 return smooth
             there = start.coefs[:, used] + length * step[:, used]
@@ -176,26 +178,24 @@ class Objective:
     ) -> Array:
         """The Hessian of the loss over a sample, or over all rows."""
         if sample is not None:
-            return curvature.hessian(sample, self.loss, outputs, precision, basis)
+            return curvature.hessian(sample, outputs, precision, basis)
         if self._by_products and (known := self._by_products[1]) is not None and basis is None:
             places = np.arange(len(known)).reshape(self.loss.outputs, -1)[outputs].ravel()
             return known[np.ix_(places, places)]
         self.passes += 1
-        return self.sum(
-            lambda batch: curvature.hessian(batch, self.loss, outputs, precision, basis)
-        )
+        return self.sum(lambda batch: curvature.hessian(batch, outputs, precision, basis))
 
     def with_response(self, change: Callable[[Response], Response]) -> "Objective":
         return dataclasses.replace(self, source=self.source.changed(lambda design: design, change))
 
     def unpenalised(self) -> "Objective":
-        """It shares its batches, and so its last point, with this one."""
+        """The objective without its penalty. It shares its batches, and so its last point."""
         same = copy.copy(self)
         same.penalty = Penalty(np.zeros(self.source.width), lam=0.0)
         return same
 
     def narrowed(self, columns: Indices) -> "Objective":
-        """On a copy of these columns, of which the last is the intercept's."""
+        """The objective on a copy of these columns, of which the last is the intercept's."""
         return dataclasses.replace(
             self,
             source=self.source.changed(lambda design: design.columns(columns), lambda same: same),
@@ -203,19 +203,20 @@ class Objective:
             penalty=self.penalty.of_terms(columns),
             level=self.level[columns],
             useful=self.useful[columns[:-1]],
-            reach=self.reach[columns],
+            outlier_size=self.outlier_size[columns],
         )
 
-    def leverage_pull(self, root: Floats) -> Floats:
+    def log_determinant_gradient(self, root: Floats) -> Floats:
         """The gradient of log(det(Hessian)) / 2 for two classes, if root root' is its inverse."""
         self.passes += 1
-        return self.sum(lambda batch: curvature.leverage_pull(batch, self.loss, root))
+        return self.sum(lambda batch: curvature.log_determinant_gradient(batch, self.loss, root))
 
     def score_products(self, directions: Floats, squared: bool, clusters: Array | None) -> Floats:
         """The sum of outer products of the rows' gradients, or of each cluster's total.
 
-        A row counts by its weight or, if that is `squared`, as one row with a larger gradient.
-        The only clusters of streamed rows are their own units, each of which is in one batch.
+        A weight counts as repeated rows or, if `squared`, as one row with a larger gradient.
+        Streamed rows can be clustered only by `Response.units`, since a unit never spans two
+        batches.
         """
         streamed = not self.source.keeps_state
 
@@ -242,12 +243,12 @@ class Objective:
             if len(columns) == 1:
                 return curvature.intercept_hessian(batch, self.loss)[np.ix_(outputs, outputs)]
             design, places = batch.design.columns(columns), columns.searchsorted(terms)
-            return curvature.hessian_among(design, batch, self.loss, outputs, places)
+            return curvature.hessian_among(design, batch, outputs, places)
 
         return self.sum(part)
 
     def shrinkage(self, step: Floats, sample: Batch | None = None) -> float:
-        """The largest share of itself that any probability loses along `step`, to first order."""
+        """The largest relative fall of any fitted probability along `step`, to first order."""
 
         def largest(batch: Batch) -> list[float]:
             change = batch.design.times(step)

@@ -1,4 +1,4 @@
-"""Rows that stand for all of an objective's, drawn by what they add at its last point."""
+"""Importance samples of an objective's rows, for cheap Hessians and warm starts."""
 
 import dataclasses
 
@@ -15,9 +15,7 @@ def all_rows(objective: Objective) -> Batch:
     """Every row, in this process. It is for data that `fits_whole`."""
     if isinstance(objective.source, MemorySource):
         return objective.source.whole()
-    return objective.gather(
-        lambda batch: (np.arange(batch.design.rows), np.ones(batch.design.rows))
-    )
+    return objective.gather(lambda one: (np.arange(one.design.rows), np.ones(one.design.rows)))
 
 
 def held_if_small(objective: Objective) -> Objective:
@@ -47,16 +45,16 @@ def by_curvature(objective: Objective, count: float, *, unbiased: bool = True) -
 
 
 def for_each_output(objective: Objective, count: float) -> Batch:
-    """One draw that holds such a sample for each output. `Batch.of_output` takes it out."""
+    """One draw that holds a `by_curvature` sample for each output. See `Batch.of_output`."""
     totals, key = _total_importance(objective)[:, None], _next_key(objective)
     rates = _allowed(objective, count, len(totals)) / np.where(totals > 0, totals, np.inf)
 
     def choose(batch: Batch) -> tuple[Indices, Floats]:
-        probabilities, lots = _importance(batch) * rates, _lots(key, batch)
-        rows = np.flatnonzero(lots < probabilities.max(axis=0))
+        probabilities, uniforms = _importance(batch) * rates, _uniforms(key, batch)
+        rows = np.flatnonzero(uniforms < probabilities.max(axis=0))
         probabilities = probabilities.take(rows, axis=1)
         return rows, np.where(
-            lots[rows] < probabilities, 1 / np.clip(probabilities, 1e-300, 1), 0.0
+            uniforms[rows] < probabilities, 1 / np.clip(probabilities, 1e-300, 1), 0.0
         )
 
     return objective.gather(choose)
@@ -77,7 +75,7 @@ def thinned(objective: Objective, count: float, least: float) -> Objective:
 
 
 def refresh_leverage(objective: Objective, among: Array | bool = True) -> None:
-    """Measure which rows carry much of some column, so that samples do not miss them."""
+    """Measure each row's leverage, so that samples do not miss the few rows of a rare column."""
     if not objective.has_outliers or objective.passes < objective.leverage_good_until:
         return
     inverse = among / (objective.column_moments()[1] + objective.penalty.ridge + 1e-200)
@@ -114,10 +112,10 @@ def _next_key(objective: Objective) -> tuple[int, int]:
     return objective.seed, objective.draws
 
 
-def _lots(key: tuple[int, int], batch: Batch) -> Floats:
+def _uniforms(key: tuple[int, int], batch: Batch) -> Floats:
     return np.random.default_rng([*key, batch.start]).random(batch.design.rows)
 
 
 def _draw(key: tuple[int, int], batch: Batch, probabilities: Floats) -> tuple[Indices, Floats]:
-    rows = np.flatnonzero(_lots(key, batch) < probabilities)
+    rows = np.flatnonzero(_uniforms(key, batch) < probabilities)
     return rows, np.maximum(1.0 / probabilities[rows], 1.0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from logitlab import threads
 from logitlab.arrays import Floats, Indices
-from logitlab.design import Design, shared
+from logitlab.design import Design, threaded
 from logitlab.losses import Local, Response
 
 Total = TypeVar("Total")
@@ -36,14 +36,12 @@ class Batch:
             if len(rows) > 0.8 * len(sizes):
                 return self
             local: Any = (None if part is None else part.take(rows, axis=1) for part in self.local)
-            self._curved = (
-                self.local,
-                Batch(self.design.take(rows), self.response.take(rows), 0, Local(*local)),
-            )
+            chosen = Batch(self.design.take(rows), self.response.take(rows), 0, Local(*local))
+            self._curved = self.local, chosen
         return self._curved[1]
 
     def of_output(self, output: int) -> "Batch":
-        """The rows that stand for one output, with its state alone."""
+        """One output's part of a sample that was drawn for each output."""
         factors, (labels, weights, *_) = np.asarray(self.factors), self.response
         state = [part[output : output + 1] for part in self.local[:2]]
         if factors.ndim < 2:
@@ -100,13 +98,12 @@ NO_STATE = Local(np.empty((0, 0)), np.empty((0, 0)))
 def sampled(
     design: Design, response: Response, factors: Sequence[Floats], states: Sequence[list[Floats]]
 ) -> Batch:
-    """Rows that stand for others, from each batch's factors and `state_of`."""
+    """Join the batches' sampled rows into one batch, with each row weighted by its factor."""
     blowup = np.concatenate(factors, axis=-1)
     state = [np.concatenate(parts, axis=1) for parts in zip(*states, strict=True)]
     local = Local(state[0], state[1] * blowup, *state[2:]) if state else NO_STATE
-    return Batch(
-        design, response._replace(weights=response.weights * blowup), 0, local, factors=blowup
-    )
+    weighted = response._replace(weights=response.weights * blowup)
+    return Batch(design, weighted, 0, local, factors=blowup)
 
 
 class MemorySource:
@@ -121,7 +118,7 @@ class MemorySource:
         self.is_implicit, self.capacity = design.is_implicit, design.rows
         self.batches = [
             Batch(design.take(rows), response.take(rows), rows.start, NO_STATE)
-            for rows in shared.batch_rows(design, outputs)
+            for rows in threaded.batch_rows(design, outputs)
         ]
 
     def sum(self, work: Callable[[Batch], Total]) -> Total:

@@ -24,7 +24,7 @@ SAFE_SHRINKAGE = 0.5
 
 
 def gradient_bound(objective: Objective, gradient: Floats) -> float:
-    """The second term, over the penalised terms. It is free, and a guess at `penalty_bound`."""
+    """The bound's second term with u = 0. It costs nothing, and predicts `penalty_bound`."""
     ridge = objective.penalty.ridge
     return 0.5 * float(np.sum(np.square(gradient) / np.where(ridge > 0, ridge, np.inf)))
 
@@ -40,11 +40,10 @@ def penalty_bound(objective: Objective, point: Point) -> float:
     step = np.zeros_like(point.coefs)
     step[moving] = factor.solve(-point.gradient[moving])
     # No probability shrinks by more than the spread of the changes in the classes' scores.
-    shrinkage = (
-        objective.shrinkage(step)
-        if step[:, :-1].any()
-        else np.ptp(objective.loss.class_scores(step))
-    )
+    if step[:, :-1].any():
+        shrinkage = objective.shrinkage(step)
+    else:
+        shrinkage = float(np.ptp(objective.loss.class_scores(step)))
     if not (factor.weakest_pivot and shrinkage <= SAFE_SHRINKAGE):
         return math.inf
     remainder = point.gradient + objective.hessian_times(step)
@@ -74,7 +73,7 @@ def separates(objective: Objective, direction: Floats, slack: float) -> bool:
 
 
 def separating_columns(objective: Objective, most: int) -> Iterator[int]:
-    """Of about `most` suspects, those that move, to one side, in no row of some class.
+    """Columns that separate by themselves, from about `most` that are zero in all of some class.
 
     That is the commonest separation in large data: a rare level or pixel.
     """
@@ -83,7 +82,6 @@ def separating_columns(objective: Objective, most: int) -> Iterator[int]:
     for code, column in unseen[:: max(1, len(unseen) // most)]:
         scores = np.zeros_like(first)
         scores[code, column] = -np.sign(first[:, column].sum())
-        if separates(
-            objective, scores if objective.loss.outputs > 1 else np.diff(scores, axis=0), 0
-        ):
+        direction = scores if objective.loss.outputs > 1 else np.diff(scores, axis=0)
+        if separates(objective, direction, 0):
             yield int(column)

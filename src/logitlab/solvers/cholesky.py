@@ -42,8 +42,8 @@ class Cholesky:
         return np.asarray(self._substitute(self._factor, half, lower=True, trans=1), np.float64)
 
 
-def steadied(matrix: Array) -> Array:
-    """A sampled Hessian that will not send a step along what is only rounding."""
+def with_jitter(matrix: Array) -> Array:
+    """The matrix with its diagonal raised slightly, so that rounding cannot make it singular."""
     return add_to_diagonal(matrix, 1e-10 * matrix.diagonal())
 
 

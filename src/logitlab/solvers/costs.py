@@ -27,9 +27,9 @@ class Costs:
         self._source = source
         self.exact = self.coupled(self.rows, 8)
         wide = self.rows < self.width  # then the row form is the better way to the same step
-        self.newton_is_cheap = self.exact <= max(
-            NEGLIGIBLE / (10 if wide else 1), (1.5 if source.keeps_state else 8) * self.one_pass
-        )
+        passes = 1.5 if source.keeps_state else 8
+        least = NEGLIGIBLE / (10 if wide else 1)
+        self.newton_is_cheap = self.exact <= max(least, passes * self.one_pass)
 
     def blocks(self, rows: float, itemsize: int) -> float:
         eliminated = self._source.exclusive.stop - self._source.exclusive.start
@@ -60,14 +60,14 @@ class Costs:
         return work_by_pairs(rows, width, self._source.gram_work, self.outputs)
 
     def entries_among(self, rows: float, size: int) -> float:
-        """In the columns of `size` coefficients. Sparse ones that matter are the fuller ones."""
+        """The entries in `size` coefficients' columns. In sparse data those are the fuller ones."""
         if self.dense:
             return rows * size
         density = self._source.entries / (4 * self.rows * self.width)
         return rows * size * min(1.0, 1.5 * density * (self.width * self.outputs / size) ** 0.7)
 
     def sampled_rows(self, rows: float) -> float:
-        """The row form of so many rows for each output, where their products have a closed form."""
+        """`SampledRows` with so many rows for each output."""
         rows = min(rows, self.rows)
         return self.outputs * (rows**3 / 150 + rows**2 * (15 + self.width**0.5 / 20))
 
@@ -79,7 +79,7 @@ class Costs:
         return 0.05 * self._source.entries * self.rows + 2e5 + _factorised(0, self.rows, 8, 1)
 
     def row_form(self, rows: float | None = None) -> float:
-        """From the start or, once the kernel is known, for so many rows in each output."""
+        """`RowForm` from scratch or, given `rows`, refactorising it for so many in each output."""
         factors = self.outputs * _factorised(0, int(rows or self.rows), 8, self.outputs)
         return factors + (self.kernel if rows is None else 0.5 * self.outputs * _BLOCK)
 

@@ -11,7 +11,7 @@ from logitlab.objective import Objective, Point
 
 
 class Damping:
-    """It grows after a step that was cut short, and shrinks after one that it held back."""
+    """Adaptive damping: it grows after a step that was cut short, and shrinks after a full one."""
 
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
@@ -19,26 +19,28 @@ class Damping:
         self._in_force: Floats | float = 0.0
 
     def at(self, point: Point) -> Floats:
-        """For a preconditioner that is built at this point."""
+        """The damping to add to the diagonal of a preconditioner that is built at this point."""
         objective = self._objective
-        loose = np.square(objective.reach) > 100 * objective.penalty.ridge
-        reach = objective.reach * loose * (0.2 if objective.loss.outputs == 1 else 1.0)
-        pull = np.abs(point.gradient).max(axis=0)
-        self._in_force = found = pull * np.maximum(self._of_outliers * reach, self._of_all)
+        loose = np.square(objective.outlier_size) > 100 * objective.penalty.ridge
+        outlier_size = (
+            objective.outlier_size * loose * (0.2 if objective.loss.outputs == 1 else 1.0)
+        )
+        slope = np.abs(point.gradient).max(axis=0)
+        self._in_force = found = slope * np.maximum(self._of_outliers * outlier_size, self._of_all)
         return found
 
     def as_factor(self, point: Point) -> float:
-        """About the same, as a multiple of the ridge."""
+        """About the same damping, as a multiple of the ridge, for `RowForm`."""
         ridge = self._objective.penalty.ridge
         if not self._of_all or not ridge[:-1].all():
             return 1.0
-        pull = np.abs(point.gradient[:, :-1]).max(axis=0)
-        share = self._of_all * float(np.mean(pull / ridge[:-1]))
+        slope = np.abs(point.gradient[:, :-1]).max(axis=0)
+        share = self._of_all * float(np.mean(slope / ridge[:-1]))
         self._in_force = share * ridge
         return 1 + share
 
     def learn(self, start: Point, end: Point, length: float) -> None:
-        """From a step that went this share of the way that was proposed."""
+        """Adapt to a step of which the line search took the share `length`."""
         step = end.coefs - start.coefs
         curvature = np.vdot(step, end.gradient - start.gradient)
         if length < 0.3:

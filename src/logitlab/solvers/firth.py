@@ -11,13 +11,13 @@ from logitlab.objective import Objective, Point, sampling
 from logitlab.solvers import quasi_newton
 from logitlab.solvers.cholesky import Cholesky
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
-from logitlab.solvers.judge import promised_gap
 from logitlab.solvers.loop import Solution
 from logitlab.solvers.preconditioners import Coupled, whitening_basis
+from logitlab.solvers.stopping import Status, promised_gap
 
 
 class Firth:
-    """`unit` is the weight, in rows, of one of the objective's."""
+    """Firth's penalised criterion. `unit` is the user's weight for an objective weight of 1."""
 
     def __init__(self, objective: Objective, unit: float) -> None:
         # A profile evaluates this hundreds of times, at two passes each.
@@ -39,16 +39,15 @@ class Firth:
         if not factor.weakest_pivot:
             return Point(coefs, np.inf, point.gradient)
         root = scipy.linalg.solve_triangular(factor.upper, np.eye(len(factor.upper)))
-        self.root = (
-            np.eye(coefs.size)[:, self._used] if self._basis is None else self._basis
-        ) @ root
+        basis = np.eye(coefs.size)[:, self._used] if self._basis is None else self._basis
+        self.root = basis @ root
         value = point.value - np.log(factor.upper.diagonal()).sum() / self._unit
-        pull = self._objective.leverage_pull(self.root) / self._unit
-        return Point(coefs, float(value), point.gradient - pull)
+        slope = self._objective.log_determinant_gradient(self.root) / self._unit
+        return Point(coefs, float(value), point.gradient - slope)
 
 
 def minimise_firth(objective: Objective, start: Floats, unit: float) -> Solution:
-    """It starts from a weak ridge, which is cheap and is finite even if the classes separate."""
+    """Minimise Firth's criterion, from a weak ridge fit, which is finite even under separation."""
     plain = objective.penalty
     ridge = np.append(np.maximum(plain.ridge[:-1], 0.3 / unit), plain.ridge[-1])
     objective.penalty = plain._replace(ridge=ridge)
@@ -63,7 +62,5 @@ def minimise_firth(objective: Objective, start: Floats, unit: float) -> Solution
     )
     # The determinant's level depends on the conditioning, so the history is measured from the end.
     level = objective.at(point.coefs).value - point.value
-    status = gap <= max(enough, 1e-9 / unit)
-    return Solution(
-        point, "converged" if status else "stopped", gap, [one + level for one in history]
-    )
+    status: Status = "converged" if gap <= max(enough, 1e-9 / unit) else "stopped"
+    return Solution(point, status, gap, [one + level for one in history])

@@ -27,7 +27,7 @@ def search(objective: Objective, point: Point, direction: Floats, slope: float) 
     # Where the loss falls like exp(-length), as it does near separation, a longer step pays.
     steep = 0.3 if trial.value < 0.7 * point.value else 0.7
     not_too_far = end_slope <= 0.6 * -slope or trial.value <= point.value + 0.05 * slope
-    # With corners, only the whole step lands on its zeros.
+    # For a lasso, only the whole step sets coefficients exactly to zero.
     far_enough = steep * slope <= end_slope or objective.penalty.norms is not None
     if trial.value <= ceiling and far_enough and not_too_far:
         return trial

@@ -9,11 +9,11 @@ from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
 from logitlab.solvers import certificates, line_search, row_space
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
-from logitlab.solvers.duality import DualJudge
-from logitlab.solvers.judge import Judge, Status, Verdict, promised_gap
-from logitlab.solvers.proximal import Proximal
-from logitlab.solvers.rough import first_point, steering_for, tempered_point
-from logitlab.solvers.steering import Steering
+from logitlab.solvers.duality import DualityStopping
+from logitlab.solvers.proximal_directions import ProximalDirections
+from logitlab.solvers.smooth_directions import SmoothDirections
+from logitlab.solvers.stopping import Ending, SmoothStopping, Status, promised_gap
+from logitlab.solvers.warm_starts import directions_for, first_point, tempered_point
 
 _MOST_STEPS = 2_000
 _MOST_IDLE_STEPS = 15  # with no fall in the value or in the estimate: only rounding is left
@@ -41,7 +41,7 @@ def minimise(
     faster than any start, unless the steps are being watched.
     """
     costs = Costs(objective)
-    steering = steering_for(objective, costs)
+    directions = directions_for(objective, costs)
     point = None
     if on_step is None and row_space.pays(objective, costs):
         space = row_space.RowSpace(objective)
@@ -53,24 +53,24 @@ def minimise(
                 return Solution(point, "converged", gap, [*inner.history[:-1], point.value])
     if point is None:
         point = tempered_point(objective, start) if warm else first_point(objective, costs, start)
-    return finish(objective, costs, steering, point, largest_gap, on_step)
+    return finish(objective, costs, directions, point, largest_gap, on_step)
 
 
 def finish(
     objective: Objective,
     costs: Costs,
-    steering: Steering | Proximal,
+    directions: SmoothDirections | ProximalDirections,
     point: Point,
     largest_gap: float,
     on_step: OnStep = None,
     polish: bool = True,
 ) -> Solution:
-    """`minimise`, from the point that was evaluated last."""
-    judge: Judge | DualJudge
-    if isinstance(steering, Proximal):
-        judge = DualJudge(objective, steering, largest_gap, polish)
+    """The iterations of `minimise`. `point` must be where the objective was evaluated last."""
+    stopping: SmoothStopping | DualityStopping
+    if isinstance(directions, ProximalDirections):
+        stopping = DualityStopping(objective, directions, largest_gap, polish)
     else:
-        judge = Judge(objective, costs, steering, largest_gap)
+        stopping = SmoothStopping(objective, costs, directions, largest_gap)
     history: list[float] = []
 
     def note(reached: Point) -> None:
@@ -80,10 +80,10 @@ def finish(
 
     lowest_estimate, idle, first_estimate, clock = math.inf, 0, 0.0, progress.Clock()
     while True:
-        direction = steering.direction(point, judge.tolerance(point))
+        direction = directions.direction(point, stopping.tolerance(point))
         slope = objective.slope(point, direction)
         estimate = abs(slope) / 2
-        if verdict := judge.verdict(point, direction, estimate, last=False):
+        if ending := stopping.ending(point, direction, estimate, last=False):
             break
         lower = None
         if slope < 0 and idle < _MOST_IDLE_STEPS and len(history) < _MOST_STEPS:
@@ -94,17 +94,17 @@ def finish(
             point = lower
             note(point)
             first_estimate = max(first_estimate, estimate)
-            goal, share = judge.tolerance(point), 0.0
+            goal, share = stopping.tolerance(point), 0.0
             if first_estimate > estimate > goal > 0:
                 share = math.log(first_estimate / estimate) / math.log(first_estimate / goal)
             clock.report(f"step {len(history)}", share)
-        elif steering.recover():
+        elif directions.recover():
             idle = 0
         else:
-            verdict = judge.verdict(point, direction, estimate, last=True)
-            verdict = verdict or Verdict("stopped", min(estimate, point.value))
+            ending = stopping.ending(point, direction, estimate, last=True)
+            ending = ending or Ending("stopped", min(estimate, point.value))
             break
-    if verdict.last_step is not None and costs.exact <= NEGLIGIBLE:
-        point = objective.at(point.coefs + verdict.last_step)
+    if ending.last_step is not None and costs.exact <= NEGLIGIBLE:
+        point = objective.at(point.coefs + ending.last_step)
         note(point)
-    return Solution(point, verdict.status, verdict.gap, history or [point.value])
+    return Solution(point, ending.status, ending.gap, history or [point.value])

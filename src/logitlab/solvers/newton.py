@@ -9,10 +9,10 @@ from logitlab.solvers.preconditioners import Coupled, whitening_basis
 
 
 class Newton:
-    """It turns to a whitened basis on collinear columns, and holds back after a wild step.
+    """Newton's method, whitened if columns are collinear and damped after a bad step.
 
-    Rows that are fitted with confidence have no curvature, so a step can run far into them and
-    be cut to almost nothing. The next few steps are then damped towards a modest length.
+    Rows that are fitted with confidence have no curvature, so a step can run far into them and be
+    cut to almost nothing. The next few steps are then damped towards a modest length.
     """
 
     def __init__(self, objective: Objective) -> None:

@@ -1,6 +1,6 @@
 """Fits along a run of penalties. Each starts from the last ones, with their curvature.
 
-With corners, a stretch of close penalties is solved on a copy of the likeliest columns. One pass
+For a lasso, a stretch of close penalties is solved on a copy of the likeliest columns. One pass
 then checks all of its fits against all terms, and those that miss a term are solved again.
 """
 
@@ -12,47 +12,47 @@ import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.design import shared
+from logitlab.design import threaded
 from logitlab.objective import Objective, Point
 from logitlab.objective.source import MemorySource
 from logitlab.penalty import Penalty
 from logitlab.solvers import row_space
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.loop import Solution, finish
-from logitlab.solvers.proximal import Proximal
-from logitlab.solvers.rough import descend, first_point, steering_for
+from logitlab.solvers.proximal_directions import ProximalDirections
 from logitlab.solvers.row_space import RowSpace
+from logitlab.solvers.warm_starts import descend, directions_for, first_point
 
 
 class _Walk:
-    """One objective's fits. `known` holds coefficients, and under them the loss's gradient."""
+    """Warm-started fits of one objective. `known` has, by lam, the coefficients and gradient."""
 
     def __init__(self, objective: Objective, known: dict[float, Floats], fits: int) -> None:
         self.objective, self.known, self.costs = objective, known, Costs(objective)
-        self._steering = steering_for(objective, self.costs, fits=fits)
+        self._directions = directions_for(objective, self.costs, fits=fits)
         self.last = np.zeros(0)  # where the objective was evaluated last
 
     def solve(self, penalty: Penalty, start: Floats, largest_gap: float | None) -> Solution:
-        objective, steering = self.objective, self._steering
+        objective, directions = self.objective, self._directions
         objective.penalty = penalty
         if not self.known:
             point = first_point(objective, self.costs, start)
-        elif isinstance(steering, Proximal):
-            point = objective.at(steering.predicted(*self._guess(penalty.lam, 3, 1.0)))
+        elif isinstance(directions, ProximalDirections):
+            point = objective.at(directions.predicted(*self._guess(penalty.lam, 3, 1.0)))
         else:
-            steering.retarget()
+            directions.retarget()
             point = objective.at(self._guess(penalty.lam, 2, 0.8)[0])
         if largest_gap is None:
             # Held-out rows are more sensitive to a wide fit, so a cheap one goes further.
             costs = self.costs
             share = 1e-7 if costs.rows < costs.width and costs.one_pass < NEGLIGIBLE / 20 else 1e-5
             point, coefs, history = descend(
-                objective, steering, point, lambda f: share * f + 1e-10, 300
+                objective, directions, point, lambda f: share * f + 1e-10, 300
             )
             solution = Solution(point._replace(coefs=coefs), "stopped", 0.0, history)
             point = point if penalty.norms else solution.point
         else:
-            solution = finish(objective, self.costs, steering, point, largest_gap, polish=False)
+            solution = finish(objective, self.costs, directions, point, largest_gap, polish=False)
             point = solution.point
         self.last = point.coefs
         self.remember(penalty.lam, point.coefs, point.gradient - penalty.ridge * point.coefs)
@@ -67,7 +67,7 @@ class _Walk:
         return min(self.known, key=lambda other: abs(other - lam))
 
     def _guess(self, lam: float, points: int, boldness: float) -> Floats:
-        """The polynomial in log(lam) through the last fits, or else the nearest of them."""
+        """Extrapolate the last fits by a polynomial in log(lam), or else take the nearest one."""
         lams = sorted(self.known)
         if lam >= lams[0] or len(lams) == 1 or not lam:
             return self.known[self.nearest(lam)]
@@ -87,7 +87,7 @@ class PathSolver:
         self._objective, self._start, self._fits = objective, start, fits
         self._whole = _Walk(objective, {}, fits)
         self._squares: Floats | None = None
-        self._boldness = 0.85  # how near to its strength a column's pull may be, and be left out
+        self._boldness = 0.85  # the KKT ratio below which a column is left out
         self._slack: Floats | float = 0.0
         self._is_wide = row_space.pays(objective, self._whole.costs)
 
@@ -132,18 +132,16 @@ class PathSolver:
         return found._replace(point=point)
 
     def _likely_columns(self, penalty: Penalty, lowest: float, missed: Array) -> Indices | None:
-        """Those in use, and those that the gradient pulls on nearly hard enough. None for all."""
+        """The columns in use, and those whose gradient is near their strength. None means all."""
         source, norms, known = self._objective.source, penalty.norms, self._whole.known
-        if (
-            not (norms and known and lowest and isinstance(source, MemorySource))
-            or source.entries < 100_000
-        ):
+        is_large = isinstance(source, MemorySource) and source.entries >= 100_000
+        if not (norms and known and lowest and is_large):
             return None
         coefs, gradient = known[last := self._whole.nearest(penalty.lam)]
         share = (lowest / last) ** 0.8 * self._boldness * last / penalty.lam
-        likely = (
-            norms.pulls(np.abs(gradient) + self._slack) >= min(share, 0.85) * norms.strength
-        ) | (norms.sizes(coefs) > 0)
+        slopes = norms.dual_norms(np.abs(gradient) + self._slack)
+        likely = slopes >= min(share, 0.85) * norms.strength
+        likely |= norms.sizes(coefs) > 0
         chosen = np.atleast_2d(norms.by_term(likely)).any(axis=0) | missed
         share = np.count_nonzero(chosen) / len(chosen)
         worth_it = share < 0.8 and limits.fits_in_memory(16.0 * share * source.entries)
@@ -157,7 +155,10 @@ class PathSolver:
         largest_gap: float | None,
         missed: Array,
     ) -> list[Solution]:
-        """The first fits, up to one that needs another column. That is then marked as `missed`."""
+        """Fit the lams on `columns` alone, as far as the first that needs another column.
+
+        That column is then marked in `missed`.
+        """
         objective, norms = self._objective, penalty.norms
         assert norms is not None
         assert isinstance(objective.source, MemorySource)
@@ -170,9 +171,9 @@ class PathSolver:
             evaluated.append(walk.last)
             slopes.append(objective.loss.evaluate(narrow.source.margins(), response)[1])
         objective.passes += 1
-        gradients = np.split(shared.moments(design, np.concatenate(slopes), 1)[0], len(lams))
+        gradients = np.split(threaded.moments(design, np.concatenate(slopes), 1)[0], len(lams))
         if self._squares is None:
-            self._squares = shared.moments(design, response.weights[None], 2)[1]
+            self._squares = threaded.moments(design, response.weights[None], 2)[1]
         outside = np.ones(design.width, bool)
         outside[columns] = False
 
@@ -181,8 +182,9 @@ class PathSolver:
         self._slack = slack = np.sqrt(self._squares * largest)
         checked = []
         for lam, solution, gradient in zip(lams, solutions, gradients, strict=True):
-            pulled = norms.pulls(np.abs(gradient) + slack) > norms.strength * (lam / penalty.lam)
-            left_out = norms.by_term(pulled) & outside
+            strength = norms.strength * (lam / penalty.lam)
+            violated = norms.dual_norms(np.abs(gradient) + slack) > strength
+            left_out = norms.by_term(violated) & outside
             if left_out.any():
                 missed |= np.atleast_2d(left_out).any(axis=0)
                 break

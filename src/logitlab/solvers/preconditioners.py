@@ -1,4 +1,4 @@
-"""Stand-ins for the inverse Hessian, from the cheapest to the exact one.
+"""Approximations to the inverse Hessian, from the cheapest to the exact one.
 
 Costs are for n rows, d terms, K outputs and a sample of m rows.
 """
@@ -9,10 +9,10 @@ import numpy as np
 
 from logitlab import threads
 from logitlab.arrays import EPSILON, Floats, Indices, Precision
-from logitlab.design import shared
+from logitlab.design import threaded
 from logitlab.objective import Objective, sampling
 from logitlab.objective.source import Batch
-from logitlab.solvers.cholesky import Cholesky, add_to_diagonal, steadied
+from logitlab.solvers.cholesky import Cholesky, add_to_diagonal, with_jitter
 
 _TINY = 1e-280
 
@@ -45,7 +45,7 @@ class Diagonal:
         return step
 
 
-class Blocks:
+class BlockDiagonal:
     """A sampled Hessian for each output, without the coupling between them: K d^2 (m + d / 3).
 
     A column whose curvature is mostly the penalty's needs only its diagonal entry. The levels
@@ -62,7 +62,7 @@ class Blocks:
         else:
             sample = sampling.all_rows(objective)
         self._blocks = threads.ordered_map(
-            lambda output: _Block(sample.of_output(output), ridge, precision),
+            lambda output: _OutputHessian(sample.of_output(output), ridge, precision),
             range(objective.loss.outputs),
         )
         self.weakest_pivot = min(block.weakest_pivot for block in self._blocks)
@@ -71,10 +71,10 @@ class Blocks:
         return np.array([one.solve(row) for one, row in zip(self._blocks, gradient, strict=True)])
 
 
-class _Block:
+class _OutputHessian:
     def __init__(self, sample: Batch, ridge: Floats, precision: Precision) -> None:
         design, weights = sample.design, sample.local.curvature[0]
-        squares = shared.moments(design, weights[None], 2)[1, 0]
+        squares = threaded.moments(design, weights[None], 2)[1, 0]
         # A column that the sample missed must not look free to move.
         self._diagonal = ridge + np.where(squares > 0, squares, 1e-8 * squares.mean() + _TINY)
         levels, chosen = design.exclusive, squares > 0.1 * ridge
@@ -84,12 +84,12 @@ class _Block:
         if not len(strong):
             return
         if levels.stop:
-            cross = shared.cross_gram(design, weights, strong)
+            cross = threaded.cross_gram(design, weights, strong)
             self._coupling = cross[levels] / self._diagonal[levels, None]
             block = cross[strong] - cross[levels].T @ self._coupling
         else:
             self._coupling = np.empty((0, len(strong)))
-            block = shared.gram(design, weights, precision, None if chosen.all() else strong)
+            block = threaded.gram(design, weights, precision, None if chosen.all() else strong)
         self._factor = Cholesky(add_to_diagonal(block, ridge[strong] + 1e-10 * squares[strong]))
         self.weakest_pivot = self._factor.weakest_pivot
 
@@ -126,9 +126,8 @@ class RowForm:
             self.kernel = rows.design.row_gram(self._inverse)
         if np.ndim(rows.factors):
             # The rows that a sample leaves out add curvature in every direction.
-            left_out = np.mean(
-                rows.local.curvature * (1 - 1 / rows.factors) * self.kernel.diagonal()
-            )
+            missing = rows.local.curvature * (1 - 1 / rows.factors)
+            left_out = np.mean(missing * self.kernel.diagonal())
             self._inverse /= 1 + 0.2 * left_out
             self.kernel /= 1 + 0.2 * left_out
         share_out: Any = threads.ordered_map if len(self.kernel) > 200 else map
@@ -151,9 +150,8 @@ class RowForm:
     def _kernel_for(self, inverse: Floats) -> Floats | None:
         """X D^-1 X' for another D, if that is a multiple of this one, as along a path."""
         ratios = inverse[self._varies] / self._inverse[self._varies]
-        return (
-            self.kernel * ratios[0] if len(ratios) and np.ptp(ratios) <= 1e-12 * ratios[0] else None
-        )
+        is_multiple = len(ratios) and np.ptp(ratios) <= 1e-12 * ratios[0]
+        return self.kernel * ratios[0] if is_multiple else None
 
     def _inner(self, margins: Floats) -> Floats:
         solved = self._roots * margins
@@ -164,10 +162,10 @@ class RowForm:
         return self._roots * solved
 
     def solve(self, gradient: Floats) -> Floats:
-        margins = shared.times(self._design, gradient * self._inverse)
+        margins = threaded.times(self._design, gradient * self._inverse)
         intercept = (gradient[:, -1] - (self._pull * margins).sum(axis=1)) / self._schur
         dual = self._inner(margins) + self._pull * intercept[:, None]
-        step: Floats = (gradient - shared.moments(self._design, dual, 1)[0]) * self._inverse
+        step: Floats = (gradient - threaded.moments(self._design, dual, 1)[0]) * self._inverse
         step[:, -1] = intercept
         return step
 
@@ -227,7 +225,9 @@ class Coupled:
                 blocks[:, output] += penalty
                 if count > 1:
                     blocks -= penalty[:, None] / count
-        self._factor = Cholesky(hessian if sample is None or damping is None else steadied(hessian))
+        self._factor = Cholesky(
+            hessian if sample is None or damping is None else with_jitter(hessian)
+        )
         self.weakest_pivot = self._factor.weakest_pivot
 
     @classmethod
@@ -252,7 +252,7 @@ class Coupled:
 
 
 def whitening_basis(objective: Objective) -> tuple[Floats, Floats]:
-    """Directions in which the columns are about orthonormal, and those that are only rounding.
+    """A basis in which the columns are about orthonormal, and a basis of their null space.
 
     A Gram matrix resolves half of the digits. A second one, of the rotated rows, resolves the rest.
     """
@@ -271,11 +271,9 @@ def whitening_basis(objective: Objective) -> tuple[Floats, Floats]:
     root = (vectors * np.sqrt(np.maximum(values, 0.0))).T @ np.linalg.inv(rough)
     _, singular, directions = np.linalg.svd(root)
     rounding = np.minimum(EPSILON * (1.0 + objective.level * np.sqrt(weight) / size), 1e-9)
-    real = singular > np.maximum(
-        10 * np.linalg.norm(directions * rounding, axis=1), 3e-14 * singular[0]
-    )
+    noise = 10 * np.linalg.norm(directions * rounding, axis=1)
+    real = singular > np.maximum(noise, 3e-14 * singular[0])
     # A column of zeros is in neither.
-    null, sizes, _ = np.linalg.svd(
-        directions[~real].T * (size < np.inf)[:, None], full_matrices=False
-    )
+    flat = directions[~real].T * (size < np.inf)[:, None]
+    null, sizes, _ = np.linalg.svd(flat, full_matrices=False)
     return directions[real].T / singular[real] / size[:, None], null[:, sizes > 0.5] / size[:, None]

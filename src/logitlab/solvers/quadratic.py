@@ -1,7 +1,7 @@
-"""A quadratic model of the loss in a working set of coefficients, and its minimum with the penalty.
+"""A quadratic model of the loss on a working set, and its minimum together with the penalty.
 
 Its Hessian is that of some rows at some earlier point. Sweeps of coordinate descent find which
-blocks are zero, and Newton steps settle the others, where the penalty is smooth.
+blocks are zero. Newton steps then solve for the others, where the penalty is smooth.
 """
 
 import math
@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitlab.arrays import Array, Floats
-from logitlab.design import shared
-from logitlab.kernels.quadratic import Blocks
+from logitlab.design import threaded
+from logitlab.kernels.quadratic import PenaltyBlocks
 from logitlab.losses import Loss
 from logitlab.objective.source import Batch
 from logitlab.penalty import Penalty
@@ -20,10 +20,10 @@ from logitlab.penalty import Penalty
 _DAMPING = 1e-13  # of the diagonal: a step along collinear columns then runs into a zero
 
 
-class Face(NamedTuple):
-    """The penalty around a point, with its zeros held.
+class ActiveSet(NamedTuple):
+    """The blocks that are not zero, and the penalty's derivatives on them.
 
-    Its Hessian is diag(bend), less stiffness * outward outward' in each block.
+    The penalty's Hessian is diag(bend), less stiffness * outer(outward, outward) in each block.
     """
 
     moving: Array
@@ -33,21 +33,21 @@ class Face(NamedTuple):
     bend: Floats
 
 
-class Restraint(NamedTuple):
-    """Curvature that the rows do not have, which keeps a step within the model's range."""
+class AddedCurvature(NamedTuple):
+    """Curvature beyond the rows' own, which keeps a step where the quadratic model holds."""
 
     least: Floats  # a floor under each coefficient's
-    added: Floats  # to each term's
+    ridge: Floats  # added to each term's
 
 
 class Quadratic(ABC):
     diagonal: Floats
-    ceiling: Floats  # as in `Blocks`
+    ceiling: Floats  # as in `PenaltyBlocks`
     effort, patience = 0, math.inf  # products with the Hessian so far, and how many are worth it
     is_exact = False  # whether the last minimum was, whatever looseness it was allowed
 
     def __init__(
-        self, sample: Batch, loss: Loss, penalty: Penalty, chosen: Array, restraint: Restraint
+        self, sample: Batch, loss: Loss, penalty: Penalty, chosen: Array, added: AddedCurvature
     ) -> None:
         """`chosen` marks the working set."""
         assert penalty.norms is not None
@@ -59,7 +59,7 @@ class Quadratic(ABC):
             self.outputs, self.terms = self.outputs[order], self.terms[order]
             self.starts = np.flatnonzero(np.diff(groups[self.terms], prepend=-1, append=-1))
         self.grouped = len(self.starts) <= len(self.terms)
-        self._restraint = self._within(restraint)
+        self._added = self._within(added)
         used: Any = chosen.any(axis=0)
         used[-1] = True
         self.columns = used.nonzero()[0]
@@ -67,15 +67,15 @@ class Quadratic(ABC):
         self.design = sample.design.columns(self.columns)
         self._penalty: Penalty | None = None
 
-    def _within(self, restraint: Restraint) -> Restraint:
-        return Restraint(restraint.least[self.outputs, self.terms], restraint.added[self.terms])
+    def _within(self, added: AddedCurvature) -> AddedCurvature:
+        return AddedCurvature(added.least[self.outputs, self.terms], added.ridge[self.terms])
 
-    def relax(self, restraint: Restraint) -> None:
-        """Take the new one, if the old is now far too strong."""
-        old, new = self._restraint, self._within(restraint)
-        limit = np.maximum(5 * (new.least + new.added), self.diagonal)
-        if (old.least + old.added > limit).any():
-            self._restraint, self._penalty = new, None
+    def relax(self, added: AddedCurvature) -> None:
+        """Switch to this added curvature, if the one in use has become far too strong."""
+        old, new = self._added, self._within(added)
+        limit = np.maximum(5 * (new.least + new.ridge), self.diagonal)
+        if (old.least + old.ridge > limit).any():
+            self._added, self._penalty = new, None
 
     @abstractmethod
     def _times(self, vector: Floats) -> Floats:
@@ -83,11 +83,13 @@ class Quadratic(ABC):
 
     @abstractmethod
     def _sweep(self, point: Floats, slopes: Floats) -> tuple[float, float]:
-        """Two sweeps, and how far each went."""
+        """Two sweeps of coordinate descent, in place. It returns how far each moved."""
 
     @abstractmethod
-    def _newton_step(self, face: Face, point: Floats, pull: Floats, looseness: float) -> Floats:
-        """The step that answers `pull`, for the model's Hessian plus the face's."""
+    def _newton_step(
+        self, active: ActiveSet, point: Floats, residual: Floats, looseness: float
+    ) -> Floats:
+        """Solve H d = `residual` on the active set, where H includes the penalty's Hessian."""
 
     def minimum(
         self,
@@ -98,9 +100,10 @@ class Quadratic(ABC):
         slack: float = 1e-12,
         guess: Floats | None = None,
     ) -> Floats:
-        """Of the model that has this `gradient` at `coefs`.
+        """The minimum of the penalty plus the model whose gradient at `coefs` is `gradient`.
 
-        It is solved until `looseness` of the first imbalance is left, or `slack` of the strengths.
+        It stops when the KKT violation has fallen to `looseness` times its first value, or to
+        `slack`.
         """
         if penalty is not self._penalty:
             self._penalty, self._blocks = penalty, self._blocks_of(penalty)
@@ -112,16 +115,16 @@ class Quadratic(ABC):
         found[working] = self._solve(point, slopes, looseness, slack)
         return found
 
-    def _blocks_of(self, penalty: Penalty) -> Blocks:
+    def _blocks_of(self, penalty: Penalty) -> PenaltyBlocks:
         assert penalty.norms is not None
         (strength, groups, units), terms, diagonal = penalty.norms, self.terms, self.diagonal
-        extra = np.maximum(_DAMPING * diagonal + 1e-100, self._restraint.least - diagonal)
-        extra += penalty.ridge[terms] + self._restraint.added
+        extra = np.maximum(_DAMPING * diagonal + 1e-100, self._added.least - diagonal)
+        extra += penalty.ridge[terms] + self._added.ridge
         strength = strength[terms if groups is None else groups[terms[self.starts[:-1]]]]
         units = np.ones(len(terms)) if units is None else units[terms]
         if groups is not None and not self.grouped:  # groups of one are a lasso
             strength, units = strength * units, np.ones(len(terms))
-        return Blocks(self.starts, strength, units, extra, self.ceiling + extra)
+        return PenaltyBlocks(self.starts, strength, units, extra, self.ceiling + extra)
 
     def _go_to(self, goal: Floats, point: Floats, slopes: Floats) -> None:
         if (change := goal - point).any():
@@ -131,28 +134,28 @@ class Quadratic(ABC):
     def _solve(self, point: Floats, slopes: Floats, looseness: float, slack: float) -> Floats:
         first, moved = self._sweep(point, slopes)
         for _ in range(40 if looseness else 100):
-            imbalance = self._imbalance(point, slopes)
-            wanted = max(looseness * (first / (moved or 1)) ** 0.5, slack / (imbalance or slack))
+            violation = self._kkt_violation(point, slopes)
+            wanted = max(looseness * (first / (moved or 1)) ** 0.5, slack / (violation or slack))
             # On collinear columns a sweep hardly moves, so only Newton's step can show the end.
             self._newton(point, slopes, min(0.3, max(0.3 * wanted, 1e-6)))
-            if self._imbalance(point, slopes) <= slack or self.effort > self.patience:
+            if self._kkt_violation(point, slopes) <= slack or self.effort > self.patience:
                 break
             if (moved := self._sweep(point, slopes)[0]) <= max(looseness**2, 1e-22) * first:
                 break
         return point
 
-    def _imbalance(self, point: Floats, slopes: Floats) -> float:
-        """The most by which a block misses its optimality condition, as a share of its strength."""
+    def _kkt_violation(self, point: Floats, slopes: Floats) -> float:
+        """The largest KKT violation of any block, as a share of its strength."""
         _, strength, units, _, _ = self._blocks
         strength = strength.repeat(np.diff(self.starts))
         sizes = np.sqrt(self._by_block(np.square(units * point)))
-        pull = slopes / units + strength * units * point / np.where(sizes > 0, sizes, 1.0)
-        excess = np.sqrt(self._by_block(np.square(pull))) - strength * (sizes == 0)
+        residual = slopes / units + strength * units * point / np.where(sizes > 0, sizes, 1.0)
+        excess = np.sqrt(self._by_block(np.square(residual))) - strength * (sizes == 0)
         usual = strength.mean(where=strength < 1e90) or 1.0  # stands in where there is no penalty
         return float((excess / np.where(strength > 0, strength, usual)).max(initial=0.0))
 
     def _by_block(self, values: Floats) -> Floats:
-        """Each coefficient's block's sum."""
+        """For each coefficient, the sum of `values` over its block."""
         if not self.grouped:
             return values
         return np.add.reduceat(values, self.starts[:-1]).repeat(np.diff(self.starts))
@@ -165,8 +168,8 @@ class Quadratic(ABC):
         outward = squares * point * inverse
         stiffness = strength * inverse * (lengths > 1).repeat(lengths)
         moving = (sizes > 0) | (strength == 0)
-        face = Face(moving, sizes, outward, stiffness, extra + stiffness * squares)
-        step = self._newton_step(face, point, -(slopes + strength * outward) * moving, looseness)
+        active = ActiveSet(moving, sizes, outward, stiffness, extra + stiffness * squares)
+        step = self._newton_step(active, point, -(slopes + strength * outward) * moving, looseness)
 
         inward = -self._by_block(outward * step) * (strength > 0)
         room = np.divide(sizes, inward, out=np.full(len(sizes), np.inf), where=inward > 0)
@@ -186,7 +189,7 @@ class Quadratic(ABC):
     def dual_shift(self, coefs: Floats, step: Floats) -> tuple[Floats, Floats]:
         """The margins of the model's rows at `coefs`, and how its Hessian moves their slopes."""
         response, local = self.sample.response, self.sample.local
-        both = shared.times(self.design, np.concatenate([coefs, step])[:, self.columns])
+        both = threaded.times(self.design, np.concatenate([coefs, step])[:, self.columns])
         margins, change = both[: len(coefs)], both[len(coefs) :]
         if response.offset is not None:
             margins += response.offset
@@ -194,4 +197,4 @@ class Quadratic(ABC):
 
     def dual_gradient(self, step: Floats, moves: Floats) -> Floats:
         """What `dual_shift`'s moves add to the gradient, in all terms."""
-        return np.asarray(shared.moments(self.sample.design, moves, 1)[0])
+        return np.asarray(threaded.moments(self.sample.design, moves, 1)[0])

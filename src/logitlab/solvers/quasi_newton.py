@@ -6,7 +6,7 @@ import numpy as np
 
 from logitlab.arrays import Floats
 from logitlab.objective import Point
-from logitlab.solvers.directions import Secants
+from logitlab.solvers.iterative import Secants
 
 _NEARLY = 1e3  # so close to the goal, a whole step can fail only through noise in the values
 

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg
 
 from logitlab.arrays import Floats
-from logitlab.design import shared
+from logitlab.design import threaded
 from logitlab.design.dense import array_design
 from logitlab.objective import Objective, Point
 from logitlab.objective.source import MemorySource
@@ -48,27 +48,27 @@ class RowSpace:
             penalty=Penalty(np.append(ones, ridge[-1])),
             level=zeros,
             useful=ones > 0,
-            reach=zeros,
+            outlier_size=zeros,
             extent=None,
         )
 
     def penalty(self, lam: float) -> Penalty:
-        """For another lam above zero."""
+        """The row space's penalty for another lam above zero."""
         ridge = np.full(len(self._root) + 1, lam / self._lam)
         ridge[-1] = not self.objective.intercept
         return Penalty(ridge, None, lam)
 
     def start(self, coefs: Floats) -> Floats:
-        """With the same intercepts, and nothing else."""
+        """A start in the row space that keeps only the intercepts of `coefs`."""
         return np.column_stack([np.zeros((len(coefs), len(self._root))), coefs[:, -1]])
 
     def lifted(self, own: Floats, value: float) -> Point | None:
-        """The whole objective's point for these coefficients, where it should have this value.
+        """The original objective's point for these coefficients. It should have the same value.
 
         None means that too many digits were lost, as when one column dwarfs the others.
         """
         by_row = scipy.linalg.solve_triangular(self._root, own[:, :-1].T, check_finite=False).T
-        coefs = shared.moments(self._design, by_row, 1)[0] * self._inverse
+        coefs = threaded.moments(self._design, by_row, 1)[0] * self._inverse
         coefs[:, -1] = own[:, -1]
         point = self._whole.at(coefs)
         return point if abs(point.value - value) <= 1e-7 * value else None

@@ -14,7 +14,7 @@ from logitlab import limits
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.examples import Examples
-from logitlab.design import shared, sparse_design
+from logitlab.design import sparse_design, threaded
 from logitlab.design.expanded import Expansion
 from logitlab.design.sparse import Compressed, by_first_use, origins
 from logitlab.penalty import Standardize
@@ -128,7 +128,7 @@ class Features:
             rows, shares, levels = examples.rows, examples.weights / unit, np.zeros(0)
             if indicators is not None:
                 design = sparse_design(indicators, False)
-                levels = shared.moments(design, shares[None], 1)[0, 0, :-1]
+                levels = threaded.moments(design, shares[None], 1)[0, 0, :-1]
             unexpanded = examples.encoded.numbers if is_lazy else numeric
             weightings = np.stack([shares, shares > 0]) if streamed else shares[None]
             return Sums(

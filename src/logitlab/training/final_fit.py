@@ -50,9 +50,13 @@ def record(fitted: Fitted, request: Request) -> Record:
     prepared, choice, problem, trained = fitted
     rows, task, columns = prepared.rows.sample, problem.task, problem.features
     coef, intercept = problem.reported(trained.coefs)
-    (ratio, groups, weights), in_use, reach = choice.candidate.shrinkage, coef.any(axis=0), None
+    (ratio, groups, weights), in_use, outlier_size = (
+        choice.candidate.shrinkage,
+        coef.any(axis=0),
+        None,
+    )
     if prepared.schema.fields is None and columns.terms.are_the_inputs:
-        reach = columns.in_users_order(columns.statistics.reach) * in_use
+        outlier_size = columns.in_users_order(columns.statistics.outlier_size) * in_use
     offset = request.offset if isinstance(request.offset, str) else rows.offset is not None
     return Record(
         terms=columns.terms,
@@ -64,7 +68,7 @@ def record(fitted: Fitted, request: Request) -> Record:
         coef=coef,
         intercept=intercept,
         spread=columns.spread * in_use,
-        reach=reach,
+        outlier_size=outlier_size,
         has_intercept=task.intercept,
         lam=choice.lam,
         l1_ratio=ratio,

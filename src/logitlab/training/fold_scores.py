@@ -11,7 +11,7 @@ from logitlab import limits
 from logitlab.arrays import Floats
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.examples import Examples, Task
-from logitlab.design import Design, shared
+from logitlab.design import Design, threaded
 from logitlab.losses.link import Link
 from logitlab.metrics.labelled import Labelled, Scorable, joined
 from logitlab.training import criterion
@@ -109,7 +109,7 @@ def _scored(
     slices: list[_Slice | None],
 ) -> tuple[_SliceScore | None, ...]:
     def of(design: Design, known: Labelled, weights: Floats) -> _SliceScore:
-        rows = replace(known, margins=shared.times(design, coefs) + known.margins)
+        rows = replace(known, margins=threaded.times(design, coefs) + known.margins)
         loss = float(np.minimum(rows.losses(link), ceiling) @ weights)
         compared = None if metric == "log_loss" else replace(rows, weights=weights)
         kept: Any = [one.tally(link) if one and streamed else one for one in (rows, compared)]

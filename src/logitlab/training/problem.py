@@ -131,10 +131,13 @@ class Problem:
         if against is not None:
             totals = np.array([np.delete(totals, against).sum(), totals[against]])
             offset = offset if len(offset) == 1 else offset[against : against + 1]
-        level, reach = np.zeros((2, self.design.width))
-        level[:-1], reach[:-1] = np.abs(centre * scale), self.features.statistics.reach * scale
+        level, outlier_size = np.zeros((2, self.design.width))
+        level[:-1], outlier_size[:-1] = (
+            np.abs(centre * scale),
+            self.features.statistics.outlier_size * scale,
+        )
         # A row that the penalty outweighs is no outlier.
-        reach *= reach * reach > 0.1 * penalty.ridge
+        outlier_size *= outlier_size * outlier_size > 0.1 * penalty.ridge
         start = np.zeros((loss.outputs, self.design.width))
         if task.intercept:
             start[:, -1] = loss.constant_fit(totals) - loss.canonical(offset)
@@ -142,7 +145,7 @@ class Problem:
             shift = np.abs(self.features.statistics.typical - centre)[: len(extent)]
             ones = np.ones(self.design.width - len(extent))
             extent = np.append((extent + shift) * scale[: len(extent)], ones)
-        parts = penalty, totals, level, useful, task.intercept, reach, task.seed, extent
+        parts = penalty, totals, level, useful, task.intercept, outlier_size, task.seed, extent
         return Objective(self._source(loss, against), loss, *parts), start
 
     def plain(self, coefs: Floats) -> Coefficients:

@@ -98,7 +98,7 @@ def largest_useful_lam(problem: Problem) -> float:
         objective.penalty = infinite
         if infinite.free[:-1].any() or problem.features.examples.sample.rows.offset is not None:
             start = minimise(objective, start, _LARGEST_GAP / problem.unit).point.coefs
-        ratios = norms.pulls(objective.at(start).gradient) / norms.strength
+        ratios = norms.dual_norms(objective.at(start).gradient) / norms.strength
         largest = max(largest, ratios.max(where=norms.strength > 0, initial=0.0))
     return largest if largest > 1e-60 else 1.0
 

@@ -10,7 +10,7 @@ import numpy as np
 from logitlab.arrays import Array, Floats, as_dense, slices
 from logitlab.dataset.census import pooled
 from logitlab.dataset.dataset import Dataset
-from logitlab.design import matrix_design, shared
+from logitlab.design import matrix_design, threaded
 from logitlab.design.expanded import Expansion
 from logitlab.table.inputs import NotFiniteError
 
@@ -24,7 +24,7 @@ class Statistics(NamedTuple):
     typical: Floats  # a value from the column's middle; unlike the mean, no outlier drags it away
     mean: Floats
     deviation: Floats  # the population standard deviation: exactly 0 for a constant column
-    reach: Floats  # if a few rows hold most of its variance, their typical size; else 0
+    outlier_size: Floats  # if a few rows hold most of its variance, their typical size; else 0
     tail: Floats  # the square root of the kurtosis, about `typical`: 1.7 for a normal column
 
 
@@ -52,7 +52,7 @@ def quartiles(values: Any, weights: Floats) -> Floats:
 def moments(values: Any, weights: Floats, typical: Floats) -> Floats:
     """Sums of the first, second and fourth powers about `typical`, for each row of `weights`."""
     design = matrix_design(values, typical, np.ones(len(typical)), False)
-    return shared.moments(design, weights, 3)[..., :-1]
+    return threaded.moments(design, weights, 3)[..., :-1]
 
 
 def of_numbers(middles: Floats, means: Floats, data: Dataset[tuple[Any, Floats]]) -> Statistics:
@@ -67,10 +67,10 @@ def of_numbers(middles: Floats, means: Floats, data: Dataset[tuple[Any, Floats]]
         mean[redone], deviation[redone] = np.array(list(map(_combined, by_part))).T
         if not np.isfinite(deviation).all():
             raise NotFiniteError
-    reach = np.sqrt(fourth / second)
-    tail = np.where(np.isinf(second), np.inf, reach / deviation)
-    is_carried = sound & (reach > _FAR * deviation) & (high - low < 0.1 * deviation)
-    return Statistics(typical, mean, deviation, np.where(is_carried, reach, 0.0), tail)
+    outlier_size = np.sqrt(fourth / second)
+    tail = np.where(np.isinf(second), np.inf, outlier_size / deviation)
+    is_carried = sound & (outlier_size > _FAR * deviation) & (high - low < 0.1 * deviation)
+    return Statistics(typical, mean, deviation, np.where(is_carried, outlier_size, 0.0), tail)
 
 
 def of_matrix(values: Any, weights: Floats) -> Statistics:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.design import shared
+from logitlab.design import threaded
 from logitlab.kernels import compiled_quadratic as kernels
 from logitlab.kernels.quadratic import Columns
 from logitlab.losses import Local
 from logitlab.objective.source import MemorySource
-from logitlab.solvers.quadratic import Face, Quadratic
+from logitlab.solvers.quadratic import ActiveSet, Quadratic
 
 
 class ByColumns(Quadratic):
@@ -36,7 +36,7 @@ class ByColumns(Quadratic):
             span = slice(batch.start, batch.start + batch.design.rows)
             batch.local = Local(*(None if part is None else part[:, span] for part in local))  # type: ignore[arg-type]
 
-        first, second = shared.moments(self.design, curvature, 2)
+        first, second = threaded.moments(self.design, curvature, 2)
         self.diagonal = self.ceiling = second[self.outputs, self.places]
         if self.grouped:
             contiguous = np.ascontiguousarray(curvature)
@@ -62,9 +62,11 @@ class ByColumns(Quadratic):
         self.effort += 5
         return kernels.sweep(None, self._columns, self._blocks, point, slopes, 2)
 
-    def _newton_step(self, face: Face, point: Floats, pull: Floats, looseness: float) -> Floats:
+    def _newton_step(
+        self, active: ActiveSet, point: Floats, residual: Floats, looseness: float
+    ) -> Floats:
         """By conjugate gradients, which stop early if many blocks pass through zero."""
-        moving, sizes, outward, stiffness, bend = face
+        moving, sizes, outward, stiffness, bend = active
         own = np.maximum(bend - stiffness * outward**2, self._blocks.extra)
         inverse, means = moving / (self._centred + own), self._means * moving
         outputs, intercepts, count = self.outputs, self._intercepts, self.loss.outputs
@@ -75,9 +77,9 @@ class ByColumns(Quadratic):
             scaled[intercepts] -= np.bincount(outputs, means * scaled, count)[outputs[intercepts]]
             return scaled
 
-        cornered = (sizes > 0) & (self._blocks.strength > 0).repeat(np.diff(self.starts))
-        step, search = np.zeros(len(point)), preconditioned(pull)
-        size = pull @ search
+        penalised = (sizes > 0) & (self._blocks.strength > 0).repeat(np.diff(self.starts))
+        step, search = np.zeros(len(point)), preconditioned(residual)
+        size = residual @ search
         goal, astray = size * looseness**2, 0
         for iteration in range(1, 500):
             product = self._times(search) + bend * search
@@ -86,10 +88,10 @@ class ByColumns(Quadratic):
             if not (curved := search @ product) > 0:
                 break
             step += size / curved * search
-            pull -= size / curved * product
-            scaled = preconditioned(pull)
-            size, earlier = pull @ scaled, size
-            crossing = np.count_nonzero(cornered & (self._by_block(outward * step) < -sizes))
+            residual -= size / curved * product
+            scaled = preconditioned(residual)
+            size, earlier = residual @ scaled, size
+            crossing = np.count_nonzero(penalised & (self._by_block(outward * step) < -sizes))
             astray += bool(crossing)
             if size <= goal or astray > 15 or crossing * iteration > 0.3 * len(point) + 50:
                 break

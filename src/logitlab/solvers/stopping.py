@@ -1,4 +1,4 @@
-"""When to stop. An estimate from the steering only says when a proof is worth trying."""
+"""When a smooth fit stops. The Newton decrement says when a proof of the gap is worth trying."""
 
 import math
 from typing import Literal, NamedTuple
@@ -9,12 +9,12 @@ from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
 from logitlab.solvers import certificates
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
-from logitlab.solvers.steering import Steering
+from logitlab.solvers.smooth_directions import SmoothDirections
 
 Status = Literal["converged", "separated", "stopped"]
 
 
-class Verdict(NamedTuple):
+class Ending(NamedTuple):
     status: Status
     gap: float
     last_step: Floats | None = None  # Newton's, which is safe to take without a search
@@ -24,11 +24,11 @@ def promised_gap(value: float, largest_gap: float) -> float:
     return max(min(1e-7 * value, largest_gap), 1e-15 * value)
 
 
-class Judge:
+class SmoothStopping:
     def __init__(
-        self, objective: Objective, costs: Costs, steering: Steering, largest_gap: float
+        self, objective: Objective, costs: Costs, directions: SmoothDirections, largest_gap: float
     ) -> None:
-        self._objective, self._costs, self._steering = objective, costs, steering
+        self._objective, self._costs, self._directions = objective, costs, directions
         self._largest_gap = largest_gap
         free = int(np.count_nonzero(objective.penalty.free[:-1]))
         self._bounded = not free
@@ -43,25 +43,25 @@ class Judge:
     def tolerance(self, point: Point) -> float:
         return promised_gap(point.value, self._largest_gap)
 
-    def verdict(self, point: Point, step: Floats, estimate: float, last: bool) -> Verdict | None:
-        """How the fit ends at this point, if it does. With `last`, there is no further step."""
+    def ending(self, point: Point, step: Floats, estimate: float, last: bool) -> Ending | None:
+        """How the fit ends at this point, if it does. `last` means that no step is left."""
         previous, self._estimate = self._estimate, estimate
         self._values.append(point.value)
         if not self._bounded and self._plainly_separated(point, last):
-            return Verdict("separated", min(point.value, self._values[-10:][0] - point.value))
+            return Ending("separated", min(point.value, self._values[-10:][0] - point.value))
         if not last:
             if estimate > self.tolerance(point):
                 return None
-            # Newton's last step is taken after the verdict, and it doubles the digits.
-            enough = 1e-10 if self._steering.is_newton else 1e-19
+            # Newton's last step is taken after the ending, and it doubles the digits.
+            enough = 1e-10 if self._directions.is_newton else 1e-19
             if self._polish and enough * point.value < estimate < 0.7 * previous:
                 return None
-        if self._steering.is_newton:
+        if self._directions.is_newton:
             return self._with_newton_step(point, step, estimate, last)
         return self._with_bounds(point, estimate, last)
 
     def _plainly_separated(self, point: Point, last: bool) -> bool:
-        """Separation that needs no Hessian, once the loss has about stopped falling."""
+        """Look for separation without a Hessian, once the loss has nearly stopped falling."""
         if (point.value < 1e-7 or last) and certificates.separates(self._objective, point.coefs, 0):
             return True
         if self._polish or len(self._values) < 10:
@@ -70,39 +70,36 @@ class Judge:
         if self._values[-4] - point.value > settled * point.value:
             return False
         if self._column_separates is None:
-            self._column_separates = (
-                next(certificates.separating_columns(self._objective, 4), None) is not None
-            )
+            columns = certificates.separating_columns(self._objective, 4)
+            self._column_separates = next(columns, None) is not None
         return self._column_separates
 
     def _with_newton_step(
         self, point: Point, step: Floats, estimate: float, last: bool
-    ) -> Verdict | None:
+    ) -> Ending | None:
         objective, tolerance = self._objective, self.tolerance(point)
-        singular = self._steering.is_singular
+        singular = self._directions.is_singular
         if not singular and objective.shrinkage(step) <= certificates.SAFE_SHRINKAGE:
-            return Verdict("converged", estimate, step) if 2 * estimate <= tolerance else None
+            return Ending("converged", estimate, step) if 2 * estimate <= tolerance else None
         if self._bounded:
             return self._proven(certificates.penalty_bound(objective, point), point)
         # The loss has settled, yet some probabilities are still on their way to 0. Either the
         # step shows the separation, or they are followed until they vanish in the rounding.
         vanished = estimate <= (tolerance if last or singular else 1e-25 * point.value)
-        if vanished or (
-            estimate <= 1e-11 * point.value and certificates.separates(objective, step, 1e-6)
-        ):
-            return Verdict("separated", 2 * estimate)
+        is_flat = estimate <= 1e-11 * point.value
+        if vanished or (is_flat and certificates.separates(objective, step, 1e-6)):
+            return Ending("separated", 2 * estimate)
         return None
 
-    def _with_bounds(self, point: Point, estimate: float, last: bool) -> Verdict | None:
+    def _with_bounds(self, point: Point, estimate: float, last: bool) -> Ending | None:
         objective, costs, tolerance = self._objective, self._costs, self.tolerance(point)
         self._waited += 1
         free_bound = math.inf
         if self._mostly_bounded:
             free_bound = certificates.gradient_bound(objective, point.gradient)
-        if free_bound <= tolerance and (
-            verdict := self._proven(certificates.penalty_bound(objective, point), point)
-        ):
-            return verdict
+        is_near = free_bound <= tolerance
+        if is_near and (bound := certificates.penalty_bound(objective, point)) <= tolerance:
+            return Ending("converged", bound)
 
         # Each further step makes a proof cheaper, so buy one when it costs less than the wait.
         rows, least = 2 * estimate / tolerance * costs.rows, 5 * costs.coupled_width
@@ -114,8 +111,8 @@ class Judge:
             self._caution *= 4
             return self._proven(certificates.subset_bound(objective, point, rows), point)
         if costs.exact < budget:
-            self._steering.go_exact()
+            self._directions.go_exact()
         return None
 
-    def _proven(self, bound: float, point: Point) -> Verdict | None:
-        return Verdict("converged", bound) if bound <= self.tolerance(point) else None
+    def _proven(self, bound: float, point: Point) -> Ending | None:
+        return Ending("converged", bound) if bound <= self.tolerance(point) else None

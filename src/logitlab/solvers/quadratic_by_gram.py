@@ -11,7 +11,7 @@ from logitlab.arrays import Floats
 from logitlab.kernels import quadratic
 from logitlab.objective import curvature
 from logitlab.solvers.cholesky import Cholesky, add_to_diagonal
-from logitlab.solvers.quadratic import Face, Quadratic
+from logitlab.solvers.quadratic import ActiveSet, Quadratic
 
 
 class ByGram(Quadratic):
@@ -22,9 +22,8 @@ class ByGram(Quadratic):
             from logitlab.kernels import compiled_quadratic
 
             self._kernels = compiled_quadratic
-        self._gram = gram = curvature.hessian_among(
-            self.design, self.sample, self.loss, self.outputs, self.places
-        )
+        gram = curvature.hessian_among(self.design, self.sample, self.outputs, self.places)
+        self._gram = gram
         self.diagonal = self.ceiling = gram.diagonal().copy()
         if self.grouped:  # Gershgorin's bound, on each block's correlations
             roots, self.ceiling = np.sqrt(self.diagonal) + 1e-100, self.diagonal.copy()
@@ -40,16 +39,18 @@ class ByGram(Quadratic):
     def _sweep(self, point: Floats, slopes: Floats) -> tuple[float, float]:
         return self._kernels.sweep(self._gram, None, self._blocks, point, slopes, 2)
 
-    def _newton_step(self, face: Face, point: Floats, pull: Floats, looseness: float) -> Floats:
-        members, step = face.moving.nonzero()[0], np.zeros(len(point))
+    def _newton_step(
+        self, active: ActiveSet, point: Floats, residual: Floats, looseness: float
+    ) -> Floats:
+        members, step = active.moving.nonzero()[0], np.zeros(len(point))
         if len(members):
             hessian = self._gram.take(members, axis=0).take(members, axis=1)
             if self.grouped:
                 blocks = self.starts.searchsorted(members, "right")
-                outward = (face.outward * np.sqrt(face.stiffness))[members]
+                outward = (active.outward * np.sqrt(active.stiffness))[members]
                 hessian -= np.outer(outward, outward) * (blocks == blocks[:, None])
-            factor = Cholesky(add_to_diagonal(hessian, face.bend[members]))
-            step[members] = factor.solve(pull[members])
+            factor = Cholesky(add_to_diagonal(hessian, active.bend[members]))
+            step[members] = factor.solve(residual[members])
         return step
 
     def _solve(self, point: Floats, slopes: Floats, looseness: float, slack: float) -> Floats:

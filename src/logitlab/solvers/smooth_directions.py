@@ -1,12 +1,12 @@
-"""Search directions, from the best stand-in for the Hessian that is worth its cost.
+"""Search directions for a smooth objective, from the best preconditioner that is worth its cost.
 
-| Stand-in                    | Direction                                        |
+| Preconditioner              | Direction                                        |
 |-----------------------------|--------------------------------------------------|
 | the diagonal                | conjugate gradients on exact Hessian products    |
 | sampled rows, the row forms | L-BFGS around it, rebuilt when it has gone stale |
 | the exact Hessian           | Newton's, rebuilt at every step                  |
 
-The budget for a stand-in grows with the passes already spent, and slow progress buys a fresher,
+The budget for one grows with the passes already spent, and slow progress buys a fresher,
 larger or finer one. So an easy problem stays cheap and a hard one ends up with Newton's method.
 """
 
@@ -21,11 +21,11 @@ from logitlab.arrays import Floats, Precision
 from logitlab.objective import Objective, Point, sampling
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.damping import Damping
-from logitlab.solvers.directions import Secants, conjugate_gradients
+from logitlab.solvers.iterative import Secants, conjugate_gradients
 from logitlab.solvers.line_search import share_taken
 from logitlab.solvers.newton import Newton
 from logitlab.solvers.preconditioners import (
-    Blocks,
+    BlockDiagonal,
     Coupled,
     Diagonal,
     Preconditioner,
@@ -41,7 +41,7 @@ class _Plan(NamedTuple):
     build: Callable[[], Preconditioner]
 
 
-class Steering:
+class SmoothDirections:
     def __init__(self, objective: Objective, costs: Costs, credit: float = 20) -> None:
         """`credit` is the budget at the start, in passes."""
         self._objective, self._costs, self._credit = objective, costs, credit
@@ -51,7 +51,7 @@ class Steering:
         self._newton = Newton(objective)
         self._precision: Precision = np.float32
         self._rows_per_term = 10.0
-        self._reach = 1.0
+        self._sample_growth = 1.0
         self._outlook = 0.0  # passes that conjugate gradients would still need
         self._failures = self._overshoots = self._near_misses = 0
         self._passes_before = 0  # those spent on earlier penalties
@@ -85,7 +85,7 @@ class Steering:
         if self._preconditioner is None:
             return self._by_conjugate_gradients(point, tolerance)
         solve = self._preconditioner.solve
-        sampled = isinstance(self._preconditioner, Blocks | Coupled)
+        sampled = isinstance(self._preconditioner, BlockDiagonal | Coupled)
         direction = self._secants.direction(
             point, lambda one: objective.loss.canonical(solve(one)), rescale=sampled
         )
@@ -105,7 +105,7 @@ class Steering:
         return direction
 
     def _learn(self, point: Point) -> None:
-        """From the step that led here."""
+        """Update the L-BFGS pairs and the damping from the step that led to this point."""
         if self._preconditioner is not None:
             self._secants.remember(point)
         if self._last is None:
@@ -184,9 +184,8 @@ class Steering:
             earlier = self._preconditioner if isinstance(self._preconditioner, RowForm) else None
             if (cost := costs.row_form(earlier.rows if earlier else None)) <= budget:
                 stiffer = self._damping.as_factor(point)
-                return _Plan(
-                    cost, lambda: RowForm(objective, sampling.all_rows(objective), earlier, stiffer)
-                )
+                every = functools.partial(sampling.all_rows, objective)
+                return _Plan(cost, lambda: RowForm(objective, every(), earlier, stiffer))
         if self._has_kernel:
             return _Plan(costs.sampled_rows(_KERNEL_ROWS), self._sampled_rows)
         if costs.outputs > 1:
@@ -195,7 +194,7 @@ class Steering:
                 return _Plan(cost, lambda: Coupled.sampled(objective, rows, precision, damping()))
         rows = sample_size(costs.width, costs.blocks(costs.rows, itemsize))
         if (cost := costs.blocks(rows, itemsize)) <= budget:
-            return _Plan(cost, lambda: Blocks(objective, rows, precision, damping()))
+            return _Plan(cost, lambda: BlockDiagonal(objective, rows, precision, damping()))
         return None
 
     @functools.cached_property
@@ -208,9 +207,9 @@ class Steering:
         )
 
     def _sampled_rows(self) -> SampledRows:
-        """As curvature gathers in fewer rows, a sample of the same size reaches further down."""
-        found = SampledRows(self._objective, self._reach * _KERNEL_ROWS)
-        self._reach *= min(2.0, _KERNEL_ROWS / max(1, found.rows))
+        """Build `SampledRows`, asking for more rows next time if the sample came out small."""
+        found = SampledRows(self._objective, self._sample_growth * _KERNEL_ROWS)
+        self._sample_growth *= min(2.0, _KERNEL_ROWS / max(1, found.rows))
         return found
 
     def _rebuild(self, plan: _Plan, point: Point) -> None:
@@ -218,11 +217,8 @@ class Steering:
         self._secants.remember(point)
         if self._preconditioner.weakest_pivot < 1e-6:
             self._precision = np.float64
-        if (
-            self._built_at is None
-            or point.value < 0.9 * self._built_at.value
-            or isinstance(self._preconditioner, RowForm | SampledRows)
-        ):
-            self._secants.forget()  # they describe curvature that is gone
+        has_fallen = self._built_at is None or point.value < 0.9 * self._built_at.value
+        if has_fallen or isinstance(self._preconditioner, RowForm | SampledRows):
+            self._secants.forget()  # They describe curvature that is gone.
         self._built_at, self._passes_when_built = point, self._objective.passes
         self._estimates = []

@@ -1,4 +1,4 @@
-"""Two ways to improve on a preconditioner with exact information."""
+"""L-BFGS and conjugate gradients: two ways from a preconditioner to a Newton-like step."""
 
 import math
 from collections import deque

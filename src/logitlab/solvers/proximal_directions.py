@@ -1,8 +1,9 @@
-"""Directions for a penalty with corners: to the minimum of a quadratic model plus the penalty.
+"""Proximal Newton directions, for a lasso or group lasso: to the minimum of a quadratic model.
 
-One score picks the working set: how hard the gradient pulls on a block, over its strength. The
-gradient is exact and covers all terms, so a term that was left out is seen as soon as it matters.
-A model is kept until the passes lost to its staleness would have paid for part of a new one.
+The KKT ratio picks the working set. It is a block's gradient norm over its strength, and above 1
+the block should leave zero. The gradient is exact and covers all terms, so a term that was left out
+is seen as soon as it matters. A model is kept until the passes lost to its staleness would have
+paid for part of a new one.
 """
 
 import math
@@ -12,15 +13,15 @@ import numpy as np
 from logitlab import limits
 from logitlab.arrays import Array, Floats
 from logitlab.objective import Objective, Point, sampling
-from logitlab.solvers.by_gram import ByGram
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
-from logitlab.solvers.quadratic import Quadratic, Restraint
+from logitlab.solvers.quadratic import AddedCurvature, Quadratic
+from logitlab.solvers.quadratic_by_gram import ByGram
 
 _SMALL = 150  # coefficients times fits; below it, importing Numba takes longer than it saves
 _GRAM_ALWAYS = 2e7  # nanoseconds
 
 
-class Proximal:
+class ProximalDirections:
     def __init__(self, objective: Objective, costs: Costs, fits: int = 1) -> None:
         self._objective, self._costs, self._fits = objective, costs, fits
         self._compiled = costs.coupled_width * fits > _SMALL
@@ -41,31 +42,25 @@ class Proximal:
 
     def direction(self, point: Point, tolerance: float) -> Floats:
         """A descent direction at the point that was evaluated last."""
-        pressure, was_fresh, self._is_fresh = self._pressure(point), self._is_fresh, False
+        kkt_ratio, was_fresh, self._is_fresh = self._kkt_ratio(point), self._is_fresh, False
         if self._proposed is not None:
             self.took_whole_step = not point.coefs[self._proposed == 0].any()
             self._waste += 0 if self.took_whole_step else 3
         if self._origin is not None and self._proposed is not None and self._objective.has_outliers:
-            taken, left = (
-                np.abs(point.coefs - end).sum() for end in (self._origin, self._proposed)
-            )
+            taken = np.abs(point.coefs - self._origin).sum()
+            left = np.abs(point.coefs - self._proposed).sum()
             self._ran_wild |= bool(0 < taken < 0.1 * left)
             self._caution = 0.3 if taken < left else max(0.03, self._caution / 2)
         fall = self._estimate / point.value  # a step that lowers the loss changes the curvature
         stale = self._waste + (30 * fall if fall < math.inf else 0) >= 0.3 * self._price - 0.15
-        if (
-            (model := self.model) is None
-            or stale
-            or model.effort > model.patience
-            or self._misses(point, pressure)
-        ):
-            model = self._rebuild(point, pressure)
+        model = self.model
+        if not model or stale or model.effort > model.patience or self._misses(point, kkt_ratio):
+            model = self._rebuild(point, kkt_ratio)
         elif self._waste > 4 or self._ran_wild:
-            model.relax(self._restraint(point, pressure))
+            model.relax(self._added_curvature(point, kkt_ratio))
         looseness = min(0.3, max(0.12, 3 * math.sqrt(fall)))
-        self._proposed = model.minimum(
-            point.coefs, point.gradient, self._objective.penalty, looseness
-        )
+        penalty = self._objective.penalty
+        self._proposed = model.minimum(point.coefs, point.gradient, penalty, looseness)
         direction, self._origin = self._proposed - point.coefs, point.coefs
         estimate = abs(self._objective.slope(point, direction)) / 2
         if estimate > 0.02 * self._estimate and not self._is_fresh:
@@ -80,15 +75,15 @@ class Proximal:
         penalty = self._objective.penalty
         self._estimate, self._failures, self._origin = math.inf, 0, None
         guess = Point(coefs, 0.0, loss_gradient + penalty.ridge * coefs)
-        pressure = self._pressure(guess)
-        if (model := self.model) is None or self._misses(guess, pressure):
-            model = self._rebuild(self._objective.at(coefs), pressure)
+        kkt_ratio = self._kkt_ratio(guess)
+        if (model := self.model) is None or self._misses(guess, kkt_ratio):
+            model = self._rebuild(self._objective.at(coefs), kkt_ratio)
         self._proposed = model.minimum(coefs, guess.gradient, penalty, 0.03)
         self._is_fresh = False
         return self._proposed
 
     def exact_minimum(self, point: Point, slack: float) -> Floats:
-        """The last direction's end, with no block off balance by over `slack` of its strength."""
+        """The model's minimum, with no KKT violation above `slack` times a block's strength."""
         assert self.model is not None
         assert self._proposed is not None
         if self.model.is_exact:
@@ -96,8 +91,8 @@ class Proximal:
         penalty = self._objective.penalty
         return self.model.minimum(point.coefs, point.gradient, penalty, 0, slack, self._proposed)
 
-    def disappointed(self, looseness: float) -> None:
-        """A proof failed, with a gap of this many times the estimate."""
+    def proof_failed(self, looseness: float) -> None:
+        """Adapt after a duality gap that was `looseness` times the estimate of it."""
         assert self.model is not None
         if looseness <= 30 * self._costs.rows / max(1, self.model.design.rows):
             self.looseness = looseness
@@ -114,32 +109,31 @@ class Proximal:
         self._waste = math.inf
         return self._failures < 2
 
-    def _pressure(self, point: Point) -> Floats:
+    def _kkt_ratio(self, point: Point) -> Floats:
         norms = self._objective.penalty.norms
         assert norms is not None
-        return norms.by_term(norms.pulls(point.gradient) / norms.strength)
+        return norms.by_term(norms.dual_norms(point.gradient) / norms.strength)
 
-    def _restraint(self, point: Point, pressure: Floats) -> Restraint:
-        """An outlying row without curvature must not be thrown far by one step."""
-        reach, norms = self._objective.reach, self._objective.penalty.norms
+    def _added_curvature(self, point: Point, kkt_ratio: Floats) -> AddedCurvature:
+        """Extra curvature that stops one step from throwing a column's outlying rows far."""
+        sizes, norms = self._objective.outlier_size, self._objective.penalty.norms
         assert norms is not None
-        excess = np.abs(point.gradient) * (1 + 1e-6 - 1 / np.fmax(pressure, 1))
-        added = np.zeros(len(reach))
+        excess = np.abs(point.gradient) * (1 + 1e-6 - 1 / np.fmax(kkt_ratio, 1))
+        added = np.zeros(len(sizes))
         if self._ran_wild:
-            # Columns that share their few rows can throw them together, whatever pulls on each.
-            imbalance = np.where(
-                point.coefs, point.gradient + norms.subgradient(point.coefs), excess
-            )
-            usual = np.sqrt(np.square(imbalance[:, reach > 0] / reach[reach > 0]).mean())
-            added = min(1.0, usual) * np.square(reach)
-        return Restraint(excess * np.fmax(self._caution * reach, 0.003), added)
+            # Columns that share their few rows can throw them together, whatever their gradients.
+            slopes = point.gradient + norms.subgradient(point.coefs)
+            violation = np.where(point.coefs, slopes, excess)
+            usual = np.sqrt(np.square(violation[:, sizes > 0] / sizes[sizes > 0]).mean())
+            added = min(1.0, usual) * np.square(sizes)
+        return AddedCurvature(excess * np.fmax(self._caution * sizes, 0.003), added)
 
-    def _misses(self, point: Point, pressure: Floats) -> bool:
-        return bool((((pressure > 1 + 1e-9) | (point.coefs != 0)) > self._covered).any())
+    def _misses(self, point: Point, kkt_ratio: Floats) -> bool:
+        return bool((((kkt_ratio > 1 + 1e-9) | (point.coefs != 0)) > self._covered).any())
 
-    def _rebuild(self, point: Point, pressure: Floats) -> Quadratic:
+    def _rebuild(self, point: Point, kkt_ratio: Floats) -> Quadratic:
         objective, costs, penalty = self._objective, self._costs, self._objective.penalty
-        chosen = self._covered = self._working_set(point, pressure)
+        chosen = self._covered = self._working_set(point, kkt_ratio)
         if costs.outputs > 1:  # a shift of all classes changes nothing, so one is held still
             chosen = chosen.copy()
             chosen[objective.output_curvature().argmax(), penalty.free] = False
@@ -152,18 +146,16 @@ class Proximal:
         self._is_whole &= objective.fits_whole
         if not (most or self._is_whole):
             sampling.refresh_leverage(objective, chosen)
-        sample = (
-            sampling.all_rows(objective)
-            if self._is_whole
-            else sampling.by_curvature(objective, rows * (1 + 2 * most))
-        )
-        parts = sample, objective.loss, penalty, chosen, self._restraint(point, pressure)
+        if self._is_whole:
+            sample = sampling.all_rows(objective)
+        else:
+            sample = sampling.by_curvature(objective, rows * (1 + 2 * most))
+        parts = sample, objective.loss, penalty, chosen, self._added_curvature(point, kkt_ratio)
 
         entries = costs.entries_among(sample.design.rows, size)
         building = costs.gram(sample.design.rows, size) + size**3 / 100
-        solving = 100 * size**2 + (
-            size**3 / 10 if penalty.norms and penalty.norms.groups is not None else 0
-        )
+        has_groups = penalty.norms and penalty.norms.groups is not None
+        solving = 100 * size**2 + (size**3 / 10 if has_groups else 0)
         roomy = limits.fits_in_memory(32.0 * size**2)
         # Far from the minimum a few sweeps are enough. Near it, collinear columns take hundreds.
         far = self._fits == 1 and not self._estimate < 1e-2 * point.value
@@ -173,7 +165,7 @@ class Proximal:
         if roomy and (building + solving < sweeps * entries + _GRAM_ALWAYS or self._collinear):
             self.model = ByGram(*parts, compiled=self._compiled)
         else:
-            from logitlab.solvers.by_columns import ByColumns
+            from logitlab.solvers.quadratic_by_columns import ByColumns
 
             self.model = ByColumns(*parts)
             if roomy:
@@ -185,8 +177,8 @@ class Proximal:
         self._waste, self._is_fresh = 0.0, True
         return self.model
 
-    def _working_set(self, point: Point, pressure: Floats) -> Array:
-        """What is not zero, and the blocks that are nearest to leaving it."""
+    def _working_set(self, point: Point, kkt_ratio: Floats) -> Array:
+        """The coefficients that are not zero, and the blocks with the highest KKT ratios."""
         norms, useful = self._objective.penalty.norms, self._objective.useful_or_last
         assert norms is not None
         kept = np.empty(point.coefs.shape, bool)
@@ -194,9 +186,9 @@ class Proximal:
         support = int(np.count_nonzero(kept))
         if kept.size <= 1.5 * support + 130:
             return kept | useful
-        others = np.broadcast_to(pressure, kept.shape)[~kept & useful]
+        others = np.broadcast_to(kkt_ratio, kept.shape)[~kept & useful]
         growth = max(100 * len(kept), min(1_000, len(others) // 200))
         room = min(int(np.count_nonzero(others > 1)), support + growth)
         room += 30 + int(0.15 * support)
         least = np.partition(others, -room)[-room] if room < len(others) else 0.0
-        return kept | ((pressure >= least) & useful)
+        return kept | ((kkt_ratio >= least) & useful)

@@ -8,22 +8,22 @@ from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point, sampling
 from logitlab.solvers import line_search
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
-from logitlab.solvers.proximal import Proximal
-from logitlab.solvers.steering import Steering
+from logitlab.solvers.proximal_directions import ProximalDirections
+from logitlab.solvers.smooth_directions import SmoothDirections
 
 _THINNING = 8
 
 
-def steering_for(
+def directions_for(
     objective: Objective, costs: Costs, credit: float = 20, fits: int = 1
-) -> Steering | Proximal:
+) -> SmoothDirections | ProximalDirections:
     if objective.penalty.norms is None:
-        return Steering(objective, costs, credit)
-    return Proximal(objective, costs, fits)
+        return SmoothDirections(objective, costs, credit)
+    return ProximalDirections(objective, costs, fits)
 
 
 def first_point(objective: Objective, costs: Costs, start: Floats) -> Point:
-    """A rough fit of an eighth of the rows, which starts from an eighth of those."""
+    """A start from a rough fit of an eighth of the rows, found recursively."""
     rows = min(costs.rows / _THINNING, objective.source.capacity)
     thinning = costs.rows / rows
     cheap = costs.one_pass < 0.25 * NEGLIGIBLE and costs.rows < 30_000
@@ -35,23 +35,21 @@ def first_point(objective: Objective, costs: Costs, start: Floats) -> Point:
         return objective.at(start)
     # The sample must not overfit: it may be separable where the whole is not, and it sees
     # only a row or two of a rare column.
-    floor = (1 + 0.3 * np.square(objective.reach)) * thinning
+    floor = (1 + 0.3 * np.square(objective.outlier_size)) * thinning
     floor[-1] = 0.0
-    thinned.penalty = objective.penalty._replace(
-        ridge=np.maximum(_THINNING * objective.penalty.ridge, floor)
-    )
+    ridge = np.maximum(_THINNING * objective.penalty.ridge, floor)
+    thinned.penalty = objective.penalty._replace(ridge=ridge)
     costs = Costs(thinned)
     # Sampling alone puts the loss about this far off, so there is no use in going much closer.
     noise = start.size * objective.class_totals.sum() / costs.rows
-    steering = steering_for(thinned, costs, credit=60)
+    directions = directions_for(thinned, costs, credit=60)
     point = first_point(thinned, costs, start)
-    return objective.at(
-        descend(thinned, steering, point, lambda f: min(0.1 * noise, 0.03 * f), 10)[1]
-    )
+    _, coefs, _ = descend(thinned, directions, point, lambda f: min(0.1 * noise, 0.03 * f), 10)
+    return objective.at(coefs)
 
 
 def tempered_point(objective: Objective, start: Floats) -> Point:
-    """A fit of other rows, scaled down if it is confidently wrong about many of these."""
+    """A warm start from other rows, scaled down if it is confidently wrong about many of these."""
     point = objective.at(start)
     slope = objective.slope(point, -start)
     if slope > -0.1 * point.value:
@@ -61,21 +59,24 @@ def tempered_point(objective: Objective, start: Floats) -> Point:
 
 def descend(
     objective: Objective,
-    steering: Steering | Proximal,
+    directions: SmoothDirections | ProximalDirections,
     point: Point,
     enough: Callable[[float], float],
     steps: int,
 ) -> tuple[Point, Floats, list[float]]:
-    """The point that was evaluated last, the best guess at the minimum, and the values so far."""
+    """Take steps until the estimated gap is `enough`, with no proof.
+
+    It returns the point that was evaluated last, the best guess at the minimum, and the values.
+    """
     history = [point.value]
     for _ in range(steps):
-        direction = steering.direction(point, 100 * enough(point.value))
+        direction = directions.direction(point, 100 * enough(point.value))
         slope = objective.slope(point, direction)
         if abs(slope) / 2 <= enough(point.value):
             return point, point.coefs + direction, history
         if lower := line_search.search(objective, point, direction, slope):
             point = lower
             history.append(point.value)
-        elif not steering.recover():
+        elif not directions.recover():
             break
     return point, point.coefs, history
