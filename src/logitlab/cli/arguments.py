@@ -2,10 +2,10 @@
 
 import functools
 import glob
-import inspect
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, TypeAlias
 
 from typer import Argument, Option
@@ -15,8 +15,8 @@ from logitlab.errors import InputError
 from logitlab.io import chunks
 from logitlab.io.cluster import RemoteFiles
 from logitlab.io.file import File
-from logitlab.options.declared import DECLARATIONS, Options
-from logitlab.options.kinds import items
+from logitlab.options.declared import DECLARATIONS, Declaration, Options
+from logitlab.options.kinds import NAMES, SWITCH, Kind
 
 Text: TypeAlias = str | None
 Command: TypeAlias = Callable[..., None]
@@ -24,15 +24,14 @@ OpenFile: TypeAlias = Callable[..., File]
 
 _FORMATS = "CSV, Parquet, JSON Lines, xlsx, Stata, SPSS, SAS, libsvm, NumPy and more; zipped or not"
 _LABELS = "The labels: a column's name, first, last, a file, or a formula: 'y ~ a * b'."
-_reading = functools.partial(Option, rich_help_panel="Reading the file")
+_READING = "Reading the file"
+_CLUSTER = "Leave the rows on this Dask cluster, which reads DATA."
 
 Data = Annotated[str, Argument(metavar="DATA", help=f"{_FORMATS}. Or a folder or glob of them.")]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file saved by logitlab fit -o.")]
 Target = Annotated[Text, Option(metavar="COLUMN|FILE", help=_LABELS)]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Scheduler = Annotated[
-    Text, _reading(metavar="ADDRESS", help="Leave the rows on this Dask cluster, which reads DATA.")
-]
+Scheduler = Annotated[Text, Option(metavar="ADDRESS", help=_CLUSTER, rich_help_panel=_READING)]
 
 
 def flag(metavar: str, help: str) -> Any:
@@ -43,76 +42,67 @@ def output_flag(metavar: str, help: str) -> Any:
     return Option("--output", "-o", metavar=metavar, help=help)
 
 
-def _expanding(name: str, flags: dict[str, Any], combine: Callable[..., Any]) -> Any:
-    """A decorator that puts `flags`, given as annotations, in place of a command's parameter.
+def _flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
-    The parameter `name` then receives `combine` of those flags that the user gave.
+
+def _expanding(
+    parameter: str, declared: dict[str, Declaration], combine: Callable[..., Any]
+) -> Any:
+    """A decorator that puts the `declared` flags in place of one of a command's parameters.
+
+    That parameter then receives `combine` of the flags that the user gave, parsed.
     """
+    flags, parsers = [], {}
+    for name, (group, kind, help, spelling) in declared.items():
+        if kind is not None:
+            spelling, metavar = spelling or _flag_of(name), kind.metavar or None
+            option = Option(spelling, metavar=metavar, help=help, rich_help_panel=group or None)
+            typed: Any = Annotated[Text if metavar else bool | None, option]
+            flags.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=typed))
+            parsers[name] = kind.parse
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**given: Any) -> None:
-            values = {key: value for key in flags if (value := given.pop(key)) is not None}
-            command(**given, **{name: combine(**values)})
+            texts = {name: text for name in parsers if (text := given.pop(name)) is not None}
+            values = {name: parsers[name](text, _flag_of(name)) for name, text in texts.items()}
+            command(**given, **{parameter: combine(**values)})
 
-        parameters = list(inspect.signature(command).parameters.values())
-        parameters = [one for one in parameters if one.name != name]
-        parameters += [
-            inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-            for key, kind in flags.items()
-        ]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {one.name: one.annotation for one in parameters}
+        own = [one for one in signature(command).parameters.values() if one.name != parameter]
+        run.__signature__ = Signature(own + flags)  # type: ignore[attr-defined]
+        run.__annotations__ = {one.name: one.annotation for one in own + flags}
         return run
 
     return decorate
 
 
-def _flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def with_options(*names: str, **own: tuple[Kind, str]) -> Any:
+    """A decorator that gives a command flags, which arrive as its parameter `options`.
 
-
-def with_options(*names: str) -> Any:
-    """A decorator that gives a command these options of `fit`, as its parameter `options`."""
-    flags, parsers = {}, {}
+    `names` are options of `fit`. The command's `own` each have a kind and a line of help.
+    """
+    declared = {name: Declaration("", *pair) for name, pair in own.items()}
     for name in names:
-        group, kind, help, spelling = DECLARATIONS[name]
-        if kind is None:
-            continue
-        default = getattr(Options, name)
+        one, default = DECLARATIONS[name], getattr(Options, name)
         if default is True:
-            spelling = f"{_flag_of(name)}/{_flag_of('no_' + name)}"
+            one = one._replace(flags=f"{_flag_of(name)}/{_flag_of('no_' + name)}")
         if default is not False and default not in (None, ()):
-            help += f" Default: {default}."
-        spelling, metavar = spelling or _flag_of(name), kind.metavar or None
-        option = Option(spelling, metavar=metavar, help=help, rich_help_panel=group)
-        flags[name] = Annotated[Text if kind.metavar else bool | None, option]
-        parsers[name] = kind.parse
-
-    def parsed(**given: Any) -> dict[str, Any]:
-        return {name: parsers[name](text, _flag_of(name)) for name, text in given.items()}
-
-    return _expanding("options", flags, parsed)
+            one = one._replace(help=f"{one.help} Default: {default}.")
+        declared[name] = one
+    return _expanding("options", declared, dict)
 
 
-def _file_opener(names: Text = None, **layout: Any) -> OpenFile:
-    return functools.partial(File, names=items(names), **layout)
-
-
-# A decorator that gives a command the flags of `File`, as its parameter `open_file`.
-reading_files = _expanding(
-    "open_file",
-    {
-        "names": Annotated[Text, _reading(metavar="A,B,C", help="Name all columns, in order.")],
-        "header": Annotated[
-            bool | None, _reading("--header/--no-header", help="Whether there is a header.")
-        ],
-        "decimal": Annotated[Text, _reading(metavar=".|,", help="The decimal mark.")],
-        "sheet": Annotated[Text, _reading(metavar="NAME", help="A workbook's sheet.")],
-        "separator": Annotated[Text, _reading(metavar=",|;|tab", help="What is between cells.")],
-    },
-    _file_opener,
-)
+_of_file = functools.partial(Declaration, _READING)
+_FILE_FLAGS = {
+    "names": _of_file(NAMES, "Name all columns, in order."),
+    "header": _of_file(SWITCH, "Whether there is a header.", "--header/--no-header"),
+    "decimal": _of_file(Kind(".|,"), "The decimal mark."),
+    "sheet": _of_file(Kind("NAME"), "A workbook's sheet."),
+    "separator": _of_file(Kind(",|;|tab"), "What is between cells."),
+}
+# A decorator that gives a command those flags, which arrive as its parameter `open_file`.
+reading_files = _expanding("open_file", _FILE_FLAGS, lambda **own: functools.partial(File, **own))
 
 
 @contextmanager

@@ -18,6 +18,8 @@ from logitlab.report.summary import Summary
 from logitlab.report.text import printable
 
 _MOST_COEFFICIENTS = 60
+_MODEL_KEYS = """status gap method history lam l1_ratio degree standardize classes positive terms
+coef intercept threshold metric notes"""
 
 
 @contextmanager
@@ -60,29 +62,14 @@ def _summary_as_json(summary: Summary) -> dict[str, Any]:
 
 
 def model_as_json(model: Model, summary: Summary) -> dict[str, Any]:
-    intercept = model.intercept
-    wanted = not model.lam or not summary._of_odds
-    return {
-        "status": model.status,
-        "gap": model.gap,
-        "method": model.method,
-        "history": model.history.tolist(),
-        "lam": model.lam,
-        "l1_ratio": model.l1_ratio,
-        "degree": model.degree,
-        "standardize": model.standardize,
-        "classes": model.classes.tolist(),
-        "positive": model.positive,
-        "terms": model.terms,
-        "coef": model.coef.tolist(),
-        "intercept": intercept if isinstance(intercept, float) else intercept.tolist(),
+    values = {name: getattr(model, name) for name in _MODEL_KEYS.split()}
+    arrays = {name: one.tolist() for name, one in values.items() if isinstance(one, np.ndarray)}
+    others = {
         "scores": {part: metrics.to_dict() for part, metrics in model.scores.items()},
-        "threshold": model.threshold,
-        "metric": model.metric,
         "trials": [trial._asdict() for trial in model.trials],
-        "notes": model.notes,
-        "summary": _summary_as_json(summary) if wanted else None,
+        "summary": None if model.lam and summary._of_odds else _summary_as_json(summary),
     }
+    return values | arrays | others
 
 
 def fit_as_json(model: Model) -> str:

@@ -7,10 +7,13 @@ from typer import Argument
 
 from logitlab.api.model import load
 from logitlab.cli import arguments, output
-from logitlab.cli.arguments import OpenFile, Target, Text, flag, output_flag
+from logitlab.cli.arguments import OpenFile, output_flag
 from logitlab.errors import InputError, listing
-from logitlab.options.kinds import items, numbers
+from logitlab.options.kinds import NAMES, WHOLE_NUMBERS, Kind, numbers
 
+_COUNT = Kind("N", WHOLE_NUMBERS.parse)
+_SHAPE = Kind("H,W", lambda text, flag: numbers(text.replace("x", ","), flag, int))
+_FILES = "data, boundaries and image take only DATA. loss takes one MODEL or several."
 # The files that each kind takes.
 _KINDS = {
     "data": "DATA",
@@ -32,27 +35,23 @@ _KINDS = {
 
 
 @arguments.reading_files
-@arguments.with_options("classes")
+@arguments.with_options(
+    "classes",
+    target=(Kind("COLUMN|FILE"), "The labels."),
+    columns=(NAMES, "The columns on the axes."),
+    degree=(WHOLE_NUMBERS, "The degrees of boundaries."),
+    lam=(Kind("N,N", numbers), "The penalties of boundaries."),
+    top=(_COUNT, "How many terms to show."),
+    row=(_COUNT, "The row of image, from 0."),
+    count=(_COUNT, "How many mistakes to show."),
+    shape=(_SHAPE, "An image's size, if not square."),
+)
 def plot(
     kind: Annotated[str, Argument(metavar="KIND", help=f"One of {', '.join(_KINDS)}.")],
-    paths: Annotated[
-        list[str],
-        Argument(
-            metavar="MODEL [DATA]",
-            help="data, boundaries and image take only DATA. loss takes one MODEL or several.",
-        ),
-    ],
+    paths: Annotated[list[str], Argument(metavar="MODEL [DATA]", help=_FILES)],
     out: Annotated[str, output_flag("FILE", "A png, svg or pdf file.")],
     options: dict[str, Any],
     open_file: OpenFile,
-    target: Target = None,
-    columns: Annotated[Text, flag("A,B", "The columns on the axes.")] = None,
-    degree: Annotated[Text, flag("1,2,6", "The degrees of boundaries.")] = None,
-    lam: Annotated[Text, flag("0,1", "The penalties of boundaries.")] = None,
-    top: Annotated[int | None, flag("N", "How many terms to show.")] = None,
-    row: Annotated[int | None, flag("N", "The row of image, from 0.")] = None,
-    count: Annotated[int | None, flag("N", "How many mistakes to show.")] = None,
-    shape: Annotated[Text, flag("H,W", "An image's size, if not square.")] = None,
 ) -> None:
     """Draw a model or its data.
 
@@ -64,7 +63,7 @@ def plot(
     wanted = _KINDS[kind].split()
     if kind != "loss" and not len(wanted) - ("[DATA]" in wanted) <= len(paths) <= len(wanted):
         raise InputError(f"Usage: logitlab plot {kind} {_KINDS[kind]} -o FILE")
-    arguments.check_output(out, *paths, target)
+    arguments.check_output(out, *paths, options.get("target"))
     from matplotlib.figure import Figure
 
     from logitlab import plot as pictures
@@ -73,17 +72,6 @@ def plot(
     style.file_format(out)
     draw = getattr(pictures, kind.replace("-", "_"))
     known = inspect.signature(draw).parameters
-    given = {
-        "target": target,
-        "columns": items(columns),
-        "degree": numbers(degree, "--degree", int),
-        "lam": numbers(lam, "--lam"),
-        "top": top,
-        "row": row,
-        "count": count,
-        "shape": numbers(shape and shape.replace("x", ","), "--shape", int),
-    }
-    options |= {name: value for name, value in given.items() if value is not None}
     if stray := [f"--{name}" for name in options if name not in known]:
         raise InputError(f"logitlab plot {kind} does not take {listing(stray, quoted=False)}.")
     figure = Figure()

@@ -22,9 +22,14 @@ from logitlab.cli.arguments import (
 )
 from logitlab.errors import InputError
 from logitlab.model import large_data
-from logitlab.options.kinds import items
+from logitlab.options.kinds import COLUMN, NUMBERS, SWITCH, Kind, items
 
 _EXPORTS = {".csv": "to_csv", ".md": "to_markdown", ".tex": "to_latex"}
+_OF_EFFECTS = {"level", "covariance", "cluster"}
+
+
+def _levels(text: str, flag: str) -> dict[str, str]:
+    return dict(item.partition("=")[::2] for item in items(text) or ())
 
 
 @arguments.reading_files
@@ -75,27 +80,23 @@ def evaluate(
 
 
 @arguments.reading_files
-@arguments.with_options("weight_kind")
+@arguments.with_options(
+    "weight_kind",
+    level=(Kind("P", NUMBERS.parse), "That of the intervals. Default: 0.95."),
+    interval=(Kind("wald|profile"), "profile needs DATA."),
+    covariance=(Kind("model|robust"), "The kind of error."),
+    cluster=(COLUMN, "Cluster the errors. It needs DATA."),
+    reference=(Kind("COL=LEVEL", _levels), "Other reference levels."),
+    rare_levels=(SWITCH, "Also name the levels that have under 5 rows."),
+)
 def summary(
     model_file: ModelFile,
     options: dict[str, Any],
     open_file: OpenFile,
-    data: Annotated[
-        Text, Argument(metavar="[DATA]", help="The rows of the fit, for what needs them again.")
-    ] = None,
+    data: Annotated[Text, Argument(metavar="[DATA]", help="The fit's rows, if needed.")] = None,
     out: Annotated[Text, output_flag("FILE", "Write a .csv, .md or .tex file.")] = None,
-    level: Annotated[float, flag("P", "That of the intervals.")] = 0.95,
-    interval: Annotated[Text, flag("wald|profile", "profile needs DATA.")] = None,
-    covariance: Annotated[Text, flag("model|robust", "The kind of error.")] = None,
-    cluster: Annotated[Text, flag("COLUMN", "Cluster the errors. It needs DATA.")] = None,
-    reference: Annotated[Text, flag("COL=LEVEL", "Other reference levels.")] = None,
-    effects: Annotated[
-        bool, Option("--effects", help="Average marginal effects over DATA.")
-    ] = False,
+    effects: Annotated[bool, Option("--effects", help="Marginal effects over DATA.")] = False,
     against: Annotated[Text, flag("MODEL", "Test against this nested model.")] = None,
-    rare_levels: Annotated[
-        bool, Option("--rare-levels", help="Also name the levels that have under 5 rows.")
-    ] = False,
     target: Target = None,
     as_json: Json = False,
 ) -> None:
@@ -109,14 +110,12 @@ def summary(
         words = f"Likelihood ratio {test.statistic:.6g} on {test.freedom} df: p = {test.p:.3g}"
         print(json.dumps(test._asdict() | {"p": test.p}) if as_json else words)
         return
-    errors: dict[str, Any] = {"level": level, "covariance": covariance, "cluster": cluster}
     with output.showing_progress():
         if effects:
+            errors = {key: options[key] for key in options.keys() & _OF_EFFECTS}
             table = model.marginal_effects(file, target, **errors)
         else:
-            levels = dict(item.partition("=")[::2] for item in items(reference) or ())
-            errors |= {"interval": interval, "reference": levels} | options
-            table = model.summary(file, target, rare_levels=rare_levels, **errors)
+            table = model.summary(file, target, **options)
     if out is not None:
         getattr(table, _EXPORTS[ending])(out)
         print(f"Saved to {out}")
