@@ -7,12 +7,11 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from logitlab import progress, threads
-from logitlab.arrays import Array
 from logitlab.errors import InputError
 from logitlab.table.table import Table
 
@@ -31,32 +30,6 @@ class Parts(Protocol):
         """Add up, in order, `work` of each part and its first row's position. None adds nothing."""
 
 
-class _Writer(pickle.Pickler):
-    """Pickles a table, but writes its arrays raw to `file`, so that they can be mapped back."""
-
-    def __init__(self, skeleton: io.BytesIO, file: IO[bytes]) -> None:
-        super().__init__(skeleton, pickle.HIGHEST_PROTOCOL)
-        self._file, self._start = file, file.tell()
-
-    def persistent_id(self, item: Any) -> Any:
-        if not isinstance(item, np.ndarray):
-            return None
-        place = self._file.tell() - self._start
-        self._file.write(np.ascontiguousarray(item).reshape(-1).view(np.uint8).data)
-        self._file.write(bytes(-item.nbytes % 128 + 64))  # columns must not share cache sets
-        return place, item.dtype.str, item.shape
-
-
-class _Reader(pickle.Unpickler):
-    def __init__(self, content: Array, skeleton: int) -> None:
-        super().__init__(io.BytesIO(content[skeleton:].tobytes()))
-        self._content = content
-
-    def persistent_load(self, saved: Any) -> Any:
-        place, dtype, shape = saved
-        return np.ndarray(shape, dtype, self._content, place)
-
-
 class Spill:
     """Parsed tables in a temporary file.
 
@@ -69,7 +42,7 @@ class Spill:
     def __init__(self, tables: Iterable[Table], origin: str) -> None:
         self.origin, self.passes = origin, 1
         self.sizes: list[int] = []
-        self._spans: list[tuple[int, int, int]] = []  # of the arrays, and then of the pickle
+        self._spans: list[list[slice]] = []  # of each part's pickle, and then of its arrays
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (`close` does)
         try:
             with ThreadPoolExecutor(1) as writer:  # one chunk is written while the next is parsed
@@ -87,28 +60,30 @@ class Spill:
             self._file.close()
 
     def _write(self, table: Table) -> None:
-        file, skeleton = self._file, io.BytesIO()
-        start = file.seek(-file.tell() % mmap.ALLOCATIONGRANULARITY, io.SEEK_CUR)
-
+        file, arrays, spans = self._file, list[pickle.PickleBuffer](), []
+        skeleton = pickle.dumps(table, pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
+        file.seek(-file.tell() % mmap.ALLOCATIONGRANULARITY, io.SEEK_CUR)
         try:
-            _Writer(skeleton, file).dump(table)
-            middle = file.tell()
-            file.write(skeleton.getbuffer())
+            for content in (memoryview(skeleton), *(array.raw() for array in arrays)):
+                spans.append(slice(file.tell(), file.tell() + len(content)))
+                file.write(content)
+                file.write(bytes(-len(content) % 128 + 64))  # Columns must not share cache sets.
             file.flush()
         except OSError as error:
             raise InputError(
                 f"There is no room in {tempfile.gettempdir()} for a parsed copy of {self.origin} "
                 f"({error.strerror}). Set TMPDIR to a larger disk."
             ) from None
-        self._spans.append((start, middle, file.tell()))
+        self._spans.append(spans)
         self.sizes.append(table.rows)
 
     def _read(self, number: int) -> Table:
-        start, middle, end = self._spans[number]
-        mapped = mmap.mmap(self._file.fileno(), end - start, access=mmap.ACCESS_READ, offset=start)
-        content = np.frombuffer(mapped, np.uint8)
-
-        return _Reader(content, middle - start).load()
+        spans = self._spans[number]
+        start, size = spans[0].start, spans[-1].stop - spans[0].start
+        mapped = mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ, offset=start)
+        view = memoryview(mapped)
+        skeleton, *arrays = (view[span.start - start : span.stop - start] for span in spans)
+        return pickle.loads(skeleton, buffers=arrays)
 
     def sum(self, work: Callable[[Table, int], Total | None]) -> Total:
         self.passes += 1
