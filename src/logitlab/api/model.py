@@ -11,7 +11,8 @@ import numpy as np
 from logitlab import files
 from logitlab.api import summaries
 from logitlab.arrays import Array, Floats
-from logitlab.dataset.rows import Roles, Rows
+from logitlab.dataset.rows import Rows
+from logitlab.dataset.target import Roles
 from logitlab.diagnostics import shifts
 from logitlab.errors import InputError
 from logitlab.inference import effects

@@ -101,33 +101,31 @@ def path(
     """
     if refused := sorted(_NOT_FOR_PATHS & set(fitting)):
         raise InputError(f"A path takes lams, and does not take {listing(refused)}.")
-    fitting = {"standardize": True} | fitting
+    fitting = {"standardize": True, "l1_ratio": l1_ratio} | fitting
     whole_number(count, "count", 1, limits.MAX_PATH)
     if lowest is not None and not (isinstance(lowest, float) and 0 < lowest < 1):
         raise InputError(f"lowest must be between 0 and 1, not {lowest!r}.")
     if lams is not None and 0 in listed(lams):
         raise InputError("The lams of a path must be above zero. For lam=0, use fit.")
-    found = walk(data, target, lams, l1_ratio, fitting, count=count, lowest=lowest)
+
+    def usual_lams(problem: Problem, rows: int) -> Floats:
+        is_wide = len(problem.features.terms) > rows
+        end = lowest or (0.01 if is_wide else 0.001)
+        return largest_useful_lam(problem) * np.geomspace(1, end, count)
+
+    found = walk(data, target, fitting, usual_lams if lams is None else lams, proven=True)
     pairs = zip(found.lams, found.statuses, strict=True)
     if unproven := [f"{lam:.3g} ({status})" for lam, status in pairs if status != "converged"]:
         warn(f"The path did not converge at lam {listing(unproven, quoted=False)}.")
     return found
 
 
-def walk(
-    data: Any,
-    target: Any,
-    lams: Sequence[float] | None,
-    l1_ratio: float,
-    fitting: dict[str, Any],
-    *,
-    count: int = 100,
-    lowest: float | None = None,
-    proven: bool = True,
-) -> Path:
-    """The work of `path`. Unless `proven`, the fits are only as accurate as those of tuning."""
-    fitting = fitting | {"l1_ratio": l1_ratio}
-    request = Request(data, target, lam="auto" if lams is None else lams, **fitting)
+def walk(data: Any, target: Any, fitting: dict[str, Any], lams: Any, proven: bool) -> Path:
+    """The work of `path`. Unless `proven`, the fits are only as accurate as those of tuning.
+
+    `lams` are the values, or a function that makes them from the problem and its rows.
+    """
+    request = Request(data, target, lam="auto" if callable(lams) else lams, **fitting)
     request.caps_extremes = False  # Each fit of a path is that of a given lam.
     with preparation.prepared(request) as prepared:
         if len(tried := candidates_of(prepared, request)) > 1:
@@ -138,11 +136,8 @@ def walk(
             warn(message)
         problem.skip_held_out_rows()
         names = terms.terms.names
-        if lams is None:
-            lowest = lowest or (0.01 if len(names) > (prepared.sample.rows or 0) else 0.001)
-            grid = largest_useful_lam(problem) * np.geomspace(1, lowest, count)
-        else:
-            grid = np.array(listed(lams), float)
+        values = lams(problem, prepared.census.training) if callable(lams) else listed(lams)
+        grid = np.array(values, float)
         shape = len(grid), problem.shape[0], len(names)
         limits.require_memory(8.0 * math.prod(shape), "The path's coefficients", "Use fewer lams.")
         coefs, intercepts, ends = np.empty(shape), np.empty(shape[:2]), {}

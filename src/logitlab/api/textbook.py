@@ -66,7 +66,7 @@ class TextbookObjective:
             task, candidate = prepared.task, candidates_of(prepared, request)[0]
             terms = features(prepared.examples, candidate._replace(may_rotate=False))
             self._problem = Problem(terms, task, lam)
-            self._coordinates = Coordinates(self._problem, lam, candidate.standardize is True)
+            self._coordinates = Coordinates(self._problem, lam)
         self.terms = [INTERCEPT] * task.intercept + terms.terms.names
         self._columns = terms.in_users_order(np.arange(len(terms.units)))
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from logitlab import limits, threads
 from logitlab.dataset.dataset import Dataset
-from logitlab.dataset.rows import Roles, Rows, gather
+from logitlab.dataset.rows import Rows, gather
+from logitlab.dataset.target import Roles
 from logitlab.errors import InputError
 from logitlab.io import chunks, cluster
 from logitlab.io.file import Hints, as_file, is_dask

@@ -1,13 +1,13 @@
 """A table with what is known about each row: its label, weight, offset and group."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.dataset import successes, target
+from logitlab.dataset.target import Roles
 from logitlab.errors import InputError, counted
 from logitlab.io import memory
 from logitlab.notes import Note
@@ -17,21 +17,6 @@ from logitlab.terms import expressions
 
 TRAIN, VALIDATION, TEST = range(3)  # the parts of a split
 _BY_ROW = "weights", "offset", "groups", "split", "units", "binomial", "repeats"
-
-
-class Roles(NamedTuple):
-    """Where each row's label and the rest come from. Each is a column's name or the values."""
-
-    target: Any
-    weights: Any = None
-    offset: Any = None
-    trials: Any = None
-    group_by: Any = None
-    classes: Sequence[Any] | None = None  # the only ones to keep
-    blank_codes: Mapping[Any, Sequence[Any]] = {}
-    # Where these two are None, the labels themselves decide.
-    not_missing: Sequence[Any] | None = None  # labels that are spelled like a blank
-    proportions: bool | None = None  # whether the target holds proportions
 
 
 @dataclass
@@ -101,9 +86,7 @@ def gather(table: Table, roles: Roles, start: int = 0, partial: bool = False) ->
         raise InputError(f"There are no rows in {table.place()}.")
     taken: dict[str, int] = {}
     notes = [Note("data", text) for text in table.notes]
-    column, place = target.read(
-        table, roles.target, roles.blank_codes, roles.not_missing, taken, notes
-    )
+    column, place = target.read(table, roles, taken, notes)
     rows = Rows(table, column, place, taken, notes, table.rows, start)
     trials = per_row(table, roles.trials, "trials", taken)
     rows.weights = per_row(table, roles.weights, "weights", taken)

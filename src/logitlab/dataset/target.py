@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,15 +18,24 @@ from logitlab.table.table import Coded, Column, Table
 _LIKELY_TARGETS = ("target", "label", "class", "outcome", "y")
 
 
-def read(
-    table: Table,
-    target: Any,
-    na_values: Mapping[Any, Sequence[Any]],
-    not_missing: Sequence[Any] | None,
-    roles: dict[str, int],
-    notes: list[Note],
-) -> tuple[Coded, str]:
-    """The labels, and words for where they are. It adds to `roles` and to `notes`."""
+class Roles(NamedTuple):
+    """Where each row's label and the rest come from. Each is a column's name or the values."""
+
+    target: Any
+    weights: Any = None
+    offset: Any = None
+    trials: Any = None
+    group_by: Any = None
+    classes: Sequence[Any] | None = None  # the only ones to keep
+    blank_codes: Mapping[Any, Sequence[Any]] = {}
+    # Where these two are None, the labels themselves decide.
+    not_missing: Sequence[Any] | None = None  # labels that are spelled like a blank
+    proportions: bool | None = None  # whether the target holds proportions
+
+
+def read(table: Table, roles: Roles, taken: dict[str, int], notes: list[Note]) -> tuple[Coded, str]:
+    """The labels, and words for where they are. A column that holds them is added to `taken`."""
+    target, na_values, not_missing = roles.target, roles.blank_codes, roles.not_missing
     holder: Table | None = None  # labels that are cells of a table may be spelled as missing
     is_first = target is None or (isinstance(target, str) and target == "first")
     if table.own_target is not None and is_first:
@@ -39,7 +48,7 @@ def read(
     elif isinstance(target, int | np.integer) or (
         isinstance(target, str) and (table.has(target) or not _is_file(target))
     ):
-        roles["target"] = at = table.find(target, "the target")
+        taken["target"] = at = table.find(target, "the target")
         column, place, holder = table.column(at), table.place(at), table
     elif isinstance(target, str | os.PathLike):
         column, holder = _label_file(os.fspath(target), table.rows)
@@ -58,7 +67,7 @@ def read(
         raise InputError(f"The target is infinite at {table.place(row=row)}.")
     if holder is None:
         return coded, place
-    position = roles.get("target")
+    position = taken.get("target")
     own = (key for key in na_values if key is None or table.find(key, "na_values") == position)
     blanks = [value for key in own for value in na_values[key]]
     if not_missing is None and "NA" not in blanks and levels.has_code_na(coded, holder):

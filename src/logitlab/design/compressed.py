@@ -36,14 +36,8 @@ class CompressedDesign(SparseDesign):
         return starts, columns, powers, self._rows
 
     def csr(self) -> Any:
-        # Only the span of these rows is converted: this is called once for each tile.
-        starts, columns, values, width = self._matrix
-        first, last = (self._rows[0], self._rows[-1] + 1) if self.rows else (0, 0)
-        span = slice(starts[first], starts[last])
-        values = None if values is None else values[span]
-        part = Compressed(starts[first : last + 1] - span.start, columns[span], values, width)
-        whole = part.as_scipy()
-        return whole if self.rows == last - first else whole[self._rows - first]
+        whole = self._matrix.as_scipy()
+        return whole if self.rows == whole.shape[0] else whole[self._rows]
 
     def take(self, rows: slice | Indices) -> Design:
         return CompressedDesign(self._matrix, self._rows[rows], self.constant, self.exclusive)

@@ -58,9 +58,8 @@ class QuadraticForm:
             by_pair, by_row = _aligned(firsts[-1] + len(firsts), lanes), _aligned(len(rows), lanes)
             source, used = (by_row, slice(None)) if transposed else (by_pair, places)
             source[used, :count] = given[group].T
-            kernel, lane = (pairs.one_output, 0) if lanes == 1 else (pairs.eight_outputs, ...)
-            matrix = starts, columns, values, rows, firsts
-            kernel(matrix, by_pair[:, lane], by_row[:, lane], transposed)
+            matrix, lane = (starts, columns, values, rows, firsts), 0 if lanes == 1 else slice(None)
+            pairs.products(matrix, by_pair[:, lane], by_row[:, lane], transposed)
             found[group] = (by_pair[places, :count] if transposed else by_row[:, :count]).T
         return found
 

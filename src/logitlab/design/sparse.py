@@ -1,5 +1,6 @@
 """Sparse matrices and category codes, as compressed rows. A small one needs only SciPy."""
 
+from abc import abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,13 +99,13 @@ class SparseDesign(UntiledDesign):
     constant: float
     stored: int  # entries
 
+    @abstractmethod
     def csr(self) -> Any:
         """The stored columns for SciPy."""
-        raise NotImplementedError
 
+    @abstractmethod
     def stored_cross_gram(self, weights: Floats, columns: Indices, out: Floats) -> None:
         """Fill the top left of `out` with `cross_gram` of the stored columns."""
-        raise NotImplementedError
 
     @property
     def entries(self) -> int:
@@ -113,20 +114,6 @@ class SparseDesign(UntiledDesign):
     @property
     def gram_work(self) -> float:
         return 0.6 * (self.stored / max(1, self.rows) + 3) ** 2
-
-    def columns(self, chosen: Indices) -> Design:
-        return ScipyDesign(self.csr()[:, chosen[:-1]], self.constant, slice(0, 0))
-
-    def by_column(self) -> Any:
-        stored = self.csr().tocsc()
-        values = np.append(stored.data, np.full(self.rows, self.constant))
-        rows = np.append(stored.indices, np.arange(self.rows, dtype=stored.indices.dtype))
-        starts = np.append(stored.indptr, len(rows)).astype(rows.dtype)
-        return type(stored)((values, rows, starts), (self.rows, self.width))
-
-    def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
-        cells = np.column_stack([self.csr().toarray(), np.full(self.rows, self.constant)])
-        return (cells * factors[:, None]).astype(precision, copy=False)
 
     def cross_gram(self, weights: Floats, columns: Indices) -> Floats:
         cross = np.zeros((self.width, len(columns)))
@@ -162,6 +149,18 @@ class ScipyDesign(SparseDesign):
             matrix = self._transposed.power(2 * index) if index else self._transposed
             sums[index, :, :-1] = (matrix @ weights.T).T
         return sums
+
+    def columns(self, chosen: Indices) -> Design:
+        return ScipyDesign(self._matrix[:, chosen[:-1]], self.constant, slice(0, 0))
+
+    def by_column(self) -> Any:
+        import scipy.sparse
+
+        return scipy.sparse.hstack([self._matrix, np.full((self.rows, 1), self.constant)], "csc")
+
+    def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
+        cells = np.column_stack([self._matrix.toarray(), np.full(self.rows, self.constant)])
+        return (cells * factors[:, None]).astype(precision, copy=False)
 
     def take(self, rows: slice | Indices) -> Design:
         if isinstance(rows, slice) and rows.indices(self.rows) == (0, self.rows, 1):

@@ -158,8 +158,8 @@ class LogisticRegressionCV(Adapter, linear_model.LogisticRegressionCV):
         counts[lacking] = 1e-6  # The fold then keeps every class.
         lams, ratios = zip(*(self._penalty(C, l1_ratio) for C in self._Cs), strict=True)
         settings = self._options() | {"weights": weights * counts, "class_weight": None}
-        settings["extremes"] = "keep"  # the refit warns, once
-        path = paths.walk(X, y, lams, ratios[0], settings, proven=False)
+        settings |= {"l1_ratio": ratios[0], "extremes": "keep"}  # The refit warns, once.
+        path = paths.walk(X, y, settings, lams, proven=False)
         coefs = path.coefs.reshape(len(lams), -1, X.shape[1])
         both = np.concatenate([coefs, path.intercepts.reshape(len(lams), -1, 1)], axis=2)
         return self._in_order(both, path.classes), path.steps

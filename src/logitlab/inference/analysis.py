@@ -16,8 +16,9 @@ from logitlab.inference.identifiability import Directions
 from logitlab.losses import Response
 from logitlab.model.evidence import Evidence, Test
 from logitlab.objective import Objective, Point
-from logitlab.solvers import minimise, quasi_newton
+from logitlab.solvers import minimise
 from logitlab.solvers.firth import Firth
+from logitlab.solvers.iterative import lbfgs
 from logitlab.training.problem import Problem
 from logitlab.training.solving import Trained
 
@@ -181,7 +182,7 @@ class Analysis:
             return vector - vector @ held @ inverse
 
         start = changes @ inverse + (0 if guess is None else projected(guess))
-        point = quasi_newton.descend(moved, start, projected, 1e-10 / self.problem.unit)[0]
+        point = lbfgs(moved, start, projected, 1e-10 / self.problem.unit)[0]
         return point._replace(value=point.value - least)
 
     def profile(self, contrast: Floats, level: float) -> Floats:

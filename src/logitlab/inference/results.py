@@ -16,7 +16,8 @@ from logitlab import limits, progress, threads
 from logitlab.arrays import Array, Floats
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.examples import Examples, Task
-from logitlab.dataset.rows import Roles, cluster_codes
+from logitlab.dataset.rows import cluster_codes
+from logitlab.dataset.target import Roles
 from logitlab.errors import InputError, warn
 from logitlab.inference import estimates
 from logitlab.inference.analysis import Analysis

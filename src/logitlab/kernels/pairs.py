@@ -16,24 +16,40 @@ Rows = tuple[Indices, Array, Floats, Indices, Indices]
 
 
 @kernel
-def one_output(matrix: Rows, by_pair: Floats, by_row: Floats, transposed: bool) -> None:
-    """Add each row's pairs times `by_pair` to `by_row`. `transposed` does the reverse."""
+def products(matrix: Rows, by_pair: Floats, by_row: Floats, transposed: bool) -> None:
+    """Add each row's pairs times `by_pair` to `by_row`. `transposed` does the reverse.
+
+    Both arrays are flat for one output. For more, each of their entries has eight side by side.
+    """
     starts, columns, values, rows, firsts = matrix
     for tile in range(0, len(rows), _TILE):
-        cursors, ends = _bounds(starts, rows[tile : tile + _TILE])
+        these = rows[tile : tile + _TILE]
+        cursors, ends = starts[these].astype(np.uintp), starts[these + 1].astype(np.uintp)
         for column in range(len(firsts)):
             line = by_pair[firsts[column] :]
             for row in range(len(cursors)):
-                first, last = cursors[row], ends[row]
+                first, last, place = cursors[row], ends[row], tile + row
                 if first == last or columns[first] != column:
                     continue
                 cursors[row] += np.uintp(1)
-                if transposed:
-                    weight = by_row[tile + row] * values[first]
+                if by_pair.ndim == 1:  # Numba decides this as it compiles.
+                    if transposed:
+                        weight = by_row[place] * values[first]
+                        for at in range(first, last):
+                            line[columns[at]] += weight * values[at]
+                    else:
+                        by_row[place] += values[first] * _dot(line, columns, values, first, last)
+                elif transposed:
+                    weights = load(by_row, (place, 0)) * values[first]
                     for at in range(first, last):
-                        line[columns[at]] += weight * values[at]
+                        pair = (columns[at], 0)
+                        store(line, pair, load(line, pair) + weights * values[at])
                 else:
-                    by_row[tile + row] += values[first] * _dot(line, columns, values, first, last)
+                    even = odd = spread(0.0)
+                    for at in range(first, last):
+                        even, odd = odd + load(line, (columns[at], 0)) * values[at], even
+                    total = load(by_row, (place, 0)) + (even + odd) * values[first]
+                    store(by_row, (place, 0), total)
 
 
 @helper
@@ -51,34 +67,3 @@ def _dot(line: Floats, columns: Array, values: Floats, first: int, last: int) ->
     for rest in range(at, np.uintp(last)):
         a += line[columns[rest]] * values[rest]
     return (a + b) + (c + d)
-
-
-@kernel
-def eight_outputs(matrix: Rows, by_pair: Floats, by_row: Floats, transposed: bool) -> None:
-    """The same, where each pair and each row has eight outputs side by side."""
-    starts, columns, values, rows, firsts = matrix
-    for tile in range(0, len(rows), _TILE):
-        cursors, ends = _bounds(starts, rows[tile : tile + _TILE])
-        for column in range(len(firsts)):
-            line = by_pair[firsts[column] :]
-            for row in range(len(cursors)):
-                first, last = cursors[row], ends[row]
-                if first == last or columns[first] != column:
-                    continue
-                cursors[row] += np.uintp(1)
-                own = load(by_row, (tile + row, 0))
-                if transposed:
-                    weight = own * values[first]
-                    for at in range(first, last):
-                        place = (columns[at], 0)
-                        store(line, place, load(line, place) + weight * values[at])
-                else:
-                    even = odd = spread(0.0)
-                    for at in range(first, last):
-                        even, odd = odd + load(line, (columns[at], 0)) * values[at], even
-                    store(by_row, (tile + row, 0), own + (even + odd) * values[first])
-
-
-@helper
-def _bounds(starts: Indices, rows: Indices) -> tuple[Array, Array]:
-    return starts[rows].astype(np.uintp), starts[rows + 1].astype(np.uintp)

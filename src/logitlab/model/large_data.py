@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from logitlab import limits, threads
-from logitlab.dataset.rows import Roles, unlabelled_notes
+from logitlab.dataset.rows import unlabelled_notes
+from logitlab.dataset.target import Roles
 from logitlab.errors import FitWarning, InputError, counted, warn
 from logitlab.io import chunks, cluster
 from logitlab.io.file import as_file, is_dask

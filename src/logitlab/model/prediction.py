@@ -7,7 +7,8 @@ import numpy as np
 
 from logitlab import threads
 from logitlab.arrays import Array, Floats, as_dense
-from logitlab.dataset.rows import Roles, Rows, gather, per_row, require_finite
+from logitlab.dataset.rows import Rows, gather, per_row, require_finite
+from logitlab.dataset.target import Roles
 from logitlab.errors import DATA_CHANGED, InputError, listing, warn
 from logitlab.io.file import Hints
 from logitlab.io.reading import as_table

@@ -69,10 +69,7 @@ class Source(Protocol):
     rows: int
     width: int
     entries: int
-    gram_work: float
-    is_implicit: bool
     design: Design  # of all of the rows, or of some
-    exclusive: slice
     keeps_state: bool  # whether a batch's scratch lasts from one pass to the next
     capacity: int  # the most rows that may be brought into this process
     delay: float  # of a pass beyond its arithmetic, in rough nanoseconds
@@ -114,8 +111,7 @@ class MemorySource:
     def __init__(self, design: Design, response: Response, outputs: int) -> None:
         self.design, self.response, self._outputs = design, response, outputs
         self.rows, self.width, self.entries = design.rows, design.width, design.entries
-        self.gram_work, self.exclusive = design.gram_work, design.exclusive
-        self.is_implicit, self.capacity = design.is_implicit, design.rows
+        self.capacity = design.rows
         self.batches = [
             Batch(design.take(rows), response.take(rows), rows.start, NO_STATE)
             for rows in threaded.batch_rows(design, outputs)

@@ -23,8 +23,8 @@ class Costs:
             self.one_pass = (0.4 + 0.03 * self.outputs) * source.entries
             self.one_pass += 5 * self.rows * self.outputs + 6e4
         self.one_pass += source.delay
-        self.dense = source.entries == self.rows * self.width or source.is_implicit
-        self._source = source
+        self.dense = source.entries == self.rows * self.width or source.design.is_implicit
+        self._source, self._design = source, source.design
         self.exact = self.coupled(self.rows, 8)
         wide = self.rows < self.width  # then the row form is the better way to the same step
         passes = 1.5 if source.keeps_state else 8
@@ -32,17 +32,17 @@ class Costs:
         self.newton_is_cheap = self.exact <= max(least, passes * self.one_pass)
 
     def blocks(self, rows: float, itemsize: int) -> float:
-        eliminated = self._source.exclusive.stop - self._source.exclusive.start
+        eliminated = self._design.exclusive.stop - self._design.exclusive.start
         size, rows = self.width - eliminated, min(rows, self.rows)
         each = _BLOCK + 15.0 * self.rows * (self.outputs > 1 and rows < self.rows)  # to draw them
         if self.dense:
             return self.outputs * (_factorised(rows, size, itemsize, self.outputs) + each)
         factorising = _factorised(eliminated, size, 8, self.outputs) + 10.0 * self.width * size
-        return self.outputs * (rows * self._source.gram_work + factorising + each + 3 * _BLOCK)
+        return self.outputs * (rows * self._design.gram_work + factorising + each + 3 * _BLOCK)
 
     def coupled(self, rows: float, itemsize: int) -> float:
         if self.outputs == 1 and not self.dense:
-            return min(rows, self.rows) * self._source.gram_work + _factorised(0, self.width, 8, 1)
+            return min(rows, self.rows) * self._design.gram_work + _factorised(0, self.width, 8, 1)
         rows, size = min(rows, self.rows), self.coupled_width
         by_pairs = self._by_pairs(rows, self.width) + _factorised(0, size, 8, 1)
         return min(_factorised(rows, size, itemsize, 1), by_pairs)
@@ -52,12 +52,12 @@ class Costs:
         dense = rows * size * (size + 200.0) / 90
         if self.outputs > 1:
             return min(dense, self._by_pairs(rows, min(size, self.width)))
-        return dense if self.dense else min(dense, rows * self._source.gram_work + size**2)
+        return dense if self.dense else min(dense, rows * self._design.gram_work + size**2)
 
     def _by_pairs(self, rows: float, width: int) -> float:
         if self.dense:
             return float("inf")
-        return work_by_pairs(rows, width, self._source.gram_work, self.outputs)
+        return work_by_pairs(rows, width, self._design.gram_work, self.outputs)
 
     def entries_among(self, rows: float, size: int) -> float:
         """The entries in `size` coefficients' columns. In sparse data those are the fuller ones."""

@@ -8,9 +8,9 @@ import scipy.linalg
 
 from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point, sampling
-from logitlab.solvers import quasi_newton
 from logitlab.solvers.cholesky import Cholesky
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
+from logitlab.solvers.iterative import lbfgs
 from logitlab.solvers.loop import Solution
 from logitlab.solvers.preconditioners import Coupled, whitening_basis
 from logitlab.solvers.stopping import Status, promised_gap
@@ -52,12 +52,12 @@ def minimise_firth(objective: Objective, start: Floats, unit: float) -> Solution
     ridge = np.append(np.maximum(plain.ridge[:-1], 0.3 / unit), plain.ridge[-1])
     objective.penalty = plain._replace(ridge=ridge)
     value, inverse = objective.at(start).value, Coupled(objective, None).solve
-    start, value, _ = quasi_newton.descend(objective.at, start, inverse, 1e-7 * value)[0]
+    start, value, _ = lbfgs(objective.at, start, inverse, 1e-7 * value)[0]
     objective.penalty = plain
     firth = Firth(objective, unit)
     small = Costs(objective).exact < 0.25 * NEGLIGIBLE
     enough = 1e-14 / unit if small else 0.01 * promised_gap(value, 1e-3 / unit)
-    point, gap, history = quasi_newton.descend(
+    point, gap, history = lbfgs(
         firth.at, start, lambda gradient: gradient @ firth.root @ firth.root.T, enough
     )
     # The determinant's level depends on the conditioning, so the history is measured from the end.

@@ -9,15 +9,15 @@ from logitlab.training.problem import Coefficients, Problem
 class Coordinates:
     """A linear change of variables over the solver's own objective.
 
-    A point has shape (outputs, terms + 1), with the intercept last.
+    A point has shape (outputs, terms + 1), with the intercept last. If the terms are standardised,
+    the intercept is measured at their means.
     """
 
-    def __init__(self, problem: Problem, lam: float, centred: bool) -> None:
-        """With `centred`, the intercept is measured at the means of the numeric terms."""
+    def __init__(self, problem: Problem, lam: float) -> None:
         self._problem, features = problem, problem.features
         self.objectives = [objective for objective, _ in problem.objectives(lam)]
         self._origin = np.zeros(len(features.units))
-        if centred and problem.task.intercept:
+        if features.standardize is True and problem.task.intercept:
             count = features.numeric_width
             self._origin[:count] = features.statistics.mean[:count]
 

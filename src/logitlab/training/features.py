@@ -111,6 +111,7 @@ class Features:
     spread: Floats = field(init=False)  # each raw term's standard deviation, in the user's order
     units: Floats = field(init=False)  # The penalty sees each coefficient times its unit.
     shrinkage: Shrinkage = field(init=False)
+    standardize: Standardize = field(init=False)
 
     def measure(self, candidate: Candidate) -> None:
         """Take the terms' statistics, in one pass over the rows."""
@@ -166,7 +167,7 @@ class Features:
             self.units = self.magnitude ** self.in_stored_order(self.terms.degrees)
         ratio, groups, weights = candidate.shrinkage
         by_term = (one if one is None else self.in_stored_order(one) for one in (groups, weights))
-        self.shrinkage = Shrinkage(ratio, *by_term)
+        self.shrinkage, self.standardize = Shrinkage(ratio, *by_term), candidate.standardize
 
     @property
     def rotation(self) -> Rotation | None:

@@ -40,8 +40,7 @@ def train(prepared: Prepared, choice: Choice, request: Request) -> Fitted:
         near = None if problem.features.rotation else start or choice.near
         trained = solving.train(problem, lam, near, on_step)
     else:
-        centred = candidate.standardize is True
-        trained = solving.train_by_textbook(problem, lam, centred, start, on_step, request)
+        trained = solving.train_by_textbook(problem, lam, start, on_step, request)
     return Fitted(prepared, choice._replace(candidate=candidate), problem, trained)
 
 
@@ -50,11 +49,8 @@ def record(fitted: Fitted, request: Request) -> Record:
     prepared, choice, problem, trained = fitted
     rows, task, columns = prepared.rows.sample, problem.task, problem.features
     coef, intercept = problem.reported(trained.coefs)
-    (ratio, groups, weights), in_use, outlier_size = (
-        choice.candidate.shrinkage,
-        coef.any(axis=0),
-        None,
-    )
+    (ratio, groups, weights), in_use = choice.candidate.shrinkage, coef.any(axis=0)
+    outlier_size = None
     if prepared.schema.fields is None and columns.terms.are_the_inputs:
         outlier_size = columns.in_users_order(columns.statistics.outlier_size) * in_use
     offset = request.offset if isinstance(request.offset, str) else rows.offset is not None

@@ -5,7 +5,8 @@ import dataclasses
 import numpy as np
 
 from logitlab.dataset.examples import Examples
-from logitlab.dataset.rows import TEST, TRAIN, VALIDATION, Roles
+from logitlab.dataset.rows import TEST, TRAIN, VALIDATION
+from logitlab.dataset.target import Roles
 from logitlab.design import Design
 from logitlab.errors import InputError
 from logitlab.metrics import TITLES

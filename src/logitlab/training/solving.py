@@ -119,16 +119,11 @@ def _combined(
 
 
 def train_by_textbook(
-    problem: Problem,
-    lam: float,
-    centred: bool,
-    start: Coefficients | None,
-    on_step: OnStep,
-    request: Request,
+    problem: Problem, lam: float, start: Coefficients | None, on_step: OnStep, request: Request
 ) -> Trained:
     """The solver runs too, but only to measure how far from the minimum the method ends."""
     method, rate, steps = request.method, request.rate or _USUAL_RATE, request.steps or _USUAL_STEPS
-    coordinates = Coordinates(problem, lam, centred)
+    coordinates = Coordinates(problem, lam)
     point = coordinates.point(start) if start else np.zeros(problem.shape)
     if method == "bfgs" and point.size > limits.MAX_BFGS_COEFFICIENTS:
         raise InputError(

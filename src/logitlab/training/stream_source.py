@@ -38,8 +38,6 @@ class StreamSource:
         self._data, self._design_of, self._outputs = data, design_of, outputs
         self.design, self.rows, self.width = like, rows, like.width
         self.entries = like.entries * rows // like.rows
-        self.gram_work, self.exclusive = like.gram_work, like.exclusive
-        self.is_implicit = like.is_implicit
         # An eighth of the budget goes to gathered rows: 8 bytes an input, and 40 for each output.
         row_bytes = 8 * len(data.sample.encoded.schema.inputs.layout) + 40 * max(2, outputs)
         self.capacity = max(_LEAST_CAPACITY, int(data.budget / 8 / row_bytes))
