@@ -13,7 +13,7 @@ from sklearn.datasets import load_digits
 
 from oracles import simulate
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 pytestmark = pytest.mark.filterwarnings("ignore::logitlab.FitWarning")
 SCRIPTS = {
     "exams": ("ex2data1.txt", 2, "probability 0.776"),

@@ -10,7 +10,7 @@ from pytest import approx
 import logitlab as ll
 from oracles import T, simulate
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.fixture

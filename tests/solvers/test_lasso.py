@@ -1,4 +1,4 @@
-"""Penalties with corners, against CVXPY and against their optimality conditions."""
+"""Lasso, elastic net and group lasso, against CVXPY and against their optimality conditions."""
 
 import json
 import warnings

@@ -9,7 +9,7 @@ from matplotlib import pyplot
 import logitlab as ll
 from oracles import T
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def run_page(name):

@@ -1,4 +1,4 @@
-"""Wild values and codes: tamed where lam is automatic on a table, and warned of elsewhere."""
+"""Wild values and codes: capped where lam is automatic on a table, and warned of elsewhere."""
 
 import dask.array
 import dask.dataframe
