@@ -270,3 +270,12 @@ def test_wide_data_in_which_one_column_dwarfs_the_others(scale):
     for trial in ll.fit(values, labels, lam=[1, 100, 1e4], **options).trials:
         proven = ll.fit(values, labels, lam=trial.lam, **options)
         assert trial.score == approx(proven.scores["validation"].log_loss, rel=1e-3)
+
+
+def test_when_zero_wins_among_lams_the_model_is_the_unpenalised_one():
+    random = np.random.default_rng(0)
+    table = {"x": random.normal(size=600), "g": random.choice(list("abc"), 600)}
+    labels = 1 * (2 * table["x"] + (table["g"] == "b") + random.logistic(size=600) > 0)
+    chosen, given = (ll.fit(table, labels, lam=lam, degree=2) for lam in ([0, 1e4], 0))
+    assert (chosen.lam, chosen.terms) == (0, given.terms)
+    assert chosen.summary().se == approx(given.summary().se)
