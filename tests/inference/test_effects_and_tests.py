@@ -229,3 +229,12 @@ def test_count_weights_repeat_grouped_rows(make):
 def test_a_penalised_odds_ratio_takes_a_reference():
     summary = ll.fit(births()[["low", "race"]], "low", lam=1).summary(reference={"race": "white"})
     assert summary.odds_ratio[1:] == approx(np.exp(summary.coef[1:] - summary.coef[-1]))
+
+
+def test_a_jump_is_found_though_the_first_row_hides_it():
+    random = np.random.default_rng(0)
+    table = {"x": random.uniform(0, 10, 500), "z": np.arange(500) % 3 * 1.0}
+    table["y"] = 1 * ((table["x"] > 5) * table["z"] + random.logistic(size=500) > 0.5)
+    model = ll.fit(table, "y ~ x + I((x > 5) * z)", lam=0)
+    change = model.predict_proba(table | {"x": table["x"] + 1}) - model.predict_proba(table)
+    assert model.marginal_effects().coef[0] == approx(change[:, 1].mean())

@@ -1,4 +1,4 @@
-"""Uncertainty on the scale of probabilities, by the delta method."""
+"""Average marginal effects and intervals for probabilities, by the delta method."""
 
 import math
 from collections.abc import Iterator
@@ -21,10 +21,11 @@ from logitlab.terms import expressions
 from logitlab.terms.formula import UndefinedError
 from logitlab.terms.terms import Terms, numeric_values
 
+_PROBE_ROWS = 20
 _STEP = 1e-5  # of a numerical derivative, in standard deviations
 
 
-def _class_scores(record: Record, margins: Floats) -> Floats:
+def _per_class(record: Record, margins: Floats) -> Floats:
     """Margins with one row for each class: a binary model's gets a row of zeros added."""
     if record.link.positive is None:
         return margins
@@ -39,11 +40,11 @@ def probability_limits(
 
     evidence, critical = errors.evidence, estimates.critical_value(errors.level)
     assert evidence is not None
-    scores, outputs = _class_scores(record, new.margins(record)), len(record.coef)
+    scores, outputs = _per_class(record, new.margins(record)), len(record.coef)
     ends = np.empty((2, scores.shape[1], len(scores)))
     for rows in slices(scores.shape[1], 1 + 1_000_000 // len(evidence.predictor.bias)):
         changes = evidence.predictor.margins(new.encoded.take(rows))
-        changes = _class_scores(record, changes.reshape(-1, outputs, changes.shape[1]))
+        changes = _per_class(record, changes.reshape(-1, outputs, changes.shape[1]))
         for code in range(len(scores)):
             others = np.delete(scores[:, rows], code, axis=0)
             against = (softmax(others, axis=0) * np.delete(changes, code, axis=1)).sum(axis=1)
@@ -62,10 +63,11 @@ class _Average(NamedTuple):
 def marginal_effects(
     record: Record, evidence: Evidence | None, rows: Rows, by_whole_unit: list[str]
 ) -> Iterator[tuple[str, Floats, Floats]]:
-    """The average effect of each number and level on each class's probability.
+    """The average effect of each numeric input and each level on each class's probability.
 
-    It yields a name, the effects, and how they change along each direction of the `Evidence`. A
-    number without a slope gets the effect of one more unit, and is added to `by_whole_unit`.
+    It yields a name, the effects, and their Jacobian along the directions of the `Evidence`. An
+    input that is not differentiable gets the effect of one more unit, and is added to
+    `by_whole_unit`.
     """
     schema, offset, shares = record.schema, rows.offset, rows.all_weights / rows.all_weights.sum()
     encoded, what = schema.read(rows.table, rows.roles.values())[0], "Averaging over these rows"
@@ -83,7 +85,7 @@ def marginal_effects(
         outputs = range(len(probabilities)) if positive is None else [positive]
         own = np.eye(len(probabilities))[:, outputs, None]
         slopes = probabilities[:, None] * (own - probabilities[outputs]) * shares
-        return _Average(probabilities @ shares, evidence.predictor.summed(changed, slopes))
+        return _Average(probabilities @ shares, evidence.predictor.weighted_sums(changed, slopes))
 
     def difference(name: str, low: _Average, high: _Average) -> tuple[str, Floats, Floats]:
         return name, high.probabilities - low.probabilities, high.changes - low.changes
@@ -120,19 +122,22 @@ def marginal_effects(
         low, high = values - step, values + step
         if _is_flag(field, values[~encoded.gaps[column]] if column in encoded.gaps else values):
             low, high, step = 0 * values, 0 * values + 1, 0.5
-        elif uses and not _has_slope(terms, uses, encoded, column, low):
+        elif uses and not _is_differentiable(terms, uses, encoded, column, (low, high)):
             low, high, step = values, values + 1, 0.5
             by_whole_unit.append(name)
         per_unit = shares / (2 * step)
         yield difference(name, *(at_values(column, end, per_unit) for end in (low, high)))
 
 
-def _has_slope(terms: Terms, uses: list[str], encoded: Encoded, column: int, low: Floats) -> bool:
-    """Whether the terms are defined just below each row's value, and nowhere jump.
+def _is_differentiable(
+    terms: Terms, uses: list[str], encoded: Encoded, column: int, ends: Any
+) -> bool:
+    """Whether the terms are defined at both `ends` of each row's step, and nowhere jump.
 
-    A hinge has a comparison but no jump, so jumps are found by looking: they do not shrink on a
-    finer grid.
+    A hinge has a comparison but no jump, so jumps are found numerically: they do not shrink on a
+    finer grid. Several rows are tried, since another input may be 0 in one and hide the jump.
     """
+    values = encoded.numbers[:, column]
 
     def terms_at(values: Floats, rows: Indices) -> Floats:
         moved = encoded.take(rows)
@@ -140,12 +145,14 @@ def _has_slope(terms: Terms, uses: list[str], encoded: Encoded, column: int, low
         return numeric_values(terms.blocks, moved)
 
     def largest_changes(points: int) -> Floats:
-        values = encoded.numbers[:, column]
         grid = np.linspace(values.min(), values.max() + 1, points)
-        return np.abs(np.diff(terms_at(grid, np.zeros(points, np.intp)), axis=0)).max(axis=0)
+        rows = range(0, len(values), 1 + len(values) // _PROBE_ROWS)
+        along = (terms_at(grid, np.full(points, row)) for row in rows)
+        return np.max([np.abs(np.diff(one, axis=0)).max(axis=0) for one in along], axis=0)
 
     try:
-        terms_at(low, np.arange(len(low)))
+        for end in ends:
+            terms_at(end, np.arange(len(end)))
     except UndefinedError:
         return False
     if not any(map(expressions.has_steps, uses)):
