@@ -1,10 +1,10 @@
-"""What a fit records of its decisions and doubts, for the summary and the report."""
+"""Messages about a fit's decisions and doubts. Code selects them by topic, never by text."""
 
 from typing import Literal, NamedTuple
 
 
 class Note(NamedTuple):
-    """Code tells notes apart by their topic, and never by their text."""
+    """One message from a fit. Its topic is "data" if it is about how a file was read."""
 
     topic: Literal["data", "rows", "columns", "choice", "caution"]
     text: str

@@ -188,3 +188,11 @@ def test_every_row_gets_a_prediction_with_its_kept_columns(run, tmp_path):
 def test_a_bare_command_says_what_it_needs(run, command):
     assert "Missing argument" in run(command, status=2).stderr
     assert "Usage" in run(command, "--help").stdout
+
+
+@pytest.mark.parametrize(
+    "flags", [("--effects", "--interval", "profile"), ("--against", "m.logit", "-o", "t.csv")]
+)
+def test_a_flag_that_a_summary_would_ignore_is_refused(run, tmp_path, flags):
+    ll.fit([1, 2, 3, 4, 5], [0, 1, 0, 1, 1], lam=0).save(tmp_path / "m.logit")
+    assert flags[0] in run("summary", "m.logit", *flags, status=2).stderr

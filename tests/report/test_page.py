@@ -105,3 +105,12 @@ def test_in_a_browser(width, tmp_path):
     )
     found = json.loads(re.search(r"<body>(.*)</body>", done.stdout)[1])
     assert found == {"drawn": [True] * 7, "scripts": 0, "fetched": 0, "overflow": 0}
+
+
+def test_rows_are_not_scored_without_the_offsets_of_the_fit(tmp_path):
+    random = np.random.default_rng(0)
+    values, offset = random.normal(size=(2, 200))
+    labels = 1 * (values + offset + random.logistic(size=200) > 0)
+    model = ll.fit(values, labels, offset=offset, lam=1)
+    model.report(tmp_path / "page.html", values[:150], labels[:150])
+    assert "rows given to this report" not in (tmp_path / "page.html").read_text()

@@ -1,4 +1,4 @@
-"""`Model`: what users call. It passes each job on, with the record of its fit."""
+"""`Model`: the public face of a fit. It holds the record, and delegates the work."""
 
 import dataclasses
 import functools
@@ -59,15 +59,15 @@ class Model:
     """A fitted logistic regression. `fit` and `load` make one."""
 
     lam = _Recorded[float]("The strength of the penalty.")
-    l1_ratio = _Recorded[float]("The share of it that is a lasso's.")
-    degree = _Recorded[int]("Of the polynomial.")
+    l1_ratio = _Recorded[float]("The L1 share of the penalty.")
+    degree = _Recorded[int]("The degree of the polynomial terms.")
     positive = _Recorded[Any]("The class whose log-odds a binary model describes, or else None.")
     standardize = _Recorded[bool | str]("The scale on which the terms were penalised.")
     metric = _Recorded[str]("The score that tuning chose by.")
     trials = _Recorded[list[Trial]]("Each candidate that tuning tried, with its held-out score.")
     method = _Recorded[str]("The optimiser.")
     status = _Recorded[Status]("How the fit ended.")
-    gap = _Recorded[float]("How far the objective is above its minimum.")
+    gap = _Recorded[float]("The objective less its minimum: a proven bound if it converged.")
     history = _Recorded[Floats]("The objective per row after each step.")
     passes = _Recorded[int]("How many times the fit read all of the rows.")
 
@@ -77,7 +77,7 @@ class Model:
         parts: Mapping[str, Scores | Scorable],
         rows: KeptRows | None = None,
     ) -> None:
-        """`parts` holds the scores of each part of the data, or the rows to work them out from."""
+        """`parts` holds each split's scores, or the rows to work them out from."""
         self._inference, self._record = inference, inference.record
         self._parts, self._kept = parts, rows  # The rows are never saved or pickled.
 
@@ -109,18 +109,18 @@ class Model:
 
     @property
     def notes(self) -> list[str]:
-        """What was decided on the way."""
+        """The fit's decisions and cautions, as sentences."""
         return list(map(str, self._record.notes))
 
     @functools.cached_property
     def scores(self) -> dict[str, Metrics]:
-        """The scores of each part of the data that the fit used."""
+        """The scores of "train" and, if rows were held out, of "validation" and "test"."""
         # Sorting for the AUC can take as long as the fit, so it waits until it is wanted.
         self._parts = scores = {name: self._scored(part) for name, part in self._parts.items()}
         return scores
 
     def decision_function(self, data: Any, *, offset: Any = None) -> Floats:
-        """The log-odds: shape (rows,) for two classes, else (rows, classes)."""
+        """The linear predictor: log-odds of shape (rows,), or class scores (rows, classes)."""
         return self._apply(data, offset, lambda found: found[0] if len(found) == 1 else found)
 
     def predict_proba(self, data: Any, *, offset: Any = None) -> Floats:
@@ -218,7 +218,7 @@ class Model:
         cluster: Any = None,
         offset: Any = None,
     ) -> tuple[Floats, Floats]:
-        """Lower and upper confidence limits for `predict_proba`. NaN is what cannot be told."""
+        """Lower and upper confidence limits for `predict_proba`. NaN means not estimable."""
         errors = StandardErrors(self._inference, level, covariance, cluster)
         if errors.obstacle or not errors.evidence:
             raise InputError(errors.obstacle)
@@ -243,7 +243,8 @@ class Model:
 
         files.require_writable(path)
         record, parts, rows = self._record, dict(self.scores), self._rows_of(data, target, classes)
-        if rows is not None and data is not None:
+        # Scores without the fit's array of offsets would be wrong, so those rows are only drawn.
+        if rows is not None and data is not None and record.offset is not True:
             metrics = self._scored(prediction.labelled(record, rows))
             if not verdict.were_fitted(metrics, parts):
                 parts["given"] = metrics
@@ -256,7 +257,7 @@ class Model:
         files.write_text(path, page.of(record, parts, rows, summary, effects, moved, title))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file, whole or not at all."""
+        """Write the model to one file, atomically."""
         from logitlab.model import file
 
         file.save(self._inference.for_saving(), dict(self.scores), path)
@@ -276,7 +277,7 @@ class Model:
         """The labelled rows of `data` or, without it, those of the fit if they are remembered."""
         if data is None:
             return self._kept and self._kept.unchanged(self._record)
-        offset = 0.0 if self._record.offset is True else None  # Pictures do without an array.
+        offset = 0.0 if self._record.offset is True else None  # A picture needs no offset.
         roles = Roles(target, offset=offset, classes=classes)
         return prediction.rows_for(self._record, data, roles)
 
@@ -287,6 +288,8 @@ class Model:
         def of_part(part: Any) -> Array:
             return prediction.NewRows.of(record, part, offset).finished(record, finish)
 
+        if is_dask(data) and np.ndim(offset):
+            raise InputError("For data that is streamed, offset must be the name of a column.")
         if is_dask(data):
             return cluster.lazily(of_part, data, like=finish(np.zeros((len(record.coef), 0))).T)
         if np.ndim(offset) or not chunks.exceeds(data, None):

@@ -25,7 +25,7 @@ from logitlab.model import large_data
 from logitlab.options.kinds import COLUMN, NUMBERS, SWITCH, Kind, items
 
 _EXPORTS = {".csv": "to_csv", ".md": "to_markdown", ".tex": "to_latex"}
-_OF_EFFECTS = {"level", "covariance", "cluster"}
+_EFFECT_OPTIONS = {"level", "covariance", "cluster"}
 
 
 def _levels(text: str, flag: str) -> dict[str, str]:
@@ -82,10 +82,10 @@ def evaluate(
 @arguments.reading_files
 @arguments.with_options(
     "weight_kind",
-    level=(Kind("P", NUMBERS.parse), "That of the intervals. Default: 0.95."),
+    level=(Kind("P", NUMBERS.parse), "The confidence level. Default: 0.95."),
     interval=(Kind("wald|profile"), "profile needs DATA."),
-    covariance=(Kind("model|robust"), "The kind of error."),
-    cluster=(COLUMN, "Cluster the errors. It needs DATA."),
+    covariance=(Kind("model|robust"), "The kind of covariance."),
+    cluster=(COLUMN, "Cluster-robust standard errors. It needs DATA."),
     reference=(Kind("COL=LEVEL", _levels), "Other reference levels."),
     rare_levels=(SWITCH, "Also name the levels that have under 5 rows."),
 )
@@ -106,16 +106,16 @@ def summary(
         raise InputError(f"A summary is written as .csv, .md or .tex, not as {out}.")
     model, file = load(model_file), data and open_file(data)
     if against is not None:
+        if out or options or effects:
+            raise InputError("--against prints one test, and takes no other option but --json.")
         test = model.compare(load(against))
         words = f"Likelihood ratio {test.statistic:.6g} on {test.freedom} df: p = {test.p:.3g}"
         print(json.dumps(test._asdict() | {"p": test.p}) if as_json else words)
         return
+    if effects and (unused := sorted(options.keys() - _EFFECT_OPTIONS)):
+        raise InputError(f"--effects does not take --{unused[0].replace('_', '-')}.")
     with output.showing_progress():
-        if effects:
-            errors = {key: options[key] for key in options.keys() & _OF_EFFECTS}
-            table = model.marginal_effects(file, target, **errors)
-        else:
-            table = model.summary(file, target, **options)
+        table = (model.marginal_effects if effects else model.summary)(file, target, **options)
     if out is not None:
         getattr(table, _EXPORTS[ending])(out)
         print(f"Saved to {out}")

@@ -1,4 +1,4 @@
-"""Exact copies of a row. Held out apart, they would let a model be scored on what it has seen."""
+"""Grouping duplicate rows, so that no split or fold scores a row that it was fitted to."""
 
 import functools
 from collections.abc import Callable
@@ -10,14 +10,14 @@ import numpy as np
 from logitlab.arrays import Array, as_dense
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.rows import Rows
-from logitlab.dataset.subjects import LEAST_SUBJECTS, PURE, conflicts
+from logitlab.dataset.subjects import LEAST_SUBJECTS, MAX_CONFLICT_RATIO, conflicts
 from logitlab.errors import counted
 from logitlab.notes import Note
 from logitlab.table.hashing import row_keys
 
-_SKETCHED_ROWS = 2**18  # Copies that so many rows do not show are too few to move a score.
-_FIRST_COLUMNS = 16  # They tell most rows apart, which spares reading the others.
-_CHANCE_COPIES = 0.5  # If a row expects so many equals by chance, equal rows are no copies.
+_SKETCHED_ROWS = 2**18  # Duplicates that a sample of this size misses barely move a score.
+_PREHASH_COLUMNS = 16  # They tell most rows apart, which spares reading the others.
+_CHANCE_COPIES = 0.5  # chance matches for each row, from which equal rows are not grouped
 _PROBE_ROWS, _PROBE_COLUMNS = 2_000, 200
 
 
@@ -47,7 +47,7 @@ class _Sketch(NamedTuple):
 def grouped(
     data: Dataset[Rows], inputs_of: Callable[[Rows], Any], notes: list[Note]
 ) -> Dataset[Rows] | None:
-    """The dataset with each row's copies in one group. None if equal rows could be coincidence.
+    """The dataset with duplicates grouped. None if there are none beyond what chance explains.
 
     `inputs_of` gives a list of columns or a matrix. The labels must be coded as classes.
     """
@@ -55,21 +55,21 @@ def grouped(
     width = len(inputs) if isinstance(inputs, list) else inputs.shape[1]
     if not width or data.sample.units is not None:
         return None
-    stride = 1 if hasattr(inputs, "indptr") else 1 + width // _FIRST_COLUMNS
+    stride = 1 if hasattr(inputs, "indptr") else 1 + width // _PREHASH_COLUMNS
     keys_of = functools.partial(_keys, inputs_of, stride, np.zeros(0))
     sketch = _Sketch.of(data, keys_of, share)
     # If those columns have few values, a sketch may miss all of them, and so come out too small.
     is_short = share < 1 and len(sketch.keys) < _SKETCHED_ROWS / 2
     if stride > 1 and (len(sketch.repeated()) or is_short):
-        alike = sketch.repeated() if share == 1 else None
-        keys_of = functools.partial(_keys, inputs_of, stride, alike)
+        colliding = sketch.repeated() if share == 1 else None
+        keys_of = functools.partial(_keys, inputs_of, stride, colliding)
         sketch = _Sketch.of(data, keys_of, share)
     if not (count := len(sketch.repeated())) or len(sketch.keys) - count < LEAST_SUBJECTS:
         return None
-    # Copies have one label. Rows that are equal by chance often have not.
+    # Duplicates share a label, while rows that match by chance often differ in it.
     copies = np.unique(sketch.keys, return_inverse=True)[1]
     actual, by_chance = conflicts(copies, sketch.classes)
-    if actual > PURE * by_chance:
+    if actual > MAX_CONFLICT_RATIO * by_chance:
         return None
     sample = replace(data.sample, groups=(keys := keys_of(data.sample)))
     distinct = np.unique(keys, return_index=True)[1]
@@ -82,16 +82,18 @@ def grouped(
     return data.map(lambda rows: replace(rows, groups=keys_of(rows)), sample)
 
 
-def _keys(inputs_of: Callable[[Rows], Any], stride: int, alike: Array | None, rows: Rows) -> Array:
+def _keys(
+    inputs_of: Callable[[Rows], Any], stride: int, colliding: Array | None, rows: Rows
+) -> Array:
     """Each row's hash, from every `stride`th column.
 
-    All columns are used for rows whose short hash is in `alike`, and for all rows if that is None.
+    All columns are used for rows whose short hash is in `colliding`, or if that is None.
     """
     inputs = inputs_of(rows)
-    if stride == 1 or alike is None:
+    if stride == 1 or colliding is None:
         return row_keys(inputs)
     keys = row_keys(inputs[::stride] if isinstance(inputs, list) else inputs[:, ::stride])
-    if len(alike) and len(some := np.flatnonzero(np.isin(keys, alike, kind="sort"))):
+    if len(colliding) and len(some := np.flatnonzero(np.isin(keys, colliding, kind="sort"))):
         part = [one[some] for one in inputs] if isinstance(inputs, list) else inputs[some]
         keys[some] = row_keys(part)
     return keys
@@ -110,9 +112,9 @@ def _tie_probability(inputs: Any, rows: Array) -> float:
 
 
 def _joining_subjects(groups: Array, copies: Array) -> Callable[[Rows], Rows] | None:
-    """A step that merges the subjects who share a copied row.
+    """A step that merges the groups of subjects who share a duplicated row.
 
-    It is None if one group would then hold most rows, in which case the copies matter more.
+    None if one group would then hold most rows. The rows are then grouped as duplicates only.
     """
     import scipy.sparse
     from scipy.sparse.csgraph import connected_components

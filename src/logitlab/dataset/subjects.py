@@ -16,7 +16,7 @@ LEAST_SUBJECTS = 10  # Fewer values are a category, whatever its name.
 _LEAST_UNNAMED_SUBJECTS = 20
 _MOST_ROWS_EACH = 50  # With more, a level's effect can be learned, and it is likely to recur.
 _FEW_ROWS_EACH = 10  # The same for an id that may be of a store or a product, and not of a person.
-PURE = 0.1  # With under this share of the conflicts of chance, the label belongs to the group.
+MAX_CONFLICT_RATIO = 0.1  # of those expected by chance, if the label is the group's own
 _LEAST_CONFLICTS = 15  # Chance must give so many for their absence to mean something.
 
 
@@ -53,7 +53,11 @@ def repeated_ids(rows: Rows, wanted: Collection[int]) -> list[int]:
         if not (LEAST_SUBJECTS if named else _LEAST_UNNAMED_SUBJECTS) <= subjects < len(groups):
             continue
         actual, by_chance = conflicts(groups, codes)
-        pure = by_chance >= _LEAST_CONFLICTS and actual < PURE * by_chance and rows.units is None
+        pure = (
+            by_chance >= _LEAST_CONFLICTS
+            and actual < MAX_CONFLICT_RATIO * by_chance
+            and rows.units is None
+        )
         small = len(groups) <= _MOST_ROWS_EACH * subjects
         few = len(groups) <= (_MOST_ROWS_EACH if of_people else _FEW_ROWS_EACH) * subjects
         if (named and few) or (pure and (named or (small and _holds_keys(column)))):

@@ -113,7 +113,7 @@ class Design(ABC):
 
     def hessian_times(self, loss: Loss, vector: Floats, response: Response, local: Local) -> Floats:
         """The loss's Hessian times `vector`. A design may fuse this too."""
-        return self.transpose_times(loss.curve(self.times(vector), response, local))
+        return self.transpose_times(loss.hessian_times(self.times(vector), response, local))
 
 
 class UntiledDesign(Design):

@@ -38,13 +38,13 @@ class Analysis:
         self._point = self._objective.at(trained.coefs)
         self.regular = None
         if self._is_finite:
-            self.regular = identifiability.if_regular(self._objective, self._point)
+            self.regular = identifiability.if_full_rank(self._objective, self._point)
 
     @functools.cached_property
     def directions(self) -> Directions | None:
         if self.regular:
             return self.regular
-        return identifiability.examined(self._objective, self._coefs, self._is_finite)
+        return identifiability.classify(self._objective, self._coefs, self._is_finite)
 
     def require_unchanged(self) -> Directions:
         """The directions, after a check that the caller has not changed the rows since the fit."""

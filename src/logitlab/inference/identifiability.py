@@ -28,19 +28,19 @@ class Directions(NamedTuple):
     whitening: Floats  # In these directions, its Hessian is the identity.
     aliases: Floats
     separating: Floats
-    gains: Floats  # of each row's own class on each vanishing one, along each of those
+    gains: Floats  # as `separation.gains_along` gives them, for the separating directions
 
 
 class _Space:
     """Coefficients as combinations of a basis, with the first of several classes held at zero."""
 
-    def __init__(self, objective: Objective, basis: Floats, rotates: bool) -> None:
-        self._count, self._basis, self._rotates = objective.loss.outputs, basis, rotates
+    def __init__(self, objective: Objective, basis: Floats, changes_basis: bool) -> None:
+        self._count, self._basis, self._changes_basis = objective.loss.outputs, basis, changes_basis
         self._outputs = list(range(self._count > 1, self._count))
         self.size = len(self._outputs) * basis.shape[1]
 
     def hessian(self, objective: Objective) -> Floats:
-        if self._rotates:
+        if self._changes_basis:
             return objective.hessian(None, self._outputs, np.float64, self._basis)
         hessian = objective.hessian(None, self._outputs, np.float64, None)
         used = np.tile(self._basis.any(axis=1), len(self._outputs))
@@ -53,70 +53,72 @@ class _Space:
         return found
 
 
-def if_regular(objective: Objective, point: Point) -> Directions | None:
+def if_full_rank(objective: Objective, point: Point) -> Directions | None:
     """The directions at a proven minimum, or None if some column is aliased.
 
     `point` must be where the objective was evaluated last.
     """
     coefs = point.coefs
-    space = _Space(objective, np.eye(coefs.shape[1])[:, objective.penalty.free], rotates=False)
+    space = _Space(
+        objective, np.eye(coefs.shape[1])[:, objective.penalty.free], changes_basis=False
+    )
     factor = Cholesky(space.hessian(objective))
     if factor.weakest_pivot < 1e-7:
         return None
     none = np.zeros((0, *coefs.shape))
-    whitening = space.directions(_root(factor))
+    whitening = space.directions(_inverse_factor(factor))
     return Directions(objective, point, whitening, none, none, np.zeros((0, 0)))
 
 
-def _root(factor: Cholesky) -> Floats:
+def _inverse_factor(factor: Cholesky) -> Floats:
     return scipy.linalg.solve_triangular(factor.upper, np.eye(len(factor.upper)))
 
 
-def examined(objective: Objective, coefs: Floats, finite: bool) -> Directions | None:
-    """The three kinds of direction, or None if they could not be proven.
+def classify(objective: Objective, coefs: Floats, finite: bool) -> Directions | None:
+    """Sort the directions into the three kinds. None if that could not be proven.
 
-    Unless `coefs` is known to be a `finite` answer, the probabilities that are vanishing are set
-    aside. If the rest has a finite minimum, any separation must leave the rest alone, and a small
-    linear programme then settles it.
+    Unless the optimum is known to be `finite`, the probabilities that seem to vanish are dropped.
+    If the rest then has a finite minimum, every separating direction lies in the null space of its
+    Hessian, and a small linear programme finds them.
     """
     objective, zeros = objective.unpenalised(), np.zeros(coefs.shape)
-    even = objective.with_response(lambda response: response._replace(offset=None))
-    even.at(zeros)
-    basis, null = whitening_basis(even)
+    no_offset = objective.with_response(lambda response: response._replace(offset=None))
+    no_offset.at(zeros)
+    basis, null = whitening_basis(no_offset)
     space, of_null = _Space(objective, basis, True), _Space(objective, null, True)
     aliases = of_null.directions(np.eye(of_null.size))
     point = objective.at(coefs)
     if finite:
-        regular = space.directions(_root(Cholesky(space.hessian(objective))))
+        regular = space.directions(_inverse_factor(Cholesky(space.hessian(objective))))
         return Directions(objective, point, regular, aliases, aliases[:0], np.zeros((0, 0)))
 
     if not objective.source.keeps_state:
-        return None  # the vanishing probabilities would have to be held
+        return None  # Streamed rows cannot keep a mask of the vanishing probabilities.
 
-    def without(gone: Array) -> tuple[Objective, Point, Floats | None, Floats]:
-        rest, level = separation.without(objective, gone), separation.without(even, gone)
-        level.at(zeros)
-        values, vectors = np.linalg.eigh(space.hessian(level))
+    def without(dropped: Array) -> tuple[Objective, Point, Floats | None, Floats]:
+        rest, bare = separation.without(objective, dropped), separation.without(no_offset, dropped)
+        bare.at(zeros)
+        values, vectors = np.linalg.eigh(space.hessian(bare))
         seen = values > 1e-11
         lowest, whitening = _minimum(rest, point.coefs, space, vectors[:, seen])
         return rest, lowest, whitening, space.directions(vectors[:, ~seen])
 
-    gone = separation.probabilities_below(objective, _VANISHING)
+    dropped = separation.probabilities_below(objective, _VANISHING)
     for _ in range(8):
-        rest, point, whitening, unseen = without(gone)
+        rest, point, whitening, flat = without(dropped)
         if whitening is not None:
             break
-        gone |= separation.probabilities_below(rest, _VANISHING)
+        dropped |= separation.probabilities_below(rest, _VANISHING)
     else:
         return None
-    if (vanishing := separation.among(objective, gone, unseen, coefs)) is None:
+    if (vanishing := separation.among(objective, dropped, flat, coefs)) is None:
         return None
-    if (vanishing != gone).any():
-        rest, point, whitening, unseen = without(vanishing)
+    if (vanishing != dropped).any():
+        rest, point, whitening, flat = without(vanishing)
     if whitening is None:
         return None
-    gains = separation.gains_along(objective, vanishing, unseen)
-    return Directions(rest, point, whitening, aliases, unseen, gains)
+    gains = separation.gains_along(objective, vanishing, flat)
+    return Directions(rest, point, whitening, aliases, flat, gains)
 
 
 def _minimum(
@@ -128,7 +130,7 @@ def _minimum(
         return point, space.directions(vectors)
     for _ in range(60):
         factor = Cholesky(vectors.T @ space.hessian(objective) @ vectors)
-        whitening = space.directions(vectors @ _root(factor))
+        whitening = space.directions(vectors @ _inverse_factor(factor))
         gradient = np.tensordot(whitening, point.gradient, 2)
         step = -np.tensordot(gradient, whitening, 1)
         if gradient @ gradient <= 1e-13 * max(point.value, 1e-3):

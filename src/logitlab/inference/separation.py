@@ -39,7 +39,7 @@ def without(objective: Objective, gone: Array) -> Objective:
 
 
 def gains_along(objective: Objective, suspects: Array, directions: Floats) -> Floats:
-    """How much each row's own class gains on the other one, along each direction."""
+    """For each suspect: the slope of the true class's log-odds against it, in each direction."""
     whole, loss = sampling.all_rows(objective), objective.loss
     others, rows = suspects.nonzero()
     used, places = np.unique(rows, return_inverse=True)

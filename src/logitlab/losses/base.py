@@ -25,7 +25,7 @@ class Local(NamedTuple):
 
     margins: Floats
     curvature: Floats  # the diagonal of the row's weighted Hessian
-    probabilities: Floats | None = None  # kept by a loss whose `curve` needs them
+    probabilities: Floats | None = None  # kept by a loss whose `hessian_times` needs them
 
 
 class Loss(Protocol):
@@ -37,13 +37,13 @@ class Loss(Protocol):
     def decode(self, labels: Array) -> Indices:
         """The inverse of `encode`."""
 
-    def constant_fit(self, class_totals: Floats) -> Floats:
+    def null_intercepts(self, class_totals: Floats) -> Floats:
         """The best margins that ignore the columns."""
 
     def evaluate(self, margins: Floats, response: Response) -> tuple[float, Floats, Local]:
         """The weighted sum of the losses, its derivative in each margin, and the rows' state."""
 
-    def curve(self, change: Floats, response: Response, local: Local) -> Floats:
+    def hessian_times(self, change: Floats, response: Response, local: Local) -> Floats:
         """Each row's weighted Hessian times a change in its margins, which is overwritten."""
 
     def probabilities(self, margins: Floats) -> Floats:

@@ -19,7 +19,7 @@ class Binomial:
     def decode(self, labels: Array) -> Indices:
         return (labels > 0).astype(np.intp)
 
-    def constant_fit(self, class_totals: Floats) -> Floats:
+    def null_intercepts(self, class_totals: Floats) -> Floats:
         return np.log(class_totals[1:] / class_totals[0])
 
     def evaluate(self, margins: Floats, response: Response) -> tuple[float, Floats, Local]:
@@ -33,7 +33,7 @@ class Binomial:
         loss, slope, curvature = formulas.binomial(margins[0], response.labels, response.weights)
         return float(np.add.reduce(loss)), slope[None], Local(margins, curvature[None])
 
-    def curve(self, change: Floats, response: Response, local: Local) -> Floats:
+    def hessian_times(self, change: Floats, response: Response, local: Local) -> Floats:
         return np.multiply(change, local.curvature, out=change)
 
     def probabilities(self, margins: Floats) -> Floats:

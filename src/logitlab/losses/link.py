@@ -1,4 +1,4 @@
-"""From margins, of shape (outputs, rows), to probabilities and classes. Stable in both tails."""
+"""The inverse link: from margins (linear predictors) to probabilities and predicted classes."""
 
 import math
 from typing import Literal, NamedTuple
@@ -13,7 +13,7 @@ Kind = Literal["binary", "multinomial", "ovr"]
 
 class Link(NamedTuple):
     kind: Kind
-    positive: int | None  # the class whose log-odds a binary model's margin is
+    positive: int | None  # the index of the positive class, or None with more than two
     threshold: float = 0.5  # the least probability at which that class is predicted
 
     def probabilities(self, margins: Floats) -> Floats:
@@ -27,10 +27,10 @@ class Link(NamedTuple):
             return _log_sigmoid(margins * [[-1], [1]] if self.positive else margins * [[1], [-1]])
         scores = self._class_scores(margins)
         top, rows = scores.argmax(axis=0), np.arange(scores.shape[1])
-        leads = scores - scores[top, rows]
-        others = np.exp(leads)
+        shifted = scores - scores[top, rows]
+        others = np.exp(shifted)
         others[top, rows] = 0.0
-        return np.asarray(leads - np.log1p(others.sum(axis=0)))
+        return np.asarray(shifted - np.log1p(others.sum(axis=0)))
 
     def decide(self, margins: Floats) -> Indices:
         if self.positive is None:

@@ -17,7 +17,7 @@ class Multinomial:
     def decode(self, labels: Array) -> Indices:
         return labels
 
-    def constant_fit(self, class_totals: Floats) -> Floats:
+    def null_intercepts(self, class_totals: Floats) -> Floats:
         return self.canonical(np.log(class_totals))
 
     def evaluate(self, margins: Floats, response: Response) -> tuple[float, Floats, Local]:
@@ -29,23 +29,25 @@ class Multinomial:
             whole = np.ascontiguousarray
             value = multinomial(whole(margins), whole(labels, np.intp), whole(weights), found)
             return value, slope, Local(margins, curvature, probabilities)
-        own = labels * len(labels) + np.arange(len(labels))
+        true_index = labels * len(labels) + np.arange(len(labels))
         odds = np.subtract(margins, margins.max(axis=0), out=probabilities)
-        lead = odds.take(own)
-        own_odds = np.exp(odds, out=odds).take(own)
-        odds.ravel()[own] = 0.0
-        losses, share, *of_own = formulas.own_class(lead, own_odds, odds.sum(axis=0), weights)
-        probabilities *= share
+        lead = odds.take(true_index)
+        true_odds = np.exp(odds, out=odds).take(true_index)
+        odds.ravel()[true_index] = 0.0
+        losses, inverse_total, *of_true = formulas.own_class(
+            lead, true_odds, odds.sum(axis=0), weights
+        )
+        probabilities *= inverse_total
         np.multiply(probabilities, weights, out=slope)
         np.subtract(1.0, probabilities, out=curvature)
         curvature *= slope
-        for part, values in zip(found, of_own, strict=True):
-            part.ravel()[own] = values
+        for part, values in zip(found, of_true, strict=True):
+            part.ravel()[true_index] = values
         return float(np.add.reduce(losses)), slope, Local(margins, curvature, probabilities)
 
-    def curve(self, change: Floats, response: Response, local: Local) -> Floats:
+    def hessian_times(self, change: Floats, response: Response, local: Local) -> Floats:
         assert local.probabilities is not None
-        # Measured from the row's own class, a confidently right row does not cancel.
+        # Subtracting the true class's entry avoids cancellation as its probability nears 1.
         change -= change[response.labels, np.arange(len(response.labels))]
         change -= np.einsum("ki,ki->i", local.probabilities, change)
         change *= local.probabilities

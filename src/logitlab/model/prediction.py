@@ -87,7 +87,7 @@ class NewRows(NamedTuple):
         def fill(span: slice) -> None:
             result[span] = part(span)
 
-        spans = record.predictor.parts(encoded)
+        spans = record.predictor.row_batches(encoded)
         with np.errstate(all="ignore"):
             result = np.ascontiguousarray(part(spans[0] if len(spans) == 1 else slice(0, 1)))
             if len(spans) > 1:

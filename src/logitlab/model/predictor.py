@@ -1,4 +1,4 @@
-"""From encoded rows to margins, in the basis in which the model was fitted.
+"""From encoded rows to margins (linear predictors), in the basis in which the model was fitted.
 
 margins = (numeric terms - centre) @ weights.T + the effects of the row's levels + bias
 """
@@ -17,7 +17,7 @@ from logitlab.terms.block import Block
 from logitlab.terms.terms import coded_values, numeric_values
 
 _LARGEST_CANCELLATION = 1e3  # Folding the centre into the bias may lose three digits.
-_LEAST_FORM_TERMS, _LEAST_FORM_ROWS = 200, 16  # Fewer are quicker to multiply out.
+_QUADRATIC_TERMS, _QUADRATIC_ROWS = 200, 16  # Below these, expanding is faster.
 _CACHED_TERMS, _CACHED_MARGINS = 2_000_000, 50_000
 
 
@@ -25,7 +25,7 @@ _CACHED_TERMS, _CACHED_MARGINS = 2_000_000, 50_000
 class Predictor:
     blocks: list[Block]
     centre: Floats
-    weights: Floats  # (outputs, numeric terms)
+    weights: Floats  # coefficients, of shape (outputs, numeric terms)
     effects: Floats  # (outputs, coded terms)
     bias: Floats  # (outputs,)
 
@@ -55,7 +55,7 @@ class Predictor:
 
     @functools.cached_property
     def _by_level(self) -> dict[int, Floats]:
-        """Each coded block's effects, by its first term. A last row of zeros serves the code -1."""
+        """Each coded block's coefficients, keyed by its start. An extra zero row serves code -1."""
         widths = [block.width for block in self.blocks if block.is_coded]
         return {
             start: np.vstack([self.effects.T[start:stop], np.zeros(len(self.bias))])
@@ -66,12 +66,12 @@ class Predictor:
         return (
             isinstance(values, Expansion)
             and values.pairs is not None
-            and values.shape[0] >= _LEAST_FORM_ROWS
-            and self._used_weights.shape[1] > _LEAST_FORM_TERMS
+            and values.shape[0] >= _QUADRATIC_ROWS
+            and self._used_weights.shape[1] > _QUADRATIC_TERMS
             and self._folded_bias is not None
         )
 
-    def parts(self, encoded: Encoded) -> list[slice]:
+    def row_batches(self, encoded: Encoded) -> list[slice]:
         """Runs of rows whose terms and margins fit in the processor's cache."""
         (outputs, terms), (rows, inputs) = self._used_weights.shape, encoded.numbers.shape
         if self._is_lazy:
@@ -83,7 +83,7 @@ class Predictor:
         return slices(rows, max(16, min(_CACHED_TERMS // (terms + 1), _CACHED_MARGINS // outputs)))
 
     def margins(self, encoded: Encoded) -> Floats:
-        """Shape (outputs, rows). They are not finite where a term in use is not."""
+        """Shape (outputs, rows). A term that is not finite makes them so."""
         margins = self._numeric_margins(numeric_values(self.blocks, encoded))
         for span, codes in coded_values(self.blocks, encoded):
             margins += self._by_level[span.start][codes].T
@@ -107,7 +107,7 @@ class Predictor:
         margins += (self.bias - self.weights @ self.centre if bias is None else bias)[:, None]
         return margins
 
-    def summed(self, encoded: Encoded, factors: Floats) -> Floats:
+    def weighted_sums(self, encoded: Encoded, factors: Floats) -> Floats:
         """Sums over the rows of margins times `factors`, without forming the margins.
 
         The outputs here are several models', one after another. `factors` has the shape

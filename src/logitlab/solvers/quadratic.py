@@ -193,7 +193,7 @@ class Quadratic(ABC):
         margins, change = both[: len(coefs)], both[len(coefs) :]
         if response.offset is not None:
             margins += response.offset
-        return margins, self.loss.curve(change, response, local)
+        return margins, self.loss.hessian_times(change, response, local)
 
     def dual_gradient(self, step: Floats, moves: Floats) -> Floats:
         """What `dual_shift`'s moves add to the gradient, in all terms."""

@@ -140,7 +140,7 @@ class Problem:
         outlier_size *= outlier_size * outlier_size > 0.1 * penalty.ridge
         start = np.zeros((loss.outputs, self.design.width))
         if task.intercept:
-            start[:, -1] = loss.constant_fit(totals) - loss.canonical(offset)
+            start[:, -1] = loss.null_intercepts(totals) - loss.canonical(offset)
         if (extent := self.features.extent) is not None:
             shift = np.abs(self.features.statistics.typical - centre)[: len(extent)]
             ones = np.ones(self.design.width - len(extent))

@@ -46,14 +46,14 @@ def boundary(record: Record, rows: Rows, wanted: Any, ax: Any) -> Axes:
             style.colour_bar(frame, shades, _probability_label(record), 0.62)
     name_axes(frame, points, columns)
     class_legend(frame, points)
-    style.title(frame, heading, f"{detail} {_held(record, points, columns)}".strip())
+    style.title(frame, heading, f"{detail} {_caption(record, points, columns)}".strip())
     return frame
 
 
 def grid(
     fits: list[tuple[Record, dict[str, Metrics]]], across: int, rows: Rows, wanted: Any, figure: Any
 ) -> Figure:
-    """The boundaries of several fits of the same rows, so many `across` to a line."""
+    """The boundaries of several fits of the same rows, with `across` panels in each row."""
     shown, down = [Points.of(rows, record.schema) for record, _ in fits], len(fits) // across
     if len(columns := _columns_of(fits[0][0], shown[0], wanted)) < 2:
         raise InputError("A grid of boundaries needs two numeric columns.")
@@ -63,12 +63,12 @@ def grid(
         _shade(style.axes(frame), record, points, columns)
         name_axes(frame, points, columns)
         frame.label_outer()
-        right = ", ".join(f"{part} {one.accuracy:.0%}" for part, one in scores.items())
+        accuracy = ", ".join(f"{part} {one.accuracy:.0%}" for part, one in scores.items())
         ending = "" if record.status == "converged" else f": {record.status}"
         settings = f"degree {record.degree}, lam {record.lam:g}"
-        frame.set_title(f"{settings}{ending}\nright: {right}", fontsize="small")
+        frame.set_title(f"{settings}{ending}\nright: {accuracy}", fontsize="small")
     class_legend(frames[0, -1], shown[0])
-    if note := _held(fits[0][0], shown[0], columns):
+    if note := _caption(fits[0][0], shown[0], columns):
         sheet.supxlabel(note, fontsize=8, wrap=True)
     return sheet
 
@@ -82,8 +82,8 @@ def _probability_label(record: Record) -> str:
     return f"P({target}{style.label(record.positive, 16)})"
 
 
-def _held(record: Record, points: Points, columns: list[int]) -> str:
-    """The sentences that say what is not on the axes."""
+def _caption(record: Record, points: Points, columns: list[int]) -> str:
+    """Sentences on the variables that are held fixed, and on how the points are drawn."""
     words = ["The offset is 0." if record.offset else "", points.remarks(columns)]
     if others := len(record.schema.inputs.names) - len(columns):
         subject = f"{counted(others, 'other column')} {'is' if others == 1 else 'are'}"
@@ -93,7 +93,7 @@ def _held(record: Record, points: Points, columns: list[int]) -> str:
 
 
 def _shade(ax: Axes, record: Record, points: Points, columns: list[int]) -> ScalarMappable | None:
-    """Shading, lines and points. With two classes, it gives the shading's scale."""
+    """Draw the shading, lines and points. For two classes, return the colour scale."""
     link, (outputs, terms) = record.link, record.predictor.weights.shape
     side = int(np.clip(math.sqrt(2e8 / (terms + 40 * outputs)), 60, 300))
     xs, ys = (np.linspace(*_span(record, points, column), side) for column in columns)
@@ -137,7 +137,7 @@ def _line(ax: Axes, xs: Floats, ys: Floats, lead: Floats, width: float) -> None:
 
 
 def _name_region(ax: Axes, cells: Floats, name: object) -> None:
-    """Many colours are hard to match to a legend."""
+    """Label a class's region near its centre, since many colours are hard to tell apart."""
     offsets = (cells - cells.mean(axis=0)) / (cells.std(axis=0) + 1e-300)
     x, y = cells[np.square(offsets).sum(axis=1).argmin()]
     box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
@@ -161,7 +161,7 @@ def _curves(ax: Axes, record: Record, points: Points, column: int) -> None:
 
 
 def _span(record: Record, points: Points, column: int) -> tuple[float, float]:
-    """The range to draw a column over. It ends at the data where the terms are undefined beyond."""
+    """The axis range of a column, clipped to the data if the terms are undefined outside it."""
     values, ends = points.values(column), list(points.span(column))
     for side, edge in enumerate((np.nanmin(values), np.nanmax(values))):
         try:
