@@ -194,3 +194,12 @@ def test_a_dash_among_numeric_labels_is_no_class(tmp_path):
     assert "Left out 1 row with no label." in model.notes
     path.write_text("x,y\n1,-\n2,+\n3,-\n4,+\n")
     assert ll.fit(path, "y", lam=1).classes.tolist() == ["+", "-"]
+
+
+@pytest.mark.parametrize(("separator", "cell"), [(",", 'a, "b"'), (" ", "a  b")])
+def test_spaces_inside_a_quoted_cell_are_kept(write, separator, cell):
+    quoted = '"' + cell.replace('"', '""') + '"'
+    other = '"c"'
+    lines = [f"{at % 7}{separator} {quoted if at % 2 else other}\n" for at in range(40)]
+    model = ll.fit(write(f"x{separator}y\n" + "".join(lines)), "y", lam=1, merge_levels=False)
+    assert model.classes.tolist() == [cell, "c"]

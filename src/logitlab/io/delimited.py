@@ -19,9 +19,9 @@ from logitlab.table.table import Coded, Column, Table, position_names
 
 _HEAD_LINES = 200
 _HEAD_BYTES = 200_000
-_SCAN_BYTES = 1 << 18  # which stay in the cache
+_SCAN_BYTES = 1 << 18  # They fit in the processor's cache.
 _PADDED = re.compile(r"\s*0[\dx]")
-_USUAL_BLANKS = ["", "NA", "?", "NULL"]  # Each slows Arrow. `cells` finds the rest.
+_USUAL_BLANKS = ["", "NA", "?", "NULL"]  # More would slow Arrow; `cells` has the rest.
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -57,10 +57,8 @@ def read(content: bytes, file: File, hints: Hints, lines_before: int = 0) -> Tab
     content = decoded(content, origin)
     head = _head(content)
     separator = file.separator or layout.separator(head)
-    if separator == " ":
-        content = re.sub(rb"(?m)^ +| +(?=[ \r\n]|\Z)", b"", content)
-    elif f'{separator} "' in head:
-        content = re.sub(re.escape(separator.encode()) + rb' +(?=")', separator.encode(), content)
+    if separator == " " or f'{separator} "' in head:
+        content = _without_padding(content, separator)
     found = layout.find(list(layout.records(head, separator)), hints.expected, file.header)
     skipped = found.body[0].start if found.body else 0
     text = _Text(content, origin, separator, skipped, lines_before)
@@ -83,8 +81,16 @@ def read(content: bytes, file: File, hints: Hints, lines_before: int = 0) -> Tab
         return next(itertools.islice(numbers, row, None), 0)
 
     table.line_of = line_of
-    table.cells = _parse(text, table, verbatim, seeks_codes=hints.inputs is None)
+    table.cells = _parse(text, table, verbatim, keeps_padded=hints.inputs is None)
     return found.trimmed(table)
+
+
+def _without_padding(content: bytes, separator: str) -> bytes:
+    """Without the spaces that Arrow would take for cells, or for the start of one."""
+    edge = re.escape(separator.encode())
+    padding = rb"^ +| +(?=[ \r\n]|\Z)" if separator == " " else rb'(?<=%b) +(?=")' % edge
+    quoted = rb'((?<![^%b\r\n ])"(?:[^"]++|"")*+")' % edge  # A quoted cell stays as it is.
+    return re.sub(rb"(?m)%b|%b" % (quoted, padding), rb"\1", content)
 
 
 def _head(content: bytes) -> str:
@@ -109,7 +115,7 @@ def _marked_numbers(content: bytes, sample: list[list[str]], separator: str) -> 
 
 
 def _verbatim_columns(table: Table, file: File, hints: Hints, sample: list[list[str]]) -> set[int]:
-    """Columns to read as text: those asked for, and those whose first cells are no numbers."""
+    """Columns to read as text: those asked for, and those with a non-number in the sample."""
     names = list(file.names or table.names)
     if hints.inputs and not (table.has_header or file.names):  # its columns go by position
         known = (hints.inputs.names, hints.inputs.layout)
@@ -126,9 +132,9 @@ def _verbatim_columns(table: Table, file: File, hints: Hints, sample: list[list[
 
 
 def _parse(
-    text: _Text, table: Table, verbatim: set[int], seeks_codes: bool, block_size: int = 0
+    text: _Text, table: Table, verbatim: set[int], keeps_padded: bool, block_size: int = 0
 ) -> list[Column]:
-    """The columns. With `seeks_codes`, one that has a cell such as 007 anywhere is kept as text."""
+    """The columns. With `keeps_padded`, one with a cell such as 007 anywhere is kept as text."""
     content, origin, separator, skipped, lines_before = text
     width = len(table.names)
     keys = position_names(width)
@@ -154,7 +160,7 @@ def _parse(
     except pa.ArrowInvalid as error:
         emptied, count = re.subn(rb"(?<=[\r\n])[ \t\x1a]+(?=[\r\n]|\Z)", b"", content)
         if count:  # lines of nothing but spaces are rare, and slow to look for
-            return _parse(text._replace(content=emptied), table, verbatim, seeks_codes)
+            return _parse(text._replace(content=emptied), table, verbatim, keeps_padded)
         _require_closed_quotes(text)
         for start, row in layout.records(content.decode(), separator):
             if start >= skipped and len(row) != width:
@@ -163,12 +169,12 @@ def _parse(
                     f"{counted(len(row), 'cell')}, where the other lines have {width}."
                 ) from None
         if block_size < (whole := min(len(content) + 1, 2**31 - 1)):  # one row may be longer
-            return _parse(text, table, verbatim, seeks_codes, whole)
+            return _parse(text, table, verbatim, keeps_padded, whole)
         raise InputError(f"{table.origin} cannot be read as a table: {error}") from None
     # Arrow types a column by all of its cells, so one that starts blank may have lost its spelling.
-    retyped = [at for at, one in enumerate(columns) if not _keeps_spelling(one.type)]
+    retyped = [at for at, one in enumerate(columns) if not _is_usable(one.type)]
     whole_numbers = [at for at, one in enumerate(columns) if pa.types.is_integer(one.type)]
-    if seeks_codes and whole_numbers and _has_padded_code(content, separator):
+    if keeps_padded and whole_numbers and _has_padded_code(content, separator):
         retyped += whole_numbers
     for at, words in zip(
         retyped, parsed(retyped, True, block_size) if retyped else (), strict=True
@@ -183,7 +189,7 @@ def _parse(
     return found
 
 
-def _keeps_spelling(kind: Any) -> bool:
+def _is_usable(kind: Any) -> bool:
     return not (pa.types.is_temporal(kind) or pa.types.is_null(kind))
 
 
@@ -202,7 +208,7 @@ def _has_padded_code(content: bytes, separator: str) -> bool:
 
 
 def _require_closed_quotes(text: _Text) -> None:
-    """A quote that opens a cell and does not end one swallows the rows that follow it."""
+    """Refuse a quote that is never closed, since it would swallow the rows that follow it."""
     content, origin, separator, skipped, lines_before = text
     edge = re.escape(separator.encode()) + rb"\r\n"
     quoted = re.compile(rb'"(?<![^%b]")(?:[^"]++|"")*+("?)' % edge)
