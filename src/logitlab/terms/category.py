@@ -28,6 +28,10 @@ class Levels(NamedTuple):
     def width(self) -> int:
         return len(self.kept)
 
+    @property
+    def positions(self) -> list[int]:
+        return [self.input]
+
     def title(self, schema: Schema) -> str:
         return schema.inputs.names[self.input]
 
@@ -50,36 +54,47 @@ class Levels(NamedTuple):
         require(count and self.kept == sorted(set(self.kept) & set(range(count))), "levels")
 
 
-def product_names(factors: Sequence[Any], schema: Schema) -> list[str]:
-    """The names of all products of the factors' columns. The last factor changes fastest."""
-    return list(map(":".join, itertools.product(*(factor.names(schema) for factor in factors))))
+class Product:
+    """What follows from a block's being all products of its factors. The last changes fastest."""
 
-
-@dataclass(frozen=True)
-class Category(Block):
-    kind, is_coded = "category", True
-    factors: list[Levels]
+    factors: Sequence[Any]
 
     @property
     def width(self) -> int:
         return math.prod(factor.width for factor in self.factors)
 
-    @property
-    def degrees(self) -> Indices:
-        return np.zeros(self.width, np.intp)
-
     def names(self, schema: Schema) -> list[str]:
-        return product_names(self.factors, schema)
+        by_factor = (factor.names(schema) for factor in self.factors)
+        return list(map(":".join, itertools.product(*by_factor)))
 
     def titles(self, schema: Schema) -> list[str]:
         return [factor.title(schema) for factor in self.factors]
 
     def inputs(self, schema: Schema) -> Indices:
-        return np.tile([factor.input for factor in self.factors], (self.width, 1))
+        used = [at for factor in self.factors for at in factor.positions]
+        return np.tile(used or [-1], (self.width, 1))
 
-    def levels(self, schema: Schema) -> Indices:
-        grids = np.meshgrid(*(factor.kept for factor in self.factors), indexing="ij")
-        return np.column_stack([grid.ravel() for grid in grids])
+    def levels(self, schema: Schema) -> Indices | None:
+        if not any(isinstance(factor, Levels) for factor in self.factors):
+            return None
+        kept = [one.kept if isinstance(one, Levels) else [-1] * one.width for one in self.factors]
+        by_factor = np.column_stack([grid.ravel() for grid in np.meshgrid(*kept, indexing="ij")])
+        return by_factor.repeat([len(factor.positions) for factor in self.factors], axis=1)
+
+    def check(self, schema: Schema) -> None:
+        require(self.factors, "factors")
+        for factor in self.factors:
+            factor.check(schema)
+
+
+@dataclass(frozen=True)
+class Category(Product, Block):
+    kind, is_coded = "category", True
+    factors: list[Levels]
+
+    @property
+    def degrees(self) -> Indices:
+        return np.zeros(self.width, np.intp)
 
     def values(self, encoded: Encoded) -> Array:
         codes = self.factors[0].codes(encoded)
@@ -87,8 +102,3 @@ class Category(Block):
             own = factor.codes(encoded)
             codes = np.where((codes < 0) | (own < 0), -1, codes * factor.width + own)
         return codes
-
-    def check(self, schema: Schema) -> None:
-        require(self.factors, "category")
-        for factor in self.factors:
-            factor.check(schema)

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from logitlab import limits
-from logitlab.arrays import Array, Floats, Indices
+from logitlab.arrays import Array, Floats
 from logitlab.errors import InputError, require
 from logitlab.table import cells
 from logitlab.table.schema import Encoded, Schema
 from logitlab.table.table import Table
 from logitlab.terms import expressions
 from logitlab.terms.block import Block
-from logitlab.terms.category import Levels, product_names
+from logitlab.terms.category import Levels, Product
 
 _LONGEST_STATE = 1_000  # It is far above what any basis learns, and bounds a damaged file's work.
 
@@ -45,6 +45,10 @@ class Expression(NamedTuple):
     inputs: dict[str, int]  # by their spelling in the text
     width: int
     states: list[list[float]]  # what each of its calls to a basis has learned
+
+    @property
+    def positions(self) -> list[int]:
+        return list(self.inputs.values())
 
     def title(self, schema: Schema) -> str:
         bare = self.inputs.get(self.text.strip("`"))
@@ -94,32 +98,11 @@ class Expression(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FormulaTerm(Block):
+class FormulaTerm(Product, Block):
     """All products of its factors' columns, held dense."""
 
     kind = "formula"
     factors: list[Expression | Levels]
-
-    @property
-    def width(self) -> int:
-        return math.prod(factor.width for factor in self.factors)
-
-    def names(self, schema: Schema) -> list[str]:
-        return product_names(self.factors, schema)
-
-    def titles(self, schema: Schema) -> list[str]:
-        return [factor.title(schema) for factor in self.factors]
-
-    def inputs(self, schema: Schema) -> Indices:
-        used = [at for factor in self.factors for at in _inputs_of(factor)]
-        return np.tile(used or [-1], (self.width, 1))
-
-    def levels(self, schema: Schema) -> Indices | None:
-        if not any(isinstance(factor, Levels) for factor in self.factors):
-            return None
-        kept = [one.kept if isinstance(one, Levels) else [-1] * one.width for one in self.factors]
-        by_factor = np.column_stack([grid.ravel() for grid in np.meshgrid(*kept, indexing="ij")])
-        return by_factor.repeat([len(_inputs_of(factor)) for factor in self.factors], axis=1)
 
     def expressions(self, at: int) -> list[str]:
         own = (factor for factor in self.factors if isinstance(factor, Expression))
@@ -143,12 +126,3 @@ class FormulaTerm(Block):
         what = f"The formula's {self.width:,} terms"
         limits.require_memory(16.0 * len(encoded) * self.width, what, "Use fewer interactions.")
         return functools.reduce(product, map(columns, self.factors))
-
-    def check(self, schema: Schema) -> None:
-        require(self.factors, "formula")
-        for factor in self.factors:
-            factor.check(schema)
-
-
-def _inputs_of(factor: Expression | Levels) -> list[int]:
-    return [factor.input] if isinstance(factor, Levels) else list(factor.inputs.values())
