@@ -120,8 +120,10 @@ def test_derivatives_match_finite_differences(pair, classes):
     offset = generator.normal(size=(loss.outputs, design.rows))
     response = Response(labels, generator.random(design.rows), offset)
     coefs, step = generator.normal(0, 0.3, (2, loss.outputs, design.width))
-    _, gradient, local = design.sweep(loss, coefs, response)
-    above, below = (design.sweep(loss, coefs + size * step, response) for size in (1e-5, -1e-5))
+    _, gradient, local = design.loss_and_gradient(loss, coefs, response)
+    above, below = (
+        design.loss_and_gradient(loss, coefs + size * step, response) for size in (1e-5, -1e-5)
+    )
     assert np.vdot(gradient, step) == approx((above[0] - below[0]) / 2e-5)
     product = design.hessian_times(loss, step, response, local)
     assert product == approx((above[1] - below[1]) / 2e-5, abs=1e-6)
@@ -132,7 +134,7 @@ def test_derivatives_match_finite_differences(pair, classes):
 def test_the_binomial_loss_is_accurate_in_both_tails(kind, margin):
     design, _ = KINDS[kind](np.random.default_rng(0))
     coefs = np.eye(design.width)[-1:] * margin
-    value, gradient, local = design.sweep(
+    value, gradient, local = design.loss_and_gradient(
         Binomial(), coefs, Response(np.ones(ROWS), np.ones(ROWS), None)
     )
     found = [value / ROWS, gradient[0, -1] / ROWS, local.curvature[0, 0]]

@@ -104,8 +104,8 @@ def test_what_it_says_of_its_terms_is_true(case):
     schema, encoded = terms.schema, encoded_for(terms, DATA)
     for block in blocks:
         values, inputs = dense(block, encoded), block.inputs(schema)
-        assert len(block.degrees) == len(block.is_straight) == len(inputs) == block.width
-        for term in np.flatnonzero(block.is_straight):
+        assert len(block.degrees) == len(block.is_linear) == len(inputs) == block.width
+        for term in np.flatnonzero(block.is_linear):
             assert values[:, term] == approx(DATA[schema.inputs.names[inputs[term, 0]]].to_numpy())
         levels = block.levels(schema)
         for term, factor in [] if levels is None else np.argwhere(levels >= 0):

@@ -182,7 +182,7 @@ class Model:
         if data is not None:
             inference = Inference.with_rows(self._record, data, Roles(target, weights, offset))
         errors = StandardErrors(inference, level, covariance, cluster, weight_kind)
-        found = summaries.summarise(inference, errors, interval, reference)
+        found = summaries.summarise(errors, interval, reference)
         return dataclasses.replace(found, _rare={}) if rare_levels else found
 
     def marginal_effects(
@@ -207,7 +207,7 @@ class Model:
         if data is not None and cluster is not None and not inference.analysis:
             inference = Inference.with_rows(self._record, data, roles)
         errors = StandardErrors(inference, level, covariance, cluster)
-        return summaries.marginal_effects(inference, rows, errors)
+        return summaries.marginal_effects(rows, errors)
 
     def predict_interval(
         self,

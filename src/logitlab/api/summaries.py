@@ -27,10 +27,8 @@ _NO_PROFILE = (
 )
 
 
-def summarise(
-    inference: Inference, errors: StandardErrors, interval: Any, reference: Any
-) -> Summary:
-    record = inference.record
+def summarise(errors: StandardErrors, interval: Any, reference: Any) -> Summary:
+    inference, record = errors.inference, errors.inference.record
     checks.choice(interval, "interval", (None, "wald", "profile"))
     if reference is not None and not isinstance(reference, Mapping):
         raise InputError(
@@ -60,7 +58,7 @@ def summarise(
     kind, remarks = "Wald", []
     if interval == "profile" or (record.firth and interval is None and errors.sandwich is None):
         is_usual = record.firth and not reference and errors.level == 0.95
-        profile = _profile(inference, errors, shown, order if is_usual else None, bool(interval))
+        profile = _profile(errors, shown, order if is_usual else None, bool(interval))
         kind = "penalised profile" if record.firth else "profile"
         if profile is None:
             profile, remarks = np.full((3, *coef.shape), np.nan), [_NO_PROFILE]
@@ -89,17 +87,12 @@ def summarise(
     return replace(table, **vars(whole))
 
 
-def _profile(
-    inference: Inference,
-    errors: StandardErrors,
-    shown: Evidence,
-    usual: Array | None,
-    insisted: bool,
-) -> Array | None:
+def _profile(errors: StandardErrors, shown: Evidence, usual: Array | None, insisted: bool) -> Any:
     """The profile limits and p-values, or None if they are too dear to work out unasked.
 
     `usual` is the order of the terms, if the profile wanted is the one that a Firth fit keeps.
     """
+    inference = errors.inference
     if errors.sandwich is not None:
         raise InputError("A profile interval rests on the likelihood, so it cannot be robust.")
     if usual is not None and (known := inference.firth_profile) is not None:
@@ -129,8 +122,8 @@ def _marked(evidence: Evidence) -> tuple[Array, Array]:
     return coef, marks
 
 
-def marginal_effects(inference: Inference, rows: Rows, errors: StandardErrors) -> Summary:
-    record, evidence = inference.record, None if errors.obstacle else inference.evidence
+def marginal_effects(rows: Rows, errors: StandardErrors) -> Summary:
+    record, evidence = errors.inference.record, None if errors.obstacle else errors.evidence
     checks.whole_number(len(record.terms), "For marginal effects, the number of terms", 1, 10_000)
     rows, by_whole_unit = rows.take(np.flatnonzero(rows.all_weights)), list[str]()
     with working():

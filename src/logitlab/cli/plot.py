@@ -39,10 +39,10 @@ _KINDS = {
     "classes",
     target=(Kind("COLUMN|FILE"), "The labels."),
     columns=(NAMES, "The columns on the axes."),
-    degree=(WHOLE_NUMBERS, "The degrees of boundaries."),
-    lam=(Kind("N,N", numbers), "The penalties of boundaries."),
+    degree=(WHOLE_NUMBERS, "For boundaries: the degrees to compare."),
+    lam=(Kind("N,N", numbers), "For boundaries: the penalties to compare."),
     top=(_COUNT, "How many terms to show."),
-    row=(_COUNT, "The row of image, from 0."),
+    row=(_COUNT, "For image: the row to draw, from 0."),
     count=(_COUNT, "How many mistakes to show."),
     shape=(_SHAPE, "An image's size, if not square."),
 )
@@ -77,10 +77,10 @@ def plot(
     figure = Figure()
     options["ax" if "ax" in known else "figure"] = figure
     with output.showing_progress():
-        sources: list[Any] = [
-            load(path) if role == "MODEL" else open_file(path)
-            for role, path in zip(wanted, paths, strict=False)
-        ]
-        draw(*([{path: load(path) for path in paths}] if kind == "loss" else sources), **options)
+        pairs = zip(wanted, paths, strict=False)
+        if kind == "loss":
+            draw({path: load(path) for path in paths}, **options)
+        else:
+            draw(*(load(at) if role == "MODEL" else open_file(at) for role, at in pairs), **options)
         style.save(figure, out)
     print(f"Saved to {out}")

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 import sys
 import warnings
 from collections.abc import Iterable
@@ -20,9 +21,8 @@ from logitlab.table import dates
 from logitlab.table.table import Coded, Column, Table
 
 
-def check_kind(path: str | None) -> None:
-    other = (".xlsx", ".xls", ".json", ".jsonl", ".tsv", ".gz", ".npy", ".npz")
-    if path is not None and path.lower().endswith(other):
+def check_suffix(path: str | None) -> None:
+    if path and re.search(r"(?i)\.(xlsx?|jsonl?|tsv|gz|zip|np[yz]|feather|arrow|orc)$", path):
         raise InputError(f"Predictions are written as .csv or .parquet, not as {path}.")
 
 
@@ -39,7 +39,7 @@ def columns(
     results: dict[str, Column] = {"prediction": Coded(record.link.decide(margins), record.classes)}
     results |= {f"p_{label}": column for label, column in probabilities}
     if level is not None:
-        with warnings.catch_warnings(action="ignore", category=FitWarning):  # they were just given
+        with warnings.catch_warnings(action="ignore", category=FitWarning):  # Already warned.
             limits = model.predict_interval(table, level=level, offset=offset)
         for code, label in enumerate(record.classes):
             results |= {f"lower_{label}": limits[0][:, code], f"upper_{label}": limits[1][:, code]}
@@ -49,7 +49,7 @@ def columns(
 
 
 def write(tables: Iterable[dict[str, Column]], path: str | None) -> None:
-    """They are parts of one table."""
+    """Write the chunks as one table."""
     with nullcontext(sys.stdout.buffer) if path is None else files.replacing(path) as stream:
         as_parquet = path is not None and path.lower().endswith(".parquet")
         (_write_parquet if as_parquet else _write_csv)(tables, stream)

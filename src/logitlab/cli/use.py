@@ -49,7 +49,7 @@ def predict(
     from logitlab.cli import predictions
 
     arguments.check_output(out, model_file, data)
-    predictions.check_kind(out)
+    predictions.check_suffix(out)
     model = load(model_file)
     kept, offset = items(keep) or [], options.get("offset")
     with output.showing_progress(wanted=out is not None or not sys.stdout.isatty()):

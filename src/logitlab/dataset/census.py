@@ -136,7 +136,7 @@ def count(survey: Survey, missing: str | None, rows: Rows) -> Census:
     columns, each = [], rows.all_weights if weights is None and rows.columns else weights
     for column, position in zip(rows.columns.values(), survey.positions, strict=False):
         if (blank := fields.blanks(column)) is not None and missing == "error":
-            fields.refuse_blank(rows.table, position, blank)
+            rows.table.refuse(blank, position, fields.IS_MISSING)
         counts = [0, 0, 0] if blank is None else [_count(blank, one) for one in (None, used, kept)]
         blanks = counts[0], counts[1], counts[0] - counts[2]
         if isinstance(column, Coded):
@@ -145,7 +145,7 @@ def count(survey: Survey, missing: str | None, rows: Rows) -> Census:
             continue
         ends = fields.span_of(column if used is None else column[used])
         if used is not None or not all(map(math.isfinite, ends)):
-            fields.refuse_infinite(rows.table, position, column)
+            rows.table.refuse(np.isinf(column), position, "the value is infinite")
         means = weighted_mean(column, np.asarray(each), blank)
         columns.append(ColumnCensus(*blanks, None, means, ends))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from logitlab.dataset.census import ColumnCensus, LevelSums, pooled
+from logitlab.dataset.census import Census, LevelSums, pooled
 from logitlab.dataset.survey import Survey
 from logitlab.errors import listing
 from logitlab.notes import Note
@@ -19,11 +19,7 @@ _BLANKS = "Blank cells have a term of their own, and blank numbers take the trai
 
 
 def learn(
-    table: Table,
-    survey: Survey,
-    census: tuple[ColumnCensus, ...],
-    request: Request,
-    notes: list[Note],
+    table: Table, survey: Survey, census: Census, request: Request, notes: list[Note]
 ) -> Schema:
     is_all = len(survey.positions) == len(table.names)
     names = table.names if is_all else [table.names[at] for at in survey.positions]
@@ -31,7 +27,7 @@ def learn(
     if survey.fields is None:
         return Schema(inputs)
     learned = []
-    for name, field, column in zip(names, survey.fields, census, strict=True):
+    for name, field, column in zip(names, survey.fields, census.columns, strict=True):
         had, dropped = column.training_blanks > 0, column.dropped_blanks > 0
         field = field._replace(had_blanks=had, dropped_blanks=dropped)
         if column.levels is None:
@@ -46,7 +42,7 @@ def learn(
 
     categories = [f"{name!r} ({len(one.levels):,})" for name, one in of_kind("category")]
     units = [f"{name!r} ({one.unit})" for name, one in of_kind("number") if one.unit]
-    counts = zip(names, (column.training_blanks for column in census), strict=True)
+    counts = zip(names, (column.training_blanks for column in census.columns), strict=True)
     blanks = [f"{count:,} in {name!r}" for name, count in counts if count]
     notes += listed("Categories (levels)", categories)
     notes += listed("Dates, as days since 1970", [repr(name) for name, _ in of_kind("date")])

@@ -122,7 +122,7 @@ def _prepare(data: Dataset[Rows], request: Request) -> Prepared:
         parts = counted(len(data.source.sizes), "part")
         notes.append(Note("data", f"Streamed {data.total:,} rows in {parts}."))
 
-    schema = learning.learn(table, survey, counts.columns, request, notes)
+    schema = learning.learn(table, survey, counts, request, notes)
     if request.caps_extremes and not table.is_matrix:  # A matrix always gets the textbook fit.
         schema = wild_values.with_limits(data, _assembled(schema, formula, task, False), notes)
     with_blanks = {at for at, column in enumerate(counts.columns) if column.blanks}
@@ -139,19 +139,20 @@ def _split_and_surveyed(
 ) -> tuple[Dataset[Rows], Survey]:
     """Group the rows that belong together, split them, and judge the columns by training rows."""
     ids = subjects.repeated_ids(data.sample, named.categorical)
+    named = named._replace(subjects=ids)
     subject = next((at for at in ids if at not in named.included | named.required), None)
     if request.shuffles_rows and subject is not None:
         data = data.map(lambda rows: rows.grouped_by(rows.table.column(subject)))
         name = data.sample.table.names[subject]
         notes.append(Note("rows", f"Rows with the same {name!r} are held out together."))
     if not request.shares:
-        data, survey = surveyed(data, named, ids, request, notes)
+        data, survey = surveyed(data, named, request, notes)
         grouped = request.shuffles_rows and copies.grouped(data, survey.inputs_of, notes)
         return grouped or data, survey
     if request.shuffles_rows:  # This first survey only shows which columns a copy must match in.
-        read, survey = surveyed(data, named, ids, request, [])
+        read, survey = surveyed(data, named, request, [])
         data = copies.grouped(read, survey.inputs_of, notes) or data
-    return surveyed(splits.split(data, request.shares, request), named, ids, request, notes)
+    return surveyed(splits.split(data, request.shares, request), named, request, notes)
 
 
 def _without_incomplete_rows(

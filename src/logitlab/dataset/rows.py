@@ -115,7 +115,9 @@ def gather(table: Table, roles: Roles, start: int = 0, partial: bool = False) ->
         return rows
 
     if rows.weights is not None:
-        _check_weights(rows.table, rows.weights, taken.get("weights"))
+        require_finite(rows.table, rows.weights, "weight", at := taken.get("weights"))
+        if (least := rows.weights.min()) < 0:
+            rows.table.refuse(rows.weights == least, at, f"the weight is negative ({least:g})")
         if not (rows.weights.any() or partial):
             raise InputError("All of the weights are zero.")
     if rows.offset is not None:
@@ -207,10 +209,3 @@ def per_row(table: Table, given: Any, role: str, roles: dict[str, int]) -> Float
 def require_finite(table: Table, values: Floats, what: str, position: int | None) -> None:
     if bad := first_nonfinite(values):
         raise InputError(f"{table.place(position, bad[-1])}: the {what} is {values[bad]}.")
-
-
-def _check_weights(table: Table, weights: Floats, position: int | None) -> None:
-    require_finite(table, weights, "weight", position)
-    if weights[row := int(weights.argmin())] < 0:
-        place = table.place(position, row)
-        raise InputError(f"{place}: the weight is negative ({weights[row]:g}).")

@@ -25,12 +25,9 @@ def outcomes(
         trials = np.ones(len(successes))
     elif of_proportions:
         successes = successes * trials
-    if not (valid := (successes >= 0) & (successes <= trials) & (trials < np.inf)).all():
-        row = int(valid.argmin())
-        raise InputError(
-            f"{table.place(row=row)}: {successes[row]:g} successes of {trials[row]:g} "
-            "trials cannot be."
-        )
+    invalid = ~((successes >= 0) & (successes <= trials) & (trials < np.inf))
+    row = invalid.argmax()
+    table.refuse(invalid, None, f"{successes[row]:g} successes of {trials[row]:g} trials cannot be")
     counts = np.column_stack([trials - successes, successes])
     rows, codes = counts.nonzero()
     if not len(rows):

@@ -27,6 +27,7 @@ class Named(NamedTuple):
     included: set[int]
     excluded: set[int]
     required: set[int]  # These are never left out as useless.
+    subjects: Collection[int] = ()  # ids that repeat
 
 
 class Survey(NamedTuple):
@@ -80,14 +81,10 @@ def named_columns(rows: Rows, request: Request) -> tuple[Named, Formula | None]:
 
 
 def surveyed(
-    data: Dataset[Rows],
-    named: Named,
-    subjects: Collection[int],
-    request: Request,
-    notes: list[Note],
+    data: Dataset[Rows], named: Named, request: Request, notes: list[Note]
 ) -> tuple[Dataset[Rows], Survey]:
-    """The rows with their `columns` read. `subjects` are the positions of ids that repeat."""
-    rows, (categorical, included, excluded, required) = data.sample, named
+    """The rows with their `columns` read."""
+    rows, (categorical, included, excluded, required, subjects) = data.sample, named
     table = rows.table
     positions: Sequence[int] = range(len(table.names))
     if excluded:

@@ -1,4 +1,4 @@
-"""The option `extremes`: finding wild values and codes in the training rows, and capping them."""
+"""The option `extremes`: capping outliers, and giving codes such as -999 terms of their own."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -25,7 +25,7 @@ def training_values(rows: Rows, at: int) -> Array:
     return column if is_all else column[rows.training_weights > 0]
 
 
-def suspects(terms: Terms) -> dict[int, Field]:
+def inputs_to_check(terms: Terms) -> dict[int, Field]:
     """The numeric inputs to check. One that a formula transforms is left to that formula."""
     return {
         at: field
@@ -54,7 +54,7 @@ def find(data: Dataset[Rows], inputs: Mapping[int, Field]) -> dict[int, Field]:
     for (at, (bulk, codes)), tails in zip(outlines.items(), sums, strict=True):
         floor, ceiling = tails.limit(-1, bulk), tails.limit(1, bulk)
         span = [-float(tails.ends[0][-1]), float(tails.ends[1][-1])]
-        # On the side of a code, one that training did not show must not count as a number.
+        # The side that has a code is capped, so that an unseen code is not taken for a number.
         if floor is None and min(codes, default=np.inf) < span[0]:
             floor = span[0]
         if ceiling is None and max(codes, default=-np.inf) > span[1]:
@@ -82,7 +82,7 @@ def changes(data: Dataset[Rows], found: Mapping[int, Field]) -> dict[int, Change
         known = (weights > 0) & ~np.isnan(values)
         capped, coded = known & (values != given), (weights > 0) & (codes >= 0)
         changed = np.flatnonzero(capped | coded)
-        worst = changed[np.argsort(-np.abs(given[changed] - np.float64(field.span[0])))[:1]]
+        worst = changed[np.argsort(-np.abs(given[changed] - np.mean(field.span)))[:1]]
         examples = [(rows.table.place(row=int(row)), float(given[row])) for row in worst]
         weight, total = float(weights[known].sum()), float(weights[known] @ values[known])
         return Changes(int(capped.sum()), int(coded.sum()), weight, total, examples)
@@ -93,7 +93,7 @@ def changes(data: Dataset[Rows], found: Mapping[int, Field]) -> dict[int, Change
 
 def with_limits(data: Dataset[Rows], terms: Terms, notes: list[Note]) -> Schema:
     """The schema with the codes and limits of its columns."""
-    found, schema = find(data, suspects(terms)), terms.schema
+    found, schema = find(data, inputs_to_check(terms)), terms.schema
     limited, caps, codes = list(schema.fields or ()), [], []
     for at, change in changes(data, found).items():
         field, name = found[at], schema.inputs.names[at]

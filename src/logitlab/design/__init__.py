@@ -10,8 +10,7 @@ import numpy as np
 from logitlab.arrays import Floats
 from logitlab.design import dense, sparse
 from logitlab.design.base import Design
-from logitlab.design.expanded import ExpandedDesign, Expansion
-from logitlab.design.quadratic import QuadraticDesign
+from logitlab.design.expanded import ExpandedDesign, Expansion, QuadraticDesign
 from logitlab.design.sparse import Compressed, ScipyDesign
 
 __all__ = ["Design", "matrix_design", "sparse_design"]

@@ -24,7 +24,7 @@ class Design(ABC):
 
     rows: int
     width: int
-    takes_in_place = False  # whether `take` of scattered rows copies nothing
+    takes_without_copy = False  # whether `take` of scattered rows copies nothing
     is_compiled = False  # whether it runs on Numba, which is then there for the loss too
     is_implicit = False  # whether its rows are made anew for each Gram matrix
     exclusive = slice(0, 0)  # columns of which no row has two, such as a category's levels
@@ -106,7 +106,9 @@ class Design(ABC):
             margins += response.offset
         return margins
 
-    def sweep(self, loss: Loss, coefs: Floats, response: Response) -> tuple[float, Floats, Local]:
+    def loss_and_gradient(
+        self, loss: Loss, coefs: Floats, response: Response
+    ) -> tuple[float, Floats, Local]:
         """The loss, its gradient and each row's state. A design may do it in one read of X."""
         value, slope, local = loss.evaluate(self.margins(coefs, response), response)
         return value, self.transpose_times(slope), local

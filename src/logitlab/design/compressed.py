@@ -14,7 +14,7 @@ from logitlab.losses import Binomial, Local, Loss, Response
 
 
 class CompressedDesign(SparseDesign):
-    takes_in_place = is_compiled = True
+    takes_without_copy = is_compiled = True
 
     def __init__(
         self, matrix: Compressed, rows: Indices, constant: float, exclusive: slice

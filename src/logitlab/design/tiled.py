@@ -16,7 +16,7 @@ _NO_OFFSET = np.empty((0, 0))
 
 
 def _read_only(values: Array) -> Array:
-    # Also spares a second compilation: Numba types read-only arrays apart.
+    # Numba compiles read-only arrays separately, so making all of them so spares a compilation.
     view = values.view()
     view.flags.writeable = False
     return view
@@ -27,7 +27,7 @@ class TiledDesign(Design):
 
     def __init__(self, matrix: Matrix) -> None:
         self.matrix = matrix
-        self.takes_in_place = matrix.values.strides[0] != matrix.values.itemsize
+        self.takes_without_copy = matrix.values.strides[0] != matrix.values.itemsize
         self.rows, self.width = len(matrix.rows), matrix.values.shape[1] + 1
 
     @classmethod
@@ -47,7 +47,7 @@ class TiledDesign(Design):
 
     def take(self, rows: slice | Indices) -> Design:
         values, chosen = self.matrix.values, self.matrix.rows[rows]
-        if not isinstance(rows, slice) and not self.takes_in_place:
+        if not isinstance(rows, slice) and not self.takes_without_copy:
             # Scattered rows of a column-major matrix cost a cache line for each number read.
             values, chosen = _read_only(values.T.take(chosen, axis=1).T), np.arange(len(chosen))
         return TiledDesign(self.matrix._replace(values=values, rows=chosen))
@@ -78,7 +78,7 @@ class TiledDesign(Design):
         return scaled
 
     def scaled_tiles(self, factors: Floats, precision: Precision, size: int) -> Iterator[Array]:
-        # Dask's workers hand freed memory back at once, and new pages cost more than the product.
+        # One buffer is reused, since on Dask's workers a new one costs more than the product.
         space = np.empty(min(size, self.rows) * self.width, precision)
         for rows in slices(self.rows, size):
             tile = TiledDesign(self.matrix._replace(rows=self.matrix.rows[rows]))
@@ -95,9 +95,11 @@ class TiledDesign(Design):
         total = threads.ordered_sum(part, slices(self.width - 1, ROW_GRAM_COLUMNS))
         return np.asarray(total + constant * weights[-1])
 
-    def sweep(self, loss: Loss, coefs: Floats, response: Response) -> tuple[float, Floats, Local]:
+    def loss_and_gradient(
+        self, loss: Loss, coefs: Floats, response: Response
+    ) -> tuple[float, Floats, Local]:
         if not isinstance(loss, Binomial):
-            return super().sweep(loss, coefs, response)
+            return super().loss_and_gradient(loss, coefs, response)
         offset = _NO_OFFSET if response.offset is None else np.ascontiguousarray(response.offset)
         given = (response.labels[None], response.weights[None], offset)
         found, gradient = np.empty((2, self.rows)), np.empty((1, self.width))

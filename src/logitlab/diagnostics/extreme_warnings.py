@@ -26,7 +26,7 @@ def warnings(prepared: Prepared, features: Features, request: Request) -> list[s
     data, schema, positions = prepared.rows, prepared.schema, prepared.positions
     if request.extremes == "keep" or (request.caps_extremes and not data.sample.table.is_matrix):
         return []
-    suspects = wild_values.suspects(features.terms)
+    suspects = wild_values.inputs_to_check(features.terms)
     if schema.fields is None and (likeliest := _likeliest_columns(features)):
 
         def with_columns(rows: Rows) -> Rows:
@@ -58,7 +58,7 @@ def _likeliest_columns(features: Features) -> list[int]:
     is_dense = isinstance(numbers, np.ndarray)
     if features.rotation or (is_dense and not (tail > _LONG_TAIL).any()):
         return []
-    inputs = features.in_stored_order(features.terms.straight_inputs)
+    inputs = features.in_stored_order(features.terms.linear_inputs)
     terms = np.flatnonzero(inputs >= 0)
     ratios = np.full(len(terms), np.nan)
     if is_dense:

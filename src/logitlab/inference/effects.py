@@ -110,7 +110,7 @@ def marginal_effects(
                     yield difference(f"{name}={text}", base, at_level(at, level))
             continue
         uses = terms.expressions(at)
-        if uses and all(map(expressions.is_condition, uses)) and at not in terms.straight_inputs:
+        if uses and all(map(expressions.is_condition, uses)) and at not in terms.linear_inputs:
             for text in (text for text in uses if text not in done):
                 yield difference(text, average(held={text: 0.0}), average(held={text: 1.0}))
             done.update(uses)

@@ -30,7 +30,7 @@ class StandardErrors:
         if not isinstance(level, float) or not 0 < level < 1:
             raise InputError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
         self.level, self.weight_kind = level, weight_kind or inference.record.sample.weight_kind
-        self.evidence = inference.evidence
+        self.inference, self.evidence = inference, inference.evidence
         self.obstacle = self._obstacle(inference)
         self.is_asked_for = covariance is not None or cluster is not None
         self.sandwich: Floats | None = None  # None stands for the model's own covariance.

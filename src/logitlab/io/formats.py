@@ -14,14 +14,16 @@ import re
 import struct
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitlab import limits
 from logitlab.errors import InputError, listing
-from logitlab.io import memory, statistical
+from logitlab.io import memory
 from logitlab.io.file import File, Hints, require_memory, unpacked_size
+from logitlab.io.statistical import read as read_stats
 from logitlab.table import labels
 from logitlab.table.table import Table, position_names
 
@@ -240,12 +242,12 @@ FORMATS = [
     Format("an Arrow file", rb"ARROW1\x00", feather),
     Format("ORC", rb"ORC[^\x00]*\x00", orc),
     Format(
-        "a Stata file", rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\x00", statistical.reader("dta")
+        "a Stata file", rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\x00", partial(read_stats, "dta")
     ),
-    Format("an SPSS file", rb"\$FL[23]@\(#\)", statistical.reader("sav")),
-    Format("an SPSS portable file", rb".{0,200}ASCII SPSS PORT FILE", statistical.reader("por")),
-    Format("a SAS file", rb"\x00{12}\xc2\xea\x81\x60", statistical.reader("sas7bdat")),
-    Format("a SAS transport file", rb"HEADER RECORD\*{7}LIB", statistical.reader("xport")),
+    Format("an SPSS file", rb"\$FL[23]@\(#\)", partial(read_stats, "sav")),
+    Format("an SPSS portable file", rb".{0,200}ASCII SPSS PORT FILE", partial(read_stats, "por")),
+    Format("a SAS file", rb"\x00{12}\xc2\xea\x81\x60", partial(read_stats, "sas7bdat")),
+    Format("a SAS transport file", rb"HEADER RECORD\*{7}LIB", partial(read_stats, "xport")),
     Format("JSON Lines", rb"\s*\[?\s*{", json_lines),
     Format("libsvm", _LIBSVM, libsvm),
 ]

@@ -1,7 +1,6 @@
 """Stata, SPSS and SAS files, through pyreadstat."""
 
 import io
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,29 +12,23 @@ from logitlab.table import labels, levels
 from logitlab.table.table import Coded, Column, Table
 
 
-def reader(extension: str) -> Callable[[bytes, File, Hints], Table]:
-    """The reader for one kind of file, by the extension that pyreadstat knows it by."""
-
-    def read(content: bytes, file: File, hints: Hints) -> Table:
-        try:
-            import pyreadstat
-        except ImportError:
-            raise InputError(
-                f"{file.path} is a Stata, SPSS or SAS file. To read it, install logitlab with its "
-                "extra, [stats]."
-            ) from None
-        parse = getattr(pyreadstat, f"read_{extension}")
-        described = parse(io.BytesIO(content), metadataonly=True, output_format="dict")[1]
-        require_memory(40.0 * (described.number_rows or 0) * described.number_columns, file)
-        data, described = parse(io.BytesIO(content), output_format="dict")
-        columns = {}
-        for name, values in data.items():
-            # A model reads a column as it did in training, whichever of its codes this file has.
-            wanted = True if name in hints.verbatim else False if hints.inputs else None
-            columns[name] = _column(list(values), described.variable_value_labels.get(name), wanted)
-        return memory.read(columns)
-
-    return read
+def read(extension: str, content: bytes, file: File, hints: Hints) -> Table:
+    """`extension` is the one that pyreadstat knows this kind of file by."""
+    try:
+        import pyreadstat
+    except ImportError:
+        advice = "To read it, install logitlab with its extra, [stats]."
+        raise InputError(f"{file.path} is a Stata, SPSS or SAS file. {advice}") from None
+    parse = getattr(pyreadstat, f"read_{extension}")
+    described = parse(io.BytesIO(content), metadataonly=True, output_format="dict")[1]
+    require_memory(40.0 * (described.number_rows or 0) * described.number_columns, file)
+    data, described = parse(io.BytesIO(content), output_format="dict")
+    columns = {}
+    for name, values in data.items():
+        # A model reads a column as it did in training, whichever of its codes this file has.
+        wanted = True if name in hints.verbatim else False if hints.inputs else None
+        columns[name] = _column(list(values), described.variable_value_labels.get(name), wanted)
+    return memory.read(columns)
 
 
 def _column(values: list[Any], names: dict[Any, str] | None, labelled: bool | None) -> Column:

@@ -101,7 +101,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def spread(_: Any, value: Any) -> Any:
+def broadcast(_: Any, value: Any) -> Any:
     """One number in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -170,7 +170,7 @@ _ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves an integer, as a float's expon
 @register_jitable
 def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
     """An even number of them, the highest first. Two chains of products halve the wait."""
-    square, odd, even = x * x, spread(coefficients[0]), spread(coefficients[1])
+    square, odd, even = x * x, broadcast(coefficients[0]), broadcast(coefficients[1])
     for at in range(2, len(coefficients), 2):
         odd, even = odd * square + coefficients[at], even * square + coefficients[at + 1]
     return odd * x + even

@@ -8,7 +8,7 @@ import numpy as np
 from logitlab.arrays import Floats, Indices
 from logitlab.kernels import formulas
 from logitlab.kernels.compiler import helper, kernel
-from logitlab.kernels.lanes import WIDTH, load, spread, store, total
+from logitlab.kernels.lanes import WIDTH, broadcast, load, store, total
 from logitlab.kernels.tiles import clear, copy, padded
 
 _HEIGHT = 16 * WIDTH
@@ -18,7 +18,7 @@ _binomial, _own_class = helper(formulas.binomial), helper(formulas.own_class)
 @helper
 def binomial_tile(margins: Floats, signs: Floats, weights: Floats, out: Floats) -> float:
     """The sum of one tile's losses. `out` receives two rows: the slopes and the curvatures."""
-    losses = spread(0.0)
+    losses = broadcast(0.0)
     for at in range(0, margins.shape[1], WIDTH):
         loss, slope, curvature = _binomial(
             load(margins, (0, at)), load(signs, (0, at)), load(weights, (0, at))
@@ -59,7 +59,7 @@ def _exponentiate(cells: Floats, classes: int, labels: Indices, by_row: Floats) 
     for row, label in enumerate(labels):
         by_row[0, row], cells[label, row] = cells[label, row] - by_row[2, row], -1e300
     for at in range(0, _HEIGHT, WIDTH):
-        top, others = load(by_row, (2, at)), spread(0.0)
+        top, others = load(by_row, (2, at)), broadcast(0.0)
         for k in range(classes):
             odds = np.exp(load(cells, (k, at)) - top)
             others += odds

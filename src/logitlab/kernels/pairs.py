@@ -8,7 +8,7 @@ import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.kernels.compiler import helper, kernel
-from logitlab.kernels.lanes import load, spread, store
+from logitlab.kernels.lanes import broadcast, load, store
 
 _TILE = 512
 # CSR's starts, columns and values; the rows to use; and `firsts`.
@@ -17,9 +17,9 @@ Rows = tuple[Indices, Array, Floats, Indices, Indices]
 
 @kernel
 def products(matrix: Rows, by_pair: Floats, by_row: Floats, transposed: bool) -> None:
-    """Add each row's pairs times `by_pair` to `by_row`. `transposed` does the reverse.
+    """by_row += Z @ by_pair or, `transposed`, by_pair += Z.T @ by_row, where Z holds the pairs.
 
-    Both arrays are flat for one output. For more, each of their entries has eight side by side.
+    Both arrays are flat for one output, and have eight columns for more.
     """
     starts, columns, values, rows, firsts = matrix
     for tile in range(0, len(rows), _TILE):
@@ -45,7 +45,7 @@ def products(matrix: Rows, by_pair: Floats, by_row: Floats, transposed: bool) ->
                         pair = (columns[at], 0)
                         store(line, pair, load(line, pair) + weights * values[at])
                 else:
-                    even = odd = spread(0.0)
+                    even = odd = broadcast(0.0)
                     for at in range(first, last):
                         even, odd = odd + load(line, (columns[at], 0)) * values[at], even
                     total = load(by_row, (place, 0)) + (even + odd) * values[first]
@@ -54,7 +54,7 @@ def products(matrix: Rows, by_pair: Floats, by_row: Floats, transposed: bool) ->
 
 @helper
 def _dot(line: Floats, columns: Array, values: Floats, first: int, last: int) -> float:
-    """Four sums, since one would wait for each addition."""
+    """A sparse dot product, unrolled four ways so that the additions overlap."""
     a = b = c = d = 0.0
     one, two, three, four = np.uintp(1), np.uintp(2), np.uintp(3), np.uintp(4)
     at = np.uintp(first)

@@ -9,7 +9,7 @@ import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.kernels.compiler import helper, kernel
-from logitlab.kernels.lanes import WIDTH, load, prefetch, spread, store
+from logitlab.kernels.lanes import WIDTH, broadcast, load, prefetch, store
 from logitlab.kernels.tiles import padded
 
 # CSR's starts, columns and values, and then the rows to use.
@@ -85,7 +85,7 @@ def times_eight(matrix: Rows, coefs: Floats, out: Floats) -> None:
     starts, columns, values, rows = matrix
     by_column, by_row = _side_by_side(coefs), padded(len(rows), WIDTH)
     for position, row in enumerate(rows):
-        total = spread(0.0)
+        total = broadcast(0.0)
         for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
             _look_ahead(by_column, columns, at)
             total += load(by_column, (columns[at], 0)) * _value(values, at)

@@ -11,7 +11,7 @@ import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.kernels.compiler import helper
-from logitlab.kernels.lanes import WIDTH, load, prefetch, spread, store, total
+from logitlab.kernels.lanes import WIDTH, broadcast, load, prefetch, store, total
 
 
 class Matrix(NamedTuple):
@@ -44,7 +44,7 @@ def padded(outputs: int, length: int) -> Floats:
 def clear(array: Floats) -> None:
     for row in range(len(array)):
         for at in range(0, array.shape[1], WIDTH):
-            store(array, (row, at), spread(0.0))
+            store(array, (row, at), broadcast(0.0))
 
 
 @helper
@@ -125,7 +125,7 @@ def _add_dots(factors: Floats, cells: Floats, out: Floats) -> None:
     for line in range(0, len(cells), 4):
         if len(factors) % 2:
             last = len(factors) - 1
-            a0 = a1 = a2 = a3 = spread(0.0)
+            a0 = a1 = a2 = a3 = broadcast(0.0)
             for at in range(0, cells.shape[1], WIDTH):
                 a = load(factors, (last, at))
                 a0, a1 = a0 + a * load(cells, (line, at)), a1 + a * load(cells, (line + 1, at))
@@ -133,7 +133,7 @@ def _add_dots(factors: Floats, cells: Floats, out: Floats) -> None:
             for step, sums in enumerate((a0, a1, a2, a3)):
                 out[last, line + step] += total(sums)
         for k in range(0, len(factors) - 1, 2):
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = spread(0.0)
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = broadcast(0.0)
             for at in range(0, cells.shape[1], WIDTH):
                 a, b = load(factors, (k, at)), load(factors, (k + 1, at))
                 x0, x1 = load(cells, (line, at)), load(cells, (line + 1, at))

@@ -61,9 +61,11 @@ class Objective:
     def at(self, coefs: Floats) -> Point:
         loss, streamed, eager = self.loss, not self.source.keeps_state, self.expects_hessians
 
-        def sweep(batch: Batch) -> tuple[Any, ...]:
+        def loss_and_gradient(batch: Batch) -> tuple[Any, ...]:
             batch.earlier = batch.local.margins
-            value, gradient, batch.local = batch.design.sweep(loss, coefs, batch.response)
+            value, gradient, batch.local = batch.design.loss_and_gradient(
+                loss, coefs, batch.response
+            )
             if not streamed:
                 return value, gradient
             # Another pass would cost far more than these do.
@@ -72,7 +74,7 @@ class Objective:
             return value, gradient, curvature.intercept_hessian(batch, loss), hessian
 
         self.passes += 1
-        value, gradient, *self._by_products = self.source.sum(sweep)
+        value, gradient, *self._by_products = self.source.sum(loss_and_gradient)
         self._coefs = coefs.copy() if streamed else None
         penalty, slope = self.penalty.evaluate(coefs)
         return Point(coefs, value + penalty, gradient + slope)
@@ -94,6 +96,11 @@ class Objective:
 
     def sum(self, work: Callable[[Batch], Total]) -> Total:
         return self.source.sum(self._with_state(work))
+
+    def _pass(self, work: Callable[[Batch], Total]) -> Total:
+        """A sum that reads the columns, and so counts as a pass."""
+        self.passes += 1
+        return self.sum(work)
 
     def gather(self, choose: RowChooser) -> Batch:
         return self.source.sample(self._with_state(choose))
@@ -136,8 +143,7 @@ class Objective:
             rows = batch.curved() if roughly else batch
             return rows.design.hessian_times(self.loss, vector, rows.response, rows.local)
 
-        self.passes += 1
-        total = self.sum(product)
+        total = self._pass(product)
         total += self.penalty.ridge * vector
         return total
 
@@ -149,8 +155,7 @@ class Objective:
 
     def column_moments(self) -> Floats:
         """Sums of x and x^2 weighted by the curvature, with shape (2, outputs, width)."""
-        self.passes += 1
-        return self.sum(lambda batch: batch.design.moments(batch.local.curvature, 2))
+        return self._pass(lambda batch: batch.design.moments(batch.local.curvature, 2))
 
     def class_moments(self) -> Floats:
         """Each class's weighted sums of x and x^2, with shape (2, classes, width)."""
@@ -160,8 +165,7 @@ class Objective:
             members = self.loss.decode(labels) == np.arange(len(self.class_totals))[:, None]
             return batch.design.moments(members * weights, 2)
 
-        self.passes += 1
-        return self.sum(sums)
+        return self._pass(sums)
 
     def gram(self, basis: Floats | None, floor: float) -> Floats:
         """The columns' Gram matrix, by each row's mean curvature plus `floor` times its weight."""
@@ -170,8 +174,7 @@ class Objective:
             weights = batch.local.curvature.mean(axis=0) + floor * batch.response.weights
             return curvature.rotated_gram(batch.design, weights, basis)
 
-        self.passes += 1
-        return self.sum(part)
+        return self._pass(part)
 
     def hessian(
         self, sample: Batch | None, outputs: list[int], precision: Precision, basis: Floats | None
@@ -182,8 +185,7 @@ class Objective:
         if self._by_products and (known := self._by_products[1]) is not None and basis is None:
             places = np.arange(len(known)).reshape(self.loss.outputs, -1)[outputs].ravel()
             return known[np.ix_(places, places)]
-        self.passes += 1
-        return self.sum(lambda batch: curvature.hessian(batch, outputs, precision, basis))
+        return self._pass(lambda batch: curvature.hessian(batch, outputs, precision, basis))
 
     def with_response(self, change: Callable[[Response], Response]) -> "Objective":
         return dataclasses.replace(self, source=self.source.changed(lambda design: design, change))
@@ -208,8 +210,7 @@ class Objective:
 
     def log_determinant_gradient(self, root: Floats) -> Floats:
         """The gradient of log(det(Hessian)) / 2 for two classes, if root root' is its inverse."""
-        self.passes += 1
-        return self.sum(lambda batch: curvature.log_determinant_gradient(batch, self.loss, root))
+        return self._pass(lambda batch: curvature.log_determinant_gradient(batch, self.loss, root))
 
     def score_products(self, directions: Floats, squared: bool, clusters: Array | None) -> Floats:
         """The sum of outer products of the rows' gradients, or of each cluster's total.

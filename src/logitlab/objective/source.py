@@ -28,7 +28,7 @@ class Batch:
 
     def curved(self) -> "Batch":
         """The rows with a twentieth of the mean curvature or more, if that saves work."""
-        if not self.design.takes_in_place:
+        if not self.design.takes_without_copy:
             return self
         if self._curved is None or self._curved[0] is not self.local:
             sizes = self.local.curvature.sum(axis=0)

@@ -31,7 +31,7 @@ class ByGram(Quadratic):
                 self.ceiling[block] = np.abs(gram[block, block]) @ (1 / roots[block]) * roots[block]
         self._factor, self._members = np.empty(gram.shape), np.empty(len(gram), np.intp)
         self._count = 0
-        self._factored: tuple[Floats, Floats] | None = None  # the answer, and `extra`, it is for
+        self._factored: tuple[Floats, Floats] | None = None  # its solution and added diagonal
 
     def _times(self, vector: Floats) -> Floats:
         return self._gram @ vector
@@ -61,7 +61,7 @@ class ByGram(Quadratic):
         if current := factored is not None and bool((blocks.extra == factored[1]).all()):
             self._go_to(factored[0], point, slopes)
         entering = np.count_nonzero((np.abs(slopes) > blocks.strength) & (point == 0))
-        # Sweeps take many at once, but without Numba they are slower still.
+        # Coordinate descent lets many coefficients in at once, but it is fast only if compiled.
         if entering > 40 + 0.1 * np.count_nonzero(point) and self._kernels is not quadratic:
             for _ in range(10):
                 self._sweep(point, slopes)
@@ -88,6 +88,6 @@ class ByGram(Quadratic):
     def dual_gradient(self, step: Floats, moves: Floats) -> Floats:
         if len(self.terms) < step.size:
             return super().dual_gradient(step, moves)
-        product = np.empty(step.shape)  # the Gram matrix covers every term, so it is the same sum
+        product = np.empty(step.shape)  # The Gram matrix covers every term, so this is H @ step.
         product[self.outputs, self.terms] = self._gram @ step[self.outputs, self.terms]
         return product

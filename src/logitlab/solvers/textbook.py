@@ -5,7 +5,7 @@ adam:  x <- x - rate * (running mean of the gradient) / (its running root mean s
 """
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -29,16 +29,11 @@ def descend(
     if method in ("bfgs", "cg"):
         from scipy.optimize import minimize
 
-        minimize(
-            function,
-            start,
-            method=method,
-            jac=True,
-            callback=lambda intermediate_result: on_step(
-                intermediate_result.x.copy(), float(intermediate_result.fun)
-            ),
-            options={"maxiter": steps, "gtol": 1e-10},
-        )
+        def report(intermediate_result: Any) -> None:  # SciPy goes by this parameter's name.
+            on_step(intermediate_result.x.copy(), float(intermediate_result.fun))
+
+        options = {"maxiter": steps, "gtol": 1e-10}
+        minimize(function, start, method=method, jac=True, callback=report, options=options)
         return
     point, gradient = start, function(start)[1]
     mean = square = np.zeros_like(start)

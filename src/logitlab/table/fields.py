@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from logitlab.table.table import Coded, Column, Table
 
 Kind = Literal["number", "boolean", "date", "category"]
 
+IS_MISSING = "the value is missing (NaN)"
 RARE_ROWS = 5  # below which a level is not named in a table or on a page
 _LAST_DAY = 1e8  # since 1970, that can be written as a date
 _PADDED_CODE = re.compile(r"\s*0\d+\s*")
@@ -146,15 +147,6 @@ def any_blank(columns: Sequence[Column]) -> Array | None:
     """Which rows are blank in some column, or None if none is."""
     masks = [blank for blank in map(blanks, columns) if blank is not None]
     return np.any(masks, axis=0) if masks else None
-
-
-def refuse_blank(table: Table, position: int, blank: Array) -> NoReturn:
-    raise InputError(f"{table.place(position, int(blank.argmax()))}: the value is missing (NaN).")
-
-
-def refuse_infinite(table: Table, position: int, column: Array) -> None:
-    if column.dtype.kind == "f" and (infinite := np.isinf(column)).any():
-        raise InputError(f"{table.place(position, int(infinite.argmax()))}: the value is infinite.")
 
 
 def detect(

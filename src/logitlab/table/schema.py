@@ -109,7 +109,7 @@ class Schema:
             with_blanks.add(at)
             unheard_of = not (field.had_blanks or field.dropped_blanks)
             if self.strict or (table.is_array and unheard_of):
-                fields.refuse_blank(table, position, blank)
+                table.refuse(blank, position, fields.IS_MISSING)
             if table.rows >= ranges.LARGE_BATCH and blank.all() and unheard_of:
                 message = f"{table.place(position)} is blank in all {table.rows:,} rows"
                 message += ", though it never was in training."

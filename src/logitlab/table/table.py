@@ -128,6 +128,11 @@ class Table:
             parts.append(counted if self.origin else f"row index {row}")
         return ", ".join(parts) or "the data"
 
+    def refuse(self, rows: Array, position: int | None, fault: str) -> None:
+        """Name the first of the marked `rows`, if there is one."""
+        if rows.any():
+            raise InputError(f"{self.place(position, int(rows.argmax()))}: {fault}.")
+
     def search(self, names: Iterable[str]) -> list[int | None]:
         """Where each column is: by its exact name, or else whatever its spacing and case."""
         exact = {name: position for position, name in enumerate(self.names)}

@@ -50,7 +50,7 @@ class Block(ABC):
         return np.ones(self.width, np.intp)
 
     @property
-    def is_straight(self) -> Array:
+    def is_linear(self) -> Array:
         """Which terms are simply one numeric input."""
         return np.zeros(self.width, bool)
 

@@ -24,7 +24,7 @@ class Numeric(Block):
         return self.stop - self.start
 
     @property
-    def is_straight(self) -> Array:
+    def is_linear(self) -> Array:
         return np.ones(self.width, bool)
 
     def names(self, schema: Schema) -> list[str]:

@@ -1,8 +1,8 @@
 """Polynomial terms: all products of columns up to a degree, ordered x1, x2, x1^2, x1 x2, x2^2, ...
 
-Powers of a column far from zero, such as a year, are collinear beyond what float64 can hold. Such
-a fit works in the powers of the centred columns. Its coefficients are a rotation of the raw
-terms' penalised ones, so the ridge penalty, and with it the answer, stays the same.
+Powers of a column far from zero, such as a year, are collinear beyond what float64 can hold. Such a
+fit works in the powers of the centred columns. The change of basis is orthogonal in the penalised
+coefficients, so the ridge penalty, and with it the answer, stays the same.
 """
 
 import functools
@@ -23,14 +23,14 @@ from logitlab.table.schema import Encoded, Schema
 from logitlab.terms.block import Block, Rotation
 
 _LOSS_OF_DIGITS = 1e4  # Raw powers may lose this factor of accuracy before a fit centres them.
-_NEAR_ZERO = 10.0  # In deviations. A quadratic form is not centred, so its columns must be so near.
+_MAX_OFFSET = 10.0  # the largest |shift| / spread for x'Qx, which cannot centre its columns
 _MOST_FORM_COLUMNS = 2**16 - 2  # Its kernels number the columns in 16 bits.
 
 
 def products(
     columns: int, expanded: Sequence[int], degrees: Sequence[int], rows: int = 0
 ) -> Indices:
-    """The factors of the `expanded` columns' terms of these total degrees. Others stay linear.
+    """The column indices of each monomial of these degrees. Only `expanded` columns multiply.
 
     It refuses terms that would not fit in memory with their coefficients and so many `rows`.
     """
@@ -67,7 +67,7 @@ class Polynomial(Block):
         return (self.factors >= 0).sum(axis=1)
 
     @property
-    def is_straight(self) -> Array:
+    def is_linear(self) -> Array:
         return (self.degrees == 1) & (not self.centred)
 
     def names(self, schema: Schema) -> list[str]:
@@ -112,13 +112,13 @@ class Polynomial(Block):
 
     @functools.cached_property
     def _distance(self) -> float:
-        """How far from zero the farthest of those lies, in its standard deviations."""
+        """The largest |shift| / spread among the columns that are in a product."""
         return float((np.abs(self.shift) / self.spread)[self._expanded].max(initial=0))
 
     @property
     def _is_quadratic_form(self) -> bool:
         suitable = not self.centred and len(self.shift) <= _MOST_FORM_COLUMNS
-        return suitable and self.factors.shape[1] == 2 and self._distance < _NEAR_ZERO
+        return suitable and self.factors.shape[1] == 2 and self._distance < _MAX_OFFSET
 
     def rotation(self, units: Floats, varies: Array, intercept: bool) -> Rotation | None:
         degree = self.factors.shape[1]
@@ -127,24 +127,24 @@ class Polynomial(Block):
         lower = products(len(self.shift), self._expanded, range(1, degree + 1), 6 * self.width)
         with_constant = np.vstack([np.full_like(lower[:1], -1), lower])
         basis = Polynomial(with_constant, self.shift, self.spread, centred=True)
-        content = (self._in_terms_of(basis) / units)[:, varies]
-        constant = content[0].copy()
-        content[0] *= not intercept
+        expansion = (self._in_terms_of(basis) / units)[:, varies]
+        constant = expansion[0].copy()
+        expansion[0] *= not intercept
 
         # With sorted rows and pivoted columns, Householder QR is accurate on graded matrices.
-        order = np.argsort(-np.abs(content).max(axis=0), kind="stable")
-        turn, triangle, pivots = scipy.linalg.qr(content.T[order], mode="economic", pivoting=True)
-        sizes = np.abs(triangle.diagonal())
-        mixing, turned = np.empty((len(content), len(sizes))), np.empty_like(turn)
-        mixing[pivots], turned[order] = triangle.T / sizes, turn / sizes
+        order = np.argsort(-np.abs(expansion).max(axis=0), kind="stable")
+        q, r, pivots = scipy.linalg.qr(expansion.T[order], mode="economic", pivoting=True)
+        sizes = np.abs(r.diagonal())
+        mixing, scaled_q = np.empty((len(expansion), len(sizes))), np.empty_like(q)
+        mixing[pivots], scaled_q[order] = r.T / sizes, q / sizes
         to_raw = np.zeros((len(sizes), self.width))
-        to_raw[:, varies] = turned.T / units[varies]
-        return Rotation(basis, mixing, 1.0 / sizes, to_raw, -(constant @ turned) * intercept)
+        to_raw[:, varies] = scaled_q.T / units[varies]
+        return Rotation(basis, mixing, 1.0 / sizes, to_raw, -(constant @ scaled_q) * intercept)
 
     def _in_terms_of(self, basis: "Polynomial") -> Floats:
         """Each raw term as a combination of the centred ones, of shape (centred, raw)."""
         row_of = {tuple(term): row for row, term in enumerate(basis.factors.tolist())}
-        content = np.zeros((basis.width, self.width))
+        expansion = np.zeros((basis.width, self.width))
         for position, term in enumerate(self.factors.tolist()):
             # This multiplies out the product of (shift + spread u) over the term's columns.
             parts: dict[tuple[int, ...], float] = {(): 1.0}
@@ -154,5 +154,5 @@ class Polynomial(Block):
                     grown[*part, at] = grown.get((*part, at), 0.0) + size * self.spread[at]
                 parts = grown
             for part, size in parts.items():
-                content[row_of[part + (-1,) * (len(term) - len(part))], position] = size
-        return content
+                expansion[row_of[part + (-1,) * (len(term) - len(part))], position] = size
+        return expansion

@@ -104,15 +104,15 @@ class Terms:
         return int(self.degrees.max(initial=1))
 
     @functools.cached_property
-    def straight_inputs(self) -> Indices:
+    def linear_inputs(self) -> Indices:
         """For each term, the input that it equals, or -1."""
-        own = [np.where(one.is_straight, one.inputs(self.schema)[:, 0], -1) for one in self.blocks]
+        own = [np.where(one.is_linear, one.inputs(self.schema)[:, 0], -1) for one in self.blocks]
         return self._joined(own, np.intp)
 
     @property
     def are_the_inputs(self) -> bool:
         """Whether there is one term for each input, as it is, and no other."""
-        return np.array_equal(self.straight_inputs, np.arange(len(self.schema.inputs.names)))
+        return np.array_equal(self.linear_inputs, np.arange(len(self.schema.inputs.names)))
 
     def using(self, at: int) -> Indices:
         """The terms that an input has a part in."""

@@ -57,9 +57,7 @@ def listener(callback: Callable[[Step], object] | None, problem: Problem) -> OnS
 
     def on_step(coefs: Floats, value: float) -> None:
         coef, intercept = problem.reported(coefs)
-        if len(coef) == 1:
-            callback(Step(next(numbers), value, coef[0], float(intercept[0])))
-        else:
-            callback(Step(next(numbers), value, coef, intercept))
+        shown = (coef[0], float(intercept[0])) if len(coef) == 1 else (coef, intercept)
+        callback(Step(next(numbers), value, *shown))
 
     return on_step

@@ -20,15 +20,15 @@ class Conditioning(NamedTuple):
     useful: Array  # false for a column that adds nothing to the intercept: its coefficient is 0
     intercept: bool
 
-    def penalty(self, asked: float, unit: float, shrinkage: Shrinkage) -> Penalty:
+    def penalty(self, asked: float, mean_weight: float, shrinkage: Shrinkage) -> Penalty:
         """The penalty on the design's coefficients, for the lam that was `asked` for.
 
-        The objective's weights are the user's divided by `unit`, and so lam is divided too.
+        The objective divides the rows' weights by `mean_weight`, so lam is divided by it too.
         """
-        (ratio, groups, weights), lam = shrinkage, asked / unit
+        (ratio, groups, weights), lam = shrinkage, asked / mean_weight
         ridge = np.empty(len(self.scale) + 1)
         by_term = np.minimum((lam * (1 - ratio)) ** 0.5 * self.units, 1e15) ** 2
-        if weights is not None:  # a group's weight is its norm's, but 0 lifts all of its penalty
+        if weights is not None:  # A group's weight scales its norm. Only 0 affects its ridge.
             by_term *= weights if groups is None else weights > 0
         ridge[:-1], ridge[-1] = np.where(self.useful, by_term, 1.0), not self.intercept
         if not lam * ratio:
@@ -48,7 +48,10 @@ class Conditioning(NamedTuple):
 
 
 def condition(features: Features, lam_per_weight: float, intercept: bool) -> Conditioning:
-    """Give every numeric column about the same curvature, counting the penalty's."""
+    """Scale each numeric column by 1 / sqrt(variance + 9 ridge), to even out the curvatures.
+
+    The factor 9 stands for 1 / (p (1 - p)), by which the loss's curvature is below the variance.
+    """
     typical, mean, deviation, *_ = features.statistics
     centre = typical if intercept else np.zeros(len(typical))
     size = deviation if intercept else np.hypot(mean, deviation)

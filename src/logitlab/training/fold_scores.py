@@ -40,7 +40,7 @@ class _SliceScore(NamedTuple):
 class HeldOutScore(NamedTuple):
     loss: float  # the mean
     score: float
-    by_slice: list[float]  # the score of each fold, or of slices of the only one
+    error: float  # the score's standard error, from the folds or from slices of the only one
     rows: list[Scorable]
     size: float  # how many rows the scores rest on
 
@@ -82,8 +82,10 @@ class FoldScorer:
             return float(getattr(rows.scores(task.link, list(range(task.classes))), metric))
 
         size = sum(one.size for one in scores) * max(1.0, self._mean_weight)
-        by_slice, rows = [measured([one]) for one in scores], [one.rows for one in scores]
-        return HeldOutScore(mean_loss(scores), measured(scores), by_slice, rows, size)
+        each = [value for one in scores if not np.isnan(value := measured([one]))]
+        error = float(np.std(each, ddof=1) / len(each) ** 0.5) if len(each) > 1 else 0.0
+        rows = [one.rows for one in scores]
+        return HeldOutScore(mean_loss(scores), measured(scores), error, rows, size)
 
 
 def _slices(count: int, part: tuple[Examples, Design]) -> list[_Slice | None]:

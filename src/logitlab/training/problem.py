@@ -75,7 +75,7 @@ class Problem:
     def skip_held_out_rows(self) -> None:
         """Leave rows of weight 0 out of the objectives, if the design can do so without a copy."""
         weights = self.features.examples.sample.weights
-        if self.design.takes_in_place and not weights.all():
+        if self.design.takes_without_copy and not weights.all():
             self._fitted_rows = np.flatnonzero(weights)
 
     def of_sample(self, lam: float) -> "Problem | None":

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from logitlab.notes import Note
 from logitlab.options.request import Request
 from logitlab.training import criterion, grid
 from logitlab.training.features import Candidate
-from logitlab.training.fold_scores import FoldScorer, HeldOutScore
+from logitlab.training.fold_scores import FoldScorer
 from logitlab.training.problem import Coefficients
 from logitlab.training.solving import PathFitter, largest_useful_lam
 
@@ -63,10 +63,8 @@ class _Search:
         fitters, last = list[PathFitter](), problems[-1]
         terms, before = last.features, len(self.trials)
         walked: dict[float, Floats] = {}
-        prior = None
-        if lams is None:
-            ratio = candidate.shrinkage.l1_ratio
-            prior = criterion.Prior.of(terms, ratio, min(1.0, self._mean_weight))
+        ratio, row_weight = candidate.shrinkage.l1_ratio, min(1.0, self._mean_weight)
+        prior = criterion.Prior.of(terms, ratio, row_weight) if lams is None else None
 
         def attempt(run: list[float]) -> tuple[float, float]:
             if not fitters:
@@ -80,7 +78,7 @@ class _Search:
                     held_out = scorer.score(fits, self._metric)
                 # Rotated terms are a fold's own, so their coefficients cannot start the final fit.
                 near = last.plain(fits[-1]) if lam and not terms.rotation else None
-                if near and candidate.shrinkage.l1_ratio:
+                if near and ratio:
                     walked[lam] = near.slopes.astype(np.float32)
                 loss = held_out.loss + (prior.cost(lam) / held_out.size if prior else 0.0)
                 score = loss if self._metric == "log_loss" else self._sign * held_out.score
@@ -88,12 +86,14 @@ class _Search:
                     score = math.inf
                 else:
                     rank = _Rank(score, loss, criterion.tie_width(loss, held_out.size), before)
-                    self._record(candidate, lam, held_out, near, rank)
+                    settings = lam, candidate.terms.degree, candidate.standardize
+                    trial = Trial(*settings, held_out.score, held_out.error, ratio)
+                    self._record(trial, rank, (candidate, held_out.rows, near))
             return loss, score
 
         if lams is None:
             curvature = float(np.mean(last.totals * (1 - last.totals / last.totals.sum())))
-            top = max(map(largest_useful_lam, problems)) if candidate.shrinkage.l1_ratio else None
+            top = max(map(largest_useful_lam, problems)) if ratio else None
             grid.search(grid.of(problems[0].features, curvature, top), lambda lam: attempt([lam]))
         else:
             attempt(sorted(lams, reverse=True))
@@ -102,20 +102,10 @@ class _Search:
             coefs = [terms.in_users_order(walked[lam]) for lam in sorted(walked)]
             self.traces[before] = Trace.of(np.array(sorted(walked)), coefs, terms.spread)
 
-    def _record(
-        self,
-        candidate: Candidate,
-        lam: float,
-        held_out: HeldOutScore,
-        near: Coefficients | None,
-        rank: _Rank,
-    ) -> None:
-        spread = [value for value in held_out.by_slice if not math.isnan(value)]
-        error = float(np.std(spread, ddof=1) / len(spread) ** 0.5) if len(spread) > 1 else 0.0
-        self.outcomes[len(self.trials)] = candidate, held_out.rows, near
+    def _record(self, trial: Trial, rank: _Rank, outcome: Any) -> None:
+        self.outcomes[len(self.trials)] = outcome
         self._ranks.append(rank)
-        degree, ratio = candidate.terms.degree, candidate.shrinkage.l1_ratio
-        self.trials.append(Trial(lam, degree, candidate.standardize, held_out.score, error, ratio))
+        self.trials.append(trial)
         if not self._keep_all:
             self.outcomes = {at: self.outcomes[at] for at in self._tied()}
 

@@ -59,7 +59,7 @@ def _panels(
 def _linear_weights(record: Record) -> Floats | None:
     """Each class's coefficients of the inputs themselves, if those are all numbers."""
     count = len(record.schema.inputs.names)
-    is_linear = np.array_equal(record.terms.straight_inputs[:count], np.arange(count))
+    is_linear = np.array_equal(record.terms.linear_inputs[:count], np.arange(count))
     return record.coef[:, :count] if is_linear else None
 
 
