@@ -288,11 +288,12 @@ class Model:
         def of_part(part: Any) -> Array:
             return prediction.NewRows.of(record, part, offset).finished(record, finish)
 
-        if is_dask(data) and np.ndim(offset):
+        has_array = offset is not None and np.ndim(offset) > 0
+        if is_dask(data) and has_array:
             raise InputError("For data that is streamed, offset must be the name of a column.")
         if is_dask(data):
             return cluster.lazily(of_part, data, like=finish(np.zeros((len(record.coef), 0))).T)
-        if np.ndim(offset) or not chunks.exceeds(data, None):
+        if has_array or not chunks.exceeds(data, None):
             return of_part(data)
         return np.concatenate(list(map(of_part, large_data.tables(record, data, None))))
 

@@ -41,7 +41,7 @@ class Rows:
     of_proportions: bool = False
 
     def __len__(self) -> int:
-        return self.table.rows
+        return len(self.target.codes)
 
     @property
     def positions(self) -> Indices:

@@ -39,7 +39,7 @@ def save(record: Record, scores: dict[str, Scores], path: str | os.PathLike[str]
         "model": codec.plain(record, "model", arrays),
         "scores": codec.plain(parts, "scores", arrays),
     }
-    text = json.dumps(manifest, indent=1, allow_nan=False)
+    text = json.dumps(manifest, allow_nan=False)
     with files.replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         # A bare ZipInfo has a fixed date, so the same model is the same bytes.
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text)

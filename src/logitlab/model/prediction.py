@@ -71,7 +71,8 @@ class NewRows(NamedTuple):
 
         def part(span: slice) -> Array:
             with naming_rows(table, span.start):
-                margins = record.predictor.margins(encoded.take(span))
+                rows = encoded if len(spans) == 1 else encoded.take(span)
+                margins = record.predictor.margins(rows)
             if offset is not None:
                 margins += offset[:, span]
             if not np.isfinite(size := np.abs(margins).max(initial=0)):

@@ -100,7 +100,7 @@ class Objective:
     def _pass(self, work: Callable[[Batch], Total]) -> Total:
         """A sum that reads the columns, and so counts as a pass."""
         self.passes += 1
-        return self.sum(work)
+        return self.source.sum(self._with_state(work))
 
     def gather(self, choose: RowChooser) -> Batch:
         return self.source.sample(self._with_state(choose))

@@ -25,9 +25,9 @@ def is_auto(value: Any) -> bool:
 
 def listed(value: Any) -> list[Any]:
     """None, one item or several, as a list."""
-    if value is None:
-        return []
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if isinstance(value, float | int | str) or not isinstance(value, Iterable):
+        return [] if value is None else [value]
+    return list(value)
 
 
 def candidates(value: Any, name: str, check: Callable[[Any], Any]) -> list[Any]:

@@ -47,32 +47,14 @@ class Request(Options):
         self._check_class_weight()
         self._check_optimiser()
 
-    @property
-    def unpenalised(self) -> bool:
-        return self.lams == [0]
-
-    @property
-    def has_several_candidates(self) -> bool:
+        self.unpenalised = self.lams == [0]
+        self.drops_blanks = self.missing == "drop" or (self.unpenalised and not self.missing)
         lists = self.lams, self.term_degrees, self.scalings, self.l1_ratios
-        return any(values is None or len(values) > 1 for values in lists)
-
-    @property
-    def chooses(self) -> bool:
-        """Whether held-out rows have something to decide."""
-        return self.has_several_candidates or isinstance(self.threshold, str)
-
-    @property
-    def holds_rows_out(self) -> bool:
-        return self.chooses or self.cv is not None or self.shares is not None
-
-    @property
-    def shuffles_rows(self) -> bool:
-        """Whether rows are held out at random, with no groups of the user's."""
-        return self.holds_rows_out and not self.ordered and self.group_by is None
-
-    @property
-    def drops_blanks(self) -> bool:
-        return self.missing == "drop" or (self.unpenalised and not self.missing)
+        self.has_several_candidates = any(one is None or len(one) > 1 for one in lists)
+        # Held-out rows decide among candidates or thresholds, or else they only give scores.
+        self.chooses = self.has_several_candidates or isinstance(self.threshold, str)
+        self.holds_rows_out = self.chooses or self.cv is not None or self.shares is not None
+        self.shuffles_rows = self.holds_rows_out and not self.ordered and self.group_by is None
 
     def _lams(self) -> list[float] | None:
         """None asks for a grid that is derived from the data."""

@@ -112,7 +112,8 @@ class Terms:
     @property
     def are_the_inputs(self) -> bool:
         """Whether there is one term for each input, as it is, and no other."""
-        return np.array_equal(self.linear_inputs, np.arange(len(self.schema.inputs.names)))
+        count, inputs = len(self.schema.inputs.names), self.linear_inputs
+        return len(inputs) == count and bool((inputs == np.arange(count)).all())
 
     def using(self, at: int) -> Indices:
         """The terms that an input has a part in."""
