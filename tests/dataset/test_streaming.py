@@ -368,3 +368,12 @@ def test_the_time_left(monkeypatch):
     with ll.progress_to(lines.append):
         ll.progress.Clock().report("reading", 0.1)
     assert lines == ["reading (about 4 min left)"]
+
+
+def test_spilled_columns_are_read_as_a_matrix_without_a_copy():
+    from logitlab.io.parts import Spill
+    from logitlab.table.table import Table
+
+    spill = Spill([Table(list("abc"), [np.arange(100.0) * at for at in range(3)], True)], "file")
+    assert spill.sum(lambda table, _: np.shares_memory(table.matrix(range(3)), table.cells[2]))
+    spill.close()

@@ -81,9 +81,9 @@ class Spill:
         spans = self._spans[number]
         start, size = spans[0].start, spans[-1].stop - spans[0].start
         mapped = mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ, offset=start)
-        view = memoryview(mapped)
+        view = np.frombuffer(mapped, np.uint8)  # Columns of one array can be read as one matrix.
         skeleton, *arrays = (view[span.start - start : span.stop - start] for span in spans)
-        return pickle.loads(skeleton, buffers=arrays)
+        return pickle.loads(skeleton.data, buffers=arrays)
 
     def sum(self, work: Callable[[Table, int], Total | None]) -> Total:
         self.passes += 1
