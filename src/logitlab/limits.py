@@ -66,9 +66,8 @@ def budget(given: object) -> float:
     if given is None:
         return min(memory(), 1e13) / 2
     found = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d+)?)\s*([kmgt]?)(i?)b?\s*", str(given).lower())
-    size = found and float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(
-        found[2] or " "
-    )
+    power = found and " kmgt".index(found[2] or " ")
+    size = found and float(found[1]) * (1024 if found[3] else 1000) ** (power or 0)
     if not size or size < 1e5:
         raise InputError(f"memory must be a size of 100kB or more, such as '2GB', not {given!r}.")
     return size

@@ -36,6 +36,7 @@ from logitlab.table import labels
 
 _MOST_EFFECTS = 30  # terms, past which a report shows no marginal effects
 Value = TypeVar("Value")
+Parts = Mapping[str, Scores | Scorable]
 Covariance = Literal["model", "robust"] | None
 
 
@@ -71,12 +72,7 @@ class Model:
     history = _Recorded[Floats]("The objective per row after each step.")
     passes = _Recorded[int]("How many times the fit read all of the rows.")
 
-    def __init__(
-        self,
-        inference: Inference,
-        parts: Mapping[str, Scores | Scorable],
-        rows: KeptRows | None = None,
-    ) -> None:
+    def __init__(self, inference: Inference, parts: Parts, rows: KeptRows | None = None) -> None:
         """`parts` holds each split's scores, or the rows to work them out from."""
         self._inference, self._record = inference, inference.record
         self._parts, self._kept = parts, rows  # The rows are never saved or pickled.
@@ -223,7 +219,7 @@ class Model:
         if errors.obstacle or not errors.evidence:
             raise InputError(errors.obstacle)
         rows = prediction.NewRows.of(self._record, data, offset)
-        return effects.probability_limits(self._record, errors, rows)
+        return effects.probability_limits(errors, rows)
 
     def compare(self, other: "Model") -> Test:
         """The likelihood-ratio test of two nested models of the same rows."""
@@ -286,7 +282,7 @@ class Model:
         record = self._record
 
         def of_part(part: Any) -> Array:
-            return prediction.NewRows.of(record, part, offset).finished(record, finish)
+            return prediction.NewRows.of(record, part, offset).finished(finish)
 
         has_array = offset is not None and np.ndim(offset) > 0
         if is_dask(data) and has_array:

@@ -30,12 +30,11 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option(False, "--version", callback=_show_version, help="Print the version.")
+
+
 @app.callback()
-def _overview(
-    version: bool = typer.Option(
-        False, "--version", callback=_show_version, help="Print the version."
-    ),
-) -> None:
+def _overview(version: bool = _VERSION) -> None:
     """Logistic regression, from a raw file to a scored and saved model. Try: logitlab demo"""
 
 

@@ -34,7 +34,7 @@ def columns(
     kept = {table.names[at]: table.column(at) for at in positions}
     for name in kept.keys() & table.dated:
         kept[name] = dates.as_text(kept[name])
-    margins = prediction.NewRows.of(record, table, offset).margins(record)
+    margins = prediction.NewRows.of(record, table, offset).margins()
     probabilities = zip(record.classes, record.link.probabilities(margins), strict=True)
     results: dict[str, Column] = {"prediction": Coded(record.link.decide(margins), record.classes)}
     results |= {f"p_{label}": column for label, column in probabilities}

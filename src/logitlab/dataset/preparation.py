@@ -126,7 +126,7 @@ def _prepare(data: Dataset[Rows], request: Request) -> Prepared:
     if request.caps_extremes and not table.is_matrix:  # A matrix always gets the textbook fit.
         schema = wild_values.with_limits(data, _assembled(schema, formula, task, False), notes)
     with_blanks = {at for at, column in enumerate(counts.columns) if column.blanks}
-    encode = functools.partial(_examples, schema, survey.positions, with_blanks, factors)
+    encode = functools.partial(_examples, schema, survey, with_blanks, factors)
     sample = _sample(data, counts, by_class, request)
     counted_rows = sample, counts, by_class, by_run
     return Prepared(
@@ -197,14 +197,10 @@ def _assembled(schema: Schema, formula: Formula | None, task: Task, references: 
 
 
 def _examples(
-    schema: Schema,
-    positions: Sequence[int],
-    with_blanks: set[int],
-    factors: Floats | None,
-    rows: Rows,
+    schema: Schema, survey: Survey, with_blanks: set[int], factors: Floats | None, rows: Rows
 ) -> Examples:
     if schema.fields is None:
-        encoded = Encoded(schema, rows.table.matrix(positions))
+        encoded = Encoded(schema, rows.table.matrix(survey.positions))
     else:
         encoded = schema.encode(list(rows.columns.values()), len(rows), with_blanks)
     weights = rows.all_weights if factors is None else rows.all_weights * factors[rows.target.codes]

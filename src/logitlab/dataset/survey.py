@@ -69,7 +69,7 @@ def named_columns(rows: Rows, request: Request) -> tuple[Named, Formula | None]:
     formula = formula_parser.parse(request.target, free, table.names).with_declared_categories()
     unused = set(range(len(table.names))) - found("the formula", formula.columns)
     for name in sorted(set(written.bare) & set(written.categorical)):
-        field = fields.detect(table, table.find(name, "the formula"), slice(None), (), True)
+        field = fields.detect(table, table.find(name, "the formula"), slice(None), [], True)
         if field.kind != "category":
             raise InputError(
                 f"The formula has {name!r} both as a number and as a category. Write I({name}) "

@@ -36,11 +36,10 @@ def inputs_to_check(terms: Terms) -> dict[int, Field]:
 
 def find(data: Dataset[Rows], inputs: Mapping[int, Field]) -> dict[int, Field]:
     """Those of these inputs that have extremes, with their codes and limits."""
-    outlines = {
-        at: outline
-        for at, field in inputs.items()
-        if (outline := extremes.outline(training_values(data.sample, at), field.span))
-    }
+    outlines = {}
+    for at, field in inputs.items():
+        if outline := extremes.outline(training_values(data.sample, at), field.span):
+            outlines[at] = outline
     if not outlines:
         return {}
 

@@ -32,15 +32,13 @@ def _per_class(record: Record, margins: Floats) -> Floats:
     return margins * (np.arange(2) == record.link.positive)[:, None]
 
 
-def probability_limits(
-    record: Record, errors: StandardErrors, new: NewRows
-) -> tuple[Floats, Floats]:
+def probability_limits(errors: StandardErrors, new: NewRows) -> tuple[Floats, Floats]:
     """Wald's lower and upper limits on each class's log-odds, turned into probabilities."""
     from scipy.special import expit, logsumexp, softmax
 
-    evidence, critical = errors.evidence, estimates.critical_value(errors.level)
+    record, evidence, critical = new.record, errors.evidence, estimates.critical_value(errors.level)
     assert evidence is not None
-    scores, outputs = _per_class(record, new.margins(record)), len(record.coef)
+    scores, outputs = _per_class(record, new.margins()), len(record.coef)
     ends = np.empty((2, scores.shape[1], len(scores)))
     for rows in slices(scores.shape[1], 1 + 1_000_000 // len(evidence.predictor.bias)):
         changes = evidence.predictor.margins(new.encoded.take(rows))

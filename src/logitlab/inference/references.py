@@ -14,6 +14,8 @@ from logitlab.table import labels, levels
 from logitlab.table.fields import Field
 from logitlab.table.schema import Schema
 
+ByColumn = Mapping[Any, Any]
+
 
 def _named(schema: Schema, column: Any, level: Any) -> tuple[int, Field, int]:
     """The input and the level that one entry of `reference` names."""
@@ -25,7 +27,7 @@ def _named(schema: Schema, column: Any, level: Any) -> tuple[int, Field, int]:
     return at, schema.fields[at], code
 
 
-def with_bases(record: Record, reference: Mapping[Any, Any]) -> Record:
+def with_bases(record: Record, reference: ByColumn) -> Record:
     """With a penalty every level has a term, so a reference changes only the odds ratios."""
     fields = list(record.schema.fields or ())
     for at, field, level in (_named(record.schema, *entry) for entry in reference.items()):
@@ -35,11 +37,7 @@ def with_bases(record: Record, reference: Mapping[Any, Any]) -> Record:
 
 
 def restated(
-    evidence: Evidence,
-    order: Indices,
-    record: Record,
-    names: list[str],
-    reference: Mapping[Any, Any],
+    evidence: Evidence, order: Indices, record: Record, names: list[str], reference: ByColumn
 ) -> tuple[Evidence, int]:
     """The evidence with its columns in `order`, and its reference class. It updates `names`.
 

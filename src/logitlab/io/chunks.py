@@ -68,7 +68,7 @@ def memory_needed(file: File) -> float:
             total += os.path.getsize(os.path.expanduser(path)) * (30 if packed else 6)
         elif kind == "parquet":
             with contents.naming(path, "Parquet"):
-                described = formats.open_parquet(path).metadata
+                described = formats.open_parquet(os.path.expanduser(path)).metadata
             total += described.num_rows * (20.0 * described.num_columns + 100)
     return total
 
@@ -146,7 +146,7 @@ def _whole(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]
 def _parquet(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
     path, done = os.fspath(file.path), 0
     with contents.naming(path, "Parquet"):
-        source = formats.open_parquet(path)
+        source = formats.open_parquet(os.path.expanduser(path), buffer_size=2**18, pre_buffer=False)
         rows, columns = source.metadata.num_rows, source.metadata.num_columns
         for batch in source.iter_batches(max(100, size // (8 * columns))):
             done += len(batch)

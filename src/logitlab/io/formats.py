@@ -9,7 +9,6 @@ import io
 import itertools
 import json
 import math
-import os
 import re
 import struct
 from collections.abc import Callable
@@ -27,8 +26,6 @@ from logitlab.io.statistical import read as read_stats
 from logitlab.table import labels
 from logitlab.table.table import Table, position_names
 
-# In nanoseconds, which is the default, an INT96 timestamp past the year 2262 wraps around.
-_OLD_TIMESTAMPS = {"coerce_int96_timestamp_unit": "ms"}
 _INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 SNIFFED_BYTES = 100_000
@@ -38,41 +35,37 @@ _LIBSVM = (
 )
 
 
-def parquet(content: bytes, file: File, hints: Hints) -> Table:
+def _arrow_reader(content: bytes) -> Any:
     import pyarrow as pa
-    from pyarrow.parquet import ParquetFile
 
     from logitlab.io import arrow
 
-    source = ParquetFile(pa.BufferReader(arrow.buffer(content)), **_OLD_TIMESTAMPS)
+    return pa.BufferReader(arrow.buffer(content))
+
+
+def open_parquet(source: Any, **options: Any) -> Any:
+    from pyarrow.parquet import ParquetFile
+
+    # In nanoseconds, which is the default, an INT96 timestamp past the year 2262 wraps around.
+    return ParquetFile(source, coerce_int96_timestamp_unit="ms", **options)
+
+
+def parquet(content: bytes, file: File, hints: Hints) -> Table:
+    source = open_parquet(_arrow_reader(content))
     require_memory(8.0 * source.metadata.num_rows * source.metadata.num_columns, file)
     return from_arrow(source.read(), hints)
 
 
-def open_parquet(path: str) -> Any:
-    """Open a Parquet file to be read a batch at a time."""
-    from pyarrow.parquet import ParquetFile
-
-    return ParquetFile(
-        os.path.expanduser(path), buffer_size=1 << 18, pre_buffer=False, **_OLD_TIMESTAMPS
-    )
-
-
 def feather(content: bytes, file: File, hints: Hints) -> Table:
-    import pyarrow as pa
+    from pyarrow import ipc
 
-    from logitlab.io import arrow
-
-    return from_arrow(pa.ipc.open_file(arrow.buffer(content)).read_all(), hints)
+    return from_arrow(ipc.open_file(_arrow_reader(content)).read_all(), hints)
 
 
 def orc(content: bytes, file: File, hints: Hints) -> Table:
-    import pyarrow as pa
     from pyarrow.orc import ORCFile
 
-    from logitlab.io import arrow
-
-    source = ORCFile(pa.BufferReader(arrow.buffer(content)))
+    source = ORCFile(_arrow_reader(content))
     require_memory(8.0 * source.nrows * len(source.schema), file)
     return from_arrow(source.read(), hints)
 
@@ -89,11 +82,8 @@ def from_arrow(stored: Any, hints: Hints) -> Table:
     if named := [name for name in index if name in unasked and not _INDEX.match(name)]:
         table.notes.append(f"Left out {listing(named)} (the index).")
     # Parquet keeps only categories of text as such. pandas notes the others beside the data.
-    categories = {
-        entry["field_name"]
-        for entry in noted.get("columns", [])
-        if entry["pandas_type"] == "categorical"
-    }
+    described = noted.get("columns", [])
+    categories = {one["field_name"] for one in described if one["pandas_type"] == "categorical"}
     for position, name in enumerate(table.names):
         if name in categories:
             column = labels.as_coded(table.cells[position])

@@ -198,12 +198,8 @@ def _is_header(line: list[str], below: list[list[str]], surely: bool = False) ->
     words = [cell for cell in over_numbers if cells.number(cell) is None and cell not in numbers]
     if len(words) > len(numbers) or surely:
         return len(words) > len(numbers)
-    repeats = any(
-        row[at].strip() == line[at].strip()
-        for row in below
-        for at in range(len(line))
-        if at not in numeric
-    )
+    of_text = [at for at in range(len(line)) if at not in numeric]
+    repeats = any(row[at].strip() == line[at].strip() for row in below for at in of_text)
     if not numbers:
         return not numeric and not repeats and len(set(line)) == len(line)
     # pandas heads unnamed columns 0, 1, 2, and people head them with years.

@@ -1,5 +1,7 @@
 """Passes over a dense matrix, one tile at a time. Results go into the last arguments."""
 
+from typing import Any
+
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
@@ -44,11 +46,7 @@ def moments(matrix: Matrix, weights: Floats, out: Floats) -> None:
 
 @kernel
 def binomial_pass(
-    matrix: Matrix,
-    coefs: Floats,
-    response: tuple[Array, Floats, Floats],
-    outputs: Floats,
-    gradient: Floats,
+    matrix: Matrix, coefs: Floats, response: Any, outputs: Floats, gradient: Floats
 ) -> float:
     """The binomial loss and its gradient, reading the matrix once.
 

@@ -28,10 +28,12 @@ _FAR = 50.0  # standard deviations of the training rows
 class NewRows(NamedTuple):
     """Rows that are encoded, and ready to be predicted."""
 
+    record: Record
     table: Table
     encoded: Encoded
     positions: Sequence[int]  # of the inputs, in the table
     offset: Floats | None
+    cautions: list[str]
 
     @classmethod
     def of(cls, record: Record, data: Any, offset: Any) -> "NewRows":
@@ -42,31 +44,22 @@ class NewRows(NamedTuple):
         return cls.read(record, table, taken, offsets)
 
     @classmethod
-    def read(
-        cls,
-        record: Record,
-        table: Table,
-        taken: dict[str, int],
-        offset: Floats | None,
-        quietly: bool = False,
-    ) -> "NewRows":
+    def read(cls, record: Record, table: Table, taken: dict[str, int], offset: Any) -> "NewRows":
         """Encode a table. The columns that are `taken` have other roles than that of an input."""
         if offset is not None and len(offset) != len(record.coef) and offset.any():
             raise InputError(f"The offset must have shape (rows, {len(record.coef)}).")
         encoded, positions, cautions = record.schema.read(table, taken.values())
+        return cls(record, table, encoded, positions, offset, cautions)
+
+    def margins(self, quietly: bool = False) -> Floats:
+        """Shape (outputs, rows)."""
+        return self.finished(lambda margins: margins, quietly).T
+
+    def finished(self, finish: Callable[[Floats], Array], quietly: bool = False) -> Array:
+        """Apply `finish` to the margins, a run of rows at a time. The result has a row for each."""
+        record, table, encoded, positions, offset, cautions = self
         for caution in () if quietly else cautions:
             warn(caution)
-        return cls(table, encoded, positions, offset)
-
-    def margins(self, record: Record, quietly: bool = False) -> Floats:
-        """Shape (outputs, rows)."""
-        return self.finished(record, lambda margins: margins, quietly).T
-
-    def finished(
-        self, record: Record, finish: Callable[[Floats], Array], quietly: bool = False
-    ) -> Array:
-        """Apply `finish` to the margins, a run of rows at a time. The result has a row for each."""
-        table, encoded, positions, offset = self
         most_extreme: list[tuple[float, int]] = []
 
         def part(span: slice) -> Array:
@@ -124,8 +117,7 @@ class KeptRows(NamedTuple):
 
     def unchanged(self, record: Record) -> Rows:
         rows, probabilities = self.rows, record.link.probabilities
-        again = NewRows.read(record, rows.table, rows.roles, rows.offset, quietly=True)
-        now = probabilities(again.margins(record, quietly=True))
+        now = probabilities(NewRows.read(record, rows.table, rows.roles, rows.offset).margins(True))
         if not np.allclose(now, probabilities(self.margins), rtol=0, atol=1e-5):
             raise InputError(DATA_CHANGED)
         return rows
@@ -183,7 +175,7 @@ def rows_for(record: Record, data: Any, roles: Roles, partial: bool = False) -> 
 def labelled(record: Record, rows: Rows) -> Labelled:
     if not rows:
         return Labelled(np.zeros((len(record.coef), 0)), rows.target.codes)
-    margins = NewRows.read(record, rows.table, rows.roles, rows.offset).margins(record)
+    margins = NewRows.read(record, rows.table, rows.roles, rows.offset).margins()
     return Labelled(margins, rows.target.codes, rows.weights)
 
 

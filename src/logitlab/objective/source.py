@@ -60,9 +60,8 @@ class Batch:
         return self.response.weights / self.factors
 
 
-class RowChooser(Protocol):
-    def __call__(self, batch: Batch, /) -> tuple[Indices, Floats]:
-        """Some rows of a batch, in increasing order, and a factor for the weight of each."""
+# It gives some rows of a batch, in increasing order, and a factor for the weight of each.
+RowChooser = Callable[[Batch], tuple[Indices, Floats]]
 
 
 class Source(Protocol):

@@ -22,15 +22,10 @@ class ByColumns(Quadratic):
         matrix, response, local = self.design.by_column(), self.sample.response, self.sample.local
         _, curvature, probabilities = local
         weights = curvature if probabilities is None else probabilities * response.weights
-        self._columns = Columns(
-            matrix.indptr.astype(np.intp),
-            matrix.indices.astype(np.int32, copy=False).view(np.uint32),
-            matrix.data,
-            self.places,
-            np.ascontiguousarray(self.outputs),
-            np.ascontiguousarray(weights),
-            np.empty((0, 0)) if probabilities is None else np.ascontiguousarray(probabilities),
-        )
+        rows = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+        shares = np.empty((0, 0)) if probabilities is None else probabilities
+        rest: Any = map(np.ascontiguousarray, (self.places, self.outputs, weights, shares))
+        self._columns = Columns(matrix.indptr.astype(np.intp), rows, matrix.data, *rest)
         self._rows = MemorySource(self.design, response, self.loss.outputs)
         for batch in self._rows.batches:
             span = slice(batch.start, batch.start + batch.design.rows)

@@ -13,19 +13,14 @@ from logitlab.arrays import Floats
 
 Method = Literal["auto", "gd", "adam", "bfgs", "cg"]
 Function: TypeAlias = Callable[[Floats], tuple[float, Floats]]  # the value and the gradient
+OnStep: TypeAlias = Callable[[Floats, float], None]  # It gets the point and the value after a step.
 
 _OVERFLOWING = 1e100
 
 
 def descend(
-    function: Function,
-    start: Floats,
-    method: Method,
-    rate: float,
-    steps: int,
-    on_step: Callable[[Floats, float], None],
+    function: Function, start: Floats, method: Method, rate: float, steps: int, on_step: OnStep
 ) -> None:
-    """`on_step` gets the point and the value after each step."""
     if method in ("bfgs", "cg"):
         from scipy.optimize import minimize
 

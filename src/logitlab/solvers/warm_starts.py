@@ -11,12 +11,13 @@ from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.proximal_directions import ProximalDirections
 from logitlab.solvers.smooth_directions import SmoothDirections
 
+Directions = SmoothDirections | ProximalDirections
 _THINNING = 8
 
 
 def directions_for(
     objective: Objective, costs: Costs, credit: float = 20, fits: int = 1
-) -> SmoothDirections | ProximalDirections:
+) -> Directions:
     if objective.penalty.norms is None:
         return SmoothDirections(objective, costs, credit)
     return ProximalDirections(objective, costs, fits)
@@ -59,7 +60,7 @@ def tempered_point(objective: Objective, start: Floats) -> Point:
 
 def descend(
     objective: Objective,
-    directions: SmoothDirections | ProximalDirections,
+    directions: Directions,
     point: Point,
     enough: Callable[[float], float],
     steps: int,

@@ -150,11 +150,7 @@ def any_blank(columns: Sequence[Column]) -> Array | None:
 
 
 def detect(
-    table: Table,
-    position: int,
-    rows: Indices | slice,
-    na_values: Sequence[Any],
-    day_first: bool | None,
+    table: Table, position: int, rows: Indices | slice, na_values: list[Any], day_first: bool | None
 ) -> Field:
     """The kind of a column, judged by these rows."""
     column, field = table.column(position), Field("number", na_values=na_values)

@@ -1,7 +1,6 @@
 """Tables with the same columns, one under another."""
 
 import itertools
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,19 +21,13 @@ def concatenated(tables: list[Table], origin: str) -> Table:
         cells = [_joined([table.column(at) for table in tables]) for at in range(len(first.names))]
     targets = [table.own_target for table in tables if table.own_target is not None]
     kept = [table.kept for table in tables if table.kept is not None]
-    return replace(
-        first,
-        cells=cells,
-        origin=origin,
-        decimal="," if any(table.decimal == "," for table in tables) else ".",
-        notes=list(dict.fromkeys(note for table in tables for note in table.notes))[:20],
-        line_of=None,
-        own_target=_joined(targets) if targets else None,
-        kept=np.concatenate(kept) if len(kept) == len(tables) else None,
-        rows_before=0,
-        index=None,
-        is_part=False,
-    )
+    decimal = "," if any(table.decimal == "," for table in tables) else "."
+    notes = list(dict.fromkeys(note for table in tables for note in table.notes))[:20]
+    whole = Table(first.names, cells, first.has_header, origin, decimal, notes, dated=first.dated)
+    whole.is_text, whole.na_is_blank = first.is_text, first.na_is_blank
+    whole.own_target = _joined(targets) if targets else None
+    whole.kept = np.concatenate(kept) if len(kept) == len(tables) else None
+    return whole
 
 
 def _joined(columns: list[Column]) -> Column:

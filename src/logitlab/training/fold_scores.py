@@ -12,7 +12,6 @@ from logitlab.arrays import Floats
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.examples import Examples, Task
 from logitlab.design import Design, threaded
-from logitlab.losses.link import Link
 from logitlab.metrics.labelled import Labelled, Scorable, joined
 from logitlab.training import criterion
 from logitlab.training.features import Candidate, features
@@ -68,9 +67,20 @@ class FoldScorer:
         """`fits` holds each fold's coefficients."""
         task, scores = self._task, list[_SliceScore]()
         ceiling = criterion.loss_ceiling(task.size / min(1.0, self._mean_weight))
+        link, streamed = task.link, self._held_out[0].is_streamed
+
+        def of_slice(coefs: Floats, design: Design, known: Labelled, weights: Floats) -> Any:
+            rows = replace(known, margins=threaded.times(design, coefs) + known.margins)
+            loss = float(np.minimum(rows.losses(link), ceiling) @ weights)
+            compared = None if metric == "log_loss" else replace(rows, weights=weights)
+            kept: Any = [one.tally(link) if one and streamed else one for one in (rows, compared)]
+            return _SliceScore(loss, weights.sum(), len(weights), *kept)
+
+        def of_part(coefs: Floats, slices: list[_Slice | None]) -> tuple[Any, ...]:
+            return tuple(one and of_slice(coefs, *one) for one in slices)
+
         for data, coefs in zip(self._held_out, fits, strict=True):
-            settings = coefs, task.link, ceiling, metric, data.is_streamed
-            scores += filter(None, data.sum(functools.partial(_scored, *settings)))
+            scores += filter(None, data.sum(functools.partial(of_part, coefs)))
 
         def mean_loss(slices: list[_SliceScore]) -> float:
             return sum(one.loss for one in slices) / sum(one.weight for one in slices)
@@ -100,21 +110,3 @@ def _slices(count: int, part: tuple[Examples, Design]) -> list[_Slice | None]:
         if len(chosen):
             found[at] = _Slice(design.take(chosen), labelled, examples.scoring_weights[chosen])
     return found
-
-
-def _scored(
-    coefs: Floats,
-    link: Link,
-    ceiling: float,
-    metric: str,
-    streamed: bool,
-    slices: list[_Slice | None],
-) -> tuple[_SliceScore | None, ...]:
-    def of(design: Design, known: Labelled, weights: Floats) -> _SliceScore:
-        rows = replace(known, margins=threaded.times(design, coefs) + known.margins)
-        loss = float(np.minimum(rows.losses(link), ceiling) @ weights)
-        compared = None if metric == "log_loss" else replace(rows, weights=weights)
-        kept: Any = [one.tally(link) if one and streamed else one for one in (rows, compared)]
-        return _SliceScore(loss, weights.sum(), len(weights), *kept)
-
-    return tuple(one and of(*one) for one in slices)

@@ -13,6 +13,7 @@ from logitlab.objective.source import NO_STATE, Batch, RowChooser, sampled
 from logitlab.table.schema import Encoded
 
 Total = TypeVar("Total")
+DesignOf = Callable[[Encoded], Design]
 _LEAST_CAPACITY = 20_000  # rows
 
 
@@ -26,12 +27,7 @@ class StreamSource:
     keeps_state = False
 
     def __init__(
-        self,
-        data: Dataset[Part],
-        design_of: Callable[[Encoded], Design],
-        like: Design,
-        rows: int,
-        outputs: int,
+        self, data: Dataset[Part], design_of: DesignOf, like: Design, rows: int, outputs: int
     ) -> None:
         """`like` is the design of the sample."""
         assert data.source is not None
@@ -82,5 +78,5 @@ class StreamSource:
         return np.empty((1, 0))
 
 
-def _batch(design_of: Callable[[Encoded], Design], part: Part) -> Batch:
+def _batch(design_of: DesignOf, part: Part) -> Batch:
     return Batch(design_of(part.encoded), part.response, part.start, NO_STATE)

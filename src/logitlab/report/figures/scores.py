@@ -13,6 +13,7 @@ from logitlab.report import text
 from logitlab.report.figures import palette, style
 from logitlab.report.metrics import PARTS, Metrics
 
+_Line = Callable[[Floats, Floats], tuple[Floats, Floats]]  # from true and false positives to x, y
 _MOST_CURVES = 10
 _MOST_NAMED_CLASSES = 60
 
@@ -61,8 +62,7 @@ def roc(metrics: Metrics, part: str, ax: Any) -> Axes:
     def line(true: Floats, false: Floats) -> tuple[Floats, Floats]:
         return np.append(0, false / false[-1]), np.append(0, true / true[-1])
 
-    rows = _rows(metrics, part)
-    frame = _ranking(ax, metrics, rows, "ROC curve", "AUC", metrics.class_auc, line)
+    frame = _ranking(ax, metrics, part, "AUC", metrics.class_auc, line)
     frame.plot([0, 1], [0, 1], ":", color=palette.GREY, linewidth=1)
     frame.set(xlabel="false positive rate", ylabel="true positive rate (recall)")
     return frame
@@ -76,9 +76,8 @@ def precision_recall(metrics: Metrics, part: str, ax: Any) -> Axes:
         precision = true / (true + false)
         return np.append(0, true / true[-1]), np.append(precision[0], precision)
 
-    rows = _rows(metrics, part)
     areas = np.where(np.isnan(metrics.class_auc), np.nan, metrics.class_average_precision)
-    frame = _ranking(ax, metrics, rows, "Precision and recall", "average precision", areas, line)
+    frame = _ranking(ax, metrics, part, "average precision", areas, line)
     if metrics.positive_index is not None:
         share = metrics.counts[metrics.positive_index] / metrics.rows
         frame.axhline(share, linestyle=":", color=palette.GREY, linewidth=1)
@@ -86,15 +85,8 @@ def precision_recall(metrics: Metrics, part: str, ax: Any) -> Axes:
     return frame
 
 
-def _ranking(
-    ax: Any,
-    metrics: Metrics,
-    rows: str,
-    heading: str,
-    score: str,
-    areas: Floats,
-    line: Callable[[Floats, Floats], tuple[Floats, Floats]],
-) -> Axes:
+def _ranking(ax: Any, metrics: Metrics, part: str, score: str, areas: Floats, line: _Line) -> Axes:
+    rows, heading = _rows(metrics, part), "ROC curve" if score == "AUC" else "Precision and recall"
     curves, positive = _saved(metrics.curves), metrics.positive_index
     codes = [code for code in np.flatnonzero(~np.isnan(areas)) if positive in (None, code)]
     if not codes:
