@@ -12,6 +12,9 @@ from logitlab.arrays import Array, Floats, Indices, Precision, slices
 from logitlab.losses import Local, Loss, Response
 
 LEAST_TILE = 1024
+# From so many outputs on, a dense pass is a matrix product, at which BLAS beats the kernels.
+MANY_OUTPUTS = 16
+_CACHED_CELLS = 150_000  # of one tile's margins, or of its rows
 
 
 def tile_height(width: int) -> int:
@@ -27,6 +30,7 @@ class Design(ABC):
     takes_without_copy = False  # whether `take` of scattered rows copies nothing
     is_compiled = False  # whether it runs on Numba, which is then there for the loss too
     is_implicit = False  # whether its rows are made anew for each Gram matrix
+    rounding = 1e-11  # Values of a loss that are closer than this share cannot be told apart.
     exclusive = slice(0, 0)  # columns of which no row has two, such as a category's levels
 
     @property
@@ -116,6 +120,12 @@ class Design(ABC):
     def hessian_times(self, loss: Loss, vector: Floats, response: Response, local: Local) -> Floats:
         """The loss's Hessian times `vector`. A design may fuse this too."""
         return self.transpose_times(loss.hessian_times(self.times(vector), response, local))
+
+    def dense_tiles(self, outputs: int) -> Iterator[tuple[slice, Array]]:
+        """Runs of rows with their cells, so few that they and their margins stay in the cache."""
+        size = max(64, _CACHED_CELLS // max(outputs, self.width // 2))
+        tiles = self.scaled_tiles(np.ones(self.rows), np.float64, size)
+        return zip(slices(self.rows, size), tiles, strict=True)
 
 
 class UntiledDesign(Design):

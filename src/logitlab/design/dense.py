@@ -9,6 +9,7 @@ from logitlab.design.base import Design, UntiledDesign
 # Below this many entries, importing Numba takes longer than its kernels save.
 KERNEL_ENTRIES = 2_000_000
 ROW_GRAM_COLUMNS = 2048
+_TINY_SINGLE = np.float32(1e-20)
 
 
 def array_design(values: Array, centre: Floats, scale: Floats, intercept: bool) -> Design:
@@ -30,7 +31,7 @@ def dense_if_faster(design: Design) -> Design:
 
 
 class ArrayDesign(Design):
-    def __init__(self, cells: Floats) -> None:
+    def __init__(self, cells: Array) -> None:
         self.cells = cells
         self.rows, self.width = cells.shape
 
@@ -46,11 +47,11 @@ class ArrayDesign(Design):
         for index in range(count):
             if index:
                 powers = np.square(powers, out=None if index == 1 else powers)
-            np.matmul(weights, powers, out=sums[index])
+            sums[index] = weights @ powers
         return sums
 
     def take(self, rows: slice | Indices) -> Design:
-        return ArrayDesign(self.cells[rows])
+        return type(self)(self.cells[rows])
 
     def columns(self, chosen: Indices) -> Design:
         if len(chosen) == self.width:
@@ -59,7 +60,7 @@ class ArrayDesign(Design):
         return ArrayDesign(self.cells.take(chosen, axis=1) if by_row else self.cells[:, chosen])
 
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
-        return (self.cells * factors[:, None]).astype(precision, copy=False)
+        return np.multiply(self.cells, factors[:, None], out=np.empty_like(self.cells, precision))
 
     def row_gram(self, weights: Floats) -> Floats:
         def part(columns: slice) -> Floats:
@@ -67,3 +68,26 @@ class ArrayDesign(Design):
             return scaled @ scaled.T
 
         return threads.ordered_sum(part, slices(self.width, ROW_GRAM_COLUMNS))
+
+
+class SingleDesign(ArrayDesign):
+    """Its cells and its products are in single precision, which takes half the time."""
+
+    rounding = 1e-6
+
+    def times(self, coefs: Floats, squared: bool = False) -> Floats:
+        return super().times(_single(coefs), squared).astype(np.float64)
+
+    def transpose_times(self, weights: Floats) -> Floats:
+        return super().transpose_times(_single(weights)).astype(np.float64)
+
+    def moments(self, weights: Floats, count: int) -> Floats:
+        return super().moments(_single(weights), count)
+
+
+def _single(values: Floats) -> Array:
+    """Adding and removing a tiny number turns subnormal values, which are slow, into 0."""
+    single = values.astype(np.float32)
+    single += _TINY_SINGLE
+    single -= _TINY_SINGLE
+    return single

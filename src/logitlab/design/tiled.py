@@ -6,7 +6,7 @@ import numpy as np
 
 from logitlab import threads
 from logitlab.arrays import Array, Floats, Indices, Precision, slices
-from logitlab.design.base import Design
+from logitlab.design.base import MANY_OUTPUTS, Design
 from logitlab.design.dense import ROW_GRAM_COLUMNS, array_design
 from logitlab.kernels import dense as kernels
 from logitlab.kernels.tiles import Matrix
@@ -37,8 +37,20 @@ class TiledDesign(Design):
 
     def times(self, coefs: Floats, squared: bool = False) -> Floats:
         margins = np.empty((len(coefs), self.rows))
+        if len(coefs) >= MANY_OUTPUTS and not squared:
+            for rows, tile in self.dense_tiles(len(coefs)):
+                np.matmul(coefs, tile.T, out=margins[:, rows])
+            return margins
         kernels.times(self.matrix, np.ascontiguousarray(coefs), squared, margins)
         return margins
+
+    def transpose_times(self, weights: Floats) -> Floats:
+        if len(weights) < MANY_OUTPUTS:
+            return super().transpose_times(weights)
+        total = np.zeros((len(weights), self.width))
+        for rows, tile in self.dense_tiles(len(weights)):
+            total += weights[:, rows] @ tile
+        return total
 
     def moments(self, weights: Floats, count: int) -> Floats:
         sums = np.empty((count, len(weights), self.width))
