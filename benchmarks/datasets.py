@@ -62,7 +62,7 @@ def gaussian(
     scores = generator.standard_normal((classes, columns)) @ values
     scores *= np.sqrt(2) / scores.std()
     labels = (scores + generator.gumbel(size=scores.shape)).argmax(axis=0)
-    return np.ascontiguousarray(values.T), labels
+    return np.ascontiguousarray(values.T), np.unique(labels, return_inverse=True)[1]
 
 
 def chips() -> tuple[Any, Any]:
@@ -150,3 +150,17 @@ def parquet(rows: int, columns: int) -> Path:
                 writer.write_table(pyarrow.table([*values, labels], names))
 
     return cached(f"{rows}-by-{columns}.parquet", write)
+
+
+def embeddings(
+    rows: int, classes: int = 100, columns: int = 768, apart: float = 0.15
+) -> tuple[Any, Any]:
+    """Unit-length float32 rows around their class's centre, with a decaying spectrum."""
+    generator = np.random.default_rng(0)
+    labels = generator.integers(0, classes, rows)
+    centres = generator.standard_normal((classes, columns), np.float32)
+    values = apart * centres[labels] + generator.standard_normal((rows, columns), np.float32)
+    values *= np.arange(1, columns + 1, dtype=np.float32) ** -0.5
+    rotation = np.linalg.qr(generator.standard_normal((columns, columns)))[0].astype(np.float32)
+    values = values @ rotation + generator.normal(0, 0.05, columns).astype(np.float32)
+    return values / np.linalg.norm(values, axis=1, keepdims=True), labels

@@ -11,6 +11,7 @@ from benchmarks.method import Row
 _LETTERS = partial(table, "letter-recognition.data", 0, header=None)
 _GENES = partial(table, "singh.csv.gz", "y")
 _BY_CG = {"first": "newton-cg", "square_fits": False}
+_MANY = {"kind": "multinomial", **_BY_CG}
 
 
 def _file_rows(name: str, path: Callable[[], Path], target: str | None) -> dict[str, Row]:
@@ -56,6 +57,9 @@ ROWS = {
     **_file_rows("adult", lambda: FOLDER / "adult.data", None),
     **_file_rows("flights", lambda: FOLDER / "flights.csv.gz", "origin"),
     **_file_rows("mnist", datasets.mnist_csv, "label"),
+    "probe-small": ridge.row(partial(datasets.embeddings, 2_000), 0.1, 3, **_MANY),
+    "probe": ridge.row(partial(datasets.embeddings, 20_000), 0.1, 5, **_MANY),
+    "classes-1000": ridge.row(partial(gaussian, 5_000, 20, 1_000), 1, 5, **_MANY),
     "letters": ridge.row(_LETTERS, 1, 1, kind="multinomial"),
     "genes": ridge.row(_GENES, 1, 1, **_BY_CG),
     "narrow": ridge.row(partial(gaussian, 3_000_000, 8), 1, 1),
