@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 import logitlab as ll
-from logitlab.solvers import loop, smooth_directions
+from logitlab.solvers import bases, loop, smooth_directions
 from oracles import is_separated, minimum, objective, simulate
 
 
@@ -159,3 +159,37 @@ def test_a_fit_that_gives_up_says_so(monkeypatch):
         model = ll.fit(*simulate(9, 200, 5, strength=5), lam=1)
     assert model.status == "stopped"
     assert model.gap > 1e-3
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("seed", range(4))
+def test_many_classes_on_their_principal_axes(shape, seed, monkeypatch):
+    """The start is in single precision, yet the promise is kept."""
+    used = []
+    monkeypatch.setattr(bases.PrincipalAxes, "start", lambda _, coefs: used.append(1) or coefs)
+    generator = np.random.default_rng(seed)
+    values, labels = simulate(seed, 500, 24, 18, generator.choice([1, 6]))
+    values = SHAPES[shape](values, generator)
+    check(
+        values,
+        np.unique(labels, return_inverse=True)[1],
+        lam=[1e-3, 1, 30, 1][seed],
+        standardize=bool(seed % 2),
+        weights=generator.lognormal(0, 1.5, 500) * (np.arange(500) % 7 > 0) if seed < 2 else None,
+        scale=2.0 ** generator.integers(-20, 20 if seed % 2 else 3, values.shape[1]),
+    )
+    assert used or len(set(labels)) < 16
+
+
+def test_folds_share_their_axes_and_score_as_exact_fits_do(monkeypatch):
+    values, labels = simulate(0, 900, 40, 20, 2)
+    calls, eigh = [], bases.scipy.linalg.eigh
+    monkeypatch.setattr(
+        bases.scipy.linalg, "eigh", lambda *a, **k: calls.append(1) or eigh(*a, **k)
+    )
+    shared = ll.fit(values, labels, lam=[1, 10, 100])
+    assert len(calls) == 1
+    monkeypatch.setattr(bases, "cheaper", lambda *_: None)
+    plain = ll.fit(values, labels, lam=[1, 10, 100])
+    assert [one.score for one in shared.trials] == approx([one.score for one in plain.trials], 1e-3)
+    assert shared.predict_proba(values) == approx(plain.predict_proba(values), abs=1e-3)

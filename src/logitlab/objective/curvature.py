@@ -113,14 +113,14 @@ def _by_pairs(design: Design, batch: Batch, outputs: Indices, columns: Indices) 
     return total
 
 
-def intercept_hessian(batch: Batch, loss: Loss) -> Floats:
+def intercept_hessian(batch: Batch) -> Floats:
     """The sum of the rows' W."""
-    margins, curvature, _ = batch.local
-    total = np.diag(curvature.sum(axis=1))
-    if loss.outputs > 1:
-        probabilities = loss.probabilities(margins)
-        coupling = (probabilities * batch.response.weights) @ probabilities.T
-        total -= coupling * (1 - np.eye(loss.outputs))
+    _, curvature, probabilities = batch.local
+    total = np.zeros((1, 1))
+    if probabilities is not None:
+        scaled = probabilities * np.sqrt(batch.response.weights)
+        total = np.negative(total := scaled @ scaled.T, out=total)
+    np.fill_diagonal(total, curvature.sum(axis=1))
     return total
 
 

@@ -38,6 +38,7 @@ class Objective:
     outlier_size: Floats  # as in `Statistics`, in the design's units
     seed: int
     extent: Floats | None = None  # no entry of a column is larger than this
+    shared: dict[str, Any] | None = None  # what a fit's folds can reuse
     expects_hessians: bool = field(default=False, init=False)
     passes: int = field(default=0, init=False)
     leverage_good_until: float = field(default=0, init=False)
@@ -71,7 +72,7 @@ class Objective:
             # Another pass would cost far more than these do.
             outputs = list(range(loss.outputs))
             hessian = curvature.hessian(batch, outputs, np.float64, None) if eager else None
-            return value, gradient, curvature.intercept_hessian(batch, loss), hessian
+            return value, gradient, curvature.intercept_hessian(batch), hessian
 
         self.passes += 1
         value, gradient, *self._by_products = self.source.sum(loss_and_gradient)
@@ -153,9 +154,15 @@ class Objective:
             return self._by_products[0].diagonal()
         return self.sum(lambda batch: batch.local.curvature.sum(axis=1))
 
-    def column_moments(self) -> Floats:
-        """Sums of x and x^2 weighted by the curvature, with shape (2, outputs, width)."""
-        return self._pass(lambda batch: batch.design.moments(batch.local.curvature, 2))
+    def column_moments(self) -> tuple[Floats, Floats, Floats]:
+        """For each output: the sums of x and x^2 by curvature, and its effective number of rows."""
+
+        def sums(batch: Batch) -> tuple[Floats, Floats, Floats]:
+            own = batch.local.curvature
+            return batch.design.moments(own, 2), own.sum(axis=1), np.vecdot(own, own)
+
+        (first, second), total, squares = self._pass(sums)
+        return first, second, (np.square(total) + 1e-300) / (squares + 1e-300)
 
     def class_moments(self) -> Floats:
         """Each class's weighted sums of x and x^2, with shape (2, classes, width)."""
@@ -242,11 +249,12 @@ class Objective:
 
         def part(batch: Batch) -> Floats:
             if len(columns) == 1:
-                return curvature.intercept_hessian(batch, self.loss)[np.ix_(outputs, outputs)]
+                return curvature.intercept_hessian(batch)
             design, places = batch.design.columns(columns), columns.searchsorted(terms)
             return curvature.hessian_among(design, batch, outputs, places)
 
-        return self.sum(part)
+        total = self.sum(part)
+        return total[np.ix_(outputs, outputs)] if len(columns) == 1 else total
 
     def shrinkage(self, step: Floats, sample: Batch | None = None) -> float:
         """The largest relative fall of any fitted probability along `step`, to first order."""

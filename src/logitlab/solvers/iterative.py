@@ -39,17 +39,17 @@ class Secants:
         self, point: Point, inverse: Callable[[Floats], Floats], rescale: bool = False
     ) -> Floats:
         """With `rescale`, `inverse` is scaled to the curvature that the last step met."""
-        vector = -point.gradient
+        vector = np.negative(point.gradient, order="C")
         amounts = []
         for step, change, curvature in reversed(self._pairs):
             amounts.append(np.vdot(step, vector) / curvature)
-            vector -= amounts[-1] * change
-        vector = inverse(vector)
+            _add_multiple(vector, -amounts[-1], change)
+        vector = np.ascontiguousarray(inverse(vector))
         if rescale and self._pairs:
             _, change, curvature = self._pairs[-1]
             vector *= min(max(curvature / np.vdot(change, inverse(change)), 0.1), 10.0)
         for step, change, curvature in self._pairs:
-            vector += (amounts.pop() - np.vdot(change, vector) / curvature) * step
+            _add_multiple(vector, amounts.pop() - np.vdot(change, vector) / curvature, step)
         return vector
 
 

@@ -12,7 +12,6 @@ import numpy as np
 from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
 
-_ROUNDING = 1e-11  # values closer than this share of themselves cannot be told apart
 _LONGEST = 16.0  # a longer step would push separated rows out of the arithmetic's sight
 
 
@@ -23,7 +22,7 @@ def search(objective: Objective, point: Point, direction: Floats, slope: float) 
     trial = objective.at(point.coefs + direction)
     end_slope = -objective.slope(trial, -direction)
     # Near the minimum the values drown in rounding long before the slopes do.
-    ceiling = point.value * (1 + _ROUNDING)
+    ceiling = point.value * (1 + objective.source.design.rounding)
     # Where the loss falls like exp(-length), as it does near separation, a longer step pays.
     steep = 0.3 if trial.value < 0.7 * point.value else 0.7
     not_too_far = end_slope <= 0.6 * -slope or trial.value <= point.value + 0.05 * slope

@@ -7,13 +7,13 @@ from typing import NamedTuple, TypeAlias
 from logitlab import progress
 from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
-from logitlab.solvers import certificates, line_search, row_space
+from logitlab.solvers import bases, certificates, line_search
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.duality import DualityStopping
 from logitlab.solvers.proximal_directions import ProximalDirections
 from logitlab.solvers.smooth_directions import SmoothDirections
 from logitlab.solvers.stopping import Ending, SmoothStopping, Status, promised_gap
-from logitlab.solvers.warm_starts import directions_for, first_point, tempered_point
+from logitlab.solvers.warm_starts import descend, directions_for, first_point, tempered_point
 
 _MOST_STEPS = 2_000
 _MOST_IDLE_STEPS = 15  # with no fall in the value or in the estimate: only rounding is left
@@ -43,17 +43,37 @@ def minimise(
     costs = Costs(objective)
     directions = directions_for(objective, costs)
     point = None
-    if on_step is None and row_space.pays(objective, costs):
-        space = row_space.RowSpace(objective)
-        inner = minimise(space.objective, space.start(start), largest_gap)
-        if point := space.lifted(inner.point.coefs, inner.point.value):
+    if on_step is None and (kind := bases.cheaper(objective, costs)):
+        basis = kind(objective)
+        if kind is bases.RowSpace:
+            inner, _, _, history = minimise(basis.objective, basis.start(start), largest_gap)
+        else:
+            inner, history = _nearly(basis.objective, basis.start(start), largest_gap, warm)
+        if kind is bases.PrincipalAxes:  # Those passes were over all rows and columns too.
+            objective.passes += basis.objective.passes
+        if point := basis.lifted(inner.coefs, inner.value):
             gap = certificates.penalty_bound(objective, point)
             polish = costs.row_form() <= NEGLIGIBLE
             if gap <= promised_gap(point.value, 0.0 if polish else largest_gap):
-                return Solution(point, "converged", gap, [*inner.history[:-1], point.value])
+                return Solution(point, "converged", gap, [*history[:-1], point.value])
     if point is None:
         point = tempered_point(objective, start) if warm else first_point(objective, costs, start)
     return finish(objective, costs, directions, point, largest_gap, on_step)
+
+
+def _nearly(
+    objective: Objective, start: Floats, largest_gap: float, warm: bool
+) -> tuple[Point, list[float]]:
+    """Descend until the cheapest proof should succeed, or else well past the promise."""
+
+    def enough(point: Point) -> float:
+        promised = promised_gap(point.value, largest_gap)
+        is_provable = certificates.gradient_bound(objective, point.gradient) < 0.7 * promised
+        return promised if is_provable else 1e-4 * promised
+
+    costs = Costs(objective)
+    point = tempered_point(objective, start) if warm else first_point(objective, costs, start)
+    return descend(objective, directions_for(objective, costs), point, enough, _MOST_STEPS)[::2]
 
 
 def finish(

@@ -16,11 +16,11 @@ from logitlab.design import threaded
 from logitlab.objective import Objective, Point
 from logitlab.objective.source import MemorySource
 from logitlab.penalty import Penalty
-from logitlab.solvers import row_space
+from logitlab.solvers import bases
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.loop import Solution, finish
 from logitlab.solvers.proximal_directions import ProximalDirections
-from logitlab.solvers.row_space import RowSpace
+from logitlab.solvers.smooth_directions import SmoothDirections
 from logitlab.solvers.warm_starts import descend, directions_for, first_point
 
 
@@ -40,20 +40,21 @@ class _Walk:
         elif isinstance(directions, ProximalDirections):
             point = objective.at(directions.predicted(*self._guess(penalty.lam, 3, 1.0)))
         else:
-            directions.retarget()
             point = objective.at(self._guess(penalty.lam, 2, 0.8)[0])
         if largest_gap is None:
             # Held-out rows are more sensitive to a wide fit, so a cheap one goes further.
             costs = self.costs
             share = 1e-7 if costs.rows < costs.width and costs.one_pass < NEGLIGIBLE / 20 else 1e-5
             point, coefs, history = descend(
-                objective, directions, point, lambda f: share * f + 1e-10, 300
+                objective, directions, point, lambda at: share * at.value + 1e-10, 300
             )
             solution = Solution(point._replace(coefs=coefs), "stopped", 0.0, history)
             point = point if penalty.norms else solution.point
         else:
             solution = finish(objective, self.costs, directions, point, largest_gap, polish=False)
             point = solution.point
+        if isinstance(directions, SmoothDirections):
+            directions.retarget()  # This also frees the L-BFGS pairs while other folds are fitted.
         self.last = point.coefs
         self.remember(penalty.lam, point.coefs, point.gradient - penalty.ridge * point.coefs)
         return solution
@@ -89,12 +90,13 @@ class PathSolver:
         self._squares: Floats | None = None
         self._boldness = 0.85  # the KKT ratio below which a column is left out
         self._slack: Floats | float = 0.0
-        self._is_wide = row_space.pays(objective, self._whole.costs)
+        self._basis_kind = bases.cheaper(objective, self._whole.costs, fits // 2)
 
     @functools.cached_property
-    def _row_space(self) -> tuple[RowSpace, _Walk]:
-        space = RowSpace(self._objective)
-        return space, _Walk(space.objective, {}, self._fits)
+    def _basis(self) -> tuple[bases.Basis, _Walk]:
+        assert self._basis_kind is not None
+        basis = self._basis_kind(self._objective)
+        return basis, _Walk(basis.objective, {}, self._fits)
 
     def solve(
         self, penalty_at: Callable[[float], Penalty], lams: list[float], largest_gap: float | None
@@ -107,7 +109,7 @@ class PathSolver:
                 self._objective.penalty = penalty
                 self._whole = _Walk(self._objective, self._whole.known, self._fits)
             stretch = [lam for lam in lams[:12] if lam >= 0.66 * lams[0]]
-            if largest_gap is None and (rough := self._in_row_space(penalty)):
+            if largest_gap is None and (rough := self._in_other_basis(penalty)):
                 solved = [rough]
             elif (columns := self._likely_columns(penalty, stretch[-1], missed)) is None:
                 solved = [self._whole.solve(penalty, self._start, largest_gap)]
@@ -117,16 +119,16 @@ class PathSolver:
             yield from solved
             lams = lams[len(solved) :]
 
-    def _in_row_space(self, penalty: Penalty) -> Solution | None:
-        """Rough ridge fits of wide data share one rows x rows matrix, while it is accurate."""
-        if not (self._is_wide and penalty.lam):
+    def _in_other_basis(self, penalty: Penalty) -> Solution | None:
+        """Rough ridge fits share one change of basis, for as long as it is accurate."""
+        if not (self._basis_kind and penalty.lam):
             return None
         self._objective.penalty = penalty
-        space, walk = self._row_space
-        found = walk.solve(space.penalty(penalty.lam), space.start(self._start), None)
+        basis, walk = self._basis
+        found = walk.solve(basis.penalty(penalty.lam), basis.start(self._start), None)
         coefs = found.point.coefs
-        if (point := space.lifted(coefs, space.objective.at(coefs).value)) is None:
-            self._is_wide = False
+        if (point := basis.lifted(coefs, basis.objective.at(coefs).value)) is None:
+            self._basis_kind = None
             return None
         self._whole.remember(penalty.lam, point.coefs, point.gradient - penalty.ridge * point.coefs)
         return found._replace(point=point)

@@ -15,6 +15,7 @@ from logitlab.objective.source import Batch
 from logitlab.solvers.cholesky import Cholesky, add_to_diagonal, with_jitter
 
 _TINY = 1e-280
+_LEAST_SHARE = 0.1  # of the diagonal. With less, steps overshoot where the curvature is.
 
 
 class Preconditioner(Protocol):
@@ -29,12 +30,14 @@ class Diagonal:
     weakest_pivot = 1.0
 
     def __init__(self, objective: Objective) -> None:
-        first, second = objective.column_moments()
+        first, second, effective_rows = objective.column_moments()
         self._means = first / (second[:, -1:] + _TINY) * objective.intercept
         self._means[:, -1] = 0.0
         centred = np.maximum(second - first * self._means, 1e-10 * second)
-        if objective.source.rows < objective.source.width:
-            centred *= 0.1  # most directions then have only the penalty's curvature
+        # A block with few effective rows has a low rank, so most directions have far less curvature
+        # than its diagonal shows. The share that is left falls with the degrees of freedom fitted.
+        freedom = (centred / (centred + objective.penalty.ridge + _TINY)).sum(axis=1)
+        centred *= np.maximum(1 - freedom / effective_rows, _LEAST_SHARE)[:, None]
         self._inverse = 1.0 / (centred + objective.penalty.ridge + _TINY)
 
     def solve(self, gradient: Floats) -> Floats:

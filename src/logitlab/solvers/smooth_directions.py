@@ -34,6 +34,7 @@ from logitlab.solvers.preconditioners import (
 )
 
 _KERNEL_ROWS = 1_600
+_DIAGONAL_PRICE = 4  # passes: one to build it, and those lost with the L-BFGS pairs
 
 
 class _Plan(NamedTuple):
@@ -85,7 +86,7 @@ class SmoothDirections:
         if self._preconditioner is None:
             return self._by_conjugate_gradients(point, tolerance)
         solve = self._preconditioner.solve
-        sampled = isinstance(self._preconditioner, BlockDiagonal | Coupled)
+        sampled = isinstance(self._preconditioner, BlockDiagonal | Coupled | Diagonal)
         direction = self._secants.direction(
             point, lambda one: objective.loss.canonical(solve(one)), rescale=sampled
         )
@@ -170,7 +171,9 @@ class SmoothDirections:
         itemsize = np.dtype(precision).itemsize
         slow = self._preconditioner or self._outlook > objective.passes - self._passes_before
         earned = objective.passes * (2 if slow else 1)
-        budget = max(NEGLIGIBLE, costs.one_pass * max(self._credit, earned))
+        budget = max(
+            NEGLIGIBLE, costs.one_pass * max(0 if costs.is_single else self._credit, earned)
+        )
         damping = functools.partial(self._damping.at, point)
 
         def sample_size(terms: int, cost_of_all_rows: float) -> float:
@@ -192,6 +195,8 @@ class SmoothDirections:
             rows = sample_size(costs.coupled_width, costs.coupled(costs.rows, itemsize))
             if (cost := costs.coupled(rows, itemsize)) <= budget:
                 return _Plan(cost, lambda: Coupled.sampled(objective, rows, precision, damping()))
+        if costs.is_single:  # Its columns are principal axes, so each block is nearly diagonal.
+            return _Plan(_DIAGONAL_PRICE * costs.one_pass, lambda: Diagonal(objective))
         rows = sample_size(costs.width, costs.blocks(costs.rows, itemsize))
         if (cost := costs.blocks(rows, itemsize)) <= budget:
             return _Plan(cost, lambda: BlockDiagonal(objective, rows, precision, damping()))

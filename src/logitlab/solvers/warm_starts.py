@@ -45,8 +45,11 @@ def first_point(objective: Objective, costs: Costs, start: Floats) -> Point:
     noise = start.size * objective.class_totals.sum() / costs.rows
     directions = directions_for(thinned, costs, credit=60)
     point = first_point(thinned, costs, start)
-    _, coefs, _ = descend(thinned, directions, point, lambda f: min(0.1 * noise, 0.03 * f), 10)
-    return objective.at(coefs)
+
+    def enough(at: Point) -> float:
+        return min(0.1 * noise, 0.03 * at.value)
+
+    return objective.at(descend(thinned, directions, point, enough, 10)[1])
 
 
 def tempered_point(objective: Objective, start: Floats) -> Point:
@@ -62,7 +65,7 @@ def descend(
     objective: Objective,
     directions: Directions,
     point: Point,
-    enough: Callable[[float], float],
+    enough: Callable[[Point], float],
     steps: int,
 ) -> tuple[Point, Floats, list[float]]:
     """Take steps until the estimated gap is `enough`, with no proof.
@@ -71,9 +74,9 @@ def descend(
     """
     history = [point.value]
     for _ in range(steps):
-        direction = directions.direction(point, 100 * enough(point.value))
+        direction = directions.direction(point, 100 * enough(point))
         slope = objective.slope(point, direction)
-        if abs(slope) / 2 <= enough(point.value):
+        if abs(slope) / 2 <= enough(point):
             return point, point.coefs + direction, history
         if lower := line_search.search(objective, point, direction, slope):
             point = lower

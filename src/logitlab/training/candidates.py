@@ -30,7 +30,7 @@ def candidates_of(prepared: Prepared, request: Request) -> list[Candidate]:
             plain = request.unpenalised or (not ratio and weights is None)
             shrinkage = Shrinkage(ratio, groups, weights)
             may_rotate = plain and request.method == "auto"
-            found.append(Candidate(terms, standardize, intercept, shrinkage, may_rotate))
+            found.append(Candidate(terms, standardize, intercept, shrinkage, may_rotate, {}))
     return found
 
 

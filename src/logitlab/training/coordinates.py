@@ -17,7 +17,7 @@ class Coordinates:
         self._problem, features = problem, problem.features
         self.objectives = [objective for objective, _ in problem.objectives(lam)]
         self._origin = np.zeros(len(features.units))
-        if features.standardize is True and problem.task.intercept:
+        if features.candidate.standardize is True and problem.task.intercept:
             count = features.numeric_width
             self._origin[:count] = features.statistics.mean[:count]
 

@@ -46,6 +46,7 @@ class Candidate(NamedTuple):
     intercept: bool
     shrinkage: Shrinkage = Shrinkage()  # in the user's order
     may_rotate: bool = True  # false where the raw terms themselves matter
+    shared: dict[str, Any] | None = None  # for the solver, across its folds and its final fit
 
 
 class Values(NamedTuple):
@@ -111,7 +112,7 @@ class Features:
     spread: Floats = field(init=False)  # each raw term's standard deviation, in the user's order
     units: Floats = field(init=False)  # The penalty sees each coefficient times its unit.
     shrinkage: Shrinkage = field(init=False)
-    standardize: Standardize = field(init=False)
+    candidate: Candidate = field(init=False)
 
     def measure(self, candidate: Candidate) -> None:
         """Take the terms' statistics, in one pass over the rows."""
@@ -167,7 +168,7 @@ class Features:
             self.units = self.magnitude ** self.in_stored_order(self.terms.degrees)
         ratio, groups, weights = candidate.shrinkage
         by_term = (one if one is None else self.in_stored_order(one) for one in (groups, weights))
-        self.shrinkage, self.standardize = Shrinkage(ratio, *by_term), candidate.standardize
+        self.shrinkage, self.candidate = Shrinkage(ratio, *by_term), candidate
 
     @property
     def rotation(self) -> Rotation | None:

@@ -146,7 +146,9 @@ class Problem:
             ones = np.ones(self.design.width - len(extent))
             extent = np.append((extent + shift) * scale[: len(extent)], ones)
         parts = penalty, totals, level, useful, task.intercept, outlier_size, task.seed, extent
-        return Objective(self._source(loss, against), loss, *parts), start
+        objective = Objective(self._source(loss, against), loss, *parts)
+        objective.shared = self.features.candidate.shared
+        return objective, start
 
     def plain(self, coefs: Floats) -> Coefficients:
         """The solver's coefficients with the centring and scaling undone, in the stored order."""
