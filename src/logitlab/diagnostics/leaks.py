@@ -82,7 +82,8 @@ def _without(sample: Encoded, at: int) -> Encoded:
     if (column := sample.schema.number_column(at)) is not None:
         numbers = numbers.astype(np.float64)
         if isinstance(numbers, np.ndarray):
-            numbers[:, column] = np.median(numbers[:, column])
+            middle = len(numbers) // 2
+            numbers[:, column] = np.partition(numbers[:, column], middle)[middle]
         else:
             numbers.data[numbers.indices == column] = 0.0
     if at in codes:
@@ -103,10 +104,7 @@ def _dominant(record: Record, examples: Examples, fitted: Fitted) -> int | None:
     sample, weights, task = examples.encoded, examples.weights, fitted.problem.task
     totals, margins = np.bincount(examples.codes, weights, task.classes), record.predictor.margins
     whole = margins(sample)
-    changes = ((at, whole - margins(_without(sample, at))) for at in _likely_inputs(record))
-    sizes = {at: change.var(axis=1).sum() for at, change in changes}
-    at = max(sizes, key=sizes.__getitem__)
-    if not totals.all() or sizes[at] < _MOST_OF_THE_FIT * sum(sizes.values()):
+    if not totals.all():
         return None
 
     def loss(scores: Floats) -> float:
@@ -116,6 +114,11 @@ def _dominant(record: Record, examples: Examples, fitted: Fitted) -> int | None:
     guessing = -float(totals @ np.log(totals / totals.sum()))
     if guessing - own < _LEAST_GAIN * guessing:
         return None
+    inputs = _likely_inputs(record)
+    sizes = np.var([whole - margins(_without(sample, at)) for at in inputs], axis=2).sum(axis=1)
+    if sizes.max() < _MOST_OF_THE_FIT * sizes.sum():
+        return None
+    at = inputs[sizes.argmax()]
     share = len(weights) / fitted.prepared.census.weighted
     lam = record.lam * share or 0.01 * weights.mean()  # A small sample may separate.
     rest = Dataset(replace(examples, encoded=_without(sample, at)), len(weights))
