@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from logitlab.kernels import whole
+
 os.environ["MPLBACKEND"] = "agg"
 
 DATA = Path(os.environ.get("LOGITLAB_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -16,6 +18,12 @@ def data():
     if not DATA.is_dir():
         pytest.skip(f"the public data sets are not in {DATA}; set LOGITLAB_DATA")
     return DATA.resolve()
+
+
+@pytest.fixture(autouse=True)
+def small_fits_in_plain_numpy(monkeypatch):
+    """Left to itself, the form of the whole solve would depend on which tests ran before."""
+    monkeypatch.setattr("logitlab.solvers.small.run", whole.solve)
 
 
 @pytest.fixture

@@ -120,7 +120,7 @@ def test_progress_shows_on_a_terminal(tmp_path):
     subprocess.run(
         command, cwd=tmp_path, stderr=terminal, stdout=subprocess.DEVNULL, env=environment
     )
-    assert b"step" in os.read(reader, 100_000)
+    assert b"reading d.csv" in os.read(reader, 100_000)
     os.close(reader)
     os.close(terminal)
 

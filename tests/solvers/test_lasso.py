@@ -112,7 +112,7 @@ def imbalance(values, labels, coef, intercept, lam, ratio=1, groups=None, weight
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_the_optimality_conditions_hold(seed):
+def test_the_optimality_conditions_hold(seed, small_solver):
     random = np.random.default_rng(seed)
     rows, columns = random.choice([30, 200]), random.choice([1, 5, 30])
     values, labels = simulate(seed, rows, columns, random.choice([2, 3, 4]))
@@ -247,7 +247,7 @@ def test_a_ridge_takes_penalty_weights_too(shape):
 
 
 @pytest.mark.parametrize("ratio", [0, 1])
-def test_only_an_unpenalised_term_can_separate(ratio):
+def test_only_an_unpenalised_term_can_separate(ratio, small_solver):
     values, labels = tab(2, 2, 0, 4)
     values = np.column_stack([values, [1, 2, 3, 4, 1, 2, 4, 3]])
     options = {"lam": 0.1, "l1_ratio": ratio}
@@ -256,7 +256,7 @@ def test_only_an_unpenalised_term_can_separate(ratio):
         ll.fit(values, labels, penalty_weights=[0, 1], **options)
 
 
-def test_an_even_number_of_classes_still_has_one_answer():
+def test_an_even_number_of_classes_still_has_one_answer(small_solver):
     values, labels = simulate(2, 300, 6, 4)
     first, second = (ll.fit(values[::way], labels[::way], lam=0.3, **LASSO) for way in (1, -1))
     assert first.coef == approx(second.coef, abs=1e-6)
@@ -272,7 +272,7 @@ def test_one_against_the_rest():
 
 
 @pytest.mark.parametrize("ratio", [0, 0.5, 1])
-def test_a_path_keeps_the_order_of_its_lams(ratio):
+def test_a_path_keeps_the_order_of_its_lams(ratio, small_solver):
     path = ll.path(*table(), lams=[1, 20, 5], l1_ratio=ratio)
     for lam, coef in zip([1, 20, 5], path.coefs, strict=True):
         model = ll.fit(*table(), lam=lam, l1_ratio=ratio)

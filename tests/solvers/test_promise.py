@@ -46,7 +46,7 @@ def check(values, labels, lam, standardize=False, weights=None, scale=1.0, shift
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("seed", range(12))
-def test_small_awkward_problems(shape, seed):
+def test_small_awkward_problems(shape, seed, small_solver):
     generator = np.random.default_rng(seed)
     rows, columns = generator.choice([30, 100, 400]), generator.choice([2, 5, 40])
     values, labels = simulate(seed, rows, columns, 2 + seed % 3, generator.choice([1, 8]))
@@ -109,7 +109,7 @@ def test_very_wide():
 
 
 @pytest.mark.parametrize("closeness", [1e-6, 1e-9])
-def test_the_signal_is_in_a_tiny_difference_of_columns(closeness):
+def test_the_signal_is_in_a_tiny_difference_of_columns(closeness, small_solver):
     values, labels = simulate(6, 500, 3)
     close = values.copy()
     close[:, 2] = values[:, 0] + closeness * values[:, 2]
@@ -119,7 +119,7 @@ def test_the_signal_is_in_a_tiny_difference_of_columns(closeness):
 
 
 @pytest.mark.parametrize("far", [1e6, 1e10])
-def test_one_far_outlier_does_not_hide_the_slope(far):
+def test_one_far_outlier_does_not_hide_the_slope(far, small_solver):
     values, labels = simulate(7, 200, 1)
     plain = ll.fit(values, labels, lam=0)
     model = ll.fit(
@@ -129,7 +129,7 @@ def test_one_far_outlier_does_not_hide_the_slope(far):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_separation_agrees_with_linear_programming(seed):
+def test_separation_agrees_with_linear_programming(seed, small_solver):
     generator = np.random.default_rng(seed)
     values, labels = simulate(seed, generator.choice([15, 40, 90]), 4, 2 + seed % 2, 3)
     values = 1.0 * (values > 1) if seed % 3 == 0 else values

@@ -57,12 +57,12 @@ def _rotate(upper: Any, lower: Any, cosine: Any, sine: Any, count: Any) -> Any:
         upper[at], beneath[at] = cosine * first + sine * second, cosine * second - sine * first
 
 
-def _replace(plain: Any, loop: Any) -> None:
+def replace(plain: Any, loop: Any) -> None:
     overload(plain, _OPTIONS, strict=False)(functools.wraps(loop)(lambda *_: loop))
 
 
 for _loop in (_dot, _add_multiple, _add_product, _forward, _backward, _close_up, _rotate):
-    _replace(getattr(quadratic, _loop.__name__[1:]), _loop)
+    replace(getattr(quadratic, _loop.__name__[1:]), _loop)
 for _name in ("column_slope", "column_move", "shrink", "remove"):
     register_jitable(error_model="numpy", _nrt=False)(getattr(quadratic, _name))
 

@@ -47,6 +47,14 @@ def helper(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def is_ready(compiled: Any) -> bool:
+    """Whether a kernel of one signature can run without being compiled first."""
+    cache = getattr(compiled._cache, "_cache_file", None)
+    with contextlib.suppress(Exception):  # A damaged index fails to unpickle in many ways.
+        return bool(compiled.overloads or (cache and cache._load_index()))
+    return False
+
+
 def kernel(function: Function) -> Function:
     """An entry point: compiled on first use, then kept on disk."""
     compiled = numba.njit(**_OPTIONS)(function)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from logitlab.arrays import Floats
+from logitlab.arrays import Floats, Indices
 
 
 def binomial(margin: Floats, sign: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
@@ -31,3 +31,27 @@ def own_class(lead: Floats, odds: Floats, others: Floats, weight: Floats) -> tup
     share = 1.0 / (odds + others)
     wrong, right = weight * others * share, odds * share
     return weight * (np.log1p(others + (odds - 1.0)) - lead), share, -wrong, wrong * right, right
+
+
+def binomial_rows(margins: Floats, signs: Floats, weights: Floats, out: Floats) -> float:
+    """The sum of the losses of one row of margins. `out` receives the slopes and curvatures."""
+    losses, out[0], out[1] = binomial(margins[0], signs[0], weights[0])
+    return float(np.add.reduce(losses))
+
+
+def multinomial_rows(margins: Floats, labels: Indices, weights: Floats, out: Floats) -> float:
+    """The sum of the losses. `out` receives the slopes, the curvatures and the probabilities."""
+    slopes, curvatures, probabilities = out
+    true_index = labels * len(labels) + np.arange(len(labels))
+    odds = np.subtract(margins, margins.max(axis=0), out=probabilities)
+    lead = odds.take(true_index)
+    true_odds = np.exp(odds, out=odds).take(true_index)
+    odds.ravel()[true_index] = 0.0
+    losses, inverse_total, *of_true = own_class(lead, true_odds, odds.sum(axis=0), weights)
+    probabilities *= inverse_total
+    np.multiply(probabilities, weights, out=slopes)
+    np.subtract(1.0, probabilities, out=curvatures)
+    curvatures *= slopes
+    for part, values in zip(out, of_true, strict=True):
+        part.ravel()[true_index] = values
+    return float(np.add.reduce(losses))

@@ -21,29 +21,12 @@ class Multinomial:
         return self.canonical(np.log(class_totals))
 
     def evaluate(self, margins: Floats, response: Response) -> tuple[float, Floats, Local]:
-        labels, weights, *_ = response
-        slope, curvature, probabilities = found = np.empty((3, *margins.shape))
+        evaluate, whole = formulas.multinomial_rows, np.ascontiguousarray
         if self._compiled:
-            from logitlab.kernels.losses import multinomial
-
-            whole = np.ascontiguousarray
-            value = multinomial(whole(margins), whole(labels, np.intp), whole(weights), found)
-            return value, slope, Local(margins, curvature, probabilities)
-        true_index = labels * len(labels) + np.arange(len(labels))
-        odds = np.subtract(margins, margins.max(axis=0), out=probabilities)
-        lead = odds.take(true_index)
-        true_odds = np.exp(odds, out=odds).take(true_index)
-        odds.ravel()[true_index] = 0.0
-        losses, inverse_total, *of_true = formulas.own_class(
-            lead, true_odds, odds.sum(axis=0), weights
-        )
-        probabilities *= inverse_total
-        np.multiply(probabilities, weights, out=slope)
-        np.subtract(1.0, probabilities, out=curvature)
-        curvature *= slope
-        for part, values in zip(found, of_true, strict=True):
-            part.ravel()[true_index] = values
-        return float(np.add.reduce(losses)), slope, Local(margins, curvature, probabilities)
+            from logitlab.kernels.losses import multinomial as evaluate
+        found, (labels, weights, *_) = np.empty((3, *margins.shape)), response
+        value = evaluate(whole(margins), whole(labels, np.intp), whole(weights), found)
+        return value, found[0], Local(margins, found[1], found[2])
 
     def hessian_times(self, change: Floats, response: Response, local: Local) -> Floats:
         assert local.probabilities is not None

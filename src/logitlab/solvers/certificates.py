@@ -15,12 +15,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from logitlab.arrays import Floats
+from logitlab.kernels.whole import SAFE_SHRINKAGE
 from logitlab.objective import Objective, Point, sampling
 from logitlab.solvers.cholesky import Cholesky
 from logitlab.solvers.preconditioners import Coupled
-
-# On separated data a Newton step always takes the whole of some probability.
-SAFE_SHRINKAGE = 0.5
 
 
 def gradient_bound(objective: Objective, gradient: Floats) -> float:

@@ -14,14 +14,12 @@ import math
 import numpy as np
 
 from logitlab.arrays import Floats
+from logitlab.kernels.whole import FARTHEST, SAFE_SHRINKAGE
 from logitlab.objective import Objective, Point
 from logitlab.solvers import certificates
 from logitlab.solvers.proximal_directions import ProximalDirections
 from logitlab.solvers.quadratic import Quadratic
 from logitlab.solvers.stopping import Ending, promised_gap
-
-# How far an unpenalised coefficient can be from its optimum, once its gradient is rounding.
-_FARTHEST = 10.0
 
 
 def gap(objective: Objective, model: Quadratic, point: Point, step: Floats) -> float:
@@ -30,7 +28,7 @@ def gap(objective: Objective, model: Quadratic, point: Point, step: Floats) -> f
     margins, moves = model.dual_shift(point.coefs, step)
     by_class = moves if loss.outputs > 1 else np.concatenate([-moves, moves])
     shares = by_class / (loss.probabilities(margins) * sample.own_weights + 1e-300)
-    if shares.min(initial=0.0) < -certificates.SAFE_SHRINKAGE:
+    if shares.min(initial=0.0) < -SAFE_SHRINKAGE:
         return math.inf
     gradient = point.gradient - ridge * point.coefs
     gradient += model.dual_gradient(step, moves)
@@ -47,7 +45,7 @@ def gap(objective: Objective, model: Quadratic, point: Point, step: Floats) -> f
     conjugate = (np.square(excess) / (2 * stiffness)).sum(where=has_ridge)
     of_penalty = objective.penalty.evaluate(point.coefs)[0] + np.vdot(gradient, point.coefs)
     rescaling = point.value * (excess / strength).max(where=~has_ridge & ~free, initial=0.0)
-    of_free = _FARTHEST * excess.sum(where=free)
+    of_free = FARTHEST * excess.sum(where=free)
     return float(np.vdot(shares, by_class) + abs(of_penalty + conjugate) + rescaling + of_free)
 
 

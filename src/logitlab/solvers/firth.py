@@ -11,9 +11,8 @@ from logitlab.objective import Objective, Point, sampling
 from logitlab.solvers.cholesky import Cholesky
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.iterative import lbfgs
-from logitlab.solvers.loop import Solution
 from logitlab.solvers.preconditioners import Coupled, whitening_basis
-from logitlab.solvers.stopping import Status, promised_gap
+from logitlab.solvers.stopping import Solution, Status, promised_gap
 
 
 class Firth:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from logitlab import progress
 from logitlab.arrays import Floats
@@ -11,21 +11,15 @@ from logitlab.solvers import bases, certificates, line_search
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.duality import DualityStopping
 from logitlab.solvers.proximal_directions import ProximalDirections
+from logitlab.solvers.small import SmallProblem
 from logitlab.solvers.smooth_directions import SmoothDirections
-from logitlab.solvers.stopping import Ending, SmoothStopping, Status, promised_gap
+from logitlab.solvers.stopping import Ending, SmoothStopping, Solution, promised_gap
 from logitlab.solvers.warm_starts import descend, directions_for, first_point, tempered_point
 
 _MOST_STEPS = 2_000
 _MOST_IDLE_STEPS = 15  # with no fall in the value or in the estimate: only rounding is left
 
 OnStep: TypeAlias = Callable[[Point], None] | None
-
-
-class Solution(NamedTuple):
-    point: Point
-    status: Status
-    gap: float
-    history: list[float]
 
 
 def minimise(
@@ -40,6 +34,9 @@ def minimise(
     A `warm` start is already close to it. Wide data is fitted afresh in its row space, which is
     faster than any start, unless the steps are being watched.
     """
+    small = None if on_step else SmallProblem.of(objective)
+    if small and (solution := small.solve(start, largest_gap)):
+        return solution
     costs = Costs(objective)
     directions = directions_for(objective, costs)
     point = None

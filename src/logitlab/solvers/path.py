@@ -18,9 +18,11 @@ from logitlab.objective.source import MemorySource
 from logitlab.penalty import Penalty
 from logitlab.solvers import bases
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
-from logitlab.solvers.loop import Solution, finish
+from logitlab.solvers.loop import finish
 from logitlab.solvers.proximal_directions import ProximalDirections
+from logitlab.solvers.small import SmallProblem
 from logitlab.solvers.smooth_directions import SmoothDirections
+from logitlab.solvers.stopping import Solution
 from logitlab.solvers.warm_starts import descend, directions_for, first_point
 
 
@@ -29,18 +31,41 @@ class _Walk:
 
     def __init__(self, objective: Objective, known: dict[float, Floats], fits: int) -> None:
         self.objective, self.known, self.costs = objective, known, Costs(objective)
-        self._directions = directions_for(objective, self.costs, fits=fits)
+        self._fits, self._small = fits, SmallProblem.of(objective)
         self.last = np.zeros(0)  # where the objective was evaluated last
 
+    @functools.cached_property
+    def _directions(self) -> SmoothDirections | ProximalDirections:
+        return directions_for(self.objective, self.costs, fits=self._fits)
+
     def solve(self, penalty: Penalty, start: Floats, largest_gap: float | None) -> Solution:
-        objective, directions = self.objective, self._directions
-        objective.penalty = penalty
+        self.objective.penalty = penalty
+        if self._small and (solution := self._small.solve(self._start(start), largest_gap)):
+            point = solution.point
+        else:
+            self._small = None
+            solution, point = self._solve_by_steps(start, largest_gap)
+        self.last = point.coefs
+        self.remember(penalty.lam, point.coefs, point.gradient - penalty.ridge * point.coefs)
+        return solution
+
+    def _start(self, first: Floats) -> Floats:
+        """The extrapolated fit. A lasso's coefficient that would cross zero stops at it."""
+        if not self.known:
+            return first
+        lam, norms = self.objective.penalty.lam, self.objective.penalty.norms
+        guess = self._guess(lam, 2, 0.8)[0]
+        return guess * (guess * self.known[self.nearest(lam)][0] > 0) if norms else guess
+
+    def _solve_by_steps(self, start: Floats, largest_gap: float | None) -> tuple[Solution, Point]:
+        """The solution, and the point that was evaluated last."""
+        objective, directions, penalty = self.objective, self._directions, self.objective.penalty
         if not self.known:
             point = first_point(objective, self.costs, start)
         elif isinstance(directions, ProximalDirections):
             point = objective.at(directions.predicted(*self._guess(penalty.lam, 3, 1.0)))
         else:
-            point = objective.at(self._guess(penalty.lam, 2, 0.8)[0])
+            point = objective.at(self._start(start))
         if largest_gap is None:
             # Held-out rows are more sensitive to a wide fit, so a cheap one goes further.
             costs = self.costs
@@ -55,9 +80,7 @@ class _Walk:
             point = solution.point
         if isinstance(directions, SmoothDirections):
             directions.retarget()  # This also frees the L-BFGS pairs while other folds are fitted.
-        self.last = point.coefs
-        self.remember(penalty.lam, point.coefs, point.gradient - penalty.ridge * point.coefs)
-        return solution
+        return solution, point
 
     def remember(self, lam: float, coefs: Floats, gradient: Floats) -> None:
         self.known[lam] = np.array([coefs, gradient])

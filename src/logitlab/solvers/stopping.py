@@ -6,12 +6,20 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from logitlab.arrays import Floats
+from logitlab.kernels.whole import SAFE_SHRINKAGE
 from logitlab.objective import Objective, Point
 from logitlab.solvers import certificates
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.smooth_directions import SmoothDirections
 
 Status = Literal["converged", "separated", "stopped"]
+
+
+class Solution(NamedTuple):
+    point: Point
+    status: Status
+    gap: float
+    history: list[float]
 
 
 class Ending(NamedTuple):
@@ -79,7 +87,7 @@ class SmoothStopping:
     ) -> Ending | None:
         objective, tolerance = self._objective, self.tolerance(point)
         singular = self._directions.is_singular
-        if not singular and objective.shrinkage(step) <= certificates.SAFE_SHRINKAGE:
+        if not singular and objective.shrinkage(step) <= SAFE_SHRINKAGE:
             return Ending("converged", estimate, step) if 2 * estimate <= tolerance else None
         if self._bounded:
             return self._proven(certificates.penalty_bound(objective, point), point)

@@ -1,0 +1,88 @@
+"""Small problems are solved whole, compiled or not, and never wait for the compiler."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import logitlab as ll
+from logitlab.kernels import compiled_whole, compiler, whole
+from logitlab.solvers import loop, path, small
+from oracles import simulate
+
+
+def refuse(*_, **__):
+    raise AssertionError("the general solver was called")
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(("lam", "ratio"), [(0, 0), (2, 0), (2, 0.3), (2, 1)])
+def test_it_agrees_with_the_general_solver(classes, lam, ratio, whole_solver, monkeypatch):
+    values, labels = simulate(1, 300, 12, classes)
+    random = np.random.default_rng(0)
+    offset = random.normal(size=300) if classes == 2 else None
+    options = {"lam": lam, "l1_ratio": ratio, "weights": random.integers(0, 4, 300)}
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "finish", refuse)
+        model = ll.fit(values, labels, offset=offset, **options)
+    monkeypatch.setattr(small, "_MOST_MARGINS", 0)
+    general = ll.fit(values, labels, offset=offset, **options)
+    assert model.status == "converged"
+    assert model.coef == approx(general.coef, abs=1e-7)
+    assert np.array_equal(model.coef == 0, general.coef == 0)
+
+
+@pytest.mark.parametrize(("columns", "ratio"), [(10, 0), (10, 1), (200, 1)])
+def test_tuning_chooses_what_the_general_solver_would(columns, ratio, whole_solver, monkeypatch):
+    values, labels = simulate(2, 120, 10)
+    values = np.column_stack([values, np.random.default_rng(0).normal(size=(120, columns - 10))])
+    with monkeypatch.context() as patch:
+        patch.setattr(path._Walk, "_solve_by_steps", refuse)
+        model = ll.fit(values, labels, l1_ratio=ratio)
+    monkeypatch.setattr(small, "_MOST_MARGINS", 0)
+    assert model.lam == approx(ll.fit(values, labels, l1_ratio=ratio).lam, rel=0.02)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("ratio", [0, 0.5, 1])
+def test_the_gap_bounds_the_distance_to_the_minimum(classes, ratio, monkeypatch):
+    """The proof is tried away from the minimum too, where a wrong bound would show."""
+    bounds, exact = [], whole.duality_gap
+
+    def recorded(*arguments):
+        bounds.append((arguments[-1], exact(*arguments)))
+        return bounds[-1][1] if len(bounds) > 7 else np.inf
+
+    monkeypatch.setattr(small, "_MOST_MARGINS", 10_000)
+    monkeypatch.setattr(whole, "duality_gap", recorded)
+    monkeypatch.setattr(whole, "_POLISHED", 1.0)
+    ll.fit(*simulate(3, 200, 6, classes), lam=2, l1_ratio=ratio)
+    values, gaps = np.array(bounds).T
+    distances = values - values.min()
+    assert (distances <= gaps + 1e-12).all()
+    assert ((distances > 1e-8) & (gaps < 10 * distances)).any()
+
+
+@pytest.mark.parametrize(("is_cached", "seconds"), [(False, 1.0), (False, 11.0), (True, 1.0)])
+def test_it_is_compiled_only_once_that_has_paid_for_itself(is_cached, seconds, monkeypatch):
+    runner = small._Runner()
+    runner._seconds = seconds
+    monkeypatch.setattr(small, "_MOST_MARGINS", 10_000)
+    monkeypatch.setattr(small, "run", runner)
+    monkeypatch.setattr(compiler, "is_ready", lambda _: is_cached)
+    assert ll.fit(*simulate(4, 50, 3), lam=1).status == "converged"
+    assert (runner.solve is compiled_whole.solve) == (is_cached or seconds > 10)
+
+
+def test_a_small_tuned_lasso_compiles_nothing(tmp_path):
+    code = """
+import numpy as np, logitlab as ll
+values = np.random.default_rng(0).normal(size=(300, 20))
+ll.fit(values, values[:, :3].sum(axis=1) + values[::-1, 0] > 0, l1_ratio=1)
+"""
+    settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], env=settings, check=True)
+    assert not list(tmp_path.rglob("*.nbc"))
