@@ -4,7 +4,17 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import datasets, features, inference, interfaces, lasso, ridge, scale, tables
+from benchmarks import (
+    datasets,
+    defaults,
+    features,
+    inference,
+    interfaces,
+    lasso,
+    ridge,
+    scale,
+    tables,
+)
 from benchmarks.datasets import FOLDER, gaussian, table
 from benchmarks.method import Row
 
@@ -28,11 +38,11 @@ def _file_rows(name: str, path: Callable[[], Path], target: str | None) -> dict[
 
 ROWS = {
     "digits-01": ridge.row(datasets.digits_01, 15, 3, first="intelex-lbfgs"),
-    "digits-odd": ridge.row(datasets.digits_odd, 1, 10),
-    "digits-10": ridge.row(datasets.digits, 1, 10, kind="multinomial", **_BY_CG),
-    "digits-ovr": ridge.row(datasets.digits, 1, 10, kind="ovr", first="newton-cg"),
-    "tall": ridge.row(partial(gaussian, 1_000_000, 100), 1, 8),
-    "chips": ridge.row(datasets.chips, 1, 2),
+    "digits-odd": ridge.row(datasets.digits_odd, 1, 20),
+    "digits-10": ridge.row(datasets.digits, 1, 20, kind="multinomial", **_BY_CG),
+    "digits-ovr": ridge.row(datasets.digits, 1, 12, kind="ovr", first="newton-cg"),
+    "tall": ridge.row(partial(gaussian, 1_000_000, 100), 1, 20),
+    "chips": ridge.row(datasets.chips, 1, 1.5),
     "cold": interfaces.processes(
         lambda: FOLDER / "ex2data1.txt",
         ["--target", "last", "--lam", "1", "--standardize", "false"],
@@ -40,16 +50,16 @@ ROWS = {
         2,
     ),
     "flights": tables.flights(),
-    "news": ridge.row(datasets.news, 0.1, 2, **_BY_CG),
-    "news-20": ridge.row(partial(datasets.news, True), 0.1, 3, kind="multinomial", **_BY_CG),
+    "news": ridge.row(datasets.news, 0.1, 3, **_BY_CG),
+    "news-20": ridge.row(partial(datasets.news, True), 0.1, 5, kind="multinomial", **_BY_CG),
     "tune": tables.tune(),
     "path-digits": lasso.path(datasets.digits_35, 0.001, 3),
-    "path-genes": lasso.path(_GENES, 0.01, 2),
+    "path-genes": lasso.path(_GENES, 0.01, 3),
     "path-genes-folds": lasso.path(_GENES, 0.01, 3, folds=5),
     "path-digits-10": lasso.path(datasets.digits_10_000, 0.001, 3),
     "news-lasso": lasso.single(datasets.news, 0.1, 3),
-    "inference": inference.row(1_000_000, 100, False, 5),
-    "firth": inference.row(20_000, 50, True, 2),
+    "inference": inference.row(1_000_000, 100, False, 12),
+    "firth": inference.row(20_000, 50, True, 3),
     "quadratic": scale.quadratic(),
     "files": scale.files(50_000_000),
     "files-tenth": scale.files(5_000_000),
@@ -68,7 +78,8 @@ ROWS = {
     "predict-million": interfaces.prediction(1_000_000, 30),
     "predict-million-10": interfaces.prediction(1_000_000, 30, 10),
 }
-ROWS |= features.ROWS | {
+ROWS |= features.ROWS | defaults.ROWS
+ROWS |= {
     "estimator-digits-odd": ridge.as_estimator(ROWS["digits-odd"], 10),
     "estimator-tall": ridge.as_estimator(ROWS["tall"], 8),
     "estimator-chips": ridge.as_estimator(ROWS["chips"], 1, only="sklearn"),

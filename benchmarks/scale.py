@@ -100,7 +100,7 @@ def files(rows: int) -> Row:
     }
     contenders = {"logitlab": Contender(ours, "logitlab", False)} | peers
     return Row(
-        functools.partial(datasets.parquet, rows, _COLUMNS), contenders, _objective_of_file, 2
+        functools.partial(datasets.parquet, rows, _COLUMNS), contenders, _objective_of_file, 3
     )
 
 

@@ -48,7 +48,7 @@ def flights() -> Row:
             "glum": Contender(glum, "glum"),
         },
         lambda data, outcome: ridge.objective(data[1], outcome),
-        target=5,
+        target=12,
     )
 
 
@@ -86,5 +86,5 @@ def tune() -> Row:
         for solver in ("newton-cholesky", "newton-cg")
     }
     return Row(
-        datasets.digits_odd, {"logitlab": Contender(ours, "logitlab", False), **peers}, excess, 10
+        datasets.digits_odd, {"logitlab": Contender(ours, "logitlab", False), **peers}, excess, 20
     )
