@@ -173,7 +173,8 @@ def by_column(
         for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
             ends[columns[at] + 1] += 1
     ends[-1] = len(rows)
-    ends[:] = np.cumsum(ends)
+    for column in range(1, len(ends)):  # Assigning to a slice would take seconds to compile.
+        ends[column] += ends[column - 1]
     places = ends.astype(np.uintp)
     for position, row in enumerate(rows):
         for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
