@@ -1,6 +1,7 @@
 """Ridge fits at one lam: the contenders, and the neutral evaluator that scores them all."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -58,6 +59,21 @@ def as_estimator(plain: Row, target: float, only: str = "") -> Row:
     peers = {name: one for name, one in plain.contenders.items() if only in ("", one.package)}
     ours = Contender(estimator, "logitlab", False)
     return plain._replace(contenders={"logitlab": ours} | peers | {"logitlab": ours}, target=target)
+
+
+def after_many_fits(plain: Row) -> Row:
+    """The same row, with small fits compiled, as they are in a process that has made many."""
+
+    def ours(problem: Problem, _: float | None) -> Outcome:
+        if "numba" not in sys.modules:
+            from logitlab.kernels import compiled_whole
+            from logitlab.solvers import small
+
+            small.run.solve = compiled_whole.solve
+        return logitlab(problem, None)
+
+    contenders = plain.contenders | {"logitlab": Contender(ours, "logitlab", False)}
+    return plain._replace(contenders=contenders)
 
 
 def _each_part(fit: Callable[..., Any]) -> Callable[..., Outcome]:

@@ -42,7 +42,7 @@ ROWS = {
     "digits-10": ridge.row(datasets.digits, 1, 20, kind="multinomial", **_BY_CG),
     "digits-ovr": ridge.row(datasets.digits, 1, 12, kind="ovr", first="newton-cg"),
     "tall": ridge.row(partial(gaussian, 1_000_000, 100), 1, 20),
-    "chips": ridge.row(datasets.chips, 1, 1.5),
+    "chips": ridge.after_many_fits(ridge.row(datasets.chips, 1, 1.5)),
     "cold": interfaces.processes(
         lambda: FOLDER / "ex2data1.txt",
         ["--target", "last", "--lam", "1", "--standardize", "false"],
