@@ -23,12 +23,6 @@ RING = ring(300, 0)
 DIGITS = load_digits(return_X_y=True)
 
 
-@pytest.fixture(autouse=True)
-def _closed():
-    yield
-    pyplot.close("all")
-
-
 def lines_of(ax):
     contours = [one for one in ax.collections if isinstance(one, ContourSet)]
     return np.vstack([path.vertices for one in contours for path in one.get_paths()])
