@@ -46,8 +46,7 @@ def minimise(
             inner, _, _, history = minimise(basis.objective, basis.start(start), largest_gap)
         else:
             inner, history = _nearly(basis.objective, basis.start(start), largest_gap, warm)
-        if kind is bases.PrincipalAxes:  # Those passes were over all rows and columns too.
-            objective.passes += basis.objective.passes
+            objective.passes += basis.objective.passes  # They too were over all rows and columns.
         if point := basis.lifted(inner.coefs, inner.value):
             gap = certificates.penalty_bound(objective, point)
             polish = costs.row_form() <= NEGLIGIBLE
