@@ -9,10 +9,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @functools.cache
@@ -41,10 +42,44 @@ class _Cache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
+class _LinkedOnly(JITCodeLibrary):
+    """A helper's code, which is optimised and assembled only as a part of the kernels that use it.
+
+    Numba would do both for the helper alone, and again at each level of the calls above it. That
+    was a third of the wait for a first fit.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # This keeps a copy of the code, for the kernels.
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
+class _HelperCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _LinkedOnly(self.state.targetctx.codegen(), "helper")
+        return super().define_pipelines()
+
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+OF_HELPERS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _HelperCompiler}
+
+
 def helper(function: Function) -> Function:
-    """A function that only kernels call."""
-    compiled = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
-    return cast(Function, compiled)
+    """A function that only kernels call. It is inlined."""
+    return cast(Function, numba.njit(forceinline=True, **OF_HELPERS)(function))
+
+
+def stand_in(plain: Callable[..., Any], compiled: Callable[..., Any], **options: Any) -> None:
+    """Where a kernel calls `plain`, compile the other function, which may be the same one."""
+    choose = functools.wraps(compiled)(lambda *_: compiled)
+    overload(plain, OF_HELPERS | options, strict=False)(choose)
 
 
 def is_ready(compiled: Any) -> bool:
@@ -57,7 +92,7 @@ def is_ready(compiled: Any) -> bool:
 
 def kernel(function: Function) -> Function:
     """An entry point: compiled on first use, then kept on disk."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # neither the install nor the user's cache is writable
         compiled._cache = _Cache(function)
     return cast(Function, compiled)

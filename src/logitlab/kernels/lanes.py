@@ -13,7 +13,16 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_jitable, register_model
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    overload,
+    register_model,
+    type_callable,
+)
+
+from logitlab.kernels.compiler import OF_HELPERS, helper
 
 WIDTH = 8
 Lanes: TypeAlias = Any
@@ -121,30 +130,21 @@ def total(_: Any, value: Any) -> Any:
     return types.float64(value), generate
 
 
-def _lanewise(instruction: Callable[..., Any]) -> Any:
-    """An operation on two operands, each of them Lanes or a number."""
-
-    @intrinsic
-    def operation(_: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            pairs = zip(arguments, signature.args, strict=True)
-            return instruction(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
-
-        return _lanes(left, right), generate
-
-    return operation
-
-
 def _binary(instruction: Callable[..., Any], *functions: Any) -> None:
-    operation = _lanewise(instruction)
+    """Define an operation on two operands, of which one may be a number."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = zip(arguments, signature.args, strict=True)
+        return instruction(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
+
     for function in functions:
-        overload(function)(
-            lambda a, b: (lambda a, b: operation(a, b)) if _lanes in (a, b) else None
-        )
+        type_callable(function)(lambda _: lambda a, b: _lanes if _lanes in (a, b) else None)
+        for operands in (_lanes, _lanes), (_lanes, types.Number), (types.Number, _lanes):
+            lower_builtin(function, *operands)(generate)
 
 
 def _unary(function: Any, implementation: Callable[..., Any]) -> None:
-    overload(function, strict=False)(lambda x: implementation if x == _lanes else None)
+    overload(function, OF_HELPERS, strict=False)(lambda x: implementation if x == _lanes else None)
 
 
 def _shift_left(builder: Any, value: Any, bits: Any) -> Any:
@@ -167,7 +167,7 @@ _LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first 
 _ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves an integer, as a float's exponent, in the low bits
 
 
-@register_jitable
+@helper
 def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
     """An even number of them, the highest first. Two chains of products halve the wait."""
     square, odd, even = x * x, broadcast(coefficients[0]), broadcast(coefficients[1])
