@@ -66,10 +66,9 @@ def after_many_fits(plain: Row) -> Row:
 
     def ours(problem: Problem, _: float | None) -> Outcome:
         if "numba" not in sys.modules:
-            from logitlab.kernels import compiled_whole
-            from logitlab.solvers import small
+            from logitlab.kernels import compiled_whole, tiers
 
-            small.run.solve = compiled_whole.solve
+            tiers.solve_whole = compiled_whole.solve
         return logitlab(problem, None)
 
     contenders = plain.contenders | {"logitlab": Contender(ours, "logitlab", False)}

@@ -23,7 +23,7 @@ def data():
 @pytest.fixture(autouse=True)
 def small_fits_in_plain_numpy(monkeypatch):
     """Left to itself, the form of the whole solve would depend on which tests ran before."""
-    monkeypatch.setattr("logitlab.solvers.small.run", whole.solve)
+    monkeypatch.setattr("logitlab.kernels.tiers.solve_whole", whole.solve)
 
 
 @pytest.fixture

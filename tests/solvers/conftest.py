@@ -1,6 +1,6 @@
 import pytest
 
-from logitlab.kernels import compiled_whole
+from logitlab.kernels import compiled_whole, tiers
 from logitlab.solvers import small
 
 
@@ -15,7 +15,7 @@ def use(form, monkeypatch):
     if form == "general":
         monkeypatch.setattr(small, "_MOST_MARGINS", 0)
     if form == "compiled":
-        monkeypatch.setattr(small, "run", compiled_whole.solve)
+        monkeypatch.setattr(tiers, "solve_whole", compiled_whole.solve)
 
 
 @pytest.fixture(params=["general", "whole", "compiled"])

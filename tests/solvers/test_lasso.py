@@ -10,6 +10,7 @@ from pytest import approx
 from scipy.special import softmax
 
 import logitlab as ll
+from logitlab.kernels import compiled_quadratic, tiers
 from oracles import T, as_scores, line, log_loss, minimum, simulate, tab
 
 LASSO = {"l1_ratio": 1, "standardize": False}
@@ -56,9 +57,8 @@ def convex_minimum(values, labels, lam, ratio, weights, groups, penalty_weights)
 
 @pytest.fixture(params=["plain", "compiled", "columns"])
 def engine(request, monkeypatch):
-    monkeypatch.setattr(
-        "logitlab.solvers.proximal_directions._SMALL", 1e9 if request.param == "plain" else 0
-    )
+    kernels = tiers._PLAIN if request.param == "plain" else compiled_quadratic
+    monkeypatch.setattr(tiers, "for_working_set", lambda _: kernels)
     if request.param == "columns":
         monkeypatch.setattr("logitlab.solvers.proximal_directions._GRAM_ALWAYS", -np.inf)
 

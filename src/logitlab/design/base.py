@@ -30,6 +30,7 @@ class Design(ABC):
     takes_without_copy = False  # whether `take` of scattered rows copies nothing
     is_compiled = False  # whether it runs on Numba, which is then there for the loss too
     is_implicit = False  # whether its rows are made anew for each Gram matrix
+    is_approximate = False  # whether its products lose digits, so that a fit on it is only a start
     rounding = 1e-11  # Values of a loss that are closer than this share cannot be told apart.
     exclusive = slice(0, 0)  # columns of which no row has two, such as a category's levels
 
@@ -58,6 +59,10 @@ class Design(ABC):
     @abstractmethod
     def columns(self, chosen: Indices) -> "Design":
         """A copy of these columns, which are in increasing order and include the last."""
+
+    def dense_columns(self) -> Floats:
+        """X.T as a dense array, in which each column's cells are adjacent."""
+        return np.ascontiguousarray(self.scaled_rows(np.ones(self.rows), np.float64).T)
 
     def by_column(self) -> Any:
         """As a SciPy CSC matrix."""

@@ -59,6 +59,9 @@ class ArrayDesign(Design):
         by_row = self.cells.flags.c_contiguous
         return ArrayDesign(self.cells.take(chosen, axis=1) if by_row else self.cells[:, chosen])
 
+    def dense_columns(self) -> Floats:
+        return np.ascontiguousarray(self.cells.T, np.float64)
+
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
         return np.multiply(self.cells, factors[:, None], out=np.empty_like(self.cells, precision))
 
@@ -73,7 +76,7 @@ class ArrayDesign(Design):
 class SingleDesign(ArrayDesign):
     """Its cells and its products are in single precision, which takes half the time."""
 
-    rounding = 1e-6
+    is_approximate, rounding = True, 1e-6
 
     def times(self, coefs: Floats, squared: bool = False) -> Floats:
         return super().times(_single(coefs), squared).astype(np.float64)

@@ -11,7 +11,7 @@ import scipy.linalg
 
 from logitlab.arrays import Array, Floats
 from logitlab.inference import separation
-from logitlab.kernels.whole import SAFE_SHRINKAGE
+from logitlab.kernels.formulas import SAFE_SHRINKAGE
 from logitlab.objective import Objective, Point
 from logitlab.solvers import line_search
 from logitlab.solvers.cholesky import Cholesky

@@ -1,61 +1,17 @@
-"""`kernels.whole`, compiled, with the losses of `kernels.losses` and loops for its helpers."""
+"""`kernels.whole`, compiled, with the losses of `kernels.losses`."""
 
-import math
-from typing import Any
+from logitlab.kernels import active_blocks, compiled_quadratic, formulas, losses, quadratic, whole  # noqa: F401
+from logitlab.kernels.compiler import kernel, stand_in
 
-import numpy as np
-from numba.extending import register_jitable
-
-from logitlab.kernels import formulas, losses, quadratic, whole
-from logitlab.kernels.compiled_quadratic import replace
-from logitlab.kernels.compiler import kernel
-
-
-def _scaled_columns(columns: Any, chosen: Any, factors: Any) -> Any:
-    width, rows = columns.shape
-    found = np.empty((len(chosen), rows))
-    for at, place in enumerate(chosen):
-        own, column, factor = found[at], columns[place % width], factors[place // width]
-        for row in range(np.uintp(rows)):
-            own[row] = column[row] * factor[row]
-    return found
-
-
-def _put(target: Any, places: Any, values: Any) -> Any:
-    for at, place in enumerate(places):
-        target[place] = values[at]
-
-
-def _put_block(target: Any, first: Any, block: Any) -> Any:
-    for row in range(len(block)):
-        for at in range(len(block)):
-            target[first + row, first + at] = block[row, at]
-
-
-def _factorise(gram: Any, extra: Any, members: Any, factor: Any) -> Any:
-    count, weakest = len(members), 1.0
-    for row in range(count):
-        own = factor[row, row:count]
-        for at in range(count - row):
-            own[at] = gram[members[row], members[row + at]]
-        own[0] = diagonal = own[0] + extra[members[row]]
-        for above in range(row):
-            quadratic.add_multiple(own, -factor[above, row], factor[above, row:], count - row)
-        if not own[0] > 0:
-            return 0.0
-        weakest, inverse = min(weakest, own[0] / diagonal), 1 / math.sqrt(own[0])
-        for at in range(count - row):
-            own[at] *= inverse
-    return weakest
-
-
-_binomial, _multinomial = losses.binomial, losses.multinomial
-for _loop in (_scaled_columns, _put, _put_block, _factorise):
-    replace(getattr(whole, _loop.__name__[1:]), _loop)
-replace(formulas.binomial_rows, lambda m, s, w, out: _binomial(m, s, w, out))
-replace(formulas.multinomial_rows, lambda m, k, w, out: _multinomial(m, k, w, out))
-for _part in ("objective", "penalty", "working_set", "hessian", "newton_step", "duality_gap"):
-    register_jitable(error_model="numpy")(getattr(whole, _part))
-register_jitable(error_model="numpy")(quadratic.active_set)
+stand_in(formulas.binomial_rows, losses.binomial.py_func)  # type: ignore[attr-defined]
+stand_in(formulas.multinomial_rows, losses.multinomial.py_func)  # type: ignore[attr-defined]
+for _module, _names in (
+    (formulas, "promised_gap infeasibility"),
+    (quadratic, "sweep factorise active_set gram_ceiling"),
+    (active_blocks, "linearise newton_step advance"),
+    (whole, "minimise loss_of penalty_of choose restricted hessian model_minimum duality_gap"),
+):
+    for _name in _names.split():
+        stand_in(getattr(_module, _name), getattr(_module, _name))
 
 solve = kernel(whole.solve)

@@ -6,6 +6,26 @@ import numpy as np
 
 from logitlab.arrays import Floats, Indices
 
+SAFE_SHRINKAGE = 0.5  # On separated data a Newton step always takes the whole of some probability.
+_FARTHEST = 10.0  # that an unpenalised coefficient is from its optimum, if its slope is rounding
+ROUNDING = 1e-14  # of the objective, in it and in its gradient
+
+
+def promised_gap(value: float, largest_gap: float) -> float:
+    return max(min(1e-7 * value, largest_gap), 1e-15 * value)
+
+
+def infeasibility(excess: Any, strength: Any, ridge: Any) -> tuple[Any, Any]:
+    """What a block adds to a duality gap, if its gradient's norm exceeds its strength by `excess`.
+
+    The first result is added as it is. The second is the share by which the whole dual point must
+    be scaled back, if the block has a norm but no ridge.
+    """
+    has_ridge, has_norm = ridge > 0, (ridge == 0) & (strength > 0)
+    conjugate = has_ridge * excess * excess / (2 * ridge + 1e-300)
+    unbounded = (ridge + strength == 0) * _FARTHEST * excess
+    return conjugate + unbounded, has_norm * excess / (strength + 1e-300)
+
 
 def binomial(margin: Floats, sign: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
     """The loss w log(1 + exp(-sign margin)) and its first two derivatives in the margin.

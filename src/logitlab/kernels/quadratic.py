@@ -1,18 +1,22 @@
 """Minimising a quadratic plus the penalty's norms, over a working set of coefficients.
 
 `point` holds the coefficients, and `slopes` the quadratic's gradient there; both change in place.
-This is plain NumPy, which small fits run as it is. `compiled_quadratic` compiles the same code.
+The Hessian is either a `gram` matrix or `columns`, and the other is None. Small fits run this code
+as it is, and `compiled_quadratic` compiles it.
 """
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import blas
 
 from logitlab.arrays import Array, Floats, Indices
+from logitlab.kernels import vectors
+from logitlab.kernels.vectors import add_multiple, backward, copied, dot, forward, plus, product
 
 _ENTRY_MARGIN = 1 + 1e-11  # a coefficient exactly on the brink stays at zero
+DAMPING = 1e-13  # of the diagonal: a step along collinear columns then runs into a zero
+_ENTRY_SHARE = 0.1  # Zeros enter together if their KKT violations are this share of the worst.
 
 
 class PenaltyBlocks(NamedTuple):
@@ -35,14 +39,6 @@ class Columns(NamedTuple):
     output_of: Indices
     weights: Floats  # (outputs, rows): the curvature or, with several outputs, weight * probability
     probabilities: Floats  # no rows with one output
-
-
-def dot(left: Floats, right: Floats, count: int) -> float:
-    return float(left[:count].dot(right[:count]))
-
-
-def add_multiple(total: Floats, factor: float, vector: Floats, count: int) -> None:
-    total[:count] += factor * vector[:count]
 
 
 def column_slope(columns: Columns, at: int, change: Floats) -> float:
@@ -125,8 +121,7 @@ def sweep(
     gram: Any, columns: Any, blocks: PenaltyBlocks, point: Floats, slopes: Floats, count: int
 ) -> tuple[float, float]:
     """Coordinate descent on `gram` or `columns`. It gives how far the first and last sweep went."""
-    origin, aims, first, moved = point.copy(), np.zeros(len(point)), 0.0, 0.0
-    change = np.zeros((1, 1))
+    origin, aims, first, moved = copied(point), np.empty(len(point)), 0.0, 0.0
     if columns is not None:
         change = np.zeros((len(columns.weights) + 1, columns.weights.shape[1]))
     for number in range(count):
@@ -158,6 +153,32 @@ def sweep(
     return first, moved
 
 
+def remove(factor: Floats, members: Indices, solved: Floats, gone: int, count: int) -> None:
+    """Take one member out of the factor, and out of a vector that `forward` has solved."""
+    vectors.close_up(factor, gone, count)
+    for row in range(gone, count - 1):
+        members[row] = members[row + 1]
+        length = math.hypot(factor[row, row + 1], factor[row + 1, row + 1])
+        cosine, sine = factor[row, row + 1] / length, factor[row + 1, row + 1] / length
+        vectors.rotate(factor[row, row:], factor[row + 1, row:], cosine, sine, count - 1 - row)
+        first, second = solved[row], solved[row + 1]
+        solved[row] = cosine * first + sine * second
+        solved[row + 1] = cosine * second - sine * first
+
+
+def factorise(
+    gram: Floats, blocks: PenaltyBlocks, point: Floats, factor: Floats, members: Indices
+) -> int:
+    """Set up `active_set` for a lasso at `point`. It returns -1 if there is no factor."""
+    count = 0
+    for at in range(len(point)):
+        if point[at] != 0 or blocks.strength[at] == 0:
+            members[count] = at
+            count += 1
+    vectors.take_block(gram, members[:count], blocks.extra, factor)
+    return count if vectors.cholesky(factor, count) else -1
+
+
 def active_set(
     gram: Floats,
     blocks: PenaltyBlocks,
@@ -173,81 +194,80 @@ def active_set(
     Cholesky factor, which is updated as they come and go. It returns their new count.
     """
     size, strength = len(point), blocks.strength
-    signs, wanted = np.sign(point), np.zeros(size)
+    pulls, wanted, excess = np.empty(size), np.empty(size), np.empty(size)
+    for at in range(size):  # The penalty's gradient, which is 0 for a coefficient held at zero.
+        pulls[at] = math.copysign(strength[at], point[at]) if point[at] != 0 else 0.0
     for number in range(20 + size):
-        origin, free = point.copy(), members[:count]
-        wanted[:count] = -slopes[free] - strength[free] * signs[free]
+        origin = copied(point)
+        for at in range(count):
+            wanted[at] = -slopes[members[at]] - pulls[members[at]]
         forward(factor, wanted, count)
         while True:
-            free, step = members[:count], wanted[:count].copy()
+            step, length, blocking = copied(wanted[:count]), 1.0, -1
             backward(factor, step, count)
-            here = point[free]
-            crossing = np.flatnonzero(strength[free] * signs[free] * (here + step) < 0)
-            if not len(crossing):
-                point[free] = here + step
+            for at in range(count):
+                here, pull = point[members[at]], pulls[members[at]]
+                if pull * step[at] < 0 and pull * (here + length * step[at]) < 0:
+                    length, blocking = max(0.0, -here / step[at]), at
+            for at in range(count):
+                point[members[at]] += length * step[at]
+                wanted[at] *= 1 - length
+            if blocking < 0:
                 break
-            room = -here[crossing] / step[crossing]
-            length, blocking = max(0.0, room.min()), crossing[room.argmin()]
-            point[free] = here + length * step
-            wanted[:count] *= 1 - length
-            point[members[blocking]] = signs[members[blocking]] = 0.0
+            point[members[blocking]] = pulls[members[blocking]] = 0.0
             remove(factor, members, wanted, blocking, count)
             count -= 1
-        change = point - origin
-        add_product(slopes, change, gram)
-        slopes += blocks.extra * change
-        excess = (np.abs(slopes) - strength * _ENTRY_MARGIN) / np.sqrt(blocks.ceiling)
-        excess[members[:count]] = 0.0
-        worst = excess.max()
-        if not worst > 0 or (number and not change.any()):
+        change, worst = plus(point, -1.0, origin), 0.0
+        add_hessian_times(gram, None, blocks, change, slopes)
+        for at in range(size):
+            excess[at] = 0.0
+            if pulls[at] == 0 and strength[at] > 0:
+                over = abs(slopes[at]) - strength[at] * _ENTRY_MARGIN
+                excess[at] = over / math.sqrt(blocks.ceiling[at])
+                worst = max(worst, excess[at])
+        if not worst > 0 or (number and not dot(change, change, size)):
             break
-        for at in np.flatnonzero(excess >= 0.1 * worst)[: 8 + count // 4]:
-            signs[at], members[count] = -np.sign(slopes[at]), at
-            column = gram[at][members[:count]]
-            forward(factor, column, count)
-            factor[:count, count] = column
-            pivot = gram[at, at] - dot(column, column, count)
-            factor[count, count] = math.sqrt(max(pivot, 0.0) + blocks.extra[at])
-            count += 1
+        most = count + 8 + count // 4  # Most of a larger crowd would have to leave again.
+        for at in range(size):
+            if excess[at] >= _ENTRY_SHARE * worst and count < most:
+                pulls[at], members[count] = -math.copysign(strength[at], slopes[at]), at
+                append(factor, vectors.taken(gram[at], members[: count + 1]), blocks.extra[at])
+                count += 1
     return count
 
 
-def add_product(total: Floats, vector: Floats, matrix: Floats) -> None:
-    total += vector.dot(matrix)
+def append(factor: Floats, column: Floats, extra: float) -> None:
+    """Extend the factor by one member. `column` is the Gram matrix's, with its own entry last."""
+    count = len(column) - 1
+    forward(factor, column, count)
+    pivot = column[count] - dot(column, column, count)
+    column[count] = math.sqrt(max(pivot, 0.0) + extra)
+    for at in range(count + 1):
+        factor[at, count] = column[at]
 
 
-def close_up(matrix: Floats, gone: int, count: int) -> None:
-    """Drop column `gone` from the rows above it."""
-    matrix[:gone, gone : count - 1] = matrix[:gone, gone + 1 : count]
+def add_hessian_times(
+    gram: Any, columns: Any, blocks: PenaltyBlocks, vector: Floats, total: Floats
+) -> None:
+    add_multiple(total, 1.0, product(blocks.extra, vector), len(total))
+    if gram is not None:
+        vectors.add_product(total, vector, gram)
+    if columns is not None:
+        change = np.zeros((len(columns.weights) + 1, columns.weights.shape[1]))
+        for at in range(len(vector)):
+            if vector[at] != 0:
+                column_move(columns, at, vector[at], change)
+        for at in range(len(vector)):
+            total[at] += column_slope(columns, at, change)
 
 
-def forward(factor: Floats, vector: Floats, count: int) -> None:
-    """Solve factor.T @ x = vector, in place."""
-    if count:
-        vector[:count] = blas.dtrsv(factor[:count, :count].T, vector[:count], lower=True)
-
-
-def backward(factor: Floats, vector: Floats, count: int) -> None:
-    """Solve factor @ x = vector, in place."""
-    if count:
-        vector[:count] = blas.dtrsv(factor[:count, :count].T, vector[:count], lower=True, trans=1)
-
-
-def rotate(upper: Floats, lower: Floats, cosine: float, sine: float, count: int) -> None:
-    """A plane rotation of two rows, which also moves them one place to the left."""
-    first, second = upper[1 : count + 1].copy(), lower[1 : count + 1]
-    upper[:count] = cosine * first + sine * second
-    lower[1 : count + 1] = cosine * second - sine * first
-
-
-def remove(factor: Floats, members: Indices, solved: Floats, gone: int, count: int) -> None:
-    """Take one member out of the factor, and out of a vector that `forward` has solved."""
-    close_up(factor, gone, count)
-    for row in range(gone, count - 1):
-        members[row] = members[row + 1]
-        length = math.hypot(factor[row, row + 1], factor[row + 1, row + 1])
-        cosine, sine = factor[row, row + 1] / length, factor[row + 1, row + 1] / length
-        rotate(factor[row, row:], factor[row + 1, row:], cosine, sine, count - 1 - row)
-        first, second = solved[row], solved[row + 1]
-        solved[row] = cosine * first + sine * second
-        solved[row + 1] = cosine * second - sine * first
+def gram_ceiling(gram: Floats, starts: Indices) -> Floats:
+    """A diagonal upper bound on each block's Hessian, by Gershgorin's on its correlations."""
+    ceiling = np.empty(len(gram))
+    for block in range(len(starts) - 1):
+        for at in range(starts[block], starts[block + 1]):
+            ceiling[at] = 0.0
+            for other in range(starts[block], starts[block + 1]):
+                ratio = gram[at, at] / (gram[other, other] + 1e-200)
+                ceiling[at] += abs(gram[at, other]) * math.sqrt(ratio)
+    return ceiling

@@ -114,13 +114,13 @@ def square(tile: Tile) -> None:
 def add_product(tile: Tile, transposed: bool, factors: Floats, out: Floats) -> None:
     """Add coefficients times rows to margins or, `transposed`, weights times rows to sums."""
     if tile.by_column == transposed:
-        _add_dots(factors, tile.cells, out)
+        add_dots(factors, tile.cells, out)
     else:
         _add_combinations(factors, tile.cells, out)
 
 
 @helper
-def _add_dots(factors: Floats, cells: Floats, out: Floats) -> None:
+def add_dots(factors: Floats, cells: Floats, out: Floats) -> None:
     """out += factors @ cells.T, in blocks of 2 x 4, or 1 x 4, that stay in registers."""
     for line in range(0, len(cells), 4):
         if len(factors) % 2:

@@ -1,223 +1,288 @@
 """A whole small fit: proximal Newton steps on the exact Hessian, a line search and a duality gap.
 
-It minimises the loss + sum ridge b^2 / 2 + sum strength |b|, for one output or many. A step costs
-n s^2 for s coefficients in the working set. This is plain NumPy, which a fresh process runs as it
-is; `compiled_whole` compiles the same code. It gives up on whatever needs more care.
+It minimises the loss + sum ridge b^2 / 2 + sum over blocks of strength |units b|, for one output
+or many, at each of a run of penalties. A step costs n s^2 for s coefficients in the working set.
+A fresh process runs this code as it is, and `compiled_whole` compiles it. It gives up on whatever
+needs more care, such as separation.
 
-Coefficients and their penalties are flat vectors, one output after another.
+Coefficients are flat vectors, in which each block's lie side by side.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from logitlab.arrays import Floats, Indices
-from logitlab.kernels.formulas import binomial_rows, multinomial_rows
-from logitlab.kernels.quadratic import PenaltyBlocks, active_set, backward, dot, forward
+from logitlab.kernels import active_blocks, formulas, quadratic, vectors
+from logitlab.kernels.formulas import ROUNDING, SAFE_SHRINKAGE
+from logitlab.kernels.quadratic import PenaltyBlocks
+from logitlab.kernels.vectors import assign, block_norms, copied, dot, plus, product, scaled, taken
 
 MOST_STEPS = 60
-SAFE_SHRINKAGE = 0.5  # On separated data a Newton step always takes the whole of some probability.
-# Shares of the objective. From the first estimated gap, one more Newton step leaves only rounding.
-_POLISHED, _ROUGH = 1e-10, 1e-6
-_SAME_CURVATURE = (
-    1e-3  # After a step that gains less than this share, a rough fit keeps its Hessian.
-)
-_DAMPING = 1e-13  # of the diagonal: a step along collinear columns then runs into a zero
 _LEAST_PIVOT = 1e-8  # With less, a smooth fit needs the general solver's whitened basis.
-_NEAR_ENTRY = 0.9  # the KKT ratio from which a zero joins the working set
-_LEAST_GROWTH = 20  # So many zeros may join it at each step, or as many as it has members.
+_LEAST_GROWTH = 20  # So many zero blocks may join the working set, or as many as are not zero.
+# The zeros are ranked on a logarithmic scale of their KKT ratios, since a sort is slow to compile.
+# The lowest rank is just below 1, which lets in the blocks that are about to enter.
+_RANKS, _RANK_RATIO = 64, 1.1
 _SUFFICIENT_FALL = 0.05  # of what the slope promises, in Armijo's test
-FARTHEST = 10.0  # that an unpenalised coefficient is from its optimum, if its slope is rounding
-_ROUNDING = 1e-14  # of the objective, in it and in its gradient
-_TINY = 1e-300  # keeps 0 / 0 at 0
+_NOISE = 1e-11  # of the objective: a rise that may be no more than rounding in the margins
+_GROUP_ROUNDS = 3  # of sweeps and a Newton step, for each quadratic model
 
 
-class Problem(NamedTuple):
+class SmallRows(NamedTuple):
     columns: Floats  # (terms, rows), with the intercept's last
+    places: Indices  # each coefficient's output * terms + its term
     signs: Floats  # (1, rows), for one output
     labels: Indices  # for more
     weights: Floats  # (1, rows)
     offset: Floats  # (outputs, rows)
+
+
+class FlatPenalty(NamedTuple):
+    starts: Indices  # of the blocks. A smooth penalty has only one, whose strength is 0.
+    strength: Floats  # of each block
+    units: Floats
+    inverse_units: Floats
     ridge: Floats
-    strength: Floats
-    is_smooth: bool  # Every strength is 0.
+    damping: Floats  # the share of its own curvature that is added to each coefficient's
+
+
+class Goal(NamedTuple):
+    share: float  # of the objective: the estimated distance to the minimum at which to stop
+    largest_gap: float  # as in `promised_gap`; if infinite, nothing is proven
+    most_terms: float  # in the working set
 
 
 def solve(
-    problem: Problem, coefs: Floats, is_rough: bool, most_terms: int, history: Floats
-) -> tuple[int, float]:
-    """Improve `coefs` in place, to rounding level, or if `is_rough` to about 1e-6 with no proof.
+    rows: SmallRows, penalty: FlatPenalty, goal: Goal, factors: Floats, fits: Floats, logs: Floats
+) -> int:
+    """Fit the penalty times each of `factors`, from a start in fits[0, 0]. Return how many worked.
 
-    It returns the number of steps, whose values are in `history`, and the duality gap. That is
-    infinite if it gave up, as it does when the working set would pass `most_terms`.
+    Each row of `fits` receives the coefficients and the loss's gradient. Each row of `logs`
+    receives the duality gap, the number of steps, and the objective after each of them.
     """
-    outputs, rows = problem.offset.shape
-    state = np.empty((3, outputs, rows))
-    margins = np.dot(coefs.reshape((outputs, -1)), problem.columns) + problem.offset
-    value, chosen = objective(problem, coefs, margins, state), problem.labels[:0]
-    gram, slope = np.empty((0, 0)), -np.inf
+    starts, strength, units, inverse_units, ridge, damping = penalty
+    for number in range(len(factors)):
+        coefs = fits[number, 0]
+        for at in range(len(coefs) if number else 0):
+            # The last two fits are extrapolated, but a lasso's coefficient stops at zero.
+            last = fits[number - 1, 0, at]
+            guess = 2 * last - fits[max(0, number - 2), 0, at]
+            coefs[at] = guess if guess * last > 0 else 0.0
+        own_strength, own_ridge = scaled(strength, factors[number]), scaled(ridge, factors[number])
+        own = FlatPenalty(starts, own_strength, units, inverse_units, own_ridge, damping)
+        if not minimise(rows, own, goal, coefs, fits[number, 1], logs[number]):
+            return number
+    return len(factors)
+
+
+def minimise(
+    rows: SmallRows, penalty: FlatPenalty, goal: Goal, coefs: Floats, gradient: Floats, log: Floats
+) -> bool:
+    outputs, count = rows.offset.shape
+    state, wanted = np.empty((3, outputs, count)), np.zeros(len(penalty.strength))
+    value = loss_of(rows, coefs, state) + penalty_of(penalty, coefs)
+    assign(gradient, vectors.gradient_of(rows.columns, rows.places, state[0]))
+    gram, chosen, starts, strength = rows.offset, rows.places, penalty.starts, penalty.strength
+    # A step leaves its own distance times the distance at which its Hessian was taken, as shares.
+    staleness = 1.0
     for steps in range(MOST_STEPS):
-        was_chosen = chosen
-        gradient = np.dot(state[0], problem.columns.T).ravel() + problem.ridge * coefs
-        if steps == 0 or not problem.is_smooth:
-            chosen = working_set(problem, coefs, gradient, state[1])
-        step = np.zeros(len(coefs))
-        if len(chosen) > most_terms:
-            return steps, np.inf
-        is_near = is_rough and -slope < _SAME_CURVATURE * value and len(chosen) == len(was_chosen)
-        if not is_near or (chosen != was_chosen).any():
-            gram = hessian(problem, state, chosen)
-        if not newton_step(problem, gram, coefs, gradient, chosen, step):
-            return steps, np.inf
-        change = np.dot(step.reshape((outputs, -1)), problem.columns)
-        slope = dot(gradient, step, len(step))
-        if not problem.is_smooth:
-            slope += dot(problem.strength, np.abs(coefs + step) - np.abs(coefs), len(step))
-        if -slope <= 2 * (_ROUGH if is_rough else _POLISHED) * value:
-            gap = 0.0 if is_rough else duality_gap(problem, state, coefs, gradient, change, value)
-            if gap <= 100 * _POLISHED * value:
-                coefs += step
-                history[steps] = value + slope / 2
-                return steps + 1, gap
-        length = min(1.0, 20 * value / (_TINY - slope))  # No step can gain more than the value.
+        has_changed = (steps == 0 or len(wanted) > 1) and choose(penalty, coefs, gradient, wanted)
+        if has_changed:
+            chosen, starts, strength = restricted(penalty, wanted)
+        if len(chosen) > goal.most_terms:
+            return False
+        is_fresh = has_changed or staleness * staleness * staleness > goal.share
+        if is_fresh:
+            gram = hessian(rows, state, taken(rows.places, chosen))
+        point, ridge = taken(coefs, chosen), taken(penalty.ridge, chosen)
+        slopes, own = (
+            plus(taken(gradient, chosen), 1.0, product(ridge, point)),
+            vectors.diagonal(gram),
+        )
+        extra = plus(ridge, 1.0, product(taken(penalty.damping, chosen), own))
+        units = taken(penalty.units, chosen)
+        blocks = PenaltyBlocks(starts, strength, units, extra, plus(own, 1.0, extra))
+        step, slope = model_minimum(gram, blocks, point, slopes, len(wanted) == 1)
+        if not slope <= _NOISE * value:
+            return False
+        length = min(1.0, 20 * value / (abs(slope) + 1e-300))  # No step gains more than the value.
+        origin = copied(coefs)
         while True:
-            moved, moved_margins = coefs + length * step, margins + length * change
-            trial = objective(problem, moved, moved_margins, state)
-            if trial <= value * (1 + _ROUNDING) + _SUFFICIENT_FALL * length * slope:
+            vectors.put(coefs, chosen, plus(point, length, step))
+            trial = loss_of(rows, coefs, state) + penalty_of(penalty, coefs)
+            if trial <= value * (1 + _NOISE) + _SUFFICIENT_FALL * length * slope:
                 break
             length *= 0.4
             if not length > 1e-9:
-                return steps, np.inf
-        coefs += length * step
-        margins = moved_margins
-        history[steps] = value = trial
-    return MOST_STEPS, np.inf
+                return False
+        log[0], log[1], log[2 + steps] = 0.0, steps + 1, trial
+        value, distance = trial, abs(slope) / (2 * trial + 1e-300)
+        staleness = distance if is_fresh else staleness
+        assign(gradient, vectors.gradient_of(rows.columns, rows.places, state[0]))
+        if length == 1 and distance * staleness <= goal.share:
+            if goal.largest_gap == math.inf:
+                return True
+            log[0] = duality_gap(rows, penalty, coefs, plus(coefs, -1.0, origin), gradient, value)
+            if log[0] <= formulas.promised_gap(value, goal.largest_gap):
+                return True
+            staleness = 1.0
+    return False
 
 
-def objective(problem: Problem, coefs: Floats, margins: Floats, state: Floats) -> float:
-    """Its value. `state` receives the rows' slopes, curvatures and (of many) probabilities."""
+def loss_of(rows: SmallRows, coefs: Floats, state: Floats) -> float:
+    """`state` receives the rows' slopes, curvatures and (of many outputs) probabilities."""
+    margins = vectors.margins_of(rows.columns, rows.places, coefs, rows.offset)
     if len(margins) == 1:
-        loss = binomial_rows(margins, problem.signs, problem.weights, state.reshape((3, -1)))
-    else:
-        loss = multinomial_rows(margins, problem.labels, problem.weights[0], state)
-    return loss + penalty(problem, coefs)
+        return formulas.binomial_rows(margins, rows.signs, rows.weights, state.reshape((3, -1)))
+    return formulas.multinomial_rows(margins, rows.labels, rows.weights[0], state)
 
 
-def penalty(problem: Problem, coefs: Floats) -> float:
-    of_ridge = dot(problem.ridge * coefs, coefs, len(coefs)) / 2
-    return of_ridge + (0 if problem.is_smooth else dot(problem.strength, np.abs(coefs), len(coefs)))
+def penalty_of(penalty: FlatPenalty, coefs: Floats) -> float:
+    total = dot(product(penalty.ridge, coefs), coefs, len(coefs)) / 2
+    if len(penalty.strength) > 1:
+        sizes = block_norms(penalty.starts, product(penalty.units, coefs))
+        total += dot(penalty.strength, sizes, len(sizes))
+    return total
 
 
-def working_set(problem: Problem, coefs: Floats, gradient: Floats, curvatures: Floats) -> Indices:
-    """The places of the coefficients in use, and of the zeros that are likeliest to enter."""
-    in_use = (coefs != 0) | (problem.strength == 0)
-    if len(curvatures) > 1:  # A shift of all classes changes nothing, so one is held still.
-        width = len(problem.columns)
-        first = width * np.dot(curvatures, problem.weights[0]).argmax()
-        for place in range(first, first + width):
-            in_use[place] &= problem.ridge[place] + problem.strength[place] > 0
-    if problem.is_smooth:
-        return in_use.nonzero()[0]
-    ratios = np.abs(gradient) * (~in_use & (problem.strength > 0)) / (problem.strength + _TINY)
-    room, least, highest = max(in_use.sum(), _LEAST_GROWTH), _NEAR_ENTRY, ratios.max()
-    # The bar rises by steps, because a sort would take seconds to compile.
-    while (ratios >= least).sum() > room and least < 0.99 * highest:
-        least += 0.1 * (highest - least)
-    return (in_use | (ratios >= least)).nonzero()[0]
+def choose(penalty: FlatPenalty, coefs: Floats, gradient: Floats, wanted: Floats) -> bool:
+    """Mark the blocks in use, and the zeros that are likeliest to enter. True if any is new."""
+    sizes = block_norms(penalty.starts, coefs)
+    pulls = block_norms(penalty.starts, product(gradient, penalty.inverse_units))
+    ranks, counts = np.empty(len(sizes), np.intp), np.zeros(_RANKS + 2)
+    for block in range(len(sizes)):
+        rank, strength = 0, penalty.strength[block]
+        if sizes[block] > 0 or strength == 0:
+            rank = _RANKS + 1
+        elif pulls[block] * _RANK_RATIO > strength:
+            height = math.log(pulls[block] / strength) / math.log(_RANK_RATIO)
+            rank = int(min(height + 2, _RANKS))
+        ranks[block] = rank
+        counts[rank] += 1
+    room, lowest = max(counts[-1], float(_LEAST_GROWTH)), _RANKS
+    while lowest > 1 and counts[lowest] < room:
+        room -= counts[lowest]
+        lowest -= 1
+    is_new = False
+    for block in range(len(sizes)):
+        room -= ranks[block] == lowest
+        is_wanted = ranks[block] > lowest or (ranks[block] == lowest and room >= 0)
+        is_new = is_new or (is_wanted and not wanted[block])
+        wanted[block] = is_wanted
+    return is_new
 
 
-def hessian(problem: Problem, state: Floats, chosen: Indices) -> Floats:
+def restricted(penalty: FlatPenalty, wanted: Floats) -> tuple[Indices, Indices, Floats]:
+    """The coefficients of the wanted blocks, and those blocks' starts among them and strengths."""
+    chosen, starts = np.empty(len(penalty.ridge), np.intp), np.empty(len(wanted) + 1, np.intp)
+    strength, count, blocks = np.empty(len(wanted)), 0, 0
+    for block in range(len(wanted)):
+        if wanted[block]:
+            starts[blocks], strength[blocks] = count, penalty.strength[block]
+            blocks += 1
+            for at in range(penalty.starts[block], penalty.starts[block + 1]):
+                chosen[count] = at
+                count += 1
+    starts[blocks] = count
+    return chosen[:count], starts[: blocks + 1], strength[:blocks]
+
+
+def hessian(rows: SmallRows, state: Floats, places: Indices) -> Floats:
     """Of the loss. A row adds w (diag(p) - p p') times x x', or for one output its curvature."""
-    width, outputs = len(problem.columns), state.shape[1]
-    cells = scaled_columns(problem.columns, chosen, np.sqrt(state[1]))
+    flat, outputs = state.reshape((3, -1)), state.shape[1]
+    roots = vectors.roots(flat[1])
     if outputs == 1:
-        return np.dot(cells, cells.T)
-    spread = scaled_columns(problem.columns, chosen, state[2] * np.sqrt(problem.weights))
-    found, first = -np.dot(spread, spread.T), 0
+        return vectors.gram_of(rows.columns, places, roots, 1.0)
+    spread, root_weights = np.empty(len(roots)), vectors.roots(rows.weights[0])
+    for output in range(outputs):
+        span = slice(output * len(root_weights), (output + 1) * len(root_weights))
+        assign(spread[span], product(state[2, output], root_weights))
+    found, members = (
+        vectors.gram_of(rows.columns, places, spread, -1.0),
+        np.empty(len(places), np.intp),
+    )
     for output in range(outputs):  # p - p^2 would cancel, so its blocks come from the curvature.
-        last = (chosen < (output + 1) * width).sum()
-        put_block(found, first, np.dot(cells[first:last], cells[first:last].T))
-        first = last
+        count, first, last = 0, output * len(rows.columns), (output + 1) * len(rows.columns)
+        for at in range(len(places)):
+            if first <= places[at] < last:
+                members[count] = at
+                count += 1
+        block = vectors.gram_of(rows.columns, taken(places, members[:count]), roots, 1.0)
+        vectors.put_block(found, members[:count], block)
     return found
 
 
-def newton_step(
-    problem: Problem, gram: Floats, coefs: Floats, gradient: Floats, chosen: Indices, step: Floats
-) -> bool:
-    """Put into `step` the way to the minimum of the quadratic model. False if that is singular."""
-    slopes, count = gradient[chosen], len(chosen)
-    diagonal, factor = gram.ravel()[:: count + 1], np.empty((count, count))
-    extra = problem.ridge[chosen] + _DAMPING * diagonal + 1e-100
-    if problem.is_smooth:
-        if not factorise(gram, extra, np.arange(count), factor) > _LEAST_PIVOT:
-            return False
-        forward(factor, slopes, count)
-        backward(factor, slopes, count)
-        put(step, chosen, -slopes)
-        return True
-    point, strength = coefs[chosen], problem.strength[chosen]
-    in_use, members = ((point != 0) | (strength == 0)).nonzero()[0], np.arange(count)
-    if not factorise(gram, extra, in_use, factor) > 0:
-        return False
-    put(members, np.arange(len(in_use)), in_use)
-    blocks = PenaltyBlocks(chosen, strength, extra, extra, diagonal + extra)
-    active_set(gram, blocks, point, slopes, factor, members, len(in_use))
-    put(step, chosen, point - coefs[chosen])
-    return True
+def model_minimum(
+    gram: Floats, blocks: PenaltyBlocks, origin: Floats, gradient: Floats, is_smooth: bool
+) -> tuple[Floats, float]:
+    """The step to the minimum of the model and the penalty, and their slope along it.
+
+    The slope is infinite if the Hessian is singular.
+    """
+    size, slopes, point = len(origin), copied(gradient), copied(origin)
+    factor, members = np.empty((size, size)), np.arange(size)
+    if is_smooth:
+        vectors.take_block(gram, members, blocks.extra, factor)
+        if not vectors.cholesky(factor, size):
+            return point, math.inf
+        for at in range(size):
+            if not factor[at, at] * factor[at, at] > _LEAST_PIVOT * blocks.ceiling[at]:
+                return point, math.inf
+        vectors.forward(factor, slopes, size)
+        vectors.backward(factor, slopes, size)
+        return scaled(slopes, -1.0), -dot(gradient, slopes, size)
+    if len(blocks.strength) < size:
+        ceiling = plus(quadratic.gram_ceiling(gram, blocks.starts), 1.0, blocks.extra)
+        blocks = PenaltyBlocks(blocks.starts, blocks.strength, blocks.units, blocks.extra, ceiling)
+        for _ in range(_GROUP_ROUNDS):
+            quadratic.sweep(gram, None, blocks, point, slopes, 2)
+            step = active_blocks.newton_step(
+                gram, blocks, active_blocks.linearise(blocks, point, slopes)
+            )
+            active_blocks.advance(gram, None, blocks, point, slopes, step)
+    else:
+        strength = product(blocks.strength, blocks.units)  # Groups of one are a lasso.
+        lasso = PenaltyBlocks(blocks.starts, strength, blocks.units, blocks.extra, blocks.ceiling)
+        count = quadratic.factorise(gram, lasso, point, factor, members)
+        if count < 0:
+            return point, math.inf
+        quadratic.active_set(gram, lasso, point, slopes, factor, members, count)
+    before = block_norms(blocks.starts, product(blocks.units, origin))
+    growth = plus(block_norms(blocks.starts, product(blocks.units, point)), -1.0, before)
+    step = plus(point, -1.0, origin)
+    return step, dot(gradient, step, size) + dot(blocks.strength, growth, len(growth))
 
 
 def duality_gap(
-    problem: Problem, state: Floats, coefs: Floats, gradient: Floats, change: Floats, value: float
+    rows: SmallRows,
+    penalty: FlatPenalty,
+    coefs: Floats,
+    step: Floats,
+    gradient: Floats,
+    value: float,
 ) -> float:
-    """The bound of `solvers.duality`, at the dual point of a Newton step's `change` of margins."""
-    curvatures, ridge, strength = state[1], problem.ridge, problem.strength
-    if len(change) == 1:
-        moves = curvatures * change
-        wrong = np.abs(state[0]) / (problem.weights + _TINY)  # the other class's probability
-        shrinkage = np.abs(change * ((problem.signs * change > 0) - wrong))
-    else:
-        shrinkage = np.dot(np.ones(len(change)), state[2] * change) - change
-        moves = -shrinkage * state[2] * problem.weights
-    if (shrinkage * (curvatures > 0)).max() > SAFE_SHRINKAGE:
-        return np.inf
-    balance = gradient - ridge * coefs + np.dot(moves, problem.columns.T).ravel()
-    excess = np.maximum(np.abs(balance) - strength - _ROUNDING * value, 0.0)
-    conjugate = dot(excess * (ridge > 0) / (2 * ridge + _TINY), excess, len(coefs))
-    gap = dot(moves.ravel(), change.ravel(), moves.size)
-    gap += abs(penalty(problem, coefs) + dot(balance, coefs, len(coefs)) + conjugate)
-    excess *= ridge == 0
-    gap += value * (excess * (strength > 0) / (strength + _TINY)).max()
-    return gap + FARTHEST * (excess * (strength == 0)).sum()
+    """The gap to the dual point of the rows' own slopes, after a Newton `step` to `coefs`.
 
-
-# What follows are loops in `compiled_whole`.
-
-
-def scaled_columns(columns: Floats, chosen: Indices, factors: Floats) -> Floats:
-    """The column of each chosen coefficient, times its output's factor for each row."""
-    if len(factors) > 1:
-        return columns[chosen % len(columns)] * factors[chosen // len(columns)]
-    return (columns if len(chosen) == len(columns) else columns[chosen]) * factors
-
-
-def put(target: Floats | Indices, places: Indices, values: Floats | Indices) -> None:
-    target[places] = values
-
-
-def put_block(target: Floats, first: int, block: Floats) -> None:
-    target[first : first + len(block), first : first + len(block)] = block
-
-
-def factorise(gram: Floats, extra: Floats, members: Indices, factor: Floats) -> float:
-    """Put the upper Cholesky factor of these members of gram + diag(extra) into `factor`.
-
-    It returns the least share of any column that those before it do not explain, or 0 on failure.
+    Only if that step moved no margin far does a small gradient show that the optimum is finite.
     """
-    count = len(members)
-    matrix = gram.copy() if count == len(gram) else gram.take(members, 0).take(members, 1)
-    diagonal = matrix.ravel()[:: count + 1]
-    diagonal += extra[members]
-    lower, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
-    factor[:count, :count] = lower.T
-    return 0.0 if failed else float((lower.diagonal() ** 2 / diagonal).min(initial=1.0))
+    margins = vectors.margins_of(
+        rows.columns, rows.places, step, np.zeros(rows.offset.shape)
+    ).ravel()
+    if not 2 * math.sqrt(dot(margins, margins, len(margins))) <= SAFE_SHRINKAGE:
+        return math.inf
+    starts, added, rescaling = penalty.starts, 0.0, 0.0
+    if len(penalty.strength) == 1:
+        starts = np.arange(len(coefs) + 1)
+    pulls = block_norms(starts, product(gradient, penalty.inverse_units))
+    for block in range(len(pulls)):
+        first, strength = starts[block], penalty.strength[min(block, len(penalty.strength) - 1)]
+        if pulls[block] > strength:
+            inverse = penalty.inverse_units[first]
+            excess = max(0.0, pulls[block] - strength - ROUNDING * value * inverse)
+            ridge = penalty.ridge[first] * inverse * inverse
+            amount, share = formulas.infeasibility(excess, strength, ridge)
+            added, rescaling = added + amount, max(rescaling, share)
+    of_penalty = penalty_of(penalty, coefs) + dot(gradient, coefs, len(coefs))
+    return abs(of_penalty + added) + rescaling * value

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.kernels.whole import SAFE_SHRINKAGE
+from logitlab.kernels.formulas import SAFE_SHRINKAGE
 from logitlab.objective import Objective, Point, sampling
 from logitlab.solvers.cholesky import Cholesky
 from logitlab.solvers.preconditioners import Coupled

@@ -6,7 +6,6 @@ The figures are fixed, not measured at run time, so the same input always takes 
 import math
 
 from logitlab import limits
-from logitlab.design.dense import SingleDesign
 from logitlab.objective import Objective
 from logitlab.objective.curvature import work_by_pairs
 
@@ -29,7 +28,7 @@ class Costs:
         self.dense = source.entries == self.rows * self.width or source.design.is_implicit
         self._source, self._design = source, source.design
         # A fit in single precision is only ever a start, so it has no use for exact steps.
-        self.is_single = isinstance(source.design, SingleDesign)
+        self.is_single = source.design.is_approximate
         self.exact = math.inf if self.is_single else self.coupled(self.rows, 8)
         wide = self.rows < self.width  # then the row form is the better way to the same step
         passes = 1.5 if source.keeps_state else 8

@@ -14,12 +14,12 @@ import math
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.kernels.whole import FARTHEST, SAFE_SHRINKAGE
+from logitlab.kernels.formulas import ROUNDING, SAFE_SHRINKAGE, infeasibility, promised_gap
 from logitlab.objective import Objective, Point
 from logitlab.solvers import certificates
 from logitlab.solvers.proximal_directions import ProximalDirections
 from logitlab.solvers.quadratic import Quadratic
-from logitlab.solvers.stopping import Ending, promised_gap
+from logitlab.solvers.stopping import Ending
 
 
 def gap(objective: Objective, model: Quadratic, point: Point, step: Floats) -> float:
@@ -32,7 +32,7 @@ def gap(objective: Objective, model: Quadratic, point: Point, step: Floats) -> f
         return math.inf
     gradient = point.gradient - ridge * point.coefs
     gradient += model.dual_gradient(step, moves)
-    rounding = 1e-14 * point.value
+    rounding = ROUNDING * point.value
     dual_norms = norms.dual_norms(np.maximum(np.abs(gradient) - rounding, 0.0)) - norms.strength
     stiffness = ridge
     if norms.groups is not None and norms.units is not None:
@@ -40,13 +40,10 @@ def gap(objective: Objective, model: Quadratic, point: Point, step: Floats) -> f
         stiffness[norms.groups] = ridge / np.square(norms.units)
     over = dual_norms > 0
     excess, blocks = dual_norms[over], over.nonzero()[-1]
-    strength, stiffness = norms.strength[blocks], stiffness[blocks]
-    has_ridge, free = stiffness > 0, stiffness + strength == 0
-    conjugate = (np.square(excess) / (2 * stiffness)).sum(where=has_ridge)
+    added, rescaling = infeasibility(excess, norms.strength[blocks], stiffness[blocks])
     of_penalty = objective.penalty.evaluate(point.coefs)[0] + np.vdot(gradient, point.coefs)
-    rescaling = point.value * (excess / strength).max(where=~has_ridge & ~free, initial=0.0)
-    of_free = FARTHEST * excess.sum(where=free)
-    return float(np.vdot(shares, by_class) + abs(of_penalty + conjugate) + rescaling + of_free)
+    of_blocks = abs(of_penalty + added.sum()) + point.value * rescaling.max(initial=0.0)
+    return float(np.vdot(shares, by_class) + of_blocks)
 
 
 class DualityStopping:

@@ -7,12 +7,13 @@ import numpy as np
 import scipy.linalg
 
 from logitlab.arrays import Floats
+from logitlab.kernels.formulas import promised_gap
 from logitlab.objective import Objective, Point, sampling
 from logitlab.solvers.cholesky import Cholesky
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.iterative import lbfgs
 from logitlab.solvers.preconditioners import Coupled, whitening_basis
-from logitlab.solvers.stopping import Solution, Status, promised_gap
+from logitlab.solvers.stopping import Solution, Status
 
 
 class Firth:

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from logitlab import progress
 from logitlab.arrays import Floats
+from logitlab.kernels.formulas import promised_gap
 from logitlab.objective import Objective, Point
 from logitlab.solvers import bases, certificates, line_search
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
@@ -13,7 +14,7 @@ from logitlab.solvers.duality import DualityStopping
 from logitlab.solvers.proximal_directions import ProximalDirections
 from logitlab.solvers.small import SmallProblem
 from logitlab.solvers.smooth_directions import SmoothDirections
-from logitlab.solvers.stopping import Ending, SmoothStopping, Solution, promised_gap
+from logitlab.solvers.stopping import Ending, SmoothStopping, Solution
 from logitlab.solvers.warm_starts import descend, directions_for, first_point, tempered_point
 
 _MOST_STEPS = 2_000
@@ -35,8 +36,15 @@ def minimise(
     faster than any start, unless the steps are being watched.
     """
     small = None if on_step else SmallProblem.of(objective)
-    if small and (solution := small.solve(start, largest_gap)):
-        return solution
+    for solution in (
+        small.solve([objective.penalty.lam], start, largest_gap, polish=True) if small else ()
+    ):
+        coefs = solution.point.coefs
+        return solution._replace(
+            point=objective.at(
+                coefs if objective.penalty.norms else objective.loss.canonical(coefs)
+            )
+        )
     costs = Costs(objective)
     directions = directions_for(objective, costs)
     point = None

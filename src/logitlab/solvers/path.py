@@ -32,22 +32,29 @@ class _Walk:
     def __init__(self, objective: Objective, known: dict[float, Floats], fits: int) -> None:
         self.objective, self.known, self.costs = objective, known, Costs(objective)
         self._fits, self._small = fits, SmallProblem.of(objective)
-        self.last = np.zeros(0)  # where the objective was evaluated last
+        self.evaluated: list[Floats] = []
 
     @functools.cached_property
     def _directions(self) -> SmoothDirections | ProximalDirections:
         return directions_for(self.objective, self.costs, fits=self._fits)
 
-    def solve(self, penalty: Penalty, start: Floats, largest_gap: float | None) -> Solution:
+    def solve(
+        self, penalty: Penalty, lams: list[float], start: Floats, largest_gap: float | None
+    ) -> list[Solution]:
+        """The fits of one or more of `lams`, of which the first is the penalty's."""
         self.objective.penalty = penalty
-        if self._small and (solution := self._small.solve(self._start(start), largest_gap)):
-            point = solution.point
-        else:
+        solutions = self._small.solve(lams, self._start(start), largest_gap) if self._small else []
+        points = [solution.point for solution in solutions]
+        if not solutions:
             self._small = None
             solution, point = self._solve_by_steps(start, largest_gap)
-        self.last = point.coefs
-        self.remember(penalty.lam, point.coefs, point.gradient - penalty.ridge * point.coefs)
-        return solution
+            solutions, points = [solution], [point]
+        self.evaluated += [point.coefs for point in points]
+        for lam, (coefs, _, gradient) in list(zip(lams, points, strict=False))[-3:]:
+            self.remember(
+                lam, coefs, gradient - (lam / penalty.lam if lam else 1) * penalty.ridge * coefs
+            )
+        return solutions
 
     def _start(self, first: Floats) -> Floats:
         """The extrapolated fit. A lasso's coefficient that would cross zero stops at it."""
@@ -135,7 +142,7 @@ class PathSolver:
             if largest_gap is None and (rough := self._in_other_basis(penalty)):
                 solved = [rough]
             elif (columns := self._likely_columns(penalty, stretch[-1], missed)) is None:
-                solved = [self._whole.solve(penalty, self._start, largest_gap)]
+                solved = self._whole.solve(penalty, stretch, self._start, largest_gap)
             else:
                 solved = self._solve_within(columns, penalty, stretch, largest_gap, missed)
                 self._boldness *= 1.0 if len(solved) == len(stretch) else 0.7
@@ -148,7 +155,9 @@ class PathSolver:
             return None
         self._objective.penalty = penalty
         basis, walk = self._basis
-        found = walk.solve(basis.penalty(penalty.lam), basis.start(self._start), None)
+        found = walk.solve(
+            basis.penalty(penalty.lam), [penalty.lam], basis.start(self._start), None
+        )[0]
         coefs = found.point.coefs
         if (point := basis.lifted(coefs, basis.objective.at(coefs).value)) is None:
             self._basis_kind = None
@@ -190,11 +199,16 @@ class PathSolver:
         design, response = objective.source.design, objective.source.response
         narrow, first = objective.narrowed(columns), penalty.of_terms(columns)
         known = {lam: state[..., columns] for lam, state in self._whole.known.items()}
-        walk, solutions, slopes, evaluated = _Walk(narrow, known, self._fits), [], [], []
-        for lam in lams:
-            solutions.append(walk.solve(first.at(lam), self._start[:, columns], largest_gap))
-            evaluated.append(walk.last)
-            slopes.append(objective.loss.evaluate(narrow.source.margins(), response)[1])
+        walk, solutions = _Walk(narrow, known, self._fits), list[Solution]()
+        while rest := lams[len(solutions) :]:
+            solutions += walk.solve(first.at(rest[0]), rest, self._start[:, columns], largest_gap)
+        evaluated = walk.evaluated
+        margins = threaded.times(narrow.source.design, np.concatenate(evaluated))
+        offset = 0.0 if response.offset is None else response.offset
+        slopes = [
+            objective.loss.evaluate(one + offset, response)[1]
+            for one in np.split(margins, len(lams))
+        ]
         objective.passes += 1
         gradients = np.split(threaded.moments(design, np.concatenate(slopes), 1)[0], len(lams))
         if self._squares is None:

@@ -17,17 +17,12 @@ from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.quadratic import AddedCurvature, Quadratic
 from logitlab.solvers.quadratic_by_gram import ByGram
 
-_SMALL = 150  # coefficients; up to it, importing Numba takes longer than it saves
 _GRAM_ALWAYS = 2e7  # nanoseconds
 
 
 class ProximalDirections:
     def __init__(self, objective: Objective, costs: Costs, fits: int = 1) -> None:
         self._objective, self._costs, self._fits = objective, costs, fits
-        norms = objective.penalty.norms
-        # Groups are solved by sweeps, whose plain form is too slow for a whole path.
-        repeats = fits if norms and norms.groups is not None else 1
-        self._compiled = costs.coupled_width * repeats > _SMALL
         self.model: Quadratic | None = None
         self.looseness = 3.0  # of the duality gap, over the estimate
         self.took_whole_step = self.is_cheap = False
@@ -166,7 +161,7 @@ class ProximalDirections:
         self._collinear |= self.model is not None and self.model.effort > self.model.patience
         self.model = None  # frees its memory first
         if roomy and (building + solving < sweeps * entries + _GRAM_ALWAYS or self._collinear):
-            self.model = ByGram(*parts, compiled=self._compiled)
+            self.model = ByGram(*parts)
         else:
             from logitlab.solvers.quadratic_by_columns import ByColumns
 

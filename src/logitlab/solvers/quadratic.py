@@ -12,25 +12,12 @@ import numpy as np
 
 from logitlab.arrays import Array, Floats
 from logitlab.design import threaded
-from logitlab.kernels.quadratic import PenaltyBlocks
+from logitlab.kernels.active_blocks import ActiveBlocks
+from logitlab.kernels.quadratic import DAMPING, PenaltyBlocks
+from logitlab.kernels.vectors import block_norms
 from logitlab.losses import Loss
 from logitlab.objective.source import Batch
 from logitlab.penalty import Penalty
-
-_DAMPING = 1e-13  # of the diagonal: a step along collinear columns then runs into a zero
-
-
-class ActiveSet(NamedTuple):
-    """The blocks that are not zero, and the penalty's derivatives on them.
-
-    The penalty's Hessian is diag(bend), less stiffness * outer(outward, outward) in each block.
-    """
-
-    moving: Array
-    sizes: Floats  # of each coefficient's block
-    outward: Floats  # the gradient of that size
-    stiffness: Floats
-    bend: Floats
 
 
 class AddedCurvature(NamedTuple):
@@ -41,6 +28,8 @@ class AddedCurvature(NamedTuple):
 
 
 class Quadratic(ABC):
+    _kernels: Any
+    _hessian: tuple[Any, Any]  # as the kernels take it
     diagonal: Floats
     ceiling: Floats  # as in `PenaltyBlocks`
     effort, patience = 0, math.inf  # products with the Hessian so far, and how many are worth it
@@ -77,19 +66,18 @@ class Quadratic(ABC):
         if (old.least + old.ridge > limit).any():
             self._added, self._penalty = new, None
 
-    @abstractmethod
-    def _times(self, vector: Floats) -> Floats:
-        """The Hessian times `vector`."""
-
-    @abstractmethod
     def _sweep(self, point: Floats, slopes: Floats) -> tuple[float, float]:
         """Two sweeps of coordinate descent, in place. It returns how far each moved."""
+        self.effort += 5
+        return self._kernels.sweep(*self._hessian, self._blocks, point, slopes, 2)
 
     @abstractmethod
-    def _newton_step(
-        self, active: ActiveSet, point: Floats, residual: Floats, looseness: float
-    ) -> Floats:
-        """Solve H d = `residual` on the active set, where H includes the penalty's Hessian."""
+    def _newton_step(self, active: ActiveBlocks, looseness: float) -> Floats:
+        """Solve H d = residual on the active blocks, where H includes the penalty's Hessian."""
+
+    @abstractmethod
+    def _times(self, vector: Floats) -> Floats:
+        """The loss's Hessian times `vector`."""
 
     def minimum(
         self,
@@ -118,7 +106,7 @@ class Quadratic(ABC):
     def _blocks_of(self, penalty: Penalty) -> PenaltyBlocks:
         assert penalty.norms is not None
         (strength, groups, units), terms, diagonal = penalty.norms, self.terms, self.diagonal
-        extra = np.maximum(_DAMPING * diagonal + 1e-100, self._added.least - diagonal)
+        extra = np.maximum(DAMPING * diagonal + 1e-100, self._added.least - diagonal)
         extra += penalty.ridge[terms] + self._added.ridge
         strength = strength[terms if groups is None else groups[terms[self.starts[:-1]]]]
         units = np.ones(len(terms)) if units is None else units[terms]
@@ -137,7 +125,9 @@ class Quadratic(ABC):
             violation = self._kkt_violation(point, slopes)
             wanted = max(looseness * (first / (moved or 1)) ** 0.5, slack / (violation or slack))
             # On collinear columns a sweep hardly moves, so only Newton's step can show the end.
-            self._newton(point, slopes, min(0.3, max(0.3 * wanted, 1e-6)))
+            active = self._kernels.linearise(self._blocks, point, slopes)
+            step = self._newton_step(active, min(0.3, max(0.3 * wanted, 1e-6)))
+            self._kernels.advance(*self._hessian, self._blocks, point, slopes, step)
             if self._kkt_violation(point, slopes) <= slack or self.effort > self.patience:
                 break
             if (moved := self._sweep(point, slopes)[0]) <= max(looseness**2, 1e-22) * first:
@@ -146,45 +136,13 @@ class Quadratic(ABC):
 
     def _kkt_violation(self, point: Floats, slopes: Floats) -> float:
         """The largest KKT violation of any block, as a share of its strength."""
-        _, strength, units, _, _ = self._blocks
-        strength = strength.repeat(np.diff(self.starts))
-        sizes = np.sqrt(self._by_block(np.square(units * point)))
-        residual = slopes / units + strength * units * point / np.where(sizes > 0, sizes, 1.0)
-        excess = np.sqrt(self._by_block(np.square(residual))) - strength * (sizes == 0)
+        starts, strength, units, _, _ = self._blocks
+        active = self._kernels.linearise(self._blocks, point, slopes)
+        is_zero = active.moving == 0
+        excess = block_norms(starts, np.where(is_zero, slopes, active.residual) / units)
+        excess -= strength * is_zero[starts[:-1]]
         usual = strength.mean(where=strength < 1e90) or 1.0  # stands in where there is no penalty
         return float((excess / np.where(strength > 0, strength, usual)).max(initial=0.0))
-
-    def _by_block(self, values: Floats) -> Floats:
-        """For each coefficient, the sum of `values` over its block."""
-        if not self.grouped:
-            return values
-        return np.add.reduceat(values, self.starts[:-1]).repeat(np.diff(self.starts))
-
-    def _newton(self, point: Floats, slopes: Floats, looseness: float) -> None:
-        _, strength, units, extra, _ = self._blocks
-        lengths, squares = np.diff(self.starts), np.square(units)
-        strength, sizes = strength.repeat(lengths), np.sqrt(self._by_block(squares * point**2))
-        inverse = 1 / np.where(sizes > 0, sizes, np.inf)
-        outward = squares * point * inverse
-        stiffness = strength * inverse * (lengths > 1).repeat(lengths)
-        moving = (sizes > 0) | (strength == 0)
-        active = ActiveSet(moving, sizes, outward, stiffness, extra + stiffness * squares)
-        step = self._newton_step(active, point, -(slopes + strength * outward) * moving, looseness)
-
-        inward = -self._by_block(outward * step) * (strength > 0)
-        room = np.divide(sizes, inward, out=np.full(len(sizes), np.inf), where=inward > 0)
-        clear = min(1.0, room.min())  # as far as no block passes through zero
-        longer = [length for length in (1.0, 0.4, 0.1) if length > clear]
-        for length in [*longer, clear, 0.9 * clear, 0.3 * clear, 0.03 * clear]:
-            trial = np.where(room > length, point + length * step, 0.0)
-            change = trial - point
-            product = self._times(change) + extra * change
-            both = np.sqrt(self._by_block(squares * trial**2)) + sizes + 1e-300
-            growth = strength @ (squares * change * (trial + point) / both)
-            if change @ (slopes + product / 2) + growth < 0:
-                point[:] = trial
-                slopes += product
-                return
 
     def dual_shift(self, coefs: Floats, step: Floats) -> tuple[Floats, Floats]:
         """The margins of the model's rows at `coefs`, and how its Hessian moves their slopes."""

@@ -10,10 +10,11 @@ import numpy as np
 from logitlab.arrays import Floats
 from logitlab.design import threaded
 from logitlab.kernels import compiled_quadratic as kernels
+from logitlab.kernels.active_blocks import ActiveBlocks
 from logitlab.kernels.quadratic import Columns
 from logitlab.losses import Local
 from logitlab.objective.source import MemorySource
-from logitlab.solvers.quadratic import ActiveSet, Quadratic
+from logitlab.solvers.quadratic import Quadratic
 
 
 class ByColumns(Quadratic):
@@ -26,6 +27,7 @@ class ByColumns(Quadratic):
         shares = np.empty((0, 0)) if probabilities is None else probabilities
         rest: Any = map(np.ascontiguousarray, (self.places, self.outputs, weights, shares))
         self._columns = Columns(matrix.indptr.astype(np.intp), rows, matrix.data, *rest)
+        self._kernels, self._hessian = kernels, (None, self._columns)
         self._rows = MemorySource(self.design, response, self.loss.outputs)
         for batch in self._rows.batches:
             span = slice(batch.start, batch.start + batch.design.rows)
@@ -53,15 +55,15 @@ class ByColumns(Quadratic):
         )
         return product[self.outputs, self.places]
 
-    def _sweep(self, point: Floats, slopes: Floats) -> tuple[float, float]:
-        self.effort += 5
-        return kernels.sweep(None, self._columns, self._blocks, point, slopes, 2)
+    def _by_block(self, values: Floats) -> Floats:
+        """For each coefficient, the sum of `values` over its block."""
+        if not self.grouped:
+            return values
+        return np.add.reduceat(values, self.starts[:-1]).repeat(np.diff(self.starts))
 
-    def _newton_step(
-        self, active: ActiveSet, point: Floats, residual: Floats, looseness: float
-    ) -> Floats:
+    def _newton_step(self, active: ActiveBlocks, looseness: float) -> Floats:
         """By conjugate gradients, which stop early if many blocks pass through zero."""
-        moving, sizes, outward, stiffness, bend = active
+        moving, sizes, outward, stiffness, bend, residual = active
         own = np.maximum(bend - stiffness * outward**2, self._blocks.extra)
         inverse, means = moving / (self._centred + own), self._means * moving
         outputs, intercepts, count = self.outputs, self._intercepts, self.loss.outputs
@@ -73,7 +75,7 @@ class ByColumns(Quadratic):
             return scaled
 
         penalised = (sizes > 0) & (self._blocks.strength > 0).repeat(np.diff(self.starts))
-        step, search = np.zeros(len(point)), preconditioned(residual)
+        step, search = np.zeros(len(sizes)), preconditioned(residual)
         size = residual @ search
         goal, astray = size * looseness**2, 0
         for iteration in range(1, 500):
@@ -88,7 +90,7 @@ class ByColumns(Quadratic):
             size, earlier = residual @ scaled, size
             crossing = np.count_nonzero(penalised & (self._by_block(outward * step) < -sizes))
             astray += bool(crossing)
-            if size <= goal or astray > 15 or crossing * iteration > 0.3 * len(point) + 50:
+            if size <= goal or astray > 15 or crossing * iteration > 0.3 * len(sizes) + 50:
                 break
             search = scaled + size / earlier * search
         return step

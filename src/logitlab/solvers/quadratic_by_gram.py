@@ -8,27 +8,21 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.kernels import quadratic
+from logitlab.kernels import tiers
+from logitlab.kernels.active_blocks import ActiveBlocks
 from logitlab.objective import curvature
-from logitlab.solvers.cholesky import Cholesky, add_to_diagonal
-from logitlab.solvers.quadratic import ActiveSet, Quadratic
+from logitlab.solvers.quadratic import Quadratic
 
 
 class ByGram(Quadratic):
-    def __init__(self, *model: Any, compiled: bool) -> None:
+    def __init__(self, *model: Any) -> None:
         super().__init__(*model)
-        self._kernels: Any = quadratic
-        if compiled:
-            from logitlab.kernels import compiled_quadratic
-
-            self._kernels = compiled_quadratic
         gram = curvature.hessian_among(self.design, self.sample, self.outputs, self.places)
-        self._gram = gram
+        self._gram, self._hessian = gram, (gram, None)
+        self._kernels = tiers.for_working_set(len(gram))
         self.diagonal = self.ceiling = gram.diagonal().copy()
-        if self.grouped:  # Gershgorin's bound, on each block's correlations
-            roots, self.ceiling = np.sqrt(self.diagonal) + 1e-100, self.diagonal.copy()
-            for block in map(slice, self.starts[:-1], self.starts[1:]):
-                self.ceiling[block] = np.abs(gram[block, block]) @ (1 / roots[block]) * roots[block]
+        if self.grouped:
+            self.ceiling = self._kernels.gram_ceiling(gram, self.starts)
         self._factor, self._members = np.empty(gram.shape), np.empty(len(gram), np.intp)
         self._count = 0
         self._factored: tuple[Floats, Floats] | None = None  # its solution and added diagonal
@@ -36,22 +30,8 @@ class ByGram(Quadratic):
     def _times(self, vector: Floats) -> Floats:
         return self._gram @ vector
 
-    def _sweep(self, point: Floats, slopes: Floats) -> tuple[float, float]:
-        return self._kernels.sweep(self._gram, None, self._blocks, point, slopes, 2)
-
-    def _newton_step(
-        self, active: ActiveSet, point: Floats, residual: Floats, looseness: float
-    ) -> Floats:
-        members, step = active.moving.nonzero()[0], np.zeros(len(point))
-        if len(members):
-            hessian = self._gram.take(members, axis=0).take(members, axis=1)
-            if self.grouped:
-                blocks = self.starts.searchsorted(members, "right")
-                outward = (active.outward * np.sqrt(active.stiffness))[members]
-                hessian -= np.outer(outward, outward) * (blocks == blocks[:, None])
-            factor = Cholesky(add_to_diagonal(hessian, active.bend[members]))
-            step[members] = factor.solve(residual[members])
-        return step
+    def _newton_step(self, active: ActiveBlocks, looseness: float) -> Floats:
+        return self._kernels.newton_step(self._gram, self._blocks, active)
 
     def _solve(self, point: Floats, slopes: Floats, looseness: float, slack: float) -> Floats:
         self.is_exact, blocks = False, self._blocks
@@ -61,29 +41,21 @@ class ByGram(Quadratic):
         if current := factored is not None and bool((blocks.extra == factored[1]).all()):
             self._go_to(factored[0], point, slopes)
         entering = np.count_nonzero((np.abs(slopes) > blocks.strength) & (point == 0))
-        # Coordinate descent lets many coefficients in at once, but it is fast only if compiled.
-        if entering > 40 + 0.1 * np.count_nonzero(point) and self._kernels is not quadratic:
-            for _ in range(10):
-                self._sweep(point, slopes)
+        if entering > 40 + 0.1 * np.count_nonzero(point):  # Sweeps let many in at once.
+            self._kernels.sweep(self._gram, None, blocks, point, slopes, 20)
             if looseness > 0.2:
                 return point
             current = False
+        factor = self._factor, self._members
         if not current:
-            self._factorise(point)
+            self._count = self._kernels.factorise(self._gram, blocks, point, *factor)
+        if self._count < 0:
+            return super()._solve(point, slopes, looseness, slack)
         self._count = self._kernels.active_set(
-            self._gram, blocks, point, slopes, self._factor, self._members, self._count
+            self._gram, blocks, point, slopes, *factor, self._count
         )
         self._factored, self.is_exact = (point, blocks.extra), True
         return point
-
-    def _factorise(self, point: Floats) -> None:
-        members = ((point != 0) | (self._blocks.strength == 0)).nonzero()[0]
-        count = self._count = len(members)
-        self._members[:count] = members
-        if count:
-            hessian = self._gram.take(members, axis=0).take(members, axis=1)
-            factor = Cholesky(add_to_diagonal(hessian, self._blocks.extra[members]))
-            self._factor[:count, :count] = factor.upper
 
     def dual_gradient(self, step: Floats, moves: Floats) -> Floats:
         if len(self.terms) < step.size:

@@ -1,102 +1,110 @@
-"""Problems whose Hessian is small are solved whole, by `kernels.whole`.
-
-It runs as plain NumPy until small fits have used as much time as loading the compiled form would,
-or compiling it if it is not in the cache. So no job waits for much longer than it has already run.
-"""
+"""Problems whose Hessian is small are solved whole, by `kernels.whole`."""
 
 import math
-import sys
-import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.design.dense import ArrayDesign
-from logitlab.kernels import whole
-from logitlab.objective import Objective
+from logitlab.kernels import tiers, whole
+from logitlab.kernels.quadratic import DAMPING
+from logitlab.objective import Objective, Point
 from logitlab.objective.source import MemorySource
-from logitlab.solvers.stopping import Solution, promised_gap
+from logitlab.solvers.stopping import Solution
 
-# Seconds in the solve, which is about half of a small fit's time.
-_LOADING_SECONDS, _COMPILING_SECONDS = 0.2, 10.0
 # Past these, the general solver's sampled and reused curvature pays. Work is rows x coefficients^2.
-_MOST_MARGINS, _MOST_SMOOTH_WORK, _MOST_LASSO_WORK = 10_000, 3e6, 8e6
-_FACTORISING_ROWS = 200  # Factorising a Hessian costs about as much as this many more rows.
-
-
-class _Runner:
-    """Runs the solve in whichever form has paid for itself."""
-
-    def __init__(self) -> None:
-        self.solve: Callable[..., tuple[int, float]] = whole.solve
-        self._seconds, self._has_tried_cache = 0.0, False
-
-    def __call__(self, *arguments: Any) -> tuple[int, float]:
-        may_load = self._seconds > _LOADING_SECONDS or "numba" in sys.modules
-        may_compile = self._seconds > _COMPILING_SECONDS
-        if self.solve is whole.solve and (may_compile or (may_load and not self._has_tried_cache)):
-            from logitlab.kernels import compiled_whole, compiler
-
-            self._has_tried_cache = True
-            if may_compile or compiler.is_ready(compiled_whole.solve):
-                self.solve = compiled_whole.solve
-        started = time.perf_counter()
-        found = self.solve(*arguments)
-        self._seconds += time.perf_counter() - started
-        return found
-
-
-run = _Runner()
+_MOST_MARGINS, _MOST_CELLS, _MOST_SMOOTH_WORK, _MOST_LASSO_WORK = 40_000, 600_000, 6e6, 3e7
+_FACTORISING_ROWS = 100  # Factorising a Hessian costs about as much as this many more rows.
+# Shares of the objective, within which of its minimum a fit ends: one that is only compared by
+# held-out rows, one of a path, and one by itself, which goes on to rounding level.
+_ROUGH, _PROVABLE, _POLISHED = 1e-8, 1e-15, 1e-20
 
 
 class SmallProblem:
-    """An objective's rows in the form that `kernels.whole` takes, for any of its penalties."""
+    """An objective's rows in the form that `kernels.whole` takes, for any lam."""
 
-    def __init__(self, objective: Objective, source: MemorySource, cells: Floats) -> None:
-        labels, weights, offset, *_ = source.response
-        self._objective = objective
-        self._rows = (
-            np.require(cells.T, requirements=("C", "W")),
+    def __init__(self, objective: Objective, source: MemorySource) -> None:
+        (labels, weights, offset, *_), norms = source.response, objective.penalty.norms
+        outputs, self._objective = objective.loss.outputs, objective
+        size = outputs * source.width
+        places, self._terms = np.arange(size), np.arange(size) % source.width
+        self._starts, self._blocks = np.array([0, size]), self._terms
+        self._units = np.ones(size)
+        if norms and norms.groups is not None and norms.units is not None:
+            places = norms.groups[self._terms].argsort(kind="stable")
+            self._terms = self._terms[places]
+            self._blocks, firsts = np.unique(norms.groups[self._terms], return_index=True)
+            self._starts, self._units = np.append(firsts, size), norms.units[self._terms]
+        elif norms:
+            self._starts = np.arange(size + 1)
+        self._rows = whole.SmallRows(
+            source.design.dense_columns(),
+            places,
             np.array(labels, np.float64, ndmin=2),
             np.array(labels, np.intp),
             np.array(weights, np.float64, ndmin=2),
-            np.zeros((objective.loss.outputs, source.rows)) + (0.0 if offset is None else offset),
+            np.zeros((outputs, source.rows)) + (0.0 if offset is None else offset),
         )
 
     @classmethod
     def of(cls, objective: Objective) -> "SmallProblem | None":
-        source, norms, outputs = objective.source, objective.penalty.norms, objective.loss.outputs
-        if not isinstance(source, MemorySource) or type(source.design) is not ArrayDesign:
+        source, outputs = objective.source, objective.loss.outputs
+        if not isinstance(source, MemorySource) or source.design.is_approximate:
             return None
-        if source.rows * outputs > _MOST_MARGINS or (norms and norms.groups is not None):
+        if source.rows * outputs > _MOST_MARGINS or source.rows * source.width > _MOST_CELLS:
             return None
-        if norms is None and source.width * outputs > _most_terms(objective):
-            return None
-        return cls(objective, source, source.design.cells)
+        is_too_wide = not objective.penalty.norms and source.width * outputs > _most_terms(
+            objective
+        )
+        return None if is_too_wide else cls(objective, source)
 
-    def solve(self, start: Floats, largest_gap: float | None) -> Solution | None:
-        """Without `largest_gap`, a rough fit with no proof. None if it needs the general solver."""
-        objective, (ridge, norms, _) = self._objective, self._objective.penalty
-        penalties = [ridge, 0 * ridge if norms is None else norms.strength]
-        if len(start) > 1:
-            penalties = [np.tile(part, len(start)) for part in penalties]
-        problem = whole.Problem(*self._rows, penalties[0], penalties[1], norms is None)
-        flat, history = start.flatten(), np.empty(whole.MOST_STEPS)
-        steps, gap = run(problem, flat, largest_gap is None, _most_terms(objective), history)
-        objective.passes += 2 * steps
-        if not gap < math.inf:
-            return None
-        coefs = flat.reshape(start.shape)
-        point = objective.at(coefs if norms else objective.loss.canonical(coefs))
-        values = [*history[: steps - 1].tolist(), point.value]
-        if largest_gap is None:
-            return Solution(point, "stopped", 0.0, values)
-        is_proven = gap <= promised_gap(point.value, largest_gap)
-        return Solution(point, "converged", gap, values) if is_proven else None
+    def solve(
+        self, lams: Sequence[float], start: Floats, largest_gap: float | None, polish: bool = False
+    ) -> list[Solution]:
+        """The fits of the lams, from the objective's own on, until one needs the general solver.
+
+        Without `largest_gap`, they are rough and have no proof.
+        """
+        objective, places, penalty = self._objective, self._rows.places, self._flat_penalty()
+        share = _ROUGH if largest_gap is None else _POLISHED if polish else _PROVABLE
+        goal = whole.Goal(
+            share, math.inf if largest_gap is None else largest_gap, _most_terms(objective)
+        )
+        factors = np.array([1.0, *(lam / lams[0] for lam in lams[1:])])
+        fits, logs = (
+            np.empty((len(lams), 2, len(places))),
+            np.empty((len(lams), whole.MOST_STEPS + 2)),
+        )
+        fits[0, 0] = start.take(places)
+        count = tiers.solve_whole(self._rows, penalty, goal, factors, fits, logs)
+        found = np.empty((count, 2, len(places)))
+        found[..., places] = fits[:count]
+        solutions = []
+        for (coefs, gradient), factor, log in zip(
+            found.reshape(count, 2, *start.shape), factors, logs, strict=False
+        ):
+            history = log[2 : 2 + int(log[1])].tolist()
+            objective.passes += len(history) + 1
+            gradient += factor * objective.penalty.ridge * coefs
+            point = Point(coefs, history[-1], gradient)
+            solutions.append(
+                Solution(
+                    point, "stopped" if largest_gap is None else "converged", float(log[0]), history
+                )
+            )
+        return solutions
+
+    def _flat_penalty(self) -> whole.FlatPenalty:
+        penalty, damping = self._objective.penalty, np.full(len(self._terms), DAMPING)
+        strength = penalty.norms.strength[self._blocks] if penalty.norms else np.zeros(1)
+        if self._objective.loss.outputs > 1:
+            # A shift of all classes changes nothing, so the commonest one's free terms are held.
+            held = self._rows.places // len(penalty.ridge) == self._objective.class_totals.argmax()
+            damping[held & penalty.free[self._terms]] = 1.0
+        units, ridge = self._units, penalty.ridge[self._terms]
+        return whole.FlatPenalty(self._starts, strength, units, 1 / units, ridge, damping)
 
 
-def _most_terms(objective: Objective) -> int:
+def _most_terms(objective: Objective) -> float:
     work = _MOST_LASSO_WORK if objective.penalty.norms else _MOST_SMOOTH_WORK
-    return int(math.sqrt(work / (objective.source.rows + _FACTORISING_ROWS)))
+    return math.sqrt(work / (objective.source.rows + _FACTORISING_ROWS))

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.kernels.whole import SAFE_SHRINKAGE
+from logitlab.kernels.formulas import SAFE_SHRINKAGE, promised_gap
 from logitlab.objective import Objective, Point
 from logitlab.solvers import certificates
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
@@ -26,10 +26,6 @@ class Ending(NamedTuple):
     status: Status
     gap: float
     last_step: Floats | None = None  # Newton's, which is safe to take without a search
-
-
-def promised_gap(value: float, largest_gap: float) -> float:
-    return max(min(1e-7 * value, largest_gap), 1e-15 * value)
 
 
 class SmoothStopping:
