@@ -32,7 +32,7 @@ def matrix_design(values: Any, centre: Floats, scale: Floats, intercept: bool) -
 
 def sparse_design(matrix: Compressed, intercept: bool, exclusive: slice = slice(0, 0)) -> Design:
     if len(matrix.columns) < sparse.KERNEL_ENTRIES:
-        return ScipyDesign(matrix.as_scipy(), float(intercept), exclusive)
+        return ScipyDesign(matrix, float(intercept), exclusive)
     from logitlab.design.compressed import CompressedDesign
 
     return CompressedDesign(matrix, np.arange(len(matrix.starts) - 1), float(intercept), exclusive)

@@ -9,16 +9,30 @@ from logitlab.design.base import Design, UntiledDesign
 # Below this many entries, importing Numba takes longer than its kernels save.
 KERNEL_ENTRIES = 2_000_000
 ROW_GRAM_COLUMNS = 2048
+_NARROW = 100  # columns
+_CACHED_CELLS = 50_000
 _TINY_SINGLE = np.float32(1e-20)
 
 
 def array_design(values: Array, centre: Floats, scale: Floats, intercept: bool) -> Design:
     rows, columns = values.shape
-    cells = np.empty((rows, columns + 1), order="F" if rows > 8 * columns else "C")
-    np.subtract(values, centre, out=cells[:, :-1])
-    cells[:, :-1] *= scale
+    # Products with a narrow matrix are faster if it lies by column. A wide one is left as it lies.
+    by_column = values.flags.f_contiguous or columns < min(_NARROW, rows)
+    cells = np.empty((rows, columns + 1), order="F" if by_column else "C")
+    if values.flags.f_contiguous:
+        for span in slices(columns, _CACHED_CELLS // max(1, rows)):
+            _condition(values[:, span], centre[span], scale[span], cells[:, span])
+    else:
+        for span in slices(rows, _CACHED_CELLS // max(1, columns)):
+            _condition(values[span], centre, scale, cells[span, :-1])
     cells[:, -1] = intercept
     return ArrayDesign(cells)
+
+
+def _condition(values: Array, centre: Floats, scale: Floats, out: Floats) -> None:
+    out[:] = values  # NumPy converts and transposes faster by themselves than within arithmetic.
+    out -= centre
+    out *= scale
 
 
 def dense_if_faster(design: Design) -> Design:
@@ -36,18 +50,23 @@ class ArrayDesign(Design):
         self.rows, self.width = cells.shape
 
     def times(self, coefs: Floats, squared: bool = False) -> Floats:
-        return coefs.dot((np.square(self.cells) if squared else self.cells).T)
+        return coefs @ (np.square(self.cells) if squared else self.cells).T
 
     def transpose_times(self, weights: Floats) -> Floats:
-        return weights.dot(self.cells)
+        return weights @ self.cells  # Unlike `dot`, this reads a slice of the rows without a copy.
 
     def moments(self, weights: Floats, count: int) -> Floats:
-        sums = np.empty((count, len(weights), self.width))
-        powers = self.cells
-        for index in range(count):
-            if index:
-                powers = np.square(powers, out=None if index == 1 else powers)
-            sums[index] = weights @ powers
+        if count == 1:
+            return (weights @ self.cells)[None].astype(np.float64, copy=False)
+        sums, everything = np.zeros((count, len(weights), self.width)), slice(None)
+        by_row = self.cells.flags.c_contiguous
+        lines, length = self.cells.shape if by_row else self.cells.shape[::-1]
+        for span in slices(lines, _CACHED_CELLS // max(1, length)):  # The powers stay in the cache.
+            rows, columns = (span, everything) if by_row else (everything, span)
+            powers = self.cells[rows, columns]
+            for index in range(count):
+                powers = powers * powers if index else powers
+                sums[index, :, columns] += weights[:, rows] @ powers
         return sums
 
     def take(self, rows: slice | Indices) -> Design:

@@ -1,5 +1,6 @@
 """Sparse matrices and category codes, as compressed rows. A small one needs only SciPy."""
 
+import functools
 from abc import abstractmethod
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ from logitlab.design.base import Design, UntiledDesign
 
 # Below this many entries, importing Numba takes longer than its kernels save.
 KERNEL_ENTRIES = 600_000
+_FEW_VECTORS = 6
+_FEW_ENTRIES = 20_000  # Summing so many takes less time than building a SciPy matrix.
 
 
 class Compressed(NamedTuple):
@@ -39,15 +42,21 @@ class Compressed(NamedTuple):
             values = values - centre.take(matrix.indices)
         if (scale != 1).any():
             values = _scaled(values, matrix.indices, scale)
+        return cls.of_scipy(matrix)._replace(values=values)
+
+    @classmethod
+    def of_scipy(cls, matrix: Any) -> "Compressed":
         columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
-        return cls(matrix.indptr.astype(np.intp), columns, values, matrix.shape[1])
+        return cls(matrix.indptr.astype(np.intp), columns, matrix.data, matrix.shape[1])
 
     def as_scipy(self) -> Any:
         import scipy.sparse
 
         values = np.ones(len(self.columns)) if self.values is None else self.values
         shape = len(self.starts) - 1, self.width
-        return scipy.sparse.csr_array((values, self.columns.view(np.int32), self.starts), shape)
+        # With starts of another type, SciPy would copy the columns to match.
+        starts = self.starts.astype(np.int32) if len(values) < 2**31 else self.starts
+        return scipy.sparse.csr_array((values, self.columns.view(np.int32), starts), shape)
 
 
 def _scaled(values: Floats, columns: Array, scale: Floats) -> Floats:
@@ -130,46 +139,99 @@ class SparseDesign(UntiledDesign):
 
 
 class ScipyDesign(SparseDesign):
-    def __init__(self, matrix: Any, constant: float, exclusive: slice) -> None:
-        self._matrix, self._transposed = matrix, matrix.T
-        self.rows, self.width, self.stored = matrix.shape[0], matrix.shape[1] + 1, matrix.nnz
-        self.constant, self.exclusive = constant, exclusive
+    def __init__(self, matrix: Compressed, constant: float, exclusive: slice) -> None:
+        self._compressed, self.constant, self.exclusive = matrix, constant, exclusive
+        self.rows, self.width, self.stored = (
+            len(matrix.starts) - 1,
+            matrix.width + 1,
+            len(matrix.columns),
+        )
+
+    @functools.cached_property
+    def _matrix(self) -> Any:
+        """A small table is made dense, and so never needs it."""
+        return self._compressed.as_scipy()
+
+    @functools.cached_property
+    def _transposed(self) -> Any:
+        return self._matrix.T
+
+    @functools.cached_property
+    def _squared(self) -> "ScipyDesign":
+        if (values := self._compressed.values) is None:
+            return self
+        return ScipyDesign(
+            self._compressed._replace(values=values * values), self.constant, self.exclusive
+        )
+
+    def _by_entry(self, by_row: Array) -> Array:
+        starts = self._compressed.starts
+        return by_row.repeat(starts[1:] - starts[:-1])
+
+    def _weighted_entries(self, weights: Floats) -> Floats:
+        entries, values = self._by_entry(weights), self._compressed.values
+        return entries if values is None else np.multiply(entries, values, out=entries)
 
     def csr(self) -> Any:
         return self._matrix
 
     def times(self, coefs: Floats, squared: bool = False) -> Floats:
-        matrix = self._matrix.power(2) if squared else self._matrix
-        return np.add((matrix @ coefs[:, :-1].T).T, self.constant * coefs[:, -1:], order="C")
+        margins = _products((self._squared if squared else self)._matrix, coefs[:, :-1])
+        return np.add(margins, self.constant * coefs[:, -1:], order="C")
 
     def moments(self, weights: Floats, count: int) -> Floats:
-        sums = np.empty((count, len(weights), self.width))
+        sums, design = np.empty((count, len(weights), self.width)), self
         sums[:, :, -1] = self.constant * weights.sum(axis=1)
         for index in range(count):
-            matrix = self._transposed.power(2 * index) if index else self._transposed
-            sums[index, :, :-1] = (matrix @ weights.T).T
+            design = design._squared if index else design
+            sums[index, :, :-1] = design._sums(weights)
         return sums
 
+    def _sums(self, weights: Floats) -> Floats:
+        if len(weights) > 1 or self.stored > _FEW_ENTRIES:
+            return _products(self._transposed, weights)
+        return np.bincount(
+            self._compressed.columns, self._weighted_entries(weights[0]), self.width - 1
+        )
+
     def columns(self, chosen: Indices) -> Design:
-        return ScipyDesign(self._matrix[:, chosen[:-1]], self.constant, slice(0, 0))
+        if len(chosen) == self.width:
+            return self
+        return ScipyDesign(
+            Compressed.of_scipy(self._matrix[:, chosen[:-1]]), self.constant, slice(0, 0)
+        )
 
     def by_column(self) -> Any:
         import scipy.sparse
 
-        return scipy.sparse.hstack([self._matrix, np.full((self.rows, 1), self.constant)], "csc")
+        stored = self._matrix.tocsc()
+        values = np.append(stored.data, np.full(self.rows, self.constant))
+        rows = np.append(stored.indices, np.arange(self.rows, dtype=stored.indices.dtype))
+        starts = np.append(stored.indptr, len(rows)).astype(rows.dtype)
+        return scipy.sparse.csc_array((values, rows, starts), (self.rows, self.width))
 
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
-        cells = np.column_stack([self._matrix.toarray(), np.full(self.rows, self.constant)])
-        return (cells * factors[:, None]).astype(precision, copy=False)
+        cells = np.zeros((self.width, self.rows), precision).T
+        cells[self._by_entry(np.arange(self.rows)), self._compressed.columns] = (
+            self._weighted_entries(factors)
+        )
+        cells[:, -1] = self.constant * factors
+        return cells
 
     def take(self, rows: slice | Indices) -> Design:
         if isinstance(rows, slice) and rows.indices(self.rows) == (0, self.rows, 1):
             return self
-        return ScipyDesign(self._matrix[rows], self.constant, self.exclusive)
+        return ScipyDesign(Compressed.of_scipy(self._matrix[rows]), self.constant, self.exclusive)
 
     def stored_cross_gram(self, weights: Floats, columns: Indices, out: Floats) -> None:
-        weighted = self._matrix.copy()
-        weighted.data *= np.repeat(weights, np.diff(weighted.indptr))
+        weighted = self._compressed._replace(values=self._weighted_entries(weights)).as_scipy()
         if len(columns) < self.width - 1:
             weighted = weighted[:, columns]
         out[:-1, : len(columns)] = (self._transposed @ weighted).toarray()
+
+
+def _products(matrix: Any, vectors: Floats) -> Floats:
+    """vectors @ matrix.T. SciPy is faster with a few vectors one at a time than together."""
+    if len(vectors) > _FEW_VECTORS:
+        return (matrix @ vectors.T).T
+    return np.array([matrix @ vector for vector in vectors]).reshape(len(vectors), matrix.shape[0])
