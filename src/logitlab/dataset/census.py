@@ -55,7 +55,8 @@ class LevelSums:
 
     def by(self, merged: Coded) -> Floats:
         """The sums regrouped by the levels of `merged`, which was made from `as_column`."""
-        return LevelSums.of(merged, list(self.sums)).sums
+        codes, count = merged.codes + 1, len(merged.levels) + 1
+        return np.array([np.bincount(codes, sums, count)[1:] for sums in self.sums], np.float64)
 
 
 def weighted_mean(values: Array, weights: Floats, blank: Array | None) -> list[tuple[float, float]]:

@@ -1,5 +1,8 @@
 """Learning the schema from the census of the training rows, and noting what was decided."""
 
+import itertools
+from dataclasses import replace
+
 import numpy as np
 
 from logitlab.dataset.census import Census, LevelSums, pooled
@@ -62,10 +65,14 @@ def listed(title: str, columns: list[str]) -> list[Note]:
 def _with_levels(
     field: Field, name: str, counted: LevelSums, request: Request, notes: list[Note]
 ) -> Field:
-    column = labels.merged(counted.as_column(), list(map(levels.as_text, counted.index)))
-    joins: dict[str, str] = {}
-    if request.merge_levels:
-        column, joins = levels.tidied(column, counted.by(column)[1])
+    column, joins = counted.as_column(), dict[str, str]()
+    if set(map(type, column.levels)) == {int}:  # Integers have one spelling, and sort as they are.
+        column = labels.in_order(column, np.ones(len(column.levels), bool))
+        column = replace(column, levels=list(map(str, column.levels)), ordered=True)
+    else:
+        column = labels.merged(column, list(map(levels.as_text, column.levels)))
+        if request.merge_levels:
+            column, joins = levels.tidied(column, counted.by(column)[1])
     every, training, weighted = counted.by(column)
     if joins:
         sizes = dict(zip(column.levels, every.tolist(), strict=True))
@@ -80,6 +87,6 @@ def _with_levels(
     few = np.count_nonzero(every) < _MANY_LEVELS
     weights_are_rows = request.weight_kind == "count" or (few and request.weight_kind is None)
     is_rare = (weighted if weights_are_rows else training) < RARE_ROWS
-    rare = {column.levels[at] for at in np.flatnonzero(is_rare)}
+    rare = set(itertools.compress(column.levels, is_rare.tolist()))
     seen = labels.sorted_levels(column, training > 0)
     return field._replace(levels=seen, rare=[at for at, level in enumerate(seen) if level in rare])

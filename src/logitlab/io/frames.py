@@ -1,12 +1,14 @@
 """pandas, Polars and Arrow tables, through Narwhals."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
+from logitlab.arrays import Array
 from logitlab.errors import InputError, listing
 from logitlab.table import labels
 from logitlab.table.table import Coded, Column, Table, row_labels
@@ -23,24 +25,35 @@ def read(data: Any) -> Table | None:
     if not isinstance(frame, nw.DataFrame):
         return None
     table, nested = Table([], [], has_header=True, index=row_labels(data)), []
-    for series in frame.iter_columns():
-        name, kind = str(series.name), series.dtype
-        if kind.is_nested():
+    for name, column in _columns(frame):
+        if isinstance(column, np.ndarray):
+            table.cells.append(column)
+        elif (kind := column.dtype).is_nested():
             nested.append(name)
             continue
-        table.names.append(name)
-        if kind in (nw.Datetime, nw.Date):
+        elif kind in (nw.Datetime, nw.Date):
             table.dated.add(name)
-            table.cells.append(_column(series.dt.timestamp("ms").cast(nw.Float64) / 86_400_000))
+            table.cells.append(_column(column.dt.timestamp("ms").cast(nw.Float64) / 86_400_000))
         elif kind == nw.Duration:
-            table.cells.append(_column(series.dt.total_microseconds().cast(nw.Float64) / 1e6))
+            table.cells.append(_column(column.dt.total_microseconds().cast(nw.Float64) / 1e6))
         else:
-            table.cells.append(_column(series))
+            table.cells.append(_column(column))
+        table.names.append(name)
     if not table.names:
         raise InputError("The data has no columns of single values.")
     if nested:
         table.notes.append(f"Left out {listing(nested)} (lists or records).")
     return table
+
+
+def _columns(frame: "nw.DataFrame[Any]") -> Iterator[tuple[str, "Array | nw.Series[Any]"]]:
+    """Wrapping a pandas column takes as long as a small fit, so plain numbers are not wrapped."""
+    if not frame.implementation.is_pandas():
+        yield from ((str(series.name), series) for series in frame.iter_columns())
+        return
+    for name, series in frame.to_native().items():
+        is_plain = isinstance(series.dtype, np.dtype) and series.dtype.char in "?bBhHiIlLqQfd"
+        yield str(name), series.to_numpy() if is_plain else nw.from_native(series, series_only=True)
 
 
 def read_column(data: Any) -> Column | None:

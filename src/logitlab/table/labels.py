@@ -1,6 +1,7 @@
 """The distinct values of a target or a category: coding, ordering and matching them."""
 
 import datetime
+import itertools
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -117,12 +118,14 @@ def as_declared(column: Coded) -> Coded:
 
 def sorted_levels(column: Coded, used: Array) -> list[Any]:
     """The levels that are `used`: in their declared order if there is one, else sorted."""
-    kept = [level for level, wanted in zip(column.levels, used.tolist(), strict=True) if wanted]
+    kept = list(itertools.compress(column.levels, used.tolist()))
     return kept if column.ordered else sorted(kept, key=_sort_key(kept))
 
 
 def _sort_key(levels: Sequence[Any]) -> Callable[[Any], Any]:
     """Numbers, even as text, sort by value. So do bins, such as (5, 10] or 10-19."""
+    if set(map(type, levels)) <= {int}:
+        return int
     if all(_value(level) is not None for level in levels):
         return lambda level: (_value(level), str(level))
     bins = {one: isinstance(one, str) and _BIN.fullmatch(one) for one in levels[:_MOST_BINS]}

@@ -27,6 +27,8 @@ def without_blanks(
 ) -> Coded:
     """Treat `na_values` and the usual spellings of a blank as missing, except `not_missing`."""
     extra = {cells.folded(as_text(value)) for value in na_values}
+    if not extra and set(map(type, column.levels)) <= {int, float}:
+        return column
     spared = {cells.folded(value) for value in not_missing if isinstance(value, str)}
 
     def blank(level: Any) -> bool:

@@ -72,7 +72,7 @@ class Product:
 
     def inputs(self, schema: Schema) -> Indices:
         used = [at for factor in self.factors for at in factor.positions]
-        return np.tile(used or [-1], (self.width, 1))
+        return np.array([used or [-1]]).repeat(self.width, axis=0)
 
     def levels(self, schema: Schema) -> Indices | None:
         if not any(isinstance(factor, Levels) for factor in self.factors):

@@ -99,16 +99,18 @@ def _one_outcome_levels(problem: Problem) -> Indices:
 
     def classes_seen(wanted: Array, examples: Examples, every: int = 1) -> Array:
         seen, labels = np.zeros((count, classes), bool), examples.codes[::every]
+        is_fitted = examples.weights[::every] > 0
         for span, codes in coded_values(blocks, examples.encoded.take(slice(None, None, every))):
             if wanted[span].any():
-                is_wanted = np.append(wanted[span], False)[codes]
-                rows = np.flatnonzero(is_wanted & (examples.weights[::every] > 0))
-                seen[span.start + codes[rows], labels[rows]] = True
+                cells = ((codes + np.intp(1)) * classes + labels) * is_fitted
+                counts = np.bincount(cells, minlength=(span.stop - span.start + 1) * classes)
+                seen[span] = counts[classes:].reshape(-1, classes) > 0
         return seen
 
     # A few rows settle most levels, so all rows are searched only for the others.
     seen = classes_seen(np.ones(count, bool), sample, 1 + len(sample.rows) // _FIRST_ROWS)
-    if (is_open := seen.sum(axis=1) < 2).any():
+    is_whole = columns.rows < _FIRST_ROWS and not columns.examples.is_streamed
+    if not is_whole and (is_open := seen.sum(axis=1) < 2).any():
         seen |= columns.examples.sum(functools.partial(classes_seen, is_open))
     is_single = np.append(np.zeros(len(columns.terms) - count, bool), seen.sum(axis=1) == 1)
     return np.flatnonzero(columns.in_users_order(is_single))
