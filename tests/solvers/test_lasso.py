@@ -60,7 +60,7 @@ def engine(request, monkeypatch):
     kernels = tiers._PLAIN if request.param == "plain" else compiled_quadratic
     monkeypatch.setattr(tiers, "for_working_set", lambda _: kernels)
     if request.param == "columns":
-        monkeypatch.setattr("logitlab.solvers.proximal_directions._GRAM_ALWAYS", -np.inf)
+        monkeypatch.setattr("logitlab.solvers.nonsmooth.directions._GRAM_ALWAYS", -np.inf)
 
 
 @pytest.mark.parametrize("ratio", [1, 0.4])

@@ -7,7 +7,8 @@ import pytest
 from pytest import approx
 
 import logitlab as ll
-from logitlab.solvers import bases, loop, smooth_directions
+from logitlab.solvers import loop
+from logitlab.solvers.smooth import bases
 from oracles import is_separated, minimum, objective, simulate
 
 
@@ -87,9 +88,8 @@ def test_large_problems(shape, rows, columns, classes, lam, standardize):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_conjugate_gradients_alone(monkeypatch, classes):
+def test_the_diagonal_alone(monkeypatch, classes):
     """As when no matrix of terms x terms is affordable."""
-    monkeypatch.setattr(smooth_directions.SmoothDirections, "_plan", lambda *_: None)
     monkeypatch.setattr("logitlab.solvers.costs._factorised", lambda *_: np.inf)
     check(*simulate(3, 3_000, 120, classes), lam=1)
 

@@ -42,7 +42,7 @@ def test_tuning_chooses_what_the_general_solver_would(columns, ratio, whole_solv
     values, labels = simulate(2, 120, 10)
     values = np.column_stack([values, np.random.default_rng(0).normal(size=(120, columns - 10))])
     with monkeypatch.context() as patch:
-        patch.setattr(path._Walk, "_solve_by_steps", refuse)
+        patch.setattr(path._Walk, "_by_steps", refuse)
         model = ll.fit(values, labels, l1_ratio=ratio)
     monkeypatch.setattr(small, "_MOST_MARGINS", 0)
     assert model.lam == approx(ll.fit(values, labels, l1_ratio=ratio).lam, rel=0.02)
@@ -96,7 +96,7 @@ ll.fit(values, values[:, :3].sum(axis=1) + values[::-1, 0] > 0, l1_ratio=1)
 def test_a_path_gives_the_fits_of_its_lams(classes, groups, whole_solver, monkeypatch):
     values, labels = simulate(5, 150, 12, classes)
     with monkeypatch.context() as patch:
-        patch.setattr(path._Walk, "_solve_by_steps", refuse)
+        patch.setattr(path._Walk, "_by_steps", refuse)
         found = ll.path(values, labels, count=40, lowest=0.02, groups=groups)
     monkeypatch.setattr(small, "_MOST_MARGINS", 0)
     for at in (3, 17, 39):

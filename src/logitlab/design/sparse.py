@@ -190,7 +190,7 @@ class ScipyDesign(SparseDesign):
     def _sums(self, weights: Floats) -> Floats:
         if len(weights) > 1 or self.stored > _FEW_ENTRIES:
             return _products(self._transposed, weights)
-        return np.bincount(
+        return np.bincount(  # type: ignore[return-value]
             self._compressed.columns, self._weighted_entries(weights[0]), self.width - 1
         )
 

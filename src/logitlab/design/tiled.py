@@ -119,10 +119,3 @@ class TiledDesign(Design):
             self.matrix, np.ascontiguousarray(coefs), given, found, gradient
         )
         return value, gradient, Local(found[:1], found[1:])
-
-    def hessian_times(self, loss: Loss, vector: Floats, response: Response, local: Local) -> Floats:
-        if not isinstance(loss, Binomial):
-            return super().hessian_times(loss, vector, response, local)
-        product = np.empty((1, self.width))
-        kernels.gram_times(self.matrix, local.curvature, np.ascontiguousarray(vector), product)
-        return product

@@ -15,7 +15,7 @@ from logitlab.model.evidence import Evidence
 from logitlab.model.record import Record
 from logitlab.notes import Note
 from logitlab.options.request import Request
-from logitlab.solvers import certificates
+from logitlab.solvers.smooth import certificates
 from logitlab.terms.terms import INTERCEPT
 from logitlab.training import final_fit
 from logitlab.training.final_fit import Fitted

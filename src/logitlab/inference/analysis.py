@@ -17,8 +17,8 @@ from logitlab.losses import Response
 from logitlab.model.evidence import Evidence, Test
 from logitlab.objective import Objective, Point
 from logitlab.solvers import minimise
-from logitlab.solvers.firth import Firth
-from logitlab.solvers.iterative import lbfgs
+from logitlab.solvers.smooth.firth import Firth
+from logitlab.solvers.smooth.lbfgs import lbfgs
 from logitlab.training.problem import Problem
 from logitlab.training.solving import Trained
 
@@ -49,7 +49,7 @@ class Analysis:
     def require_unchanged(self) -> Directions:
         """The directions, after a check that the caller has not changed the rows since the fit."""
         assert self.directions is not None
-        if self._objective.source.keeps_state:
+        if self._objective.source.held:
             value = self._objective.at(self._coefs).value
             if not math.isclose(value, self._point.value, rel_tol=1e-7, abs_tol=1e-12):
                 raise InputError(DATA_CHANGED)
@@ -130,8 +130,9 @@ class Analysis:
         objective = found.objective
         if not by_sampling and self.rows.repeats is not None:
             objective = objective.with_response(counted_once)
-        objective.at(found.point.coefs)
-        products = objective.score_products(found.whitening, by_sampling, clusters)
+        products = objective.at(found.point.coefs).score_products(
+            found.whitening, by_sampling, clusters
+        )
         return products * self.problem.unit if by_sampling or clusters is not None else products
 
     def test(self, name: str, columns: Indices) -> Test:
@@ -183,7 +184,7 @@ class Analysis:
 
         start = changes @ inverse + (0 if guess is None else projected(guess))
         point = lbfgs(moved, start, projected, 1e-10 / self.problem.unit)[0]
-        return point._replace(value=point.value - least)
+        return Point(point.coefs, point.value - least, point.gradient)
 
     def profile(self, contrast: Floats, level: float) -> Floats:
         """The ends of one quantity's profile-likelihood interval, relative to its estimate.
@@ -198,7 +199,8 @@ class Analysis:
             low, high, length, guess = 0.0, math.inf, goal, None
             for _ in range(_MOST_ITERATIONS):
                 change = np.array([sign * length / unit**0.5])
-                move, rise, gradient = self._constrained(held, change, guess)
+                lowest = self._constrained(held, change, guess)
+                move, rise, gradient = lowest.coefs, lowest.value, lowest.gradient
                 root = math.sqrt(max(2 * unit * rise, 1e-300))
                 if abs(root - goal) < 1e-7 or high - low < 1e-6 * length:
                     break

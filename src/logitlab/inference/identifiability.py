@@ -12,10 +12,10 @@ import scipy.linalg
 from logitlab.arrays import Array, Floats
 from logitlab.inference import separation
 from logitlab.kernels.formulas import SAFE_SHRINKAGE
-from logitlab.objective import Objective, Point
+from logitlab.objective import Evaluation, Objective
 from logitlab.solvers import line_search
 from logitlab.solvers.cholesky import Cholesky
-from logitlab.solvers.preconditioners import whitening_basis
+from logitlab.solvers.smooth.whitening import whitening_basis
 
 _VANISHING = 1e-6  # a probability this small may be on its way to 0
 
@@ -24,7 +24,7 @@ class Directions(NamedTuple):
     """Each set of directions has the shape (directions, outputs, width)."""
 
     objective: Objective  # without the probabilities that the separation takes to 0
-    point: Point  # its minimum
+    point: Evaluation  # its minimum
     whitening: Floats  # In these directions, its Hessian is the identity.
     aliases: Floats
     separating: Floats
@@ -39,10 +39,10 @@ class _Space:
         self._outputs = list(range(self._count > 1, self._count))
         self.size = len(self._outputs) * basis.shape[1]
 
-    def hessian(self, objective: Objective) -> Floats:
+    def hessian(self, point: Evaluation) -> Floats:
         if self._changes_basis:
-            return objective.hessian(None, self._outputs, np.float64, self._basis)
-        hessian = objective.hessian(None, self._outputs, np.float64, None)
+            return point.hessian(self._outputs, np.float64, self._basis)
+        hessian = point.hessian(self._outputs, np.float64, None)
         used = np.tile(self._basis.any(axis=1), len(self._outputs))
         return hessian[np.ix_(used, used)]
 
@@ -53,16 +53,13 @@ class _Space:
         return found
 
 
-def if_full_rank(objective: Objective, point: Point) -> Directions | None:
-    """The directions at a proven minimum, or None if some column is aliased.
-
-    `point` must be where the objective was evaluated last.
-    """
+def if_full_rank(objective: Objective, point: Evaluation) -> Directions | None:
+    """The directions at a proven minimum, or None if some column is aliased."""
     coefs = point.coefs
     space = _Space(
         objective, np.eye(coefs.shape[1])[:, objective.penalty.free], changes_basis=False
     )
-    factor = Cholesky(space.hessian(objective))
+    factor = Cholesky(space.hessian(point))
     if factor.weakest_pivot < 1e-7:
         return None
     none = np.zeros((0, *coefs.shape))
@@ -83,32 +80,30 @@ def classify(objective: Objective, coefs: Floats, finite: bool) -> Directions | 
     """
     objective, zeros = objective.unpenalised(), np.zeros(coefs.shape)
     no_offset = objective.with_response(lambda response: response._replace(offset=None))
-    no_offset.at(zeros)
-    basis, null = whitening_basis(no_offset)
+    basis, null = whitening_basis(no_offset, no_offset.at(zeros))
     space, of_null = _Space(objective, basis, True), _Space(objective, null, True)
     aliases = of_null.directions(np.eye(of_null.size))
     point = objective.at(coefs)
     if finite:
-        regular = space.directions(_inverse_factor(Cholesky(space.hessian(objective))))
+        regular = space.directions(_inverse_factor(Cholesky(space.hessian(point))))
         return Directions(objective, point, regular, aliases, aliases[:0], np.zeros((0, 0)))
 
-    if not objective.source.keeps_state:
+    if not objective.source.held:
         return None  # Streamed rows cannot keep a mask of the vanishing probabilities.
 
-    def without(dropped: Array) -> tuple[Objective, Point, Floats | None, Floats]:
+    def without(dropped: Array) -> tuple[Objective, Evaluation, Floats | None, Floats]:
         rest, bare = separation.without(objective, dropped), separation.without(no_offset, dropped)
-        bare.at(zeros)
-        values, vectors = np.linalg.eigh(space.hessian(bare))
+        values, vectors = np.linalg.eigh(space.hessian(bare.at(zeros)))
         seen = values > 1e-11
         lowest, whitening = _minimum(rest, point.coefs, space, vectors[:, seen])
         return rest, lowest, whitening, space.directions(vectors[:, ~seen])
 
-    dropped = separation.probabilities_below(objective, _VANISHING)
+    dropped = separation.probabilities_below(point, _VANISHING)
     for _ in range(8):
         rest, point, whitening, flat = without(dropped)
         if whitening is not None:
             break
-        dropped |= separation.probabilities_below(rest, _VANISHING)
+        dropped |= separation.probabilities_below(point, _VANISHING)
     else:
         return None
     if (vanishing := separation.among(objective, dropped, flat, coefs)) is None:
@@ -123,18 +118,18 @@ def classify(objective: Objective, coefs: Floats, finite: bool) -> Directions | 
 
 def _minimum(
     objective: Objective, coefs: Floats, space: _Space, vectors: Floats
-) -> tuple[Point, Floats | None]:
+) -> tuple[Evaluation, Floats | None]:
     """Newton's method along `vectors`: the point, and its whitening directions if it is finite."""
     point = objective.at(coefs)
     if not vectors.size:
         return point, space.directions(vectors)
     for _ in range(60):
-        factor = Cholesky(vectors.T @ space.hessian(objective) @ vectors)
+        factor = Cholesky(vectors.T @ space.hessian(point) @ vectors)
         whitening = space.directions(vectors @ _inverse_factor(factor))
         gradient = np.tensordot(whitening, point.gradient, 2)
         step = -np.tensordot(gradient, whitening, 1)
         if gradient @ gradient <= 1e-13 * max(point.value, 1e-3):
-            safe = factor.weakest_pivot > 1e-14 and objective.shrinkage(step) <= SAFE_SHRINKAGE
+            safe = factor.weakest_pivot > 1e-14 and point.shrinkage(step) <= SAFE_SHRINKAGE
             return (objective.at(point.coefs + step), whitening) if safe else (point, None)
         lower = line_search.search(objective, point, step, -float(gradient @ gradient))
         if lower is None:

@@ -12,15 +12,16 @@ from logitlab import limits
 from logitlab.arrays import Array, Floats
 from logitlab.design import threaded
 from logitlab.losses import Response
-from logitlab.objective import Objective, sampling
+from logitlab.objective import Evaluation, Objective
+from logitlab.objective.source import all_rows
 
 _LARGEST_PROGRAMME = 2_000_000  # entries
 _LARGEST_NAMING = 100_000
 _LARGEST_RISE = 1e4  # a mix that must be this much longer without a term leans on rounding errors
 
 
-def probabilities_below(objective: Objective, least: float) -> Array:
-    rows, loss = sampling.all_rows(objective), objective.loss
+def probabilities_below(point: Evaluation, least: float) -> Array:
+    rows, loss = all_rows(point.rows), point.loss
     small = (loss.probabilities(rows.local.margins) < least) & (rows.response.weights > 0)
     small[loss.decode(rows.response.labels), np.arange(small.shape[1])] = False
     return small
@@ -40,7 +41,7 @@ def without(objective: Objective, gone: Array) -> Objective:
 
 def gains_along(objective: Objective, suspects: Array, directions: Floats) -> Floats:
     """For each suspect: the slope of the true class's log-odds against it, in each direction."""
-    whole, loss = sampling.all_rows(objective), objective.loss
+    whole, loss = all_rows(objective.source), objective.loss
     others, rows = suspects.nonzero()
     used, places = np.unique(rows, return_inverse=True)
     design, own = whole.design.take(used), loss.decode(whole.response.labels[rows])

@@ -77,23 +77,6 @@ def binomial_pass(
 
 
 @kernel
-def gram_times(matrix: Matrix, weights: Floats, vector: Floats, out: Floats) -> None:
-    """out = vector @ X.T @ diag(weights) @ X, reading the matrix once."""
-    tile = new_tile(matrix)
-    factors, sums = padded(1, tile.width), padded(1, tile.width)
-    part = padded(1, tile.height)
-    copy(vector, 0, factors, 0, vector.shape[1])
-    for start in range(0, len(matrix.rows), tile.height):
-        count = fill(tile, matrix, start)
-        clear(part)
-        add_product(tile, False, factors, part)
-        for row in range(tile.height):
-            part[0, row] *= weights[0, start + row] if row < count else 0.0
-        add_product(tile, True, part, sums)
-    copy(sums, 0, out, 0, out.shape[1])
-
-
-@kernel
 def scaled_rows(matrix: Matrix, factors: Floats, out: Array) -> None:
     """out = diag(factors) @ X."""
     values, rows, centre, scale, constant = matrix

@@ -27,6 +27,10 @@ class Local(NamedTuple):
     curvature: Floats  # the diagonal of the row's weighted Hessian
     probabilities: Floats | None = None  # kept by a loss whose `hessian_times` needs them
 
+    def take(self, rows: slice) -> "Local":
+        parts: Any = (None if part is None else part[:, rows] for part in self)
+        return Local(*parts)
+
 
 class Loss(Protocol):
     outputs: int

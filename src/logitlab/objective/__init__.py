@@ -1,5 +1,6 @@
-"""Loss plus penalty over a source: all that a solver sees."""
+"""The function that a fit minimises: the loss over a source of rows, plus a penalty."""
 
-from logitlab.objective.objective import Objective, Point
+from logitlab.objective.evaluation import Evaluation, Point
+from logitlab.objective.objective import Objective
 
-__all__ = ["Objective", "Point"]
+__all__ = ["Evaluation", "Objective", "Point"]

@@ -1,8 +1,8 @@
 """Where the rows live. A source sends work to its batches and adds up what comes back."""
 
+import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -12,45 +12,27 @@ from logitlab.design import Design, threaded
 from logitlab.losses import Local, Response
 
 Total = TypeVar("Total")
+_NO_STATE = Local(np.empty((0, 0)), np.empty((0, 0)))
 
 
-@dataclass
-class Batch:
+class Batch(NamedTuple):
     design: Design
     response: Response
-    start: int  # the position of its first row in the source
-    local: Local  # scratch: the rows' state at the point that was evaluated last
-    earlier: Floats | None = None  # scratch: their margins at the point before that
-    leverage: Floats | None = None  # scratch: how unusual each row is
+    start: int = 0  # the position of its first row in the source
+    local: Local = _NO_STATE  # the rows' state, if the source has been evaluated at a point
     factors: Floats | float = 1.0  # in a sample, how many rows each stands for, maybe by output
-
-    _curved: "tuple[Local, Batch] | None" = None
-
-    def curved(self) -> "Batch":
-        """The rows with a twentieth of the mean curvature or more, if that saves work."""
-        if not self.design.takes_without_copy:
-            return self
-        if self._curved is None or self._curved[0] is not self.local:
-            sizes = self.local.curvature.sum(axis=0)
-            rows = np.flatnonzero(sizes >= 0.05 * sizes.mean())
-            if len(rows) > 0.8 * len(sizes):
-                return self
-            local: Any = (None if part is None else part.take(rows, axis=1) for part in self.local)
-            chosen = Batch(self.design.take(rows), self.response.take(rows), 0, Local(*local))
-            self._curved = self.local, chosen
-        return self._curved[1]
 
     def of_output(self, output: int) -> "Batch":
         """One output's part of a sample that was drawn for each output."""
         factors, (labels, weights, *_) = np.asarray(self.factors), self.response
         state = [part[output : output + 1] for part in self.local[:2]]
         if factors.ndim < 2:
-            return Batch(self.design, self.response, 0, Local(*state), factors=self.factors)
+            return self._replace(local=Local(*state))
         rows = np.flatnonzero(factors[output])
         design = self.design if len(rows) == self.design.rows else self.design.take(rows)
         response = Response(labels[rows], weights[output, rows], None)
         local = Local(*(part.take(rows, axis=1) for part in state))
-        return Batch(design, response, 0, local, factors=factors[output, rows])
+        return Batch(design, response, 0, local, factors[output, rows])
 
     def state_of(self, rows: Indices) -> list[Floats]:
         return [part.take(rows, axis=1) for part in self.local if part is not None and part.size]
@@ -69,12 +51,21 @@ class Source(Protocol):
     width: int
     entries: int
     design: Design  # of all of the rows, or of some
-    keeps_state: bool  # whether a batch's scratch lasts from one pass to the next
+    held: Batch | None  # all of the rows, if they are in this process
+    batches: Sequence[Batch]  # those that are kept from one pass to the next
     capacity: int  # the most rows that may be brought into this process
     delay: float  # of a pass beyond its arithmetic, in rough nanoseconds
 
     def sum(self, work: Callable[[Batch], Total]) -> Total:
         """Apply `work` to each batch, and add up the results in a fixed order."""
+
+    def evaluated(
+        self, work: Callable[[Batch], tuple[Total, Local]], state_of: Callable[[Batch], Local]
+    ) -> tuple[Total, "Source"]:
+        """The sum of `work`, and the same rows with the state that it gave them.
+
+        A source that cannot keep that state gets it again from `state_of`, at each pass.
+        """
 
     def sample(self, choose: RowChooser) -> Batch:
         """Bring the chosen rows, with their state, into this process."""
@@ -84,12 +75,6 @@ class Source(Protocol):
     ) -> "Source":
         """The same rows, with these applied."""
 
-    def margins(self) -> Floats:
-        """Every row's margins at the point that was evaluated last, if it keeps them."""
-
-
-NO_STATE = Local(np.empty((0, 0)), np.empty((0, 0)))
-
 
 def sampled(
     design: Design, response: Response, factors: Sequence[Floats], states: Sequence[list[Floats]]
@@ -97,27 +82,49 @@ def sampled(
     """Join the batches' sampled rows into one batch, with each row weighted by its factor."""
     blowup = np.concatenate(factors, axis=-1)
     state = [np.concatenate(parts, axis=1) for parts in zip(*states, strict=True)]
-    local = Local(state[0], state[1] * blowup, *state[2:]) if state else NO_STATE
-    weighted = response._replace(weights=response.weights * blowup)
-    return Batch(design, weighted, 0, local, factors=blowup)
+    local = Local(state[0], state[1] * blowup, *state[2:]) if state else _NO_STATE
+    return Batch(design, response._replace(weights=response.weights * blowup), 0, local, blowup)
+
+
+def all_rows(source: Source) -> Batch:
+    """Every row with its state, in this process. The columns of held rows are not copied."""
+    if source.held is None:
+        return source.sample(lambda one: (np.arange(one.design.rows), np.ones(one.design.rows)))
+    local: Any = (
+        parts[0] if len(parts) == 1 or parts[0] is None else np.concatenate(parts, axis=1)
+        for parts in zip(*(batch.local for batch in source.batches), strict=True)
+    )
+    return source.held._replace(local=Local(*local))
 
 
 class MemorySource:
     """Rows in memory, shared out among threads."""
 
-    keeps_state, delay = True, 0.0
+    delay = 0.0
 
     def __init__(self, design: Design, response: Response, outputs: int) -> None:
-        self.design, self.response, self._outputs = design, response, outputs
+        self.design, self._response, self._outputs = design, response, outputs
         self.rows, self.width, self.entries = design.rows, design.width, design.entries
-        self.capacity = design.rows
-        self.batches = [
-            Batch(design.take(rows), response.take(rows), rows.start, NO_STATE)
-            for rows in threaded.batch_rows(design, outputs)
-        ]
+        self.capacity, spans = design.rows, threaded.batch_rows(design, outputs)
+        whole = Batch(design, response)
+        self.held: Batch | None = whole
+        self.batches: Sequence[Batch] = [whole]
+        if len(spans) > 1:
+            self.batches = [Batch(design.take(at), response.take(at), at.start) for at in spans]
 
     def sum(self, work: Callable[[Batch], Total]) -> Total:
         return threads.ordered_sum(work, self.batches)
+
+    def evaluated(
+        self, work: Callable[[Batch], tuple[Total, Local]], state_of: Callable[[Batch], Local]
+    ) -> tuple[Total, "MemorySource"]:
+        def keeping_state(batch: Batch) -> tuple[Total, list[Batch]]:
+            total, local = work(batch)
+            return total, [Batch(batch.design, batch.response, batch.start, local)]
+
+        same = copy.copy(self)
+        total, same.batches = self.sum(keeping_state)
+        return total, same
 
     def sample(self, choose: RowChooser) -> Batch:
         def pick(batch: Batch) -> tuple[Indices, Floats, list[Floats]]:
@@ -127,21 +134,9 @@ class MemorySource:
         places, factors, states = zip(*threads.ordered_map(pick, self.batches), strict=True)
         rows = np.concatenate(places)
         design = self.design if len(rows) == self.rows else self.design.take(rows)
-        return sampled(design, self.response.take(rows), factors, states)
-
-    def whole(self) -> Batch:
-        """Every row with its state. No column is copied."""
-        states = zip(*(batch.local for batch in self.batches), strict=True)
-        local = [
-            parts[0] if len(parts) == 1 or parts[0] is None else np.concatenate(parts, axis=1)
-            for parts in states
-        ]
-        return Batch(self.design, self.response, 0, Local(*local))
+        return sampled(design, self._response.take(rows), factors, states)
 
     def changed(
         self, design: Callable[[Design], Design], response: Callable[[Response], Response]
     ) -> "MemorySource":
-        return MemorySource(design(self.design), response(self.response), self._outputs)
-
-    def margins(self) -> Floats:
-        return np.concatenate([batch.local.margins for batch in self.batches], axis=1)
+        return MemorySource(design(self.design), response(self._response), self._outputs)

@@ -3,6 +3,6 @@
 from logitlab.kernels.formulas import promised_gap
 from logitlab.solvers.loop import minimise
 from logitlab.solvers.path import PathSolver
-from logitlab.solvers.stopping import Solution, Status
+from logitlab.solvers.protocols import Solution, Status
 
 __all__ = ["PathSolver", "Solution", "Status", "minimise", "promised_gap"]

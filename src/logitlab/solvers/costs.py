@@ -28,10 +28,13 @@ class Costs:
         self.dense = source.entries == self.rows * self.width or source.design.is_implicit
         self._source, self._design = source, source.design
         # A fit in single precision is only ever a start, so it has no use for exact steps.
-        self.is_single = source.design.is_approximate
-        self.exact = math.inf if self.is_single else self.coupled(self.rows, 8)
-        wide = self.rows < self.width  # then the row form is the better way to the same step
-        passes = 1.5 if source.keeps_state else 8
+        self.is_approximate = source.design.is_approximate
+        self.exact = math.inf if self.is_approximate else self.coupled(self.rows, 8)
+        self.is_small = self.exact <= NEGLIGIBLE
+        # Each pair is read five times for a direction, and all of them should cost under a pass.
+        self.secant_pairs = int(min(max(self.one_pass / (self.width * self.outputs), 4), 30))
+        wide = self.rows < self.width
+        passes = 1.5 if source.held else 8
         least = NEGLIGIBLE / (10 if wide else 1)
         self.newton_is_cheap = self.exact <= max(least, passes * self.one_pass)
 
@@ -58,6 +61,10 @@ class Costs:
             return min(dense, self._by_pairs(rows, min(size, self.width)))
         return dense if self.dense else min(dense, rows * self._design.gram_work + size**2)
 
+    def gram_model(self, rows: float, size: int, has_groups: bool) -> tuple[float, float]:
+        """Building a lasso's quadratic model as a Gram matrix, and finding its minimum."""
+        return self.gram(rows, size) + size**3 / 100, 100 * size**2 + has_groups * size**3 / 10
+
     def _by_pairs(self, rows: float, width: int) -> float:
         if self.dense:
             return float("inf")
@@ -70,8 +77,8 @@ class Costs:
         density = self._source.entries / (4 * self.rows * self.width)
         return rows * size * min(1.0, 1.5 * density * (self.width * self.outputs / size) ** 0.7)
 
-    def sampled_rows(self, rows: float) -> float:
-        """`SampledRows` with so many rows for each output."""
+    def row_form(self, rows: float) -> float:
+        """`RowForm` with so many rows for each output."""
         rows = min(rows, self.rows)
         return self.outputs * (rows**3 / 150 + rows**2 * (15 + self.width**0.5 / 20))
 
@@ -81,11 +88,6 @@ class Costs:
         if self.dense:
             return _factorised(self.width, self.rows, 8, 1)
         return 0.05 * self._source.entries * self.rows + 2e5 + _factorised(0, self.rows, 8, 1)
-
-    def row_form(self, rows: float | None = None) -> float:
-        """`RowForm` from scratch or, given `rows`, refactorising it for so many in each output."""
-        factors = self.outputs * _factorised(0, int(rows or self.rows), 8, self.outputs)
-        return factors + (self.kernel if rows is None else 0.5 * self.outputs * _BLOCK)
 
 
 def _factorised(length: float, size: int, itemsize: int, kept: int) -> float:

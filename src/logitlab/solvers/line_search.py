@@ -10,34 +10,35 @@ from collections.abc import Callable
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.objective import Objective, Point
+from logitlab.objective import Evaluation, Objective
 
 _LONGEST = 16.0  # a longer step would push separated rows out of the arithmetic's sight
+_MOST_PROMISED = 20.0  # times f, which is positive: a step that promises more has met no curvature
+_SUFFICIENT_FALL, _FLATTER = 0.05, 0.6  # shares of the first slope, in Wolfe's two conditions
+_NEARLY_WHOLE = 0.7  # A length this close to 1 is not worth another pass.
 
 
-def search(objective: Objective, point: Point, direction: Floats, slope: float) -> Point | None:
+def search(
+    objective: Objective, point: Evaluation, direction: Floats, slope: float
+) -> Evaluation | None:
     """A lower point, or None if there is none to be found. `slope` is f's along `direction`."""
-    if -slope > 20 * point.value:  # f >= 0, so a step that promises this much has no curvature
-        direction, slope = direction * (20 * point.value / -slope), -20 * point.value
+    if -slope > (most := _MOST_PROMISED * point.value):
+        direction, slope = direction * (most / -slope), -most
     trial = objective.at(point.coefs + direction)
     end_slope = -objective.slope(trial, -direction)
     # Near the minimum the values drown in rounding long before the slopes do.
     ceiling = point.value * (1 + objective.source.design.rounding)
-    # Where the loss falls like exp(-length), as it does near separation, a longer step pays.
-    steep = 0.3 if trial.value < 0.7 * point.value else 0.7
-    not_too_far = end_slope <= 0.6 * -slope or trial.value <= point.value + 0.05 * slope
+    has_fallen = trial.value <= point.value + _SUFFICIENT_FALL * slope
     # For a lasso, only the whole step sets coefficients exactly to zero.
-    far_enough = steep * slope <= end_slope or objective.penalty.norms is not None
-    if trial.value <= ceiling and far_enough and not_too_far:
+    far_enough = _FLATTER * slope <= end_slope or objective.penalty.norms is not None
+    if trial.value <= ceiling and far_enough and (has_fallen or end_slope <= _FLATTER * -slope):
         return trial
-    length = _root(objective.line(point, direction), slope, end_slope)
-    if trial.value <= ceiling and 0.7 < length < 1.4:
+    length = _root(objective.line(point, direction, trial), slope, end_slope)
+    if trial.value <= ceiling and _NEARLY_WHOLE < length < 1 / _NEARLY_WHOLE:
         return trial
+    del trial  # Its rows' state makes room for the next.
     trial = objective.at(point.coefs + length * direction)
-    if length and trial.value <= ceiling:
-        return trial
-    objective.at(point.coefs)  # the batches must describe the point that the solver is at
-    return None
+    return trial if length and trial.value <= ceiling else None
 
 
 def share_taken(origin: Floats, direction: Floats, reached: Floats) -> float:

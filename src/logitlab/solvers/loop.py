@@ -7,18 +7,18 @@ from typing import TypeAlias
 from logitlab import progress
 from logitlab.arrays import Floats
 from logitlab.kernels.formulas import promised_gap
-from logitlab.objective import Objective, Point
-from logitlab.solvers import bases, certificates, line_search
-from logitlab.solvers.costs import NEGLIGIBLE, Costs
-from logitlab.solvers.duality import DualityStopping
-from logitlab.solvers.proximal_directions import ProximalDirections
+from logitlab.objective import Evaluation, Objective, Point
+from logitlab.solvers import line_search
+from logitlab.solvers.costs import Costs
+from logitlab.solvers.protocols import IMPROVING, Ending, Solution
 from logitlab.solvers.small import SmallProblem
-from logitlab.solvers.smooth_directions import SmoothDirections
-from logitlab.solvers.stopping import Ending, SmoothStopping, Solution
-from logitlab.solvers.warm_starts import descend, directions_for, first_point, tempered_point
+from logitlab.solvers.smooth import bases, certificates
+from logitlab.solvers.warm_starts import Method, descend, first_point, method_for, tempered_point
 
-_MOST_STEPS = 2_000
+_MOST_STEPS = 5_000
 _MOST_IDLE_STEPS = 15  # with no fall in the value or in the estimate: only rounding is left
+_LEAST_FALL = 1e-13  # of the value
+_PAST_THE_PROMISE = 1e-4  # of its gap: as far as a fit in an approximate basis is worth taking
 
 OnStep: TypeAlias = Callable[[Point], None] | None
 
@@ -32,70 +32,57 @@ def minimise(
 ) -> Solution:
     """Bring f within min(1e-7 f, `largest_gap`) of its minimum, or say why not.
 
-    A `warm` start is already close to it. Wide data is fitted afresh in its row space, which is
-    faster than any start, unless the steps are being watched.
+    A `warm` start is already close to it. A fit whose steps are watched takes them one at a time,
+    on the columns as they are. The solution's point is an `Evaluation`.
     """
     small = None if on_step else SmallProblem.of(objective)
-    for solution in (
-        small.solve([objective.penalty.lam], start, largest_gap, polish=True) if small else ()
-    ):
-        coefs = solution.point.coefs
-        return solution._replace(
-            point=objective.at(
-                coefs if objective.penalty.norms else objective.loss.canonical(coefs)
-            )
-        )
-    costs = Costs(objective)
-    directions = directions_for(objective, costs)
-    point = None
+    if small and (solution := small.polished(start, largest_gap)):
+        return solution
+    costs, point = Costs(objective), None
     if on_step is None and (kind := bases.cheaper(objective, costs)):
         basis = kind(objective)
-        if kind is bases.RowSpace:
-            inner, _, _, history = minimise(basis.objective, basis.start(start), largest_gap)
-        else:
-            inner, history = _nearly(basis.objective, basis.start(start), largest_gap, warm)
-            objective.passes += basis.objective.passes  # They too were over all rows and columns.
-        if point := basis.lifted(inner.coefs, inner.value):
+        solve = _nearly if basis.objective.source.design.is_approximate else minimise
+        inner = solve(basis.objective, basis.start(start), largest_gap, warm and basis.keeps_start)
+        if point := basis.lifted(inner.point.coefs):
             gap = certificates.penalty_bound(objective, point)
-            polish = costs.row_form() <= NEGLIGIBLE
-            if gap <= promised_gap(point.value, 0.0 if polish else largest_gap):
-                return Solution(point, "converged", gap, [*history[:-1], point.value])
-    if point is None:
-        point = tempered_point(objective, start) if warm else first_point(objective, costs, start)
-    return finish(objective, costs, directions, point, largest_gap, on_step)
+            if gap <= promised_gap(point.value, largest_gap):
+                return Solution(point, "converged", gap, [*inner.history[:-1], point.value])
+    point = point or _first(objective, costs, start, warm)
+    return finish(objective, costs, method_for(objective, costs), point, largest_gap, on_step)
 
 
-def _nearly(
-    objective: Objective, start: Floats, largest_gap: float, warm: bool
-) -> tuple[Point, list[float]]:
+def _first(objective: Objective, costs: Costs, start: Floats, warm: bool) -> Evaluation:
+    return tempered_point(objective, start) if warm else first_point(objective, costs, start)
+
+
+def _nearly(objective: Objective, start: Floats, largest_gap: float, warm: bool) -> Solution:
     """Descend until the cheapest proof should succeed, or else well past the promise."""
 
     def enough(point: Point) -> float:
         promised = promised_gap(point.value, largest_gap)
-        is_provable = certificates.gradient_bound(objective, point.gradient) < 0.7 * promised
-        return promised if is_provable else 1e-4 * promised
+        is_provable = certificates.gradient_bound(objective, point.gradient) < IMPROVING * promised
+        return promised if is_provable else _PAST_THE_PROMISE * promised
 
     costs = Costs(objective)
-    point = tempered_point(objective, start) if warm else first_point(objective, costs, start)
-    return descend(objective, directions_for(objective, costs), point, enough, _MOST_STEPS)[::2]
+    directions, first = (
+        method_for(objective, costs).directions,
+        _first(objective, costs, start, warm),
+    )
+    point, _, history = descend(objective, directions, first, enough, _MOST_STEPS)
+    return Solution(point, "stopped", 0.0, history)
 
 
 def finish(
     objective: Objective,
     costs: Costs,
-    directions: SmoothDirections | ProximalDirections,
-    point: Point,
+    method: Method,
+    point: Evaluation,
     largest_gap: float,
     on_step: OnStep = None,
-    polish: bool = True,
+    may_polish: bool = True,
 ) -> Solution:
-    """The iterations of `minimise`. `point` must be where the objective was evaluated last."""
-    stopping: SmoothStopping | DualityStopping
-    if isinstance(directions, ProximalDirections):
-        stopping = DualityStopping(objective, directions, largest_gap, polish)
-    else:
-        stopping = SmoothStopping(objective, costs, directions, largest_gap)
-    history: list[float] = []
+    """The iterations of `minimise`."""
+    directions, stopping, history = method.directions, method.stopping(largest_gap), list[float]()
 
     def note(reached: Point) -> None:
         history.append(reached.value)
@@ -105,19 +92,24 @@ def finish(
     lowest_estimate, idle, first_estimate, clock = math.inf, 0, 0.0, progress.Clock()
     while True:
         direction = directions.direction(point, stopping.tolerance(point))
-        slope = objective.slope(point, direction)
+        slope, polish = (
+            objective.slope(point, direction),
+            directions.polish if may_polish else math.inf,
+        )
         estimate = abs(slope) / 2
-        if ending := stopping.ending(point, direction, estimate, last=False):
+        if ending := stopping.ending(point, direction, estimate, polish, last=False):
             break
         lower = None
         if slope < 0 and idle < _MOST_IDLE_STEPS and len(history) < _MOST_STEPS:
             lower = line_search.search(objective, point, direction, slope)
         if lower is not None:
-            gained = lower.value < point.value * (1 - 1e-13) or estimate < 0.7 * lowest_estimate
-            idle, lowest_estimate = 0 if gained else idle + 1, min(estimate, lowest_estimate)
-            point = lower
-            note(point)
-            first_estimate = max(first_estimate, estimate)
+            has_fallen = lower.value < point.value * (1 - _LEAST_FALL)
+            idle = 0 if has_fallen or estimate < IMPROVING * lowest_estimate else idle + 1
+            lowest_estimate, first_estimate = (
+                min(estimate, lowest_estimate),
+                max(estimate, first_estimate),
+            )
+            note(point := lower)
             goal, share = stopping.tolerance(point), 0.0
             if first_estimate > estimate > goal > 0:
                 share = math.log(first_estimate / estimate) / math.log(first_estimate / goal)
@@ -125,10 +117,9 @@ def finish(
         elif directions.recover():
             idle = 0
         else:
-            ending = stopping.ending(point, direction, estimate, last=True)
+            ending = stopping.ending(point, direction, estimate, polish, last=True)
             ending = ending or Ending("stopped", min(estimate, point.value))
             break
-    if ending.last_step is not None and costs.exact <= NEGLIGIBLE:
-        point = objective.at(point.coefs + ending.last_step)
-        note(point)
+    if ending.last_step is not None and costs.is_small:
+        note(point := objective.at(point.coefs + ending.last_step))
     return Solution(point, ending.status, ending.gap, history or [point.value])

@@ -14,16 +14,21 @@ from logitlab import limits
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.design import threaded
 from logitlab.objective import Objective, Point
-from logitlab.objective.source import MemorySource
 from logitlab.penalty import Penalty
-from logitlab.solvers import bases
-from logitlab.solvers.costs import NEGLIGIBLE, Costs
+from logitlab.solvers.costs import Costs
 from logitlab.solvers.loop import finish
-from logitlab.solvers.proximal_directions import ProximalDirections
+from logitlab.solvers.protocols import Solution
 from logitlab.solvers.small import SmallProblem
-from logitlab.solvers.smooth_directions import SmoothDirections
-from logitlab.solvers.stopping import Solution
-from logitlab.solvers.warm_starts import descend, directions_for, first_point
+from logitlab.solvers.smooth import bases
+from logitlab.solvers.warm_starts import Method, descend, first_point, method_for
+
+_ROUGH, _ROUGH_STEPS = 1e-5, 300  # the share of f from which a rough fit takes one last step
+_STRETCH, _STRETCH_SHARE = 12, 0.66  # the most lams in one, and the least share of its first
+_LEAST_NARROWED = 100_000  # entries; with fewer, a copy saves less than it costs
+_FINE_STEP = 0.2  # in log(lam): over a longer one, a parabola extrapolates no better than a line
+_RIDGE_BOLDNESS = 0.8  # A ridge's path bends, so only this share of a line's change is taken.
+# A column is left out if its KKT ratio is below the first, which falls by the second after a miss.
+_LIKELY_RATIO, _AFTER_A_MISS = 0.85, 0.7
 
 
 class _Walk:
@@ -32,79 +37,71 @@ class _Walk:
     def __init__(self, objective: Objective, known: dict[float, Floats], fits: int) -> None:
         self.objective, self.known, self.costs = objective, known, Costs(objective)
         self._fits, self._small = fits, SmallProblem.of(objective)
-        self.evaluated: list[Floats] = []
+        self.evaluated: list[Floats] = []  # for each fit, the last point whose gradient is known
 
     @functools.cached_property
-    def _directions(self) -> SmoothDirections | ProximalDirections:
-        return directions_for(self.objective, self.costs, fits=self._fits)
+    def _method(self) -> Method:
+        return method_for(self.objective, self.costs, fits=self._fits)
 
     def solve(
         self, penalty: Penalty, lams: list[float], start: Floats, largest_gap: float | None
     ) -> list[Solution]:
         """The fits of one or more of `lams`, of which the first is the penalty's."""
-        self.objective.penalty = penalty
-        solutions = self._small.solve(lams, self._start(start), largest_gap) if self._small else []
+        self.objective.penalty, guess = penalty, self._guess(penalty)
+        if self._small and guess is not None:  # A lasso's coefficient stops at zero.
+            start = guess[0] * (guess[0] * self.known[self.nearest(penalty.lam)][0] > 0)
+        solutions = self._small.solve(lams, start, largest_gap) if self._small else []
         points = [solution.point for solution in solutions]
         if not solutions:
-            self._small = None
-            solution, point = self._solve_by_steps(start, largest_gap)
+            self._small, (solution, point) = None, self._by_steps(start, guess, largest_gap)
             solutions, points = [solution], [point]
-        self.evaluated += [point.coefs for point in points]
-        for lam, (coefs, _, gradient) in list(zip(lams, points, strict=False))[-3:]:
-            self.remember(
-                lam, coefs, gradient - (lam / penalty.lam if lam else 1) * penalty.ridge * coefs
-            )
+        for lam, point in list(zip(lams, points, strict=False))[-3:]:
+            self.remember(penalty if lam == penalty.lam else penalty.at(lam), point)
+        self.evaluated = [point.coefs for point in points]
         return solutions
 
-    def _start(self, first: Floats) -> Floats:
-        """The extrapolated fit. A lasso's coefficient that would cross zero stops at it."""
-        if not self.known:
-            return first
-        lam, norms = self.objective.penalty.lam, self.objective.penalty.norms
-        guess = self._guess(lam, 2, 0.8)[0]
-        return guess * (guess * self.known[self.nearest(lam)][0] > 0) if norms else guess
-
-    def _solve_by_steps(self, start: Floats, largest_gap: float | None) -> tuple[Solution, Point]:
-        """The solution, and the point that was evaluated last."""
-        objective, directions, penalty = self.objective, self._directions, self.objective.penalty
-        if not self.known:
-            point = first_point(objective, self.costs, start)
-        elif isinstance(directions, ProximalDirections):
-            point = objective.at(directions.predicted(*self._guess(penalty.lam, 3, 1.0)))
+    def _by_steps(
+        self, start: Floats, guess: Floats | None, largest_gap: float | None
+    ) -> tuple[Solution, Point]:
+        """The solution, and the point to extrapolate from."""
+        objective, (directions, _) = self.objective, self._method
+        if guess is not None:
+            first = objective.at(directions.predicted(*guess))
+        elif objective.penalty.norms:  # A lasso's path begins where the null model is the answer.
+            first = objective.at(start)
         else:
-            point = objective.at(self._start(start))
+            first = first_point(objective, self.costs, start)
         if largest_gap is None:
-            # Held-out rows are more sensitive to a wide fit, so a cheap one goes further.
-            costs = self.costs
-            share = 1e-7 if costs.rows < costs.width and costs.one_pass < NEGLIGIBLE / 20 else 1e-5
-            point, coefs, history = descend(
-                objective, directions, point, lambda at: share * at.value + 1e-10, 300
+            rough = descend(
+                objective, directions, first, lambda at: _ROUGH * at.value, _ROUGH_STEPS
             )
-            solution = Solution(point._replace(coefs=coefs), "stopped", 0.0, history)
-            point = point if penalty.norms else solution.point
+            point, coefs, history = rough
+            solution = Solution(Point(coefs, point.value, point.gradient), "stopped", 0.0, history)
+            point = point if objective.penalty.norms else solution.point
         else:
-            solution = finish(objective, self.costs, directions, point, largest_gap, polish=False)
-            point = solution.point
-        if isinstance(directions, SmoothDirections):
-            directions.retarget()  # This also frees the L-BFGS pairs while other folds are fitted.
+            solution = finish(objective, self.costs, self._method, first, largest_gap, None, False)
+            solution = solution._replace(point=(point := solution.point.bare))
+        directions.release()
         return solution, point
 
-    def remember(self, lam: float, coefs: Floats, gradient: Floats) -> None:
-        self.known[lam] = np.array([coefs, gradient])
+    def remember(self, penalty: Penalty, point: Point) -> None:
+        self.known[penalty.lam] = np.array(
+            [point.coefs, point.gradient - penalty.ridge * point.coefs]
+        )
         for inner in sorted(self.known)[3:-1]:  # only the ends are ever extended or refined
             del self.known[inner]
 
     def nearest(self, lam: float) -> float:
         return min(self.known, key=lambda other: abs(other - lam))
 
-    def _guess(self, lam: float, points: int, boldness: float) -> Floats:
+    def _guess(self, penalty: Penalty) -> Floats | None:
         """Extrapolate the last fits by a polynomial in log(lam), or else take the nearest one."""
-        lams = sorted(self.known)
-        if lam >= lams[0] or len(lams) == 1 or not lam:
-            return self.known[self.nearest(lam)]
-        places = [math.log(one) for one in lams[:points]]
+        lam, lams = penalty.lam, sorted(self.known)
+        if len(lams) < 2 or not 0 < lam < lams[0]:
+            return self.known[self.nearest(lam)] if lams else None
+        places, boldness = list(map(math.log, lams[:3])), 1.0 if penalty.norms else _RIDGE_BOLDNESS
         wanted = max(math.log(lam), places[0] - 1.2 * (places[1] - places[0]))
-        places = places[: 2 if places[0] - wanted > 0.2 else None]
+        places = places[: 3 if penalty.norms and places[0] - wanted <= _FINE_STEP else 2]
         guess = (1 - boldness) * self.known[lams[0]]
         for one, at in zip(lams, places, strict=False):
             share = math.prod((wanted - other) / (at - other) for other in places if other != at)
@@ -116,10 +113,7 @@ class PathSolver:
     def __init__(self, objective: Objective, start: Floats, fits: int = 50) -> None:
         """About `fits` will be asked for, here and in other folds."""
         self._objective, self._start, self._fits = objective, start, fits
-        self._whole = _Walk(objective, {}, fits)
-        self._squares: Floats | None = None
-        self._boldness = 0.85  # the KKT ratio below which a column is left out
-        self._slack: Floats | float = 0.0
+        self._whole, self._likely_ratio = _Walk(objective, {}, fits), _LIKELY_RATIO
         self._basis_kind = bases.cheaper(objective, self._whole.costs, fits // 2)
 
     @functools.cached_property
@@ -128,24 +122,30 @@ class PathSolver:
         basis = self._basis_kind(self._objective)
         return basis, _Walk(basis.objective, {}, self._fits)
 
+    @functools.cached_property
+    def _column_norms(self) -> Floats:
+        rows = self._objective.source.held
+        assert rows
+        return np.sqrt(threaded.moments(rows.design, rows.response.weights[None], 2)[1])
+
     def solve(
         self, penalty_at: Callable[[float], Penalty], lams: list[float], largest_gap: float | None
     ) -> Iterator[Solution]:
-        """`lams` fall. Without `largest_gap`, they are solved to about 1e-5, with no proof."""
+        """`lams` fall. Without `largest_gap`, they are solved roughly, with no proof."""
         missed = np.zeros(self._objective.source.width, bool)
         while lams:
             penalty = penalty_at(lams[0])
             if (penalty.norms is None) != (self._objective.penalty.norms is None):  # lam is 0
                 self._objective.penalty = penalty
                 self._whole = _Walk(self._objective, self._whole.known, self._fits)
-            stretch = [lam for lam in lams[:12] if lam >= 0.66 * lams[0]]
+            stretch = [lam for lam in lams[:_STRETCH] if lam >= _STRETCH_SHARE * lams[0]]
             if largest_gap is None and (rough := self._in_other_basis(penalty)):
                 solved = [rough]
             elif (columns := self._likely_columns(penalty, stretch[-1], missed)) is None:
                 solved = self._whole.solve(penalty, stretch, self._start, largest_gap)
             else:
                 solved = self._solve_within(columns, penalty, stretch, largest_gap, missed)
-                self._boldness *= 1.0 if len(solved) == len(stretch) else 0.7
+                self._likely_ratio *= 1.0 if len(solved) == len(stretch) else _AFTER_A_MISS
             yield from solved
             lams = lams[len(solved) :]
 
@@ -153,30 +153,27 @@ class PathSolver:
         """Rough ridge fits share one change of basis, for as long as it is accurate."""
         if not (self._basis_kind and penalty.lam):
             return None
-        self._objective.penalty = penalty
-        basis, walk = self._basis
-        found = walk.solve(
+        self._objective.penalty, (basis, walk) = penalty, self._basis
+        (found,) = walk.solve(
             basis.penalty(penalty.lam), [penalty.lam], basis.start(self._start), None
-        )[0]
-        coefs = found.point.coefs
-        if (point := basis.lifted(coefs, basis.objective.at(coefs).value)) is None:
+        )
+        if (point := basis.lifted(found.point.coefs)) is None:
             self._basis_kind = None
             return None
-        self._whole.remember(penalty.lam, point.coefs, point.gradient - penalty.ridge * point.coefs)
-        return found._replace(point=point)
+        self._whole.remember(penalty, point)
+        return found._replace(point=point.bare)
 
     def _likely_columns(self, penalty: Penalty, lowest: float, missed: Array) -> Indices | None:
         """The columns in use, and those whose gradient is near their strength. None means all."""
         source, norms, known = self._objective.source, penalty.norms, self._whole.known
-        is_large = isinstance(source, MemorySource) and source.entries >= 100_000
-        if not (norms and known and lowest and is_large):
+        if not (norms and known and lowest and source.held and source.entries >= _LEAST_NARROWED):
             return None
         coefs, gradient = known[last := self._whole.nearest(penalty.lam)]
-        share = (lowest / last) ** 0.8 * self._boldness * last / penalty.lam
-        slopes = norms.dual_norms(np.abs(gradient) + self._slack)
-        likely = slopes >= min(share, 0.85) * norms.strength
-        likely |= norms.sizes(coefs) > 0
-        chosen = np.atleast_2d(norms.by_term(likely)).any(axis=0) | missed
+        share = (lowest / last) ** 0.8 * self._likely_ratio * last / penalty.lam
+        likely = norms.dual_norms(gradient) >= min(share, _LIKELY_RATIO) * norms.strength
+        chosen = (
+            np.atleast_2d(norms.by_term(likely | (norms.sizes(coefs) > 0))).any(axis=0) | missed
+        )
         share = np.count_nonzero(chosen) / len(chosen)
         worth_it = share < 0.8 and limits.fits_in_memory(16.0 * share * source.entries)
         return chosen.nonzero()[0] if worth_it else None
@@ -186,52 +183,45 @@ class PathSolver:
         columns: Indices,
         penalty: Penalty,
         lams: list[float],
-        largest_gap: float | None,
+        gap: float | None,
         missed: Array,
     ) -> list[Solution]:
         """Fit the lams on `columns` alone, as far as the first that needs another column.
 
         That column is then marked in `missed`.
         """
-        objective, norms = self._objective, penalty.norms
-        assert norms is not None
-        assert isinstance(objective.source, MemorySource)
-        design, response = objective.source.design, objective.source.response
+        objective, norms, rows = self._objective, penalty.norms, self._objective.source.held
+        assert norms
+        assert rows
         narrow, first = objective.narrowed(columns), penalty.of_terms(columns)
         known = {lam: state[..., columns] for lam, state in self._whole.known.items()}
-        walk, solutions = _Walk(narrow, known, self._fits), list[Solution]()
+        walk, solutions, evaluated = _Walk(narrow, known, self._fits), list[Solution](), []
         while rest := lams[len(solutions) :]:
-            solutions += walk.solve(first.at(rest[0]), rest, self._start[:, columns], largest_gap)
-        evaluated = walk.evaluated
-        margins = threaded.times(narrow.source.design, np.concatenate(evaluated))
-        offset = 0.0 if response.offset is None else response.offset
-        slopes = [
-            objective.loss.evaluate(one + offset, response)[1]
-            for one in np.split(margins, len(lams))
-        ]
-        objective.passes += 1
-        gradients = np.split(threaded.moments(design, np.concatenate(slopes), 1)[0], len(lams))
-        if self._squares is None:
-            self._squares = threaded.moments(design, response.weights[None], 2)[1]
-        outside = np.ones(design.width, bool)
-        outside[columns] = False
+            solutions += walk.solve(first.at(rest[0]), rest, self._start[:, columns], gap)
+            evaluated += walk.evaluated
+        margins = np.split(
+            threaded.times(narrow.source.design, np.concatenate(evaluated)), len(lams)
+        )
+        offset = 0.0 if rows.response.offset is None else rows.response.offset
+        slopes = [objective.loss.evaluate(one + offset, rows.response)[1] for one in margins]
+        gradients = np.split(threaded.moments(rows.design, np.concatenate(slopes), 1)[0], len(lams))
+        objective.count_pass()
 
         # The proof's dual point has a gradient within this much of the fit's own.
-        largest = max(solution.gap for solution in solutions) / (4 if len(slopes[0]) == 1 else 1)
-        self._slack = slack = np.sqrt(self._squares * largest)
+        slack = gap and self._column_norms * max(solution.gap for solution in solutions) ** 0.5
         checked = []
         for lam, solution, gradient in zip(lams, solutions, gradients, strict=True):
-            strength = norms.strength * (lam / penalty.lam)
-            violated = norms.dual_norms(np.abs(gradient) + slack) > strength
-            left_out = norms.by_term(violated) & outside
-            if left_out.any():
-                missed |= np.atleast_2d(left_out).any(axis=0)
+            pulls = norms.dual_norms(np.abs(gradient) + slack if gap else gradient)
+            violated = norms.by_term(pulls > norms.strength * (lam / penalty.lam))
+            violated[..., columns] = False
+            if violated.any():
+                missed |= np.atleast_2d(violated).any(axis=0)
                 break
-            coefs: Floats = np.zeros(gradient.shape)
-            coefs[:, columns] = solution.point.coefs
-            checked.append(solution._replace(point=Point(coefs, solution.point.value, gradient)))
-        for lam, solution, coefs in list(zip(lams, checked, evaluated, strict=False))[-3:]:
-            whole = np.zeros(solution.point.coefs.shape)
-            whole[:, columns] = coefs
-            self._whole.remember(lam, whole, solution.point.gradient)
+            point = Point(np.zeros(gradient.shape), solution.point.value, gradient)
+            point.coefs[:, columns] = solution.point.coefs
+            checked.append(solution._replace(point=point))
+        for lam, solution, own in list(zip(lams, checked, evaluated, strict=False))[-3:]:
+            coefs, at = np.zeros(solution.point.coefs.shape), penalty.at(lam)
+            coefs[:, columns] = own
+            self._whole.remember(at, Point(coefs, 0.0, solution.point.gradient + at.ridge * coefs))
         return checked

@@ -9,8 +9,8 @@ from logitlab.arrays import Floats
 from logitlab.kernels import tiers, whole
 from logitlab.kernels.quadratic import DAMPING
 from logitlab.objective import Objective, Point
-from logitlab.objective.source import MemorySource
-from logitlab.solvers.stopping import Solution
+from logitlab.objective.source import Batch
+from logitlab.solvers.protocols import Solution
 
 # Past these, the general solver's sampled and reused curvature pays. Work is rows x coefficients^2.
 _MOST_MARGINS, _MOST_CELLS, _MOST_SMOOTH_WORK, _MOST_LASSO_WORK = 40_000, 600_000, 6e6, 3e7
@@ -23,9 +23,9 @@ _ROUGH, _PROVABLE, _POLISHED = 1e-8, 1e-15, 1e-20
 class SmallProblem:
     """An objective's rows in the form that `kernels.whole` takes, for any lam."""
 
-    def __init__(self, objective: Objective, source: MemorySource) -> None:
-        (labels, weights, offset, *_), norms = source.response, objective.penalty.norms
-        outputs, self._objective = objective.loss.outputs, objective
+    def __init__(self, objective: Objective, rows: Batch) -> None:
+        (labels, weights, offset, *_), norms = rows.response, objective.penalty.norms
+        outputs, source, self._objective = objective.loss.outputs, objective.source, objective
         size = outputs * source.width
         places, self._terms = np.arange(size), np.arange(size) % source.width
         self._starts, self._blocks = np.array([0, size]), self._terms
@@ -38,7 +38,7 @@ class SmallProblem:
         elif norms:
             self._starts = np.arange(size + 1)
         self._rows = whole.SmallRows(
-            source.design.dense_columns(),
+            rows.design.dense_columns(),
             places,
             np.array(labels, np.float64, ndmin=2),
             np.array(labels, np.intp),
@@ -49,24 +49,37 @@ class SmallProblem:
     @classmethod
     def of(cls, objective: Objective) -> "SmallProblem | None":
         source, outputs = objective.source, objective.loss.outputs
-        if not isinstance(source, MemorySource) or source.design.is_approximate:
+        if not source.held or source.design.is_approximate:
             return None
         if source.rows * outputs > _MOST_MARGINS or source.rows * source.width > _MOST_CELLS:
             return None
         is_too_wide = not objective.penalty.norms and source.width * outputs > _most_terms(
             objective
         )
-        return None if is_too_wide else cls(objective, source)
+        return None if is_too_wide else cls(objective, source.held)
+
+    def polished(self, start: Floats, largest_gap: float) -> Solution | None:
+        """The objective's own fit, unless it needs the general solver."""
+        objective = self._objective
+        if not (found := self.solve([objective.penalty.lam], start, largest_gap, _POLISHED)):
+            return None
+        coefs = found[0].point.coefs
+        coefs = coefs if objective.penalty.norms else objective.loss.canonical(coefs)
+        return found[0]._replace(point=objective.at(coefs))
 
     def solve(
-        self, lams: Sequence[float], start: Floats, largest_gap: float | None, polish: bool = False
+        self,
+        lams: Sequence[float],
+        start: Floats,
+        largest_gap: float | None,
+        share: float = _PROVABLE,
     ) -> list[Solution]:
         """The fits of the lams, from the objective's own on, until one needs the general solver.
 
         Without `largest_gap`, they are rough and have no proof.
         """
         objective, places, penalty = self._objective, self._rows.places, self._flat_penalty()
-        share = _ROUGH if largest_gap is None else _POLISHED if polish else _PROVABLE
+        share = _ROUGH if largest_gap is None else share
         goal = whole.Goal(
             share, math.inf if largest_gap is None else largest_gap, _most_terms(objective)
         )

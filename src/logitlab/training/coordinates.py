@@ -3,6 +3,7 @@
 import numpy as np
 
 from logitlab.arrays import Floats
+from logitlab.objective import Evaluation
 from logitlab.training.problem import Coefficients, Problem
 
 
@@ -32,14 +33,16 @@ class Coordinates:
         intercept = point[:, -1] * self._problem.task.intercept - slopes @ self._origin
         return self._problem.conditioned(Coefficients(slopes, intercept))
 
+    def evaluations(self, point: Floats) -> list[Evaluation]:
+        parts = np.split(self.coefs(point), len(self.objectives))
+        return [objective.at(part) for objective, part in zip(self.objectives, parts, strict=True)]
+
     def evaluate(self, point: Floats) -> tuple[float, Floats]:
         """The value and the gradient."""
-        problem = self._problem
-        parts = np.split(self.coefs(point), len(self.objectives))
-        found = [objective.at(part) for objective, part in zip(self.objectives, parts, strict=True)]
+        problem, found = self._problem, self.evaluations(point)
         gradient = np.concatenate([one.gradient for one in found])
         if (norms := self.objectives[0].penalty.norms) is not None:
-            gradient += np.concatenate([norms.subgradient(part) for part in parts])
+            gradient += np.concatenate([norms.subgradient(one.coefs) for one in found])
         centre, scale, _, useful, _ = problem.conditioning
         slopes = gradient[:, :-1] / np.where(useful, scale, 1.0)
         slopes += gradient[:, -1:] * (centre - self._origin)

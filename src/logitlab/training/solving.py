@@ -8,11 +8,11 @@ import numpy as np
 from logitlab import limits, progress
 from logitlab.arrays import Floats
 from logitlab.errors import InputError
-from logitlab.objective import Point
+from logitlab.objective import Evaluation, Point
 from logitlab.options.request import Request
 from logitlab.penalty import Penalty
 from logitlab.solvers import PathSolver, Solution, Status, minimise, promised_gap, textbook
-from logitlab.solvers.firth import minimise_firth
+from logitlab.solvers.smooth.firth import minimise_firth
 from logitlab.training.canonical import canonical_form
 from logitlab.training.coordinates import Coordinates
 from logitlab.training.problem import Coefficients, Problem
@@ -59,7 +59,10 @@ def train(
         else:
             gap = _LARGEST_GAP / problem.unit
             solutions.append(minimise(objective, start, gap, warm, stepped if on_step else None))
-        margins.append(objective.source.margins())
+        end = solutions[-1].point
+        assert isinstance(end, Evaluation)
+        margins.append(end.margins)
+        solutions[-1] = solutions[-1]._replace(point=end.bare)
         passes += objective.passes
     trained = _combined(problem, objective.penalty, solutions, passes)
     return trained._replace(margins=margins[0] if len(margins) == 1 else np.concatenate(margins))
@@ -153,6 +156,6 @@ def train_by_textbook(
         best.status if close or best.status == "separated" else "stopped",
         gap,
         np.array(history or [value]),
-        np.concatenate([objective.source.margins() for objective in coordinates.objectives]),
+        np.concatenate([one.margins for one in coordinates.evaluations(point)]),
         sum(objective.passes for objective in coordinates.objectives),
     )

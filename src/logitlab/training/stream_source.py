@@ -1,15 +1,15 @@
 """A source whose rows are read again at each pass. Nothing of them is kept between passes."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from logitlab.arrays import Floats
 from logitlab.dataset.dataset import Dataset
 from logitlab.design import Design
-from logitlab.losses import Response
-from logitlab.objective.source import NO_STATE, Batch, RowChooser, sampled
+from logitlab.losses import Local, Response
+from logitlab.objective.source import Batch, RowChooser, sampled
 from logitlab.table.schema import Encoded
 
 Total = TypeVar("Total")
@@ -24,7 +24,9 @@ class Part(NamedTuple):
 
 
 class StreamSource:
-    keeps_state = False
+    held: Batch | None = None
+    batches: Sequence[Batch] = ()
+    _state_of: Callable[[Batch], Local] | None = None
 
     def __init__(
         self, data: Dataset[Part], design_of: DesignOf, like: Design, rows: int, outputs: int
@@ -55,14 +57,21 @@ class StreamSource:
         return StreamSource(data, lambda encoded: design(design_of(encoded)), *sizes)
 
     def sum(self, work: Callable[[Batch], Total]) -> Total:
-        design_of = self._design_of
-        return self._data.sum(lambda part: work(_batch(design_of, part)))
+        batch_of = functools.partial(_batch, self._design_of, self._state_of)
+        return self._data.sum(lambda part: work(batch_of(part)))
+
+    def evaluated(
+        self, work: Callable[[Batch], tuple[Total, Local]], state_of: Callable[[Batch], Local]
+    ) -> tuple[Total, "StreamSource"]:
+        same = object.__new__(StreamSource)
+        vars(same).update(vars(self), _state_of=state_of)
+        return self.sum(lambda batch: work(batch)[0]), same
 
     def sample(self, choose: RowChooser) -> Batch:
-        design_of = self._design_of
+        design_of, state_of = self._design_of, self._state_of
 
         def chosen(part: Part) -> list[tuple[Any, ...]]:
-            rows, factors = choose(batch := _batch(design_of, part))
+            rows, factors = choose(batch := _batch(design_of, state_of, part))
             taken = part.encoded.take(rows), part.response.take(rows)
             return [(*taken, factors, batch.state_of(rows))]
 
@@ -74,9 +83,7 @@ class StreamSource:
         design = design_of(Encoded(pieces[0].schema, numbers, codes))
         return sampled(design, Response(*joined), factors, states)
 
-    def margins(self) -> Floats:
-        return np.empty((1, 0))
 
-
-def _batch(design_of: DesignOf, part: Part) -> Batch:
-    return Batch(design_of(part.encoded), part.response, part.start, NO_STATE)
+def _batch(design_of: DesignOf, state_of: Callable[[Batch], Local] | None, part: Part) -> Batch:
+    batch = Batch(design_of(part.encoded), part.response, part.start)
+    return batch._replace(local=state_of(batch)) if state_of else batch

@@ -16,9 +16,11 @@ import numpy as np
 
 from logitlab.arrays import Floats
 from logitlab.kernels.formulas import SAFE_SHRINKAGE
-from logitlab.objective import Objective, Point, sampling
+from logitlab.objective import Evaluation, Objective
+from logitlab.objective.source import Batch
 from logitlab.solvers.cholesky import Cholesky
-from logitlab.solvers.preconditioners import Coupled
+from logitlab.solvers.protocols import separates
+from logitlab.solvers.smooth.preconditioners import Coupled
 
 
 def gradient_bound(objective: Objective, gradient: Floats) -> float:
@@ -27,47 +29,34 @@ def gradient_bound(objective: Objective, gradient: Floats) -> float:
     return 0.5 * float(np.sum(np.square(gradient) / np.where(ridge > 0, ridge, np.inf)))
 
 
-def penalty_bound(objective: Objective, point: Point) -> float:
+def penalty_bound(objective: Objective, point: Evaluation) -> float:
     """The bound when u moves only the terms without a penalty: usually, the intercepts."""
     moving = np.tile(objective.penalty.free, (len(point.coefs), 1))
     if not moving.any():
         return gradient_bound(objective, point.gradient)
     if len(moving) > 1:  # a shift of all classes changes nothing, so one is held still
-        moving[objective.output_curvature().argmax()] = False
-    factor = Cholesky(objective.hessian_among(*moving.nonzero()))
+        moving[point.output_curvature().argmax()] = False
+    factor = Cholesky(point.hessian_among(*moving.nonzero()))
     step = np.zeros_like(point.coefs)
     step[moving] = factor.solve(-point.gradient[moving])
     # No probability shrinks by more than the spread of the changes in the classes' scores.
     if step[:, :-1].any():
-        shrinkage = objective.shrinkage(step)
+        shrinkage = point.shrinkage(step)
     else:
         shrinkage = float(np.ptp(objective.loss.class_scores(step)))
     if not (factor.weakest_pivot and shrinkage <= SAFE_SHRINKAGE):
         return math.inf
-    remainder = point.gradient + objective.hessian_times(step)
+    remainder = point.gradient + point.hessian_times(step)  # The step moves no term with a ridge.
     return abs(float(np.vdot(step, point.gradient))) + gradient_bound(objective, remainder)
 
 
-def subset_bound(objective: Objective, point: Point, rows: float) -> float:
-    """The bound when u is the Newton step for the Hessian of about this many rows."""
-    sample = sampling.by_curvature(objective, rows, unbiased=False)
-    hessian = Coupled(objective, sample)
+def subset_bound(objective: Objective, point: Evaluation, sample: Batch) -> float:
+    """The bound when u is the Newton step for the Hessian of some rows, at their own weights."""
+    hessian = Coupled(objective, point, sample)
     step = objective.loss.canonical(hessian.solve(-point.gradient))
-    if hessian.weakest_pivot < 1e-10 or objective.shrinkage(step, sample) > SAFE_SHRINKAGE:
+    if hessian.weakest_pivot < 1e-10 or point.shrinkage(step, sample) > SAFE_SHRINKAGE:
         return math.inf
     return abs(float(np.vdot(step, point.gradient)))
-
-
-def separates(objective: Objective, direction: Floats, slack: float) -> bool:
-    """Whether some rows gain along `direction` and none loses more than `slack` times that.
-
-    Only its terms without a penalty count.
-    """
-    free = objective.penalty.free
-    if not free[:-1].any():
-        return False
-    least, most = objective.leads(direction * free)
-    return most > 0 and least >= -slack * most
 
 
 def separating_columns(objective: Objective, most: int) -> Iterator[int]:

@@ -8,12 +8,13 @@ import scipy.linalg
 
 from logitlab.arrays import Floats
 from logitlab.kernels.formulas import promised_gap
-from logitlab.objective import Objective, Point, sampling
+from logitlab.objective import Evaluation, Objective, Point, sampling
 from logitlab.solvers.cholesky import Cholesky
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
-from logitlab.solvers.iterative import lbfgs
-from logitlab.solvers.preconditioners import Coupled, whitening_basis
-from logitlab.solvers.stopping import Solution, Status
+from logitlab.solvers.protocols import Solution, Status
+from logitlab.solvers.smooth.lbfgs import lbfgs
+from logitlab.solvers.smooth.preconditioners import Coupled
+from logitlab.solvers.smooth.whitening import whitening_basis
 
 
 class Firth:
@@ -26,23 +27,23 @@ class Firth:
         self._basis: Floats | None = None
         self.root = np.zeros((0, 0))  # root root' is the inverse information at the last point
 
-    def _information(self) -> Cholesky:
-        hessian = self._objective.hessian(None, [0], np.float64, self._basis)
+    def _information(self, point: Evaluation) -> Cholesky:
+        hessian = point.hessian([0], np.float64, self._basis)
         return Cholesky(hessian[np.ix_(self._used, self._used)] if self._basis is None else hessian)
 
     def at(self, coefs: Floats) -> Point:
-        point, factor = self._objective.at(coefs), self._information()
+        factor = self._information(point := self._objective.at(coefs))
         if not self.root.size and factor.weakest_pivot < 1e-6:
             # The penalty is defined only in the directions that the columns span.
-            self._basis = whitening_basis(self._objective.unpenalised())[0]
-            factor = self._information()
+            self._basis = whitening_basis(self._objective.unpenalised(), point)[0]
+            factor = self._information(point)
         if not factor.weakest_pivot:
             return Point(coefs, np.inf, point.gradient)
         root = scipy.linalg.solve_triangular(factor.upper, np.eye(len(factor.upper)))
         basis = np.eye(coefs.size)[:, self._used] if self._basis is None else self._basis
         self.root = basis @ root
         value = point.value - np.log(factor.upper.diagonal()).sum() / self._unit
-        slope = self._objective.log_determinant_gradient(self.root) / self._unit
+        slope = point.log_determinant_gradient(self.root) / self._unit
         return Point(coefs, float(value), point.gradient - slope)
 
 
@@ -51,8 +52,9 @@ def minimise_firth(objective: Objective, start: Floats, unit: float) -> Solution
     plain = objective.penalty
     ridge = np.append(np.maximum(plain.ridge[:-1], 0.3 / unit), plain.ridge[-1])
     objective.penalty = plain._replace(ridge=ridge)
-    value, inverse = objective.at(start).value, Coupled(objective, None).solve
-    start, value, _ = lbfgs(objective.at, start, inverse, 1e-7 * value)[0]
+    first = objective.at(start)
+    near = lbfgs(objective.at, start, Coupled(objective, first, None).solve, 1e-7 * first.value)[0]
+    start, value = near.coefs, near.value
     objective.penalty = plain
     firth = Firth(objective, unit)
     small = Costs(objective).exact < 0.25 * NEGLIGIBLE
@@ -61,6 +63,6 @@ def minimise_firth(objective: Objective, start: Floats, unit: float) -> Solution
         firth.at, start, lambda gradient: gradient @ firth.root @ firth.root.T, enough
     )
     # The determinant's level depends on the conditioning, so the history is measured from the end.
-    level = objective.at(point.coefs).value - point.value
+    level = (last := objective.at(point.coefs)).value - point.value
     status: Status = "converged" if gap <= max(enough, 1e-9 / unit) else "stopped"
-    return Solution(point, status, gap, [one + level for one in history])
+    return Solution(last, status, gap, [one + level for one in history])

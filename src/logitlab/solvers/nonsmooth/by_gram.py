@@ -11,7 +11,7 @@ from logitlab.arrays import Floats
 from logitlab.kernels import tiers
 from logitlab.kernels.active_blocks import ActiveBlocks
 from logitlab.objective import curvature
-from logitlab.solvers.quadratic import Quadratic
+from logitlab.solvers.nonsmooth.quadratic import Quadratic
 
 
 class ByGram(Quadratic):

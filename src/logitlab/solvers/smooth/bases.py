@@ -16,7 +16,7 @@ from logitlab.arrays import Floats
 from logitlab.design import Design, threaded
 from logitlab.design.base import MANY_OUTPUTS
 from logitlab.design.dense import SingleDesign, array_design
-from logitlab.objective import Objective, Point
+from logitlab.objective import Evaluation, Objective
 from logitlab.objective.source import MemorySource
 from logitlab.penalty import Penalty
 from logitlab.solvers.cholesky import Cholesky, add_to_diagonal
@@ -28,10 +28,12 @@ _ROWS_PER_AXIS = 6  # So many rows for each column place the principal axes well
 class Basis(ABC):
     """`objective` is the problem in z, with the intercept last as ever."""
 
+    keeps_start = False  # whether `start` keeps more than the intercepts
+
     def __init__(self, whole: Objective) -> None:
-        assert isinstance(whole.source, MemorySource)
+        assert whole.source.held
         self._whole, self._lam = whole, whole.penalty.lam
-        self._design, self._response = whole.source.design, whole.source.response
+        self._design, self._response = whole.source.held[:2]
         if not self._response.weights.all():  # A fold's held-out rows have no part in its fit.
             rows = np.flatnonzero(self._response.weights)
             self._design, self._response = self._design.take(rows), self._response.take(rows)
@@ -65,13 +67,16 @@ class Basis(ABC):
         """A start in z. By default it keeps only the intercepts of `coefs`."""
         return np.column_stack([np.zeros((len(coefs), len(self.objective.useful))), coefs[:, -1]])
 
-    def lifted(self, own: Floats, value: float) -> Point | None:
+    def lifted(self, own: Floats) -> Evaluation | None:
         """The original objective's point for these coefficients. It should have the same value.
 
         None means that too many digits were lost, as when one column dwarfs the others.
         """
-        coefs = self._slopes(own)
+        coefs, value = self._slopes(own), self.objective.at(own).value
         coefs[:, -1] = own[:, -1]
+        if self.objective.source.design.is_approximate:  # Its passes were over as many cells.
+            self._whole.passes += self.objective.passes
+            self.objective.passes = 0
         point = self._whole.at(coefs)
         tolerance = max(1e-7, 100 * self.objective.source.design.rounding)
         return point if abs(point.value - value) <= tolerance * value else None
@@ -100,6 +105,8 @@ class PrincipalAxes(Basis):
     Each class's block of the Hessian is then nearly diagonal, so that one factorisation does the
     work of one for each class, and serves every lam.
     """
+
+    keeps_start = True
 
     def _rotated(self, design: Design) -> Design:
         roots, shared = np.sqrt(self._inverse), self._whole.shared
@@ -145,14 +152,14 @@ class PrincipalAxes(Basis):
 def cheaper(objective: Objective, costs: Costs, fits: int = 1) -> type[Basis] | None:
     """The basis, if any, in which so many `fits` would take less time."""
     (ridge, norms, _), source = objective.penalty, objective.source
-    if norms is not None or not isinstance(source, MemorySource) or not ridge[:-1].all():
+    if norms is not None or not source.held or not ridge[:-1].all():
         return None
     is_wide = 3 * costs.rows < costs.width and costs.rows**2 < source.entries + 20 * costs.width
     if is_wide and costs.kernel < max(2 * NEGLIGIBLE, 40 * costs.one_pass):
         return RowSpace
     if costs.outputs < MANY_OUTPUTS or source.entries != costs.rows * costs.width:
         return None
-    if costs.is_single or not limits.fits_in_memory(8.0 * source.entries):
+    if costs.is_approximate or not limits.fits_in_memory(8.0 * source.entries):
         return None
     needs_blocks = costs.coupled(10 * costs.coupled_width, 4) > 3 * costs.one_pass
     # One fit takes some 40 passes, and the eigenvectors about d^3 / 12 nanoseconds.

@@ -6,7 +6,7 @@ blocks are zero. Newton steps then solve for the others, where the penalty is sm
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,15 +16,9 @@ from logitlab.kernels.active_blocks import ActiveBlocks
 from logitlab.kernels.quadratic import DAMPING, PenaltyBlocks
 from logitlab.kernels.vectors import block_norms
 from logitlab.losses import Loss
+from logitlab.objective import Point
 from logitlab.objective.source import Batch
 from logitlab.penalty import Penalty
-
-
-class AddedCurvature(NamedTuple):
-    """Curvature beyond the rows' own, which keeps a step where the quadratic model holds."""
-
-    least: Floats  # a floor under each coefficient's
-    ridge: Floats  # added to each term's
 
 
 class Quadratic(ABC):
@@ -36,7 +30,7 @@ class Quadratic(ABC):
     is_exact = False  # whether the last minimum was, whatever looseness it was allowed
 
     def __init__(
-        self, sample: Batch, loss: Loss, penalty: Penalty, chosen: Array, added: AddedCurvature
+        self, sample: Batch, loss: Loss, penalty: Penalty, chosen: Array, damping: Floats
     ) -> None:
         """`chosen` marks the working set."""
         assert penalty.norms is not None
@@ -48,23 +42,13 @@ class Quadratic(ABC):
             self.outputs, self.terms = self.outputs[order], self.terms[order]
             self.starts = np.flatnonzero(np.diff(groups[self.terms], prepend=-1, append=-1))
         self.grouped = len(self.starts) <= len(self.terms)
-        self._added = self._within(added)
+        self._damping = damping[self.terms]
         used: Any = chosen.any(axis=0)
         used[-1] = True
         self.columns = used.nonzero()[0]
         self.places = self.columns.searchsorted(self.terms)
         self.design = sample.design.columns(self.columns)
         self._penalty: Penalty | None = None
-
-    def _within(self, added: AddedCurvature) -> AddedCurvature:
-        return AddedCurvature(added.least[self.outputs, self.terms], added.ridge[self.terms])
-
-    def relax(self, added: AddedCurvature) -> None:
-        """Switch to this added curvature, if the one in use has become far too strong."""
-        old, new = self._added, self._within(added)
-        limit = np.maximum(5 * (new.least + new.ridge), self.diagonal)
-        if (old.least + old.ridge > limit).any():
-            self._added, self._penalty = new, None
 
     def _sweep(self, point: Floats, slopes: Floats) -> tuple[float, float]:
         """Two sweeps of coordinate descent, in place. It returns how far each moved."""
@@ -81,22 +65,21 @@ class Quadratic(ABC):
 
     def minimum(
         self,
-        coefs: Floats,
-        gradient: Floats,
+        origin: Point,
         penalty: Penalty,
         looseness: float,
         slack: float = 1e-12,
         guess: Floats | None = None,
     ) -> Floats:
-        """The minimum of the penalty plus the model whose gradient at `coefs` is `gradient`.
+        """The minimum of the penalty plus the model that has the gradient of `origin` there.
 
         It stops when the KKT violation has fallen to `looseness` times its first value, or to
         `slack`.
         """
         if penalty is not self._penalty:
             self._penalty, self._blocks = penalty, self._blocks_of(penalty)
-        working = self.outputs, self.terms
-        point, slopes = coefs[working], gradient[working]
+        working, coefs = (self.outputs, self.terms), origin.coefs
+        point, slopes = coefs[working], origin.gradient[working]
         if guess is not None:
             self._go_to(guess[working], point, slopes)
         found = np.zeros(coefs.shape) if self.loss.outputs == 1 else coefs * penalty.free
@@ -106,8 +89,7 @@ class Quadratic(ABC):
     def _blocks_of(self, penalty: Penalty) -> PenaltyBlocks:
         assert penalty.norms is not None
         (strength, groups, units), terms, diagonal = penalty.norms, self.terms, self.diagonal
-        extra = np.maximum(DAMPING * diagonal + 1e-100, self._added.least - diagonal)
-        extra += penalty.ridge[terms] + self._added.ridge
+        extra = DAMPING * diagonal + 1e-100 + penalty.ridge[terms] + self._damping
         strength = strength[terms if groups is None else groups[terms[self.starts[:-1]]]]
         units = np.ones(len(terms)) if units is None else units[terms]
         if groups is not None and not self.grouped:  # groups of one are a lasso

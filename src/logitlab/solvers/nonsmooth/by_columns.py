@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from logitlab import threads
 from logitlab.arrays import Floats
 from logitlab.design import threaded
 from logitlab.kernels import compiled_quadratic as kernels
 from logitlab.kernels.active_blocks import ActiveBlocks
 from logitlab.kernels.quadratic import Columns
-from logitlab.losses import Local
-from logitlab.objective.source import MemorySource
-from logitlab.solvers.quadratic import Quadratic
+from logitlab.objective.source import Batch
+from logitlab.solvers.nonsmooth.quadratic import Quadratic
 
 
 class ByColumns(Quadratic):
@@ -28,10 +28,10 @@ class ByColumns(Quadratic):
         rest: Any = map(np.ascontiguousarray, (self.places, self.outputs, weights, shares))
         self._columns = Columns(matrix.indptr.astype(np.intp), rows, matrix.data, *rest)
         self._kernels, self._hessian = kernels, (None, self._columns)
-        self._rows = MemorySource(self.design, response, self.loss.outputs)
-        for batch in self._rows.batches:
-            span = slice(batch.start, batch.start + batch.design.rows)
-            batch.local = Local(*(None if part is None else part[:, span] for part in local))  # type: ignore[arg-type]
+        self._batches = [
+            Batch(self.design.take(rows), response.take(rows), local=local.take(rows))
+            for rows in threaded.batch_rows(self.design, self.loss.outputs)
+        ]
 
         first, second = threaded.moments(self.design, curvature, 2)
         self.diagonal = self.ceiling = second[self.outputs, self.places]
@@ -50,8 +50,9 @@ class ByColumns(Quadratic):
         self.effort += 1
         spread, loss = np.zeros((self.loss.outputs, self.design.width)), self.loss
         spread[self.outputs, self.places] = vector
-        product = self._rows.sum(
-            lambda batch: batch.design.hessian_times(loss, spread, batch.response, batch.local)
+        product = threads.ordered_sum(
+            lambda batch: batch.design.hessian_times(loss, spread, batch.response, batch.local),
+            self._batches,
         )
         return product[self.outputs, self.places]
 

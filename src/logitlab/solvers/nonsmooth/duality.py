@@ -14,12 +14,13 @@ import math
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.kernels.formulas import ROUNDING, SAFE_SHRINKAGE, infeasibility, promised_gap
-from logitlab.objective import Objective, Point
-from logitlab.solvers import certificates
-from logitlab.solvers.proximal_directions import ProximalDirections
-from logitlab.solvers.quadratic import Quadratic
-from logitlab.solvers.stopping import Ending
+from logitlab.kernels.formulas import ROUNDING, SAFE_SHRINKAGE, infeasibility
+from logitlab.objective import Evaluation, Objective, Point
+from logitlab.solvers.nonsmooth.directions import ProximalDirections
+from logitlab.solvers.nonsmooth.quadratic import Quadratic
+from logitlab.solvers.protocols import Ending, Stopping
+
+_RESCALING_SHARE = 0.2  # of the promise, which the model's own KKT violations may use up
 
 
 def gap(objective: Objective, model: Quadratic, point: Point, step: Floats) -> float:
@@ -46,39 +47,24 @@ def gap(objective: Objective, model: Quadratic, point: Point, step: Floats) -> f
     return float(np.vdot(shares, by_class) + of_blocks)
 
 
-class DualityStopping:
+class DualityStopping(Stopping):
     def __init__(
-        self, objective: Objective, directions: ProximalDirections, largest_gap: float, polish: bool
+        self, objective: Objective, largest_gap: float, directions: ProximalDirections
     ) -> None:
-        """With `polish`, a fit whose steps are cheap goes on to rounding level."""
-        self._objective, self._directions = objective, directions
-        self._largest_gap, self._polish = largest_gap, polish
-        self._estimate = math.inf
+        super().__init__(objective, largest_gap)
+        self._directions, self.looseness = directions, directions.looseness
 
-    def tolerance(self, point: Point) -> float:
-        return promised_gap(point.value, self._largest_gap)
-
-    def ending(self, point: Point, step: Floats, estimate: float, last: bool) -> Ending | None:
-        objective, directions, tolerance = self._objective, self._directions, self.tolerance(point)
-        previous, self._estimate = self._estimate, estimate
-        if (point.value < 1e-7 or last) and certificates.separates(objective, point.coefs, 0):
-            return Ending("separated", point.value)
-        if not last:
-            if directions.looseness * estimate > tolerance:
-                return None
-            is_improving = 1e-18 * point.value < estimate < 0.7 * previous
-            if self._polish and directions.is_cheap and is_improving:
-                return None
-        model = directions.model
-        assert model is not None
-        target = directions.exact_minimum(point, 0.2 * tolerance / point.value)
-        bound = gap(objective, model, point, target - point.coefs)
+    def _proof(self, point: Evaluation, step: Floats, estimate: float, last: bool) -> Ending | None:
+        directions, tolerance = self._directions, self.tolerance(point)
+        assert directions.model is not None
+        target = directions.exact_minimum(point, _RESCALING_SHARE * tolerance / point.value)
+        bound = gap(self._objective, directions.model, point, target - point.coefs)
         if bound <= tolerance:
             # After a step that was cut short, a coefficient may be tiny that should be zero.
-            if last or directions.took_whole_step or not point.coefs[target == 0].any():
-                return Ending("converged", bound)
-            return None
-        if estimate <= 1e-11 * point.value and certificates.separates(objective, step, 1e-6):
+            is_clean = last or directions.took_whole_step or not point.coefs[target == 0].any()
+            return Ending("converged", bound) if is_clean else None
+        if self._step_separates(point, step, estimate):
             return Ending("separated", 2 * estimate)
         directions.proof_failed(bound / max(estimate, 1e-300))
+        self.looseness = directions.looseness
         return None

@@ -1,0 +1,1 @@
+"""Fits with a lasso, an elastic net or a group lasso."""

@@ -1,0 +1,1 @@
+"""Fits with a ridge or with no penalty."""

@@ -1,0 +1,90 @@
+"""When a smooth fit stops: the cheapest of three proofs that is likely to succeed."""
+
+import math
+
+import numpy as np
+
+from logitlab.arrays import Floats
+from logitlab.kernels.formulas import SAFE_SHRINKAGE
+from logitlab.objective import Evaluation, Objective, Point
+from logitlab.solvers.costs import Costs
+from logitlab.solvers.protocols import Ending, Stopping
+from logitlab.solvers.smooth import certificates
+from logitlab.solvers.smooth.directions import SmoothDirections
+
+_MOST_FREE_TERMS = 1_000  # With more, the penalty's bound is as dear as a Hessian.
+_LEAST_ROWS_PER_TERM = 5  # for a subset's Hessian to be regular
+_CAUTION = 4.0  # how much looser than expected a subset's bound is, and again after each failure
+_STEPS_PER_NAT, _MOST_NATS = 3, 9  # that the penalty's bound still has to fall
+_UNDERFLOW = 1e-25  # of the objective: what is left of probabilities that are on their way to 0
+# A fit has settled if four steps gain this share. After so many passes, a larger one will do.
+_SETTLED, _MANY_PASSES, _ROUGHLY_SETTLED = 1e-7, 100, 1e-3
+
+
+class SmoothStopping(Stopping):
+    def __init__(
+        self, objective: Objective, largest_gap: float, costs: Costs, directions: SmoothDirections
+    ) -> None:
+        super().__init__(objective, largest_gap)
+        self._costs, self._directions, self._caution = costs, directions, _CAUTION
+        self._free = int(np.count_nonzero(objective.penalty.free[:-1]))
+        self._values: list[float] = []
+        self._waited = 0  # steps taken since the estimate was good enough
+        self._may_separate = self._free > 0 and not costs.is_small
+
+    def ending(
+        self, point: Evaluation, step: Floats, estimate: float, polish: float, last: bool
+    ) -> Ending | None:
+        """A large fit that has settled first looks for a column that separates by itself."""
+        objective, values = self._objective, self._values
+        values.append(point.value)
+        settled = _SETTLED if objective.passes < _MANY_PASSES else _ROUGHLY_SETTLED
+        if self._may_separate and len(values) >= 10 and values[-4] <= (1 + settled) * point.value:
+            self._may_separate = False
+            if next(certificates.separating_columns(objective, 4), None) is not None:
+                return Ending("separated", min(point.value, values[-10] - point.value))
+        return super().ending(point, step, estimate, polish, last)
+
+    def _proof(self, point: Evaluation, step: Floats, estimate: float, last: bool) -> Ending | None:
+        tolerance, singular = self.tolerance(point), self._directions.newton.singular
+        if not self._directions.is_newton:
+            return self._with_bounds(point, estimate, last)
+        if not singular and point.shrinkage(step) <= SAFE_SHRINKAGE:
+            return Ending("converged", estimate, step) if 2 * estimate <= tolerance else None
+        if not self._free:
+            return self._proven(certificates.penalty_bound(self._objective, point), point)
+        # The loss has settled, yet some probabilities are still on their way to 0. Either the
+        # step shows the separation, or they are followed until they vanish in the rounding.
+        vanished = estimate <= (tolerance if last or singular else _UNDERFLOW * point.value)
+        if vanished or self._step_separates(point, step, estimate):
+            return Ending("separated", 2 * estimate)
+        return None
+
+    def _with_bounds(self, point: Evaluation, estimate: float, last: bool) -> Ending | None:
+        objective, costs, tolerance = self._objective, self._costs, self.tolerance(point)
+        self._waited += 1
+        shortfall = math.inf
+        if self._free < min(_MOST_FREE_TERMS, max(1, int(objective.useful.sum()))):
+            shortfall = certificates.gradient_bound(objective, point.gradient) / tolerance
+        if shortfall <= 1 and (
+            ending := self._proven(certificates.penalty_bound(objective, point), point)
+        ):
+            return ending
+
+        # Each further step makes a proof cheaper, so buy one when it costs less than the wait.
+        rows = 2 * estimate / tolerance * costs.rows
+        least = _LEAST_ROWS_PER_TERM * costs.coupled_width
+        # Once it is as cheap as it gets, the steps that the penalty's bound still needs count too.
+        ahead = (rows <= least) * _STEPS_PER_NAT * min(math.log(max(shortfall, 1.0)), _MOST_NATS)
+        budget = math.inf if last else (self._waited + ahead) * costs.one_pass
+        rows = max(rows, least) * self._caution
+        if rows < costs.rows / 2 and costs.coupled(rows, 8) < budget:
+            self._caution *= _CAUTION
+            sample = self._directions.sampler.draw(point, rows, unbiased=False)
+            return self._proven(certificates.subset_bound(objective, point, sample), point)
+        if costs.exact < budget:
+            self._directions.go_exact()
+        return None
+
+    def _proven(self, bound: float, point: Point) -> Ending | None:
+        return Ending("converged", bound) if bound <= self.tolerance(point) else None
