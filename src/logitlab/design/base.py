@@ -30,6 +30,7 @@ class Design(ABC):
     takes_without_copy = False  # whether `take` of scattered rows copies nothing
     is_compiled = False  # whether it runs on Numba, which is then there for the loss too
     is_implicit = False  # whether its rows are made anew for each Gram matrix
+    keeps_columns = False  # whether `by_column` is worked out only once
     is_approximate = False  # whether its products lose digits, so that a fit on it is only a start
     rounding = 1e-11  # Values of a loss that are closer than this share cannot be told apart.
     exclusive = slice(0, 0)  # columns of which no row has two, such as a category's levels
@@ -68,7 +69,13 @@ class Design(ABC):
         """As a SciPy CSC matrix."""
         import scipy.sparse
 
-        return scipy.sparse.csc_array(self.scaled_rows(np.ones(self.rows), np.float64))
+        cells, starts = self.dense_columns().ravel(), np.arange(self.width + 1) * self.rows
+        rows = np.tile(np.arange(self.rows, dtype=np.int32), self.width)
+        matrix = scipy.sparse.csc_array((cells, rows, starts), (self.rows, self.width))
+        if 4 * np.count_nonzero(cells) < len(cells):  # A scattered read costs about four in a run.
+            matrix = matrix.copy()
+            matrix.eliminate_zeros()
+        return matrix
 
     @abstractmethod
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:

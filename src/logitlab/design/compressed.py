@@ -1,5 +1,6 @@
 """A large sparse matrix or table of codes, on the compiled kernels."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,8 @@ class CompressedDesign(SparseDesign):
         matrix = Compressed(ends, columns[: ends[-1]], values[: ends[-1]], len(chosen) - 1)
         return CompressedDesign(matrix, np.arange(self.rows), self.constant, slice(0, 0))
 
-    def by_column(self) -> Any:
+    @functools.cached_property
+    def _by_column(self) -> Any:
         import scipy.sparse
 
         ends, rows, values = self._room(self.width, self.rows)

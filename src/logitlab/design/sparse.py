@@ -105,8 +105,16 @@ def origins(places: Array) -> Indices:
 class SparseDesign(UntiledDesign):
     """What both sparse designs share. The intercept's column is not stored: it is `constant`."""
 
+    keeps_columns = True
     constant: float
     stored: int  # entries
+
+    def by_column(self) -> Any:
+        return self._by_column
+
+    @property
+    @abstractmethod
+    def _by_column(self) -> Any: ...
 
     @abstractmethod
     def csr(self) -> Any:
@@ -201,7 +209,8 @@ class ScipyDesign(SparseDesign):
             Compressed.of_scipy(self._matrix[:, chosen[:-1]]), self.constant, slice(0, 0)
         )
 
-    def by_column(self) -> Any:
+    @functools.cached_property
+    def _by_column(self) -> Any:
         import scipy.sparse
 
         stored = self._matrix.tocsc()

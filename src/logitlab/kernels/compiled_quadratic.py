@@ -3,7 +3,7 @@
 from logitlab.kernels import active_blocks, compiled_vectors, quadratic  # noqa: F401
 from logitlab.kernels.compiler import kernel, stand_in
 
-for _name in ("column_slope", "column_move", "shrink", "remove"):
+for _name in ("column_slope", "column_move", "_add_entries", "shrink", "remove"):
     stand_in(getattr(quadratic, _name), getattr(quadratic, _name), _nrt=False)
 for _part in (quadratic.append, quadratic.add_hessian_times):
     stand_in(_part, _part)

@@ -45,32 +45,40 @@ def column_slope(columns: Columns, at: int, change: Floats) -> float:
     """One entry of Hessian @ step. `change` holds the step's margins, with their means last."""
     column, output = columns.column_of[at], columns.output_of[at]
     weights, own, mean, total = columns.weights[output], change[output], change[-1], 0.0
-    entries = range(np.uintp(columns.starts[column]), np.uintp(columns.starts[column + 1]))
-    if len(columns.probabilities):
-        for entry in entries:
-            row = columns.rows[entry]
-            total += columns.values[entry] * weights[row] * (own[row] - mean[row])
-    else:
-        for entry in entries:  # one output's `change` is weighted already
-            total += columns.values[entry] * own[columns.rows[entry]]
+    first, last = columns.starts[column], columns.starts[column + 1]
+    values, rows, is_coupled = columns.values[first:last], columns.rows[first:last], len(change) > 2
+    if len(values) == len(own):  # A full column needs no row numbers, so its loop is vectorised.
+        return (
+            vectors.centred_dot(values, weights, own, mean)
+            if is_coupled
+            else dot(values, own, len(own))
+        )
+    for entry in range(len(values) if is_coupled else 0):
+        total += values[entry] * weights[rows[entry]] * (own[rows[entry]] - mean[rows[entry]])
+    for entry in range(0 if is_coupled else len(values)):  # One output's is weighted already.
+        total += values[entry] * own[rows[entry]]
     return total
 
 
 def column_move(columns: Columns, at: int, amount: float, change: Floats) -> None:
     column, output = columns.column_of[at], columns.output_of[at]
-    own, mean = change[output], change[-1]
-    entries = range(np.uintp(columns.starts[column]), np.uintp(columns.starts[column + 1]))
-    if len(columns.probabilities):
-        probabilities = columns.probabilities[output]
-        for entry in entries:
-            row, part = columns.rows[entry], amount * columns.values[entry]
-            own[row] += part
-            mean[row] += part * probabilities[row]
+    first, last = columns.starts[column], columns.starts[column + 1]
+    values, rows = columns.values[first:last], columns.rows[first:last]
+    if len(change) > 2:
+        _add_entries(change[output], amount, values, rows, None)
+        _add_entries(change[-1], amount, values, rows, columns.probabilities[output])
     else:
-        weights = columns.weights[0]
-        for entry in entries:
-            row = columns.rows[entry]
-            own[row] += amount * columns.values[entry] * weights[row]
+        _add_entries(change[0], amount, values, rows, columns.weights[0])
+
+
+def _add_entries(total: Floats, amount: float, values: Floats, rows: Array, factors: Any) -> None:
+    if len(values) == len(total):
+        for row in range(len(values)):
+            total[row] += amount * values[row] * (1.0 if factors is None else factors[row])
+    else:
+        for entry in range(len(values)):
+            row = rows[entry]
+            total[row] += amount * values[entry] * (1.0 if factors is None else factors[row])
 
 
 def columns_ceiling(columns: Columns, curvature: Floats, starts: Indices) -> Floats:

@@ -20,12 +20,16 @@ from logitlab.solvers.nonsmooth.quadratic import Quadratic
 class ByColumns(Quadratic):
     def __init__(self, *model: Any) -> None:
         super().__init__(*model)
-        matrix, response, local = self.design.by_column(), self.sample.response, self.sample.local
+        whole, response, _, local, factors = self.sample
+        reuses = whole.keeps_columns and not np.ndim(factors)  # It is the same from model to model.
+        matrix, places = (
+            (whole.by_column(), self.terms) if reuses else (self.design.by_column(), self.places)
+        )
         _, curvature, probabilities = local
         weights = curvature if probabilities is None else probabilities * response.weights
         rows = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
         shares = np.empty((0, 0)) if probabilities is None else probabilities
-        rest: Any = map(np.ascontiguousarray, (self.places, self.outputs, weights, shares))
+        rest: Any = map(np.ascontiguousarray, (places, self.outputs, weights, shares))
         self._columns = Columns(matrix.indptr.astype(np.intp), rows, matrix.data, *rest)
         self._kernels, self._hessian = kernels, (None, self._columns)
         self._batches = [

@@ -155,7 +155,7 @@ def cheaper(objective: Objective, costs: Costs, fits: int = 1) -> type[Basis] | 
     if norms is not None or not source.held or not ridge[:-1].all():
         return None
     is_wide = 3 * costs.rows < costs.width and costs.rows**2 < source.entries + 20 * costs.width
-    if is_wide and costs.kernel < max(2 * NEGLIGIBLE, 40 * costs.one_pass):
+    if is_wide and costs.kernel < max(2 * NEGLIGIBLE, 75 * costs.one_pass):
         return RowSpace
     if costs.outputs < MANY_OUTPUTS or source.entries != costs.rows * costs.width:
         return None
