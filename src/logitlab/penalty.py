@@ -54,6 +54,24 @@ class Norms(NamedTuple):
         stiffness = np.divide(self.strength, sizes, out=np.zeros_like(sizes), where=sizes > 0)
         return coefs * np.square(self.units) * self.by_term(stiffness)
 
+    def side_by_side(self, terms: Indices) -> tuple[Indices, Indices]:
+        """The order that brings each block together, for coefficients of these terms.
+
+        It also returns where each block then starts, and the end of the last.
+        """
+        if self.groups is None:
+            return np.arange(len(terms)), np.arange(len(terms) + 1)
+        order = np.argsort(self.groups[terms], kind="stable")
+        return order, np.flatnonzero(np.diff(self.groups[terms[order]], prepend=-1, append=-1))
+
+    def flat(self, terms: Indices, starts: Indices) -> tuple[Floats, Floats]:
+        """Each block's strength and each coefficient's unit, in the order of `side_by_side`."""
+        if self.groups is None or self.units is None:
+            return self.strength[terms], np.ones(len(terms))
+        strength, units = self.strength[self.groups[terms[starts[:-1]]]], self.units[terms]
+        is_lasso = len(strength) == len(terms)  # as groups of one are
+        return (strength * units, np.ones(len(terms))) if is_lasso else (strength, units)
+
     def of_terms(self, terms: Indices) -> "Norms":
         if self.groups is None or self.units is None:
             return Norms(self.strength[terms])

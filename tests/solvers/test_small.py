@@ -28,7 +28,7 @@ def test_it_agrees_with_the_general_solver(classes, lam, ratio, groups, whole_so
     options = {"lam": lam, "l1_ratio": ratio, "weights": random.integers(0, 4, 300)}
     options["groups"] = groups if ratio else None
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "finish", refuse)
+        patch.setattr(loop.Descent, "proven", refuse)
         model = ll.fit(values, labels, offset=offset, **options)
     monkeypatch.setattr(small, "_MOST_MARGINS", 0)
     general = ll.fit(values, labels, offset=offset, **options)

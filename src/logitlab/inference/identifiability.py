@@ -131,8 +131,7 @@ def _minimum(
         if gradient @ gradient <= 1e-13 * max(point.value, 1e-3):
             safe = factor.weakest_pivot > 1e-14 and point.shrinkage(step) <= SAFE_SHRINKAGE
             return (objective.at(point.coefs + step), whitening) if safe else (point, None)
-        lower = line_search.search(objective, point, step, -float(gradient @ gradient))
-        if lower is None:
+        point, share = line_search.search(objective, point, step, -float(gradient @ gradient))
+        if not share:
             break
-        point = lower
     return point, None

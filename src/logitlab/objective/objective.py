@@ -40,6 +40,12 @@ class Objective:
     def has_outliers(self) -> bool:
         return bool(self.outlier_size.any())
 
+    @property
+    def typical_ridge(self) -> float:
+        """Its geometric mean over the columns that vary, which is 0 if one of them has none."""
+        ridge = self.penalty.ridge[:-1][self.useful]
+        return float(np.exp(np.log(ridge).sum() / max(1, len(ridge)))) if ridge.all() else 0.0
+
     def count_pass(self) -> None:
         self.passes += 1
 

@@ -5,6 +5,8 @@ from scipy.linalg import blas, lapack
 
 from logitlab.arrays import Array, Floats
 
+TINY = 1e-280  # Added to a divisor, it keeps 0 / 0 at 0.
+
 
 class Cholesky:
     """Factorises `matrix`, raising its diagonal by as little as makes that possible.
@@ -40,11 +42,6 @@ class Cholesky:
     def solve(self, right: Floats) -> Floats:
         half = self._substitute(self._factor, right, lower=True)
         return np.asarray(self._substitute(self._factor, half, lower=True, trans=1), np.float64)
-
-
-def with_jitter(matrix: Array) -> Array:
-    """The matrix with its diagonal raised slightly, so that rounding cannot make it singular."""
-    return add_to_diagonal(matrix, 1e-10 * matrix.diagonal())
 
 
 def add_to_diagonal(matrix: Array, values: Floats) -> Array:

@@ -7,8 +7,6 @@ which are linear in the step's length, so it reads the columns only once more.
 import math
 from collections.abc import Callable
 
-import numpy as np
-
 from logitlab.arrays import Floats
 from logitlab.objective import Evaluation, Objective
 
@@ -20,10 +18,11 @@ _NEARLY_WHOLE = 0.7  # A length this close to 1 is not worth another pass.
 
 def search(
     objective: Objective, point: Evaluation, direction: Floats, slope: float
-) -> Evaluation | None:
-    """A lower point, or None if there is none to be found. `slope` is f's along `direction`."""
-    if -slope > (most := _MOST_PROMISED * point.value):
-        direction, slope = direction * (most / -slope), -most
+) -> tuple[Evaluation, float]:
+    """A lower point and its share of the direction, or else `point` and 0. `slope` is f's."""
+    share = min(1.0, _MOST_PROMISED * point.value / (abs(slope) + 1e-300))
+    if share < 1:
+        direction, slope = share * direction, share * slope
     trial = objective.at(point.coefs + direction)
     end_slope = -objective.slope(trial, -direction)
     # Near the minimum the values drown in rounding long before the slopes do.
@@ -32,18 +31,13 @@ def search(
     # For a lasso, only the whole step sets coefficients exactly to zero.
     far_enough = _FLATTER * slope <= end_slope or objective.penalty.norms is not None
     if trial.value <= ceiling and far_enough and (has_fallen or end_slope <= _FLATTER * -slope):
-        return trial
+        return trial, share
     length = _root(objective.line(point, direction, trial), slope, end_slope)
     if trial.value <= ceiling and _NEARLY_WHOLE < length < 1 / _NEARLY_WHOLE:
-        return trial
+        return trial, share
     del trial  # Its rows' state makes room for the next.
     trial = objective.at(point.coefs + length * direction)
-    return trial if length and trial.value <= ceiling else None
-
-
-def share_taken(origin: Floats, direction: Floats, reached: Floats) -> float:
-    """How much of `direction` a search from `origin` went."""
-    return float(np.vdot(reached - origin, direction) / np.vdot(direction, direction))
+    return (trial, share * length) if length and trial.value <= ceiling else (point, 0.0)
 
 
 def _root(slope_at: Callable[[float], float], start: float, at_one: float) -> float:

@@ -1,125 +1,97 @@
-"""The outer loop: find a direction, ask whether the point is proven good enough, take a step."""
+"""The outer loop: find a direction, ask whether the point is good enough, take a step."""
 
 import math
 from collections.abc import Callable
 from typing import TypeAlias
 
 from logitlab import progress
-from logitlab.arrays import Floats
-from logitlab.kernels.formulas import promised_gap
 from logitlab.objective import Evaluation, Objective, Point
 from logitlab.solvers import line_search
 from logitlab.solvers.costs import Costs
-from logitlab.solvers.protocols import IMPROVING, Ending, Solution
-from logitlab.solvers.small import SmallProblem
-from logitlab.solvers.smooth import bases, certificates
-from logitlab.solvers.warm_starts import Method, descend, first_point, method_for, tempered_point
+from logitlab.solvers.nonsmooth.directions import ProximalDirections
+from logitlab.solvers.nonsmooth.duality import DualityStopping
+from logitlab.solvers.protocols import (
+    IMPROVING,
+    Directions,
+    Ending,
+    RoughStopping,
+    Solution,
+    Stopping,
+)
+from logitlab.solvers.smooth.directions import SmoothDirections
+from logitlab.solvers.smooth.stopping import SmoothStopping
 
 _MOST_STEPS = 5_000
 _MOST_IDLE_STEPS = 15  # with no fall in the value or in the estimate: only rounding is left
 _LEAST_FALL = 1e-13  # of the value
-_PAST_THE_PROMISE = 1e-4  # of its gap: as far as a fit in an approximate basis is worth taking
 
 OnStep: TypeAlias = Callable[[Point], None] | None
 
 
-def minimise(
-    objective: Objective,
-    start: Floats,
-    largest_gap: float,
-    warm: bool = False,
-    on_step: OnStep = None,
-) -> Solution:
-    """Bring f within min(1e-7 f, `largest_gap`) of its minimum, or say why not.
+class Descent:
+    """Fits of one objective, whose penalty may change between them. They share their curvature."""
 
-    A `warm` start is already close to it. A fit whose steps are watched takes them one at a time,
-    on the columns as they are. The solution's point is an `Evaluation`.
-    """
-    small = None if on_step else SmallProblem.of(objective)
-    if small and (solution := small.polished(start, largest_gap)):
-        return solution
-    costs, point = Costs(objective), None
-    if on_step is None and (kind := bases.cheaper(objective, costs)):
-        basis = kind(objective)
-        solve = _nearly if basis.objective.source.design.is_approximate else minimise
-        inner = solve(basis.objective, basis.start(start), largest_gap, warm and basis.keeps_start)
-        if point := basis.lifted(inner.point.coefs):
-            gap = certificates.penalty_bound(objective, point)
-            if gap <= promised_gap(point.value, largest_gap):
-                return Solution(point, "converged", gap, [*inner.history[:-1], point.value])
-    point = point or _first(objective, costs, start, warm)
-    return finish(objective, costs, method_for(objective, costs), point, largest_gap, on_step)
-
-
-def _first(objective: Objective, costs: Costs, start: Floats, warm: bool) -> Evaluation:
-    return tempered_point(objective, start) if warm else first_point(objective, costs, start)
-
-
-def _nearly(objective: Objective, start: Floats, largest_gap: float, warm: bool) -> Solution:
-    """Descend until the cheapest proof should succeed, or else well past the promise."""
-
-    def enough(point: Point) -> float:
-        promised = promised_gap(point.value, largest_gap)
-        is_provable = certificates.gradient_bound(objective, point.gradient) < IMPROVING * promised
-        return promised if is_provable else _PAST_THE_PROMISE * promised
-
-    costs = Costs(objective)
-    directions, first = (
-        method_for(objective, costs).directions,
-        _first(objective, costs, start, warm),
-    )
-    point, _, history = descend(objective, directions, first, enough, _MOST_STEPS)
-    return Solution(point, "stopped", 0.0, history)
-
-
-def finish(
-    objective: Objective,
-    costs: Costs,
-    method: Method,
-    point: Evaluation,
-    largest_gap: float,
-    on_step: OnStep = None,
-    may_polish: bool = True,
-) -> Solution:
-    """The iterations of `minimise`."""
-    directions, stopping, history = method.directions, method.stopping(largest_gap), list[float]()
-
-    def note(reached: Point) -> None:
-        history.append(reached.value)
-        if on_step:
-            on_step(reached)
-
-    lowest_estimate, idle, first_estimate, clock = math.inf, 0, 0.0, progress.Clock()
-    while True:
-        direction = directions.direction(point, stopping.tolerance(point))
-        slope, polish = (
-            objective.slope(point, direction),
-            directions.polish if may_polish else math.inf,
-        )
-        estimate = abs(slope) / 2
-        if ending := stopping.ending(point, direction, estimate, polish, last=False):
-            break
-        lower = None
-        if slope < 0 and idle < _MOST_IDLE_STEPS and len(history) < _MOST_STEPS:
-            lower = line_search.search(objective, point, direction, slope)
-        if lower is not None:
-            has_fallen = lower.value < point.value * (1 - _LEAST_FALL)
-            idle = 0 if has_fallen or estimate < IMPROVING * lowest_estimate else idle + 1
-            lowest_estimate, first_estimate = (
-                min(estimate, lowest_estimate),
-                max(estimate, first_estimate),
-            )
-            note(point := lower)
-            goal, share = stopping.tolerance(point), 0.0
-            if first_estimate > estimate > goal > 0:
-                share = math.log(first_estimate / estimate) / math.log(first_estimate / goal)
-            clock.report(f"step {len(history)}", share)
-        elif directions.recover():
-            idle = 0
+    def __init__(self, objective: Objective, credit: float = 20, fits: int = 1) -> None:
+        """Curvature may cost `credit` passes at the start. About `fits` will use it."""
+        self._objective, self._costs, self._polishes = objective, Costs(objective), fits == 1
+        self.directions: Directions
+        self._stopping: Callable[[float], Stopping]
+        if objective.penalty.norms is None:
+            self.directions = smooth = SmoothDirections(objective, self._costs, credit)
+            self._stopping = lambda gap: SmoothStopping(objective, gap, self._costs, smooth)
         else:
-            ending = stopping.ending(point, direction, estimate, polish, last=True)
-            ending = ending or Ending("stopped", min(estimate, point.value))
-            break
-    if ending.last_step is not None and costs.is_small:
-        note(point := objective.at(point.coefs + ending.last_step))
-    return Solution(point, ending.status, ending.gap, history or [point.value])
+            self.directions = proximal = ProximalDirections(objective, self._costs, fits)
+            self._stopping = lambda gap: DualityStopping(objective, gap, proximal)
+
+    def proven(self, point: Evaluation, largest_gap: float, on_step: OnStep = None) -> Solution:
+        point, ending, history = self._run(point, self._stopping(largest_gap), on_step)
+        if ending.last_step is not None and self._costs.is_small:
+            history.append((point := self._objective.at(point.coefs + ending.last_step)).value)
+            if on_step:
+                on_step(point)
+        return Solution(point, ending.status, ending.gap, history or [point.value])
+
+    def rough(
+        self, point: Evaluation, enough: Callable[[Point], float], steps: int = _MOST_STEPS
+    ) -> tuple[Solution, Point]:
+        """Stop once the estimated gap is `enough`, with no proof, and then take one more step.
+
+        That step is not evaluated, so the point before it is returned too.
+        """
+        point, ending, history = self._run(point, RoughStopping(enough, steps), None)
+        coefs = point.coefs if ending.last_step is None else point.coefs + ending.last_step
+        guess = Point(coefs, point.value, point.gradient)
+        return Solution(guess, "stopped", 0.0, history or [point.value]), point.bare
+
+    def _run(
+        self, point: Evaluation, stopping: Stopping | RoughStopping, on_step: OnStep
+    ) -> tuple[Evaluation, Ending, list[float]]:
+        objective, directions, history = self._objective, self.directions, list[float]()
+        lowest, highest, idle, clock = math.inf, 0.0, 0, progress.Clock()  # of the estimates
+        while True:
+            direction = directions.direction(point, goal := stopping.tolerance(point))
+            slope = objective.slope(point, direction)
+            estimate, polish = abs(slope) / 2, directions.polish if self._polishes else math.inf
+            if ending := stopping.ending(point, direction, estimate, polish, last=False):
+                break
+            start, taken = point.bare, 0.0
+            if slope < 0 and idle < _MOST_IDLE_STEPS and len(history) < _MOST_STEPS:
+                point, taken = line_search.search(objective, point, direction, slope)
+            directions.learn(start, point, taken)
+            if taken:
+                has_fallen = point.value < start.value * (1 - _LEAST_FALL)
+                idle = 0 if has_fallen or estimate < IMPROVING * lowest else idle + 1
+                lowest, highest = min(estimate, lowest), max(estimate, highest)
+                history.append(point.value)
+                if on_step:
+                    on_step(point)
+                if highest > goal > 0 and isinstance(stopping, Stopping):
+                    share = math.log(highest / max(estimate, goal)) / math.log(highest / goal)
+                    clock.report(f"step {len(history)}", share)
+            elif directions.recover():
+                idle = 0
+            else:
+                ending = stopping.ending(point, direction, estimate, polish, last=True)
+                break
+        directions.release()
+        return point, ending or Ending("stopped", min(estimate, point.value)), history

@@ -15,12 +15,11 @@ from logitlab.arrays import Array, Floats, Indices
 from logitlab.design import threaded
 from logitlab.objective import Objective, Point
 from logitlab.penalty import Penalty
-from logitlab.solvers.costs import Costs
-from logitlab.solvers.loop import finish
+from logitlab.solvers.loop import Descent
 from logitlab.solvers.protocols import Solution
 from logitlab.solvers.small import SmallProblem
 from logitlab.solvers.smooth import bases
-from logitlab.solvers.warm_starts import Method, descend, first_point, method_for
+from logitlab.solvers.warm_starts import first_point
 
 _ROUGH, _ROUGH_STEPS = 1e-5, 300  # the share of f from which a rough fit takes one last step
 _STRETCH, _STRETCH_SHARE = 12, 0.66  # the most lams in one, and the least share of its first
@@ -35,13 +34,13 @@ class _Walk:
     """Warm-started fits of one objective. `known` has, by lam, the coefficients and gradient."""
 
     def __init__(self, objective: Objective, known: dict[float, Floats], fits: int) -> None:
-        self.objective, self.known, self.costs = objective, known, Costs(objective)
+        self.objective, self.known = objective, known
         self._fits, self._small = fits, SmallProblem.of(objective)
         self.evaluated: list[Floats] = []  # for each fit, the last point whose gradient is known
 
     @functools.cached_property
-    def _method(self) -> Method:
-        return method_for(self.objective, self.costs, fits=self._fits)
+    def _descent(self) -> Descent:
+        return Descent(self.objective, fits=max(2, self._fits))
 
     def solve(
         self, penalty: Penalty, lams: list[float], start: Floats, largest_gap: float | None
@@ -64,25 +63,17 @@ class _Walk:
         self, start: Floats, guess: Floats | None, largest_gap: float | None
     ) -> tuple[Solution, Point]:
         """The solution, and the point to extrapolate from."""
-        objective, (directions, _) = self.objective, self._method
-        if guess is not None:
-            first = objective.at(directions.predicted(*guess))
-        elif objective.penalty.norms:  # A lasso's path begins where the null model is the answer.
-            first = objective.at(start)
-        else:
-            first = first_point(objective, self.costs, start)
-        if largest_gap is None:
-            rough = descend(
-                objective, directions, first, lambda at: _ROUGH * at.value, _ROUGH_STEPS
-            )
-            point, coefs, history = rough
-            solution = Solution(Point(coefs, point.value, point.gradient), "stopped", 0.0, history)
-            point = point if objective.penalty.norms else solution.point
-        else:
-            solution = finish(objective, self.costs, self._method, first, largest_gap, None, False)
-            solution = solution._replace(point=(point := solution.point.bare))
-        directions.release()
-        return solution, point
+        objective, descent, is_lasso = self.objective, self._descent, self.objective.penalty.norms
+        start = start if guess is None else descent.directions.predicted(*guess)
+        # A lasso's path begins where the null model is the answer, so it needs no better start.
+        first = (
+            first_point(objective, start) if guess is None and not is_lasso else objective.at(start)
+        )
+        if largest_gap is not None:
+            solution = descent.proven(first, largest_gap)
+            return solution._replace(point=solution.point.bare), solution.point.bare
+        solution, point = descent.rough(first, lambda at: _ROUGH * at.value, _ROUGH_STEPS)
+        return solution, point if is_lasso else solution.point
 
     def remember(self, penalty: Penalty, point: Point) -> None:
         self.known[penalty.lam] = np.array(
@@ -114,7 +105,7 @@ class PathSolver:
         """About `fits` will be asked for, here and in other folds."""
         self._objective, self._start, self._fits = objective, start, fits
         self._whole, self._likely_ratio = _Walk(objective, {}, fits), _LIKELY_RATIO
-        self._basis_kind = bases.cheaper(objective, self._whole.costs, fits // 2)
+        self._basis_kind = bases.cheaper(objective, fits // 2)
 
     @functools.cached_property
     def _basis(self) -> tuple[bases.Basis, _Walk]:

@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Literal, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,6 +15,7 @@ Status = Literal["converged", "separated", "stopped"]
 IMPROVING = 0.7  # An estimate that falls to this share of the last one is not yet rounding.
 _VANISHED_LOSS = 1e-7  # Below it, every row is fitted with certainty.
 _FLAT = 1e-11  # of the objective: a step that gains less may be along a separating direction
+_FIRST_DOUBT = 0.1  # of the tolerance, which a rough fit's first estimate must be under
 
 
 class Solution(NamedTuple):
@@ -37,6 +39,9 @@ class Directions(Protocol):
     def direction(self, point: Evaluation, tolerance: float) -> Floats:
         """A descent direction, for a fit that is to end within `tolerance` of its minimum."""
 
+    def learn(self, start: Point, end: Point, taken: float) -> None:
+        """Adapt to the last direction, of which the line search took this share."""
+
     def predicted(self, coefs: Floats, loss_gradient: Floats) -> Floats:
         """A start for a new penalty, from guesses at its minimum and at the gradient there."""
 
@@ -45,6 +50,21 @@ class Directions(Protocol):
 
     def recover(self) -> bool:
         """Try something else after a failed step. False if there is nothing else."""
+
+
+class RoughStopping:
+    """It trusts the estimate of the gap, but not the first, which may rest on stale curvature."""
+
+    def __init__(self, enough: Callable[[Point], float], steps: int) -> None:
+        self.tolerance, self._steps, self._taken = enough, steps, -1
+
+    def ending(
+        self, point: Point, step: Floats, estimate: float, *_: Any, last: bool
+    ) -> Ending | None:
+        self._taken += 1
+        if estimate <= self.tolerance(point) * (1 if self._taken else _FIRST_DOUBT):
+            return Ending("stopped", estimate, step)
+        return Ending("stopped", estimate) if self._taken >= self._steps else None
 
 
 class Stopping(ABC):

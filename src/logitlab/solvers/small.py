@@ -26,17 +26,11 @@ class SmallProblem:
     def __init__(self, objective: Objective, rows: Batch) -> None:
         (labels, weights, offset, *_), norms = rows.response, objective.penalty.norms
         outputs, source, self._objective = objective.loss.outputs, objective.source, objective
-        size = outputs * source.width
-        places, self._terms = np.arange(size), np.arange(size) % source.width
-        self._starts, self._blocks = np.array([0, size]), self._terms
-        self._units = np.ones(size)
-        if norms and norms.groups is not None and norms.units is not None:
-            places = norms.groups[self._terms].argsort(kind="stable")
-            self._terms = self._terms[places]
-            self._blocks, firsts = np.unique(norms.groups[self._terms], return_index=True)
-            self._starts, self._units = np.append(firsts, size), norms.units[self._terms]
-        elif norms:
-            self._starts = np.arange(size + 1)
+        places = np.arange(outputs * source.width)
+        self._starts = np.array([0, len(places)])
+        if norms:
+            places, self._starts = norms.side_by_side(places % source.width)
+        self._terms = places % source.width
         self._rows = whole.SmallRows(
             rows.design.dense_columns(),
             places,
@@ -109,12 +103,14 @@ class SmallProblem:
 
     def _flat_penalty(self) -> whole.FlatPenalty:
         penalty, damping = self._objective.penalty, np.full(len(self._terms), DAMPING)
-        strength = penalty.norms.strength[self._blocks] if penalty.norms else np.zeros(1)
+        strength, units = np.zeros(1), np.ones(len(damping))
+        if penalty.norms:
+            strength, units = penalty.norms.flat(self._terms, self._starts)
         if self._objective.loss.outputs > 1:
             # A shift of all classes changes nothing, so the commonest one's free terms are held.
             held = self._rows.places // len(penalty.ridge) == self._objective.class_totals.argmax()
             damping[held & penalty.free[self._terms]] = 1.0
-        units, ridge = self._units, penalty.ridge[self._terms]
+        ridge = penalty.ridge[self._terms]
         return whole.FlatPenalty(self._starts, strength, units, 1 / units, ridge, damping)
 
 

@@ -1,7 +1,4 @@
-"""Fits that need no proof: starting points, and the candidates of a tuning run."""
-
-from collections.abc import Callable
-from typing import NamedTuple
+"""Starting points, from rough fits of easier problems."""
 
 import numpy as np
 
@@ -9,89 +6,71 @@ from logitlab.arrays import Floats
 from logitlab.objective import Evaluation, Objective, Point, sampling
 from logitlab.solvers import line_search
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
-from logitlab.solvers.nonsmooth.directions import ProximalDirections
-from logitlab.solvers.nonsmooth.duality import DualityStopping
-from logitlab.solvers.protocols import Directions, Stopping
-from logitlab.solvers.smooth.directions import SmoothDirections
-from logitlab.solvers.smooth.stopping import SmoothStopping
+from logitlab.solvers.loop import Descent
 
 _THINNING = 8
 _LEAST_THINNED = 30_000  # rows, unless a pass is dear
 _SAMPLE_STEPS, _SAMPLE_CREDIT = 10, 60  # The credit is in passes over the sample, which are cheap.
 _CLOSE_TO_NOISE, _CLOSE_TO_VALUE = 0.1, 0.03  # shares of each, within which a sample's fit ends
+_SEPARABLE_ROWS = 10  # for each coefficient: more rows seldom come near to separation
+_WEAK_RIDGE, _STRONG_RIDGE = 1e-7, 1e-2  # for each row
+_STAGE_GAP = 1e-3  # of f, within which the fit of a stronger ridge ends
+_LEAST_PENALTY = 0.02  # of f: with less, a weaker ridge changes little
 _OVERCONFIDENT = 0.1  # of f: what shrinking a start must gain, to first order, to be tried
 
 
-class Method(NamedTuple):
-    directions: Directions
-    stopping: Callable[[float], Stopping]  # for one fit, given its largest gap
+def first_point(objective: Objective, start: Floats, is_warm: bool = False) -> Evaluation:
+    """A warm start is a fit of other rows. It is scaled down if it is confidently wrong here."""
+    if is_warm:
+        slope = objective.slope(point := objective.at(start), -start)
+        is_overconfident = slope < -_OVERCONFIDENT * point.value
+        return line_search.search(objective, point, -start, slope)[0] if is_overconfident else point
+    costs, norms = Costs(objective), objective.penalty.norms
+    may_separate = costs.rows < _SEPARABLE_ROWS * costs.coupled_width and not costs.is_small
+    per_row = objective.typical_ridge / costs.rows if may_separate and not norms else 0.0
+    if 0 < per_row < _WEAK_RIDGE:
+        return objective.at(_by_continuation(objective, _STRONG_RIDGE / per_row, start))
+    return objective.at(_from_fewer_rows(objective, costs, start))
 
 
-def method_for(objective: Objective, costs: Costs, credit: float = 20, fits: int = 1) -> Method:
-    """`credit` is the passes that curvature may cost at the start, and `fits` how many share it."""
-    if objective.penalty.norms is None:
-        smooth = SmoothDirections(objective, costs, credit)
-        return Method(smooth, lambda gap: SmoothStopping(objective, gap, costs, smooth))
-    proximal = ProximalDirections(objective, costs, fits)
-    return Method(proximal, lambda gap: DualityStopping(objective, gap, proximal))
+def _by_continuation(objective: Objective, factor: float, start: Floats) -> Floats:
+    """A start from rough fits of stronger ridges, the first of which is `factor` times stronger.
+
+    Classes that nearly separate lose their curvature too fast for L-BFGS to follow. But their
+    coefficients grow in line with log(1 / lam), so each decade's fit predicts the next.
+    """
+    target, descent, earlier = objective.penalty, Descent(objective), None
+    for decade in range(round(np.log10(factor)), 0, -1):
+        objective.penalty = target.at(target.lam * 10.0**decade)
+        point = descent.rough(objective.at(start), lambda at: _STAGE_GAP * at.value)[0].point
+        start, earlier = point.coefs if earlier is None else 2 * point.coefs - earlier, point.coefs
+        if objective.penalty.evaluate(earlier)[0] < _LEAST_PENALTY * point.value:
+            break
+    objective.penalty = target
+    return start
 
 
-def first_point(objective: Objective, costs: Costs, start: Floats) -> Evaluation:
-    """A start from a rough fit of an eighth of the rows, found recursively."""
+def _from_fewer_rows(objective: Objective, costs: Costs, start: Floats) -> Floats:
+    """A rough fit of an eighth of the rows, which is started in the same way."""
     rows = min(costs.rows / _THINNING, objective.source.capacity)
-    cheap = costs.one_pass < NEGLIGIBLE / 4 and costs.rows < _LEAST_THINNED
-    if cheap or rows < 1.5 * costs.width:
-        return objective.at(start)
+    if (
+        costs.one_pass < NEGLIGIBLE / 4 and costs.rows < _LEAST_THINNED
+    ) or rows < 1.5 * costs.width:
+        return start
     each_class = min(10 * costs.width, rows / len(objective.class_totals) / 2)
     thinned = sampling.thinned(objective, rows, each_class)
     if thinned.source.rows > costs.rows / 2:
-        return objective.at(start)
+        return start
     # The sample must not overfit: it may be separable where the whole is not, and it sees
     # only a row or two of a rare column.
-    floor = (1 + 0.3 * np.square(objective.outlier_size)) * costs.rows / rows
-    floor[-1] = 0.0
+    floor = np.append((1 + 0.3 * np.square(objective.outlier_size[:-1])) * costs.rows / rows, 0.0)
     ridge = np.maximum(_THINNING * objective.penalty.ridge, floor)
-    thinned.penalty, costs = objective.penalty._replace(ridge=ridge), Costs(thinned)
+    thinned.penalty = objective.penalty._replace(ridge=ridge)
     # Sampling alone puts the loss about this far off, so there is no use in going much closer.
-    noise = start.size * objective.class_totals.sum() / costs.rows
+    noise = start.size * objective.class_totals.sum() / thinned.source.rows
 
     def enough(at: Point) -> float:
         return min(_CLOSE_TO_NOISE * noise, _CLOSE_TO_VALUE * at.value)
 
-    directions = method_for(thinned, costs, _SAMPLE_CREDIT).directions
-    point = first_point(thinned, costs, start)
-    return objective.at(descend(thinned, directions, point, enough, _SAMPLE_STEPS)[1])
-
-
-def tempered_point(objective: Objective, start: Floats) -> Evaluation:
-    """A warm start from other rows, scaled down if it is confidently wrong about many of these."""
-    point = objective.at(start)
-    slope = objective.slope(point, -start)
-    if slope > -_OVERCONFIDENT * point.value:
-        return point
-    return line_search.search(objective, point, -start, slope) or point
-
-
-def descend(
-    objective: Objective,
-    directions: Directions,
-    point: Evaluation,
-    enough: Callable[[Point], float],
-    steps: int,
-) -> tuple[Point, Floats, list[float]]:
-    """Take steps until the estimated gap is `enough`, with no proof.
-
-    It returns the last point, a better guess at the minimum, and the values.
-    """
-    history = [point.value]
-    for _ in range(steps):
-        direction = directions.direction(point, 100 * enough(point))
-        slope = objective.slope(point, direction)
-        if abs(slope) / 2 <= enough(point):
-            return point.bare, point.coefs + direction, history
-        if lower := line_search.search(objective, point, direction, slope):
-            point = lower
-            history.append(point.value)
-        elif not directions.recover():
-            break
-    return point.bare, point.coefs, history
+    descent = Descent(thinned, _SAMPLE_CREDIT)
+    return descent.rough(first_point(thinned, start), enough, _SAMPLE_STEPS)[0].point.coefs

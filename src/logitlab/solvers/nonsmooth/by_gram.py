@@ -56,10 +56,3 @@ class ByGram(Quadratic):
         )
         self._factored, self.is_exact = (point, blocks.extra), True
         return point
-
-    def dual_gradient(self, step: Floats, moves: Floats) -> Floats:
-        if len(self.terms) < step.size:
-            return super().dual_gradient(step, moves)
-        product = np.empty(step.shape)  # The Gram matrix covers every term, so this is H @ step.
-        product[self.outputs, self.terms] = self._gram @ step[self.outputs, self.terms]
-        return product

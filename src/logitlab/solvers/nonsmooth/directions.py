@@ -18,7 +18,6 @@ from logitlab.objective.source import Batch, all_rows
 from logitlab.penalty import Norms
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.damping import Damping
-from logitlab.solvers.line_search import share_taken
 from logitlab.solvers.nonsmooth.by_gram import ByGram
 from logitlab.solvers.nonsmooth.quadratic import Quadratic
 
@@ -44,7 +43,6 @@ class ProximalDirections:
         self._rows_per_term, self._failures, self._collinear = _ROWS_PER_TERM, 0, False
         self._is_whole = self._is_fresh = False  # whether it has every row; and their latest state
         self._proposed = np.zeros(0)
-        self._origin: Point | None = None  # of the last direction
         self._estimate = math.inf  # of the distance to the minimum
 
     @property
@@ -54,12 +52,6 @@ class ProximalDirections:
 
     def direction(self, point: Evaluation, tolerance: float) -> Floats:
         kkt_ratio, was_fresh, self._is_fresh = self._kkt_ratio(point), self._is_fresh, False
-        self.took_whole_step = (
-            len(self._proposed) > 0 and not point.coefs[self._proposed == 0].any()
-        )
-        if origin := self._origin:
-            share = share_taken(origin.coefs, self._proposed - origin.coefs, point.coefs)
-            self._damping.learn(origin, point, share)
         fall, model = min(self._estimate / point.value, 1.0), self.model
         waste = self._waste + _WASTE_PER_FALL * fall * (self._estimate < math.inf)
         is_stale = waste >= _REBUILDING_WASTE * (self._price - 0.5)
@@ -67,7 +59,7 @@ class ProximalDirections:
             model = self._rebuild(point, kkt_ratio)
         looseness = min(_LOOSEST, max(_TIGHTEST, 3 * math.sqrt(fall)))
         self._proposed = model.minimum(point, self._objective.penalty, looseness)
-        direction, self._origin = self._proposed - point.coefs, point.bare
+        direction = self._proposed - point.coefs
         estimate = abs(self._objective.slope(point, direction)) / 2
         if not self._is_fresh:
             self._waste += sum(
@@ -78,8 +70,12 @@ class ProximalDirections:
         self._estimate = estimate
         return direction
 
+    def learn(self, start: Point, end: Point, taken: float) -> None:
+        self._damping.learn(start, end, taken)
+        self.took_whole_step = taken == 1
+
     def release(self) -> None:
-        self._estimate, self._failures, self._origin = math.inf, 0, None
+        self._estimate, self._failures, self.took_whole_step = math.inf, 0, True
 
     def predicted(self, coefs: Floats, loss_gradient: Floats) -> Floats:
         penalty = self._objective.penalty

@@ -14,6 +14,7 @@ import math
 import numpy as np
 
 from logitlab.arrays import Floats
+from logitlab.design import threaded
 from logitlab.kernels.formulas import ROUNDING, SAFE_SHRINKAGE, infeasibility
 from logitlab.objective import Evaluation, Objective, Point
 from logitlab.solvers.nonsmooth.directions import ProximalDirections
@@ -26,13 +27,15 @@ _RESCALING_SHARE = 0.2  # of the promise, which the model's own KKT violations m
 def gap(objective: Objective, model: Quadratic, point: Point, step: Floats) -> float:
     loss, (ridge, norms, _), sample = objective.loss, objective.penalty, model.sample
     assert norms is not None
-    margins, moves = model.dual_shift(point.coefs, step)
+    both = threaded.times(model.design, np.concatenate([point.coefs, step])[:, model.columns])
+    margins, change = both[: loss.outputs], both[loss.outputs :]
+    margins += 0.0 if sample.response.offset is None else sample.response.offset
+    moves = loss.hessian_times(change, sample.response, sample.local)
     by_class = moves if loss.outputs > 1 else np.concatenate([-moves, moves])
     shares = by_class / (loss.probabilities(margins) * sample.own_weights + 1e-300)
     if shares.min(initial=0.0) < -SAFE_SHRINKAGE:
         return math.inf
-    gradient = point.gradient - ridge * point.coefs
-    gradient += model.dual_gradient(step, moves)
+    gradient = point.gradient - ridge * point.coefs + threaded.moments(sample.design, moves, 1)[0]
     rounding = ROUNDING * point.value
     dual_norms = norms.dual_norms(np.maximum(np.abs(gradient) - rounding, 0.0)) - norms.strength
     stiffness = ridge

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Array, Floats
-from logitlab.design import threaded
 from logitlab.kernels.active_blocks import ActiveBlocks
 from logitlab.kernels.quadratic import DAMPING, PenaltyBlocks
 from logitlab.kernels.vectors import block_norms
@@ -35,12 +34,9 @@ class Quadratic(ABC):
         """`chosen` marks the working set."""
         assert penalty.norms is not None
         self.sample, self.loss = sample, loss
-        self.outputs, self.terms = chosen.nonzero()
-        self.starts = np.arange(len(self.terms) + 1)
-        if (groups := penalty.norms.groups) is not None:
-            order = np.argsort(groups[self.terms], kind="stable")
-            self.outputs, self.terms = self.outputs[order], self.terms[order]
-            self.starts = np.flatnonzero(np.diff(groups[self.terms], prepend=-1, append=-1))
+        outputs, terms = chosen.nonzero()
+        order, self.starts = penalty.norms.side_by_side(terms)
+        self.outputs, self.terms = outputs[order], terms[order]
         self.grouped = len(self.starts) <= len(self.terms)
         self._damping = damping[self.terms]
         used: Any = chosen.any(axis=0)
@@ -88,12 +84,8 @@ class Quadratic(ABC):
 
     def _blocks_of(self, penalty: Penalty) -> PenaltyBlocks:
         assert penalty.norms is not None
-        (strength, groups, units), terms, diagonal = penalty.norms, self.terms, self.diagonal
-        extra = DAMPING * diagonal + 1e-100 + penalty.ridge[terms] + self._damping
-        strength = strength[terms if groups is None else groups[terms[self.starts[:-1]]]]
-        units = np.ones(len(terms)) if units is None else units[terms]
-        if groups is not None and not self.grouped:  # groups of one are a lasso
-            strength, units = strength * units, np.ones(len(terms))
+        extra = DAMPING * self.diagonal + 1e-100 + penalty.ridge[self.terms] + self._damping
+        strength, units = penalty.norms.flat(self.terms, self.starts)
         return PenaltyBlocks(self.starts, strength, units, extra, self.ceiling + extra)
 
     def _go_to(self, goal: Floats, point: Floats, slopes: Floats) -> None:
@@ -125,16 +117,3 @@ class Quadratic(ABC):
         excess -= strength * is_zero[starts[:-1]]
         usual = strength.mean(where=strength < 1e90) or 1.0  # stands in where there is no penalty
         return float((excess / np.where(strength > 0, strength, usual)).max(initial=0.0))
-
-    def dual_shift(self, coefs: Floats, step: Floats) -> tuple[Floats, Floats]:
-        """The margins of the model's rows at `coefs`, and how its Hessian moves their slopes."""
-        response, local = self.sample.response, self.sample.local
-        both = threaded.times(self.design, np.concatenate([coefs, step])[:, self.columns])
-        margins, change = both[: len(coefs)], both[len(coefs) :]
-        if response.offset is not None:
-            margins += response.offset
-        return margins, self.loss.hessian_times(change, response, local)
-
-    def dual_gradient(self, step: Floats, moves: Floats) -> Floats:
-        """What `dual_shift`'s moves add to the gradient, in all terms."""
-        return np.asarray(threaded.moments(self.sample.design, moves, 1)[0])

@@ -1,7 +1,7 @@
 """Ridge fits in another basis, in which the same problem is cheaper to solve.
 
 With a ridge D, the coefficients are written as D^-1/2 Q z for an orthonormal Q, so that the penalty
-is |z|^2 / 2 at any lam. Both bases lose digits, so the answer is still proven on X itself.
+is the same for all of z. Both bases lose digits, so the answer is still proven on X itself.
 """
 
 import dataclasses
@@ -32,12 +32,12 @@ class Basis(ABC):
 
     def __init__(self, whole: Objective) -> None:
         assert whole.source.held
-        self._whole, self._lam = whole, whole.penalty.lam
+        self._whole, self._lam, self._ridge = whole, whole.penalty.lam, whole.typical_ridge
         self._design, self._response = whole.source.held[:2]
         if not self._response.weights.all():  # A fold's held-out rows have no part in its fit.
             rows = np.flatnonzero(self._response.weights)
             self._design, self._response = self._design.take(rows), self._response.take(rows)
-        self._inverse = np.append(whole.useful / whole.penalty.ridge[:-1], 0.0)
+        self._inverse = np.append(whole.useful * self._ridge / whole.penalty.ridge[:-1], 0.0)
         design = self._rotated(self._design)
         zeros = np.zeros(design.width)
         self.objective = dataclasses.replace(
@@ -59,7 +59,7 @@ class Basis(ABC):
 
     def penalty(self, lam: float) -> Penalty:
         """The penalty on z for any lam above zero."""
-        ridge = np.full(self.objective.source.width, lam / self._lam)
+        ridge = np.full(self.objective.source.width, self._ridge * lam / self._lam)
         ridge[-1] = not self.objective.intercept
         return Penalty(ridge, None, lam)
 
@@ -149,11 +149,12 @@ class PrincipalAxes(Basis):
         return scipy.linalg.eigh(scaled, driver="evd", check_finite=False)[1].astype(np.float64)
 
 
-def cheaper(objective: Objective, costs: Costs, fits: int = 1) -> type[Basis] | None:
+def cheaper(objective: Objective, fits: int = 1) -> type[Basis] | None:
     """The basis, if any, in which so many `fits` would take less time."""
     (ridge, norms, _), source = objective.penalty, objective.source
     if norms is not None or not source.held or not ridge[:-1].all():
         return None
+    costs = Costs(objective)
     is_wide = 3 * costs.rows < costs.width and costs.rows**2 < source.entries + 20 * costs.width
     if is_wide and costs.kernel < max(2 * NEGLIGIBLE, 75 * costs.one_pass):
         return RowSpace

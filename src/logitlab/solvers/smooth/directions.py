@@ -15,18 +15,12 @@ import numpy as np
 from logitlab.arrays import Floats, Precision
 from logitlab.objective import Evaluation, Objective, Point
 from logitlab.objective.sampling import Sampler
-from logitlab.solvers.costs import NEGLIGIBLE, Costs
+from logitlab.solvers.costs import Costs
 from logitlab.solvers.damping import Damping
-from logitlab.solvers.line_search import share_taken
+from logitlab.solvers.smooth.by_output import ByOutput, OutputHessian, RowForm
 from logitlab.solvers.smooth.lbfgs import Secants
 from logitlab.solvers.smooth.newton import Newton
-from logitlab.solvers.smooth.preconditioners import (
-    BlockDiagonal,
-    Coupled,
-    Diagonal,
-    Preconditioner,
-    RowForm,
-)
+from logitlab.solvers.smooth.preconditioners import Coupled, Diagonal, Preconditioner
 
 _ROWS_PER_TERM = 10.0  # in a sampled Hessian, whose eigenvalues are then within a factor of two
 _KERNEL_ROWS, _KERNEL_TERMS = 1_600, 10_000  # for `RowForm`, and the least terms at which it pays
@@ -61,7 +55,6 @@ class SmoothDirections:
         """The preconditioner stays, and is rebuilt if it turns out stale."""
         self._secants, self.newton = Secants(self._costs.secant_pairs), Newton(self._objective)
         self._passes_before, self._failures = self._objective.passes, 0
-        self._last: tuple[Point, Floats] | None = None  # a point, and the direction taken there
         self._estimates: list[float] = []  # of the distance to the minimum, since the last build
 
     def predicted(self, coefs: Floats, loss_gradient: Floats) -> Floats:
@@ -70,37 +63,36 @@ class SmoothDirections:
     @property
     def is_newton(self) -> bool:
         """Whether the last direction was exactly Newton's."""
-        return self._exact and not self.newton.damped
+        return self._exact and not self.newton.cautious_steps
 
     @property
     def polish(self) -> float:
         return (_NEWTON_POLISH if self.is_newton else _POLISH) if self._costs.is_small else math.inf
 
     def direction(self, point: Evaluation, tolerance: float) -> Floats:
-        objective, costs = self._objective, self._costs
-        spent = objective.passes - self._passes_before
+        costs, spent = self._costs, self._objective.passes - self._passes_before
         self._exact |= spent > _PATIENCE and spent * costs.one_pass > _NEWTON_STEPS * costs.exact
+        return self.newton.direction(point) if self._exact else self._by_lbfgs(point, tolerance)
+
+    def learn(self, start: Point, end: Point, taken: float) -> None:
         if self._exact:
-            return self.newton.direction(point)
-        self._secants.remember(point)
-        if self._last:
-            start, direction = self._last
-            self._damping.learn(start, point, share_taken(start.coefs, direction, point.coefs))
-        plan = self._plan(point)
+            self.newton.learn(taken)
+        else:
+            self._damping.learn(start, end, taken)
+            self._secants.remember(start, end)
+
+    def _by_lbfgs(self, point: Evaluation, tolerance: float) -> Floats:
+        objective, plan = self._objective, self._plan(point)
         if self._preconditioner is None or self._is_stale(point, plan.price, tolerance):
             self._preconditioner = None  # frees its memory first
-            self._preconditioner = plan.build()
+            self._preconditioner, self._estimates = plan.build(), []
             if self._preconditioner.weakest_pivot < _SINGLE_PIVOT:
                 self._precision = np.float64
             if point.value < (1 - _LARGE_FALL) * self._value_when_built:
                 self._secants.forget()
             self._value_when_built, self._passes_when_built = point.value, objective.passes
-            self._estimates = []
-        solve = self._preconditioner.solve
-        direction = self._secants.direction(
-            point, lambda one: objective.loss.canonical(solve(one)), rescale=True
-        )
-        self._last = point.bare, direction
+        solve, canonical = self._preconditioner.solve, objective.loss.canonical
+        direction = self._secants.direction(point, lambda one: canonical(solve(one)), rescale=True)
         self._estimates.append(max(-float(np.vdot(direction, point.gradient)) / 2, 1e-300))
         return direction
 
@@ -111,7 +103,7 @@ class SmoothDirections:
     def recover(self) -> bool:
         self._failures += 1
         if self._exact:
-            return self.newton.damped or self._failures < _MOST_FAILURES  # It damps its steps.
+            return self.newton.cautious_steps > 0 or self._failures < _MOST_FAILURES
         self._preconditioner = None
         if not self._secants.forget() or self._failures == _MOST_FAILURES - 1:
             self.go_exact()
@@ -135,27 +127,31 @@ class SmoothDirections:
         """The best preconditioner within the budget."""
         objective, costs, precision = self._objective, self._costs, self._precision
         credit = 0 if costs.is_approximate else self._credit
-        budget = max(NEGLIGIBLE / costs.one_pass, credit, 2 * objective.passes)
-        itemsize = np.dtype(precision).itemsize
+        budget, itemsize = max(credit, 2 * objective.passes), np.dtype(precision).itemsize
 
-        def sampled(kind: type[Coupled | BlockDiagonal], terms: int) -> Preconditioner:
+        def sampled(is_coupled: bool) -> Preconditioner:
             self.sampler.measure_leverage(point)
             damping = self._damping.at(point.gradient)
-            return kind.sampled(
-                objective, point, self.sampler, _ROWS_PER_TERM * terms, precision, damping
-            )
+            if is_coupled:
+                sample = self.sampler.draw(point, _ROWS_PER_TERM * costs.coupled_width)
+                return Coupled(objective, point, sample, precision, None, damping)
+            sample = self.sampler.draw_for_each_output(point, _ROWS_PER_TERM * costs.width)
+            ridge = objective.penalty.ridge + damping
+            return ByOutput(sample, lambda rows: OutputHessian(rows, ridge, precision))
+
+        def by_rows() -> Preconditioner:
+            sample = self.sampler.draw_for_each_output(point, _KERNEL_ROWS)
+            return ByOutput(sample, lambda rows: RowForm(objective, rows))
 
         if self._has_kernel:
-            sample = functools.partial(self.sampler.draw_for_each_output, point, _KERNEL_ROWS)
-            price = costs.row_form(_KERNEL_ROWS) / costs.one_pass
-            return _Plan(price, lambda: RowForm(objective, sample()))
+            return _Plan(costs.row_form(_KERNEL_ROWS) / costs.one_pass, by_rows)
         price = costs.coupled(_ROWS_PER_TERM * costs.coupled_width, itemsize) / costs.one_pass
         if costs.outputs > 1 and price <= budget:
-            return _Plan(price, lambda: sampled(Coupled, costs.coupled_width))
+            return _Plan(price, lambda: sampled(is_coupled=True))
         price = costs.blocks(_ROWS_PER_TERM * costs.width, itemsize) / costs.one_pass
         # Approximate columns are principal axes, so each block is nearly diagonal.
         if price <= budget and not costs.is_approximate:
-            return _Plan(price, lambda: sampled(BlockDiagonal, costs.width))
+            return _Plan(price, lambda: sampled(is_coupled=False))
         return _Plan(_DIAGONAL_PRICE, lambda: Diagonal(objective, point))
 
     @functools.cached_property

@@ -18,16 +18,12 @@ class Secants:
 
     def __init__(self, most: int = 20) -> None:
         self._most = most
-        self._previous: tuple[Floats, Floats] | None = None
         self._order: list[int] = []  # the rows that are in use, the oldest first
         self._pairs: Array = np.empty((2, most, 0))
         self._products = np.zeros((most, most))  # of each step with each later change
 
-    def remember(self, point: Point) -> None:
-        previous, self._previous = self._previous, (point.coefs, point.gradient)
-        if previous is None:
-            return
-        step, change = (point.coefs - previous[0]).ravel(), (point.gradient - previous[1]).ravel()
+    def remember(self, start: Point, end: Point) -> None:
+        step, change = (end.coefs - start.coefs).ravel(), (end.gradient - start.gradient).ravel()
         if not (curvature := float(step @ change)) > 0:
             return
         if not self._pairs.size:
@@ -81,7 +77,6 @@ def lbfgs(
     point, secants, estimate = at(start), Secants(), np.inf
     history: list[float] = []
     while len(history) < 300 and point.value < np.inf:
-        secants.remember(point)
         direction = secants.direction(point, inverse)
         slope = float(np.vdot(direction, point.gradient))
         if (estimate := abs(slope) / 2) <= enough:
@@ -94,6 +89,6 @@ def lbfgs(
                 return point, estimate, history or [point.value]  # rounding has the last word
         else:
             break
-        point = trial
+        secants.remember(point, point := trial)
         history.append(point.value)
     return point, estimate, history or [point.value]

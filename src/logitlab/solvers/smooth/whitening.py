@@ -4,9 +4,7 @@ import numpy as np
 
 from logitlab.arrays import EPSILON, Floats
 from logitlab.objective import Evaluation, Objective
-from logitlab.solvers.cholesky import add_to_diagonal
-
-_TINY = 1e-280
+from logitlab.solvers.cholesky import TINY, add_to_diagonal
 
 
 def whitening_basis(objective: Objective, point: Evaluation) -> tuple[Floats, Floats]:
@@ -17,12 +15,12 @@ def whitening_basis(objective: Objective, point: Evaluation) -> tuple[Floats, Fl
     ridge = objective.penalty.ridge
     weight = float(point.output_curvature().mean())
     # Rows that have lost their curvature still count, or separation would pass for collinearity.
-    floor = 1e-13 * weight / objective.source.rows + _TINY
+    floor = 1e-13 * weight / objective.source.rows + TINY
     gram = point.gram(None, floor)
     size = np.sqrt(gram.diagonal() + ridge)
     size[size == 0] = np.inf
     values, vectors = np.linalg.eigh(add_to_diagonal(gram, ridge) / np.outer(size, size))
-    rough = vectors / np.sqrt(np.maximum(values, 1e-14 * values[-1] + _TINY))
+    rough = vectors / np.sqrt(np.maximum(values, 1e-14 * values[-1] + TINY))
     basis = rough / size[:, None]
 
     values, vectors = np.linalg.eigh(point.gram(basis, floor) + (basis.T * ridge) @ basis)
