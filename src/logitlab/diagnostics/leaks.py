@@ -115,7 +115,7 @@ def _dominant(record: Record, examples: Examples, fitted: Fitted) -> int | None:
     if guessing - own < _LEAST_GAIN * guessing:
         return None
     inputs = _likely_inputs(record)
-    sizes = np.var([whole - margins(_without(sample, at)) for at in inputs], axis=2).sum(axis=1)
+    sizes = np.array([_variance_from(record, sample, at, whole) for at in inputs])
     if sizes.max() < _MOST_OF_THE_FIT * sizes.sum():
         return None
     at = inputs[sizes.argmax()]
@@ -125,3 +125,12 @@ def _dominant(record: Record, examples: Examples, fitted: Fitted) -> int | None:
     problem = Problem(features(rest, fitted.choice.candidate), task._replace(firth=False), lam)
     lost = loss(train(problem, lam).margins) - own
     return at if lost >= _MOST_OF_THE_FIT * (guessing - own) else None
+
+
+def _variance_from(record: Record, sample: Encoded, at: int, margins: Floats) -> float:
+    """The variance of an input's part of the margins, summed over the outputs."""
+    terms, column = record.terms.using(at), sample.schema.number_column(at)
+    if column is not None and record.terms.linear_inputs[terms].tolist() == [at]:
+        # A wide matrix is then not copied for each of its inputs.
+        return float(np.square(record.coef[:, terms]).sum() * np.var(sample.column(column)))
+    return float(np.var(margins - record.predictor.margins(_without(sample, at)), axis=1).sum())

@@ -199,7 +199,8 @@ class PathSolver:
         objective.count_pass()
 
         # The proof's dual point has a gradient within this much of the fit's own.
-        slack = gap and self._column_norms * max(solution.gap for solution in solutions) ** 0.5
+        largest = max(solution.gap for solution in solutions) / (4 if len(slopes[0]) == 1 else 1)
+        slack = gap and self._column_norms * largest**0.5
         checked = []
         for lam, solution, gradient in zip(lams, solutions, gradients, strict=True):
             pulls = norms.dual_norms(np.abs(gradient) + slack if gap else gradient)

@@ -128,8 +128,7 @@ class ProximalDirections:
         self._is_whole &= self._objective.fits_whole
         if self._is_whole:
             return all_rows(point.rows)
-        if not most:
-            self._sampler.measure_leverage(point, chosen)
+        self._sampler.measure_leverage(point, chosen)
         return self._sampler.draw(point, rows * (3 if most else 1))
 
     def _rebuild(self, point: Evaluation, kkt_ratio: Floats) -> Quadratic:

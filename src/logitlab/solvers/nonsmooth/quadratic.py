@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Array, Floats
+from logitlab.design import threaded
 from logitlab.kernels.active_blocks import ActiveBlocks
 from logitlab.kernels.quadratic import DAMPING, PenaltyBlocks
 from logitlab.kernels.vectors import block_norms
@@ -84,7 +85,8 @@ class Quadratic(ABC):
 
     def _blocks_of(self, penalty: Penalty) -> PenaltyBlocks:
         assert penalty.norms is not None
-        extra = DAMPING * self.diagonal + 1e-100 + penalty.ridge[self.terms] + self._damping
+        extra = DAMPING * self.diagonal + 1e-100 + penalty.ridge[self.terms]
+        extra += np.maximum(self._damping - self.diagonal, 0.0)  # It is a floor under the diagonal.
         strength, units = penalty.norms.flat(self.terms, self.starts)
         return PenaltyBlocks(self.starts, strength, units, extra, self.ceiling + extra)
 
@@ -117,3 +119,11 @@ class Quadratic(ABC):
         excess -= strength * is_zero[starts[:-1]]
         usual = strength.mean(where=strength < 1e90) or 1.0  # stands in where there is no penalty
         return float((excess / np.where(strength > 0, strength, usual)).max(initial=0.0))
+
+    def dual_gradient(self, step: Floats, moves: Floats) -> Floats:
+        """What the rows' `moves`, which are their Hessian times `step`, add to the gradient."""
+        if len(self.terms) < step.size:
+            return np.asarray(threaded.moments(self.sample.design, moves, 1)[0])
+        product = np.empty(step.shape)  # The model covers every term.
+        product[self.outputs, self.terms] = self._times(step[self.outputs, self.terms])
+        return product

@@ -23,6 +23,7 @@ from logitlab.solvers.smooth.newton import Newton
 from logitlab.solvers.smooth.preconditioners import Coupled, Diagonal, Preconditioner
 
 _ROWS_PER_TERM = 10.0  # in a sampled Hessian, whose eigenvalues are then within a factor of two
+_SPARE_COST, _MOST_ROWS_PER_TERM = 0.5, 600  # The first is a share of a pass.
 _KERNEL_ROWS, _KERNEL_TERMS = 1_600, 10_000  # for `RowForm`, and the least terms at which it pays
 _DIAGONAL_PRICE = 4  # passes: one to build it, and those lost with the L-BFGS pairs
 _PATIENCE, _NEWTON_STEPS = 50, 4  # Newton takes over after so many passes, and the cost of so many.
@@ -126,16 +127,21 @@ class SmoothDirections:
     def _plan(self, point: Evaluation) -> _Plan:
         """The best preconditioner within the budget."""
         objective, costs, precision = self._objective, self._costs, self._precision
+        # The passes of earlier penalties count for less, since they were not all needed for this.
+        earned = 2 * (objective.passes - self._passes_before) + self._passes_before / 2
         credit = 0 if costs.is_approximate else self._credit
-        budget, itemsize = max(credit, 2 * objective.passes), np.dtype(precision).itemsize
+        budget, itemsize = max(credit, earned), np.dtype(precision).itemsize
+
+        coupled_rows = self._sample_size(costs.coupled_width, costs.coupled(costs.rows, itemsize))
+        block_rows = self._sample_size(costs.width, costs.blocks(costs.rows, itemsize))
 
         def sampled(is_coupled: bool) -> Preconditioner:
             self.sampler.measure_leverage(point)
             damping = self._damping.at(point.gradient)
             if is_coupled:
-                sample = self.sampler.draw(point, _ROWS_PER_TERM * costs.coupled_width)
+                sample = self.sampler.draw(point, coupled_rows)
                 return Coupled(objective, point, sample, precision, None, damping)
-            sample = self.sampler.draw_for_each_output(point, _ROWS_PER_TERM * costs.width)
+            sample = self.sampler.draw_for_each_output(point, block_rows)
             ridge = objective.penalty.ridge + damping
             return ByOutput(sample, lambda rows: OutputHessian(rows, ridge, precision))
 
@@ -145,14 +151,19 @@ class SmoothDirections:
 
         if self._has_kernel:
             return _Plan(costs.row_form(_KERNEL_ROWS) / costs.one_pass, by_rows)
-        price = costs.coupled(_ROWS_PER_TERM * costs.coupled_width, itemsize) / costs.one_pass
+        price = costs.coupled(coupled_rows, itemsize) / costs.one_pass
         if costs.outputs > 1 and price <= budget:
             return _Plan(price, lambda: sampled(is_coupled=True))
-        price = costs.blocks(_ROWS_PER_TERM * costs.width, itemsize) / costs.one_pass
+        price = costs.blocks(block_rows, itemsize) / costs.one_pass
         # Approximate columns are principal axes, so each block is nearly diagonal.
         if price <= budget and not costs.is_approximate:
             return _Plan(price, lambda: sampled(is_coupled=False))
         return _Plan(_DIAGONAL_PRICE, lambda: Diagonal(objective, point))
+
+    def _sample_size(self, terms: int, cost_of_all_rows: float) -> float:
+        """With few terms, many more rows than are needed still cost little beside a pass."""
+        spare = _SPARE_COST * self._costs.one_pass / cost_of_all_rows * self._costs.rows
+        return min(max(_ROWS_PER_TERM * terms, spare), _MOST_ROWS_PER_TERM * terms)
 
     @functools.cached_property
     def _has_kernel(self) -> bool:

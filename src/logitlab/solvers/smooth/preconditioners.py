@@ -9,7 +9,7 @@ from logitlab.objective import Evaluation, Objective, curvature
 from logitlab.objective.source import Batch
 from logitlab.solvers.cholesky import TINY, Cholesky, add_to_diagonal
 
-_LEAST_SHARE = 0.1  # of the diagonal. With less, steps overshoot where the curvature is.
+_LEAST_SHARE = 0.2  # of the diagonal. With less, steps overshoot where the curvature is.
 
 
 class Preconditioner(Protocol):
