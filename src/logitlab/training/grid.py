@@ -13,6 +13,7 @@ import numpy as np
 from logitlab.training.features import Features
 
 _MOST_DECADES = 20
+_SIGNAL_VARIANCE = 4.0  # of the log-odds, for a prior that spreads it evenly over the terms
 _RUNGS = {2: (1, 3), 6: (1, 1.5, 2.2, 3.3, 4.7, 6.8)}
 
 
@@ -35,7 +36,9 @@ def of(features: Features, curvature: float, top: float | None) -> Grid:
     sizes = sizes[sizes > 0] if sizes.any() else np.ones(1)
     small = curvature * float(np.quantile(sizes, 0.1, method="lower"))
     if top is None:
-        first = round(2 * math.log10(0.1 * curvature * float(sizes.mean())))
+        # Weak penalties are the dear ones, so wide data starts from a strong one and walks down.
+        start = max(0.1 * curvature * float(sizes.mean()), float(sizes.sum()) / _SIGNAL_VARIANCE)
+        first = round(2 * math.log10(start))
         return Grid(2, first, (-1, 1), small / 10)
     return Grid(6, math.ceil(6 * math.log10(top) + 0.1), (-1,), small**0.5)
 
