@@ -10,20 +10,21 @@ from logitlab.design.base import Design, UntiledDesign
 KERNEL_ENTRIES = 2_000_000
 ROW_GRAM_COLUMNS = 2048
 _NARROW = 100  # columns
-_CACHED_CELLS = 50_000
+CACHED_CELLS = 50_000
 _TINY_SINGLE = np.float32(1e-20)
 
 
 def array_design(values: Array, centre: Floats, scale: Floats, intercept: bool) -> Design:
     rows, columns = values.shape
     # Products with a narrow matrix are faster if it lies by column. A wide one is left as it lies.
-    by_column = values.flags.f_contiguous or columns < min(_NARROW, rows)
+    is_by_column = values.strides[0] == values.itemsize
+    by_column = is_by_column or columns < min(_NARROW, rows)
     cells = np.empty((rows, columns + 1), order="F" if by_column else "C")
-    if values.flags.f_contiguous:
-        for span in slices(columns, _CACHED_CELLS // max(1, rows)):
+    if is_by_column:
+        for span in slices(columns, CACHED_CELLS // max(1, rows)):
             _condition(values[:, span], centre[span], scale[span], cells[:, span])
     else:
-        for span in slices(rows, _CACHED_CELLS // max(1, columns)):
+        for span in slices(rows, CACHED_CELLS // max(1, columns)):
             _condition(values[span], centre, scale, cells[span, :-1])
     cells[:, -1] = intercept
     return ArrayDesign(cells)
@@ -61,7 +62,7 @@ class ArrayDesign(Design):
         sums, everything = np.zeros((count, len(weights), self.width)), slice(None)
         by_row = self.cells.flags.c_contiguous
         lines, length = self.cells.shape if by_row else self.cells.shape[::-1]
-        for span in slices(lines, _CACHED_CELLS // max(1, length)):  # The powers stay in the cache.
+        for span in slices(lines, CACHED_CELLS // max(1, length)):  # The powers stay in the cache.
             rows, columns = (span, everything) if by_row else (everything, span)
             powers = self.cells[rows, columns]
             for index in range(count):

@@ -10,6 +10,8 @@ from logitlab.design.joined import JoinedDesign
 from logitlab.penalty import Norms, Penalty
 from logitlab.training.features import Features, Shrinkage, Values
 
+_MOST_MISMATCH = 4.0  # in standard deviations of shift, plus the logarithm of the ratio of scales
+
 
 class Conditioning(NamedTuple):
     """A fit sees (x - centre) * scale, and the penalty sees its coefficient times `units`."""
@@ -45,6 +47,16 @@ class Conditioning(NamedTuple):
         groups = np.append(np.where(self.useful, groups, count), count + 1)
         units = np.append(np.where(self.useful, self.units, 1), 1)
         return Penalty(ridge, Norms(strength, groups, units), asked)
+
+    def borrowing(self, other: "Conditioning") -> "Conditioning | None":
+        """The same penalty in another fold's centres and scales, if those suit these rows too."""
+        if len(other.scale) != len(self.scale) or (other.useful != self.useful).any():
+            return None
+        ratios = np.where(self.useful, other.scale / self.scale, 1.0)
+        shifts = np.abs(other.centre - self.centre) * self.scale
+        if (np.abs(np.log(ratios)) + shifts).max(initial=0) > _MOST_MISMATCH:
+            return None
+        return other._replace(units=self.units * ratios)
 
 
 def condition(features: Features, lam_per_weight: float, intercept: bool) -> Conditioning:

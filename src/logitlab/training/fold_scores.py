@@ -58,7 +58,7 @@ class FoldScorer:
             if first and own.sample.numeric is not first.sample.numeric:
                 size = 8.0 * own.sample.numeric.size * len(folds)
                 limits.require_memory(size, "The folds' terms", "Use fewer folds, or a split.")
-            self.problems.append(Problem(own, task, 0.0))
+            self.problems.append(Problem(own, task, 0.0, self.problems[0] if first else None))
             self.problems[-1].skip_held_out_rows()
         cut = functools.partial(_slices, _SLICES if len(folds) == 1 else 1)
         self._held_out = [problem.designs.map(cut) for problem in self.problems]

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -40,9 +41,17 @@ class Problem:
     """A task in the solver's terms: conditioned columns, and weights that average 1."""
 
     least_ridge = 0.0
+    conditioning: conditioning.Conditioning
+    design: Design
+    features: Features
 
-    def __init__(self, features: Features, task: Task, lam: float) -> None:
-        """`lam` guides the conditioning. The problem can be solved for any."""
+    def __init__(
+        self, features: Features, task: Task, lam: float, like: "Problem | None" = None
+    ) -> None:
+        """`lam` guides the conditioning. The problem can be solved for any.
+
+        It shares the design of `like`, another fold, where it can.
+        """
         sample = features.examples.sample
         limits.require_memory(
             8.0 * task.classes * (5 * len(sample.rows) + 15 * len(features.spread)),
@@ -57,8 +66,12 @@ class Problem:
         first = features.numeric_width
         spans = [slice(one.start - first, one.stop - first) for one in features.categories]
         self._exclusive = max(spans, key=lambda span: span.stop - span.start, default=slice(0, 0))
-        design = conditioning.design(features.sample, self.conditioning, self._exclusive)
-        self.design = dense_if_faster(design)
+        is_alike = like and all(map(operator.is_, features.sample, like.features.sample))
+        if like and is_alike and (borrowed := self.conditioning.borrowing(like.conditioning)):
+            self.conditioning, self.design = borrowed, like.design
+        else:
+            design = conditioning.design(features.sample, self.conditioning, self._exclusive)
+            self.design = dense_if_faster(design)
         self.shape = 1 if task.link.kind == "binary" else task.classes, self.design.width
         self._fitted_rows: Indices | None = None
 

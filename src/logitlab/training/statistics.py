@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from logitlab import threads
 from logitlab.arrays import Array, Floats, as_dense, slices
 from logitlab.dataset.census import pooled
 from logitlab.dataset.dataset import Dataset
-from logitlab.design import matrix_design, threaded
+from logitlab.design import dense, matrix_design, threaded
 from logitlab.design.expanded import Expansion
 from logitlab.table.inputs import NotFiniteError
 
+_LEAST_PIECE = 32  # rows
 _PROBES = 9  # rows that show a column's typical value and its quartiles
 _FAR = 6.0  # Squares that lie so many deviations out come from a few rows.
 _RARE_SHARE = 0.05  # A column with non-zeros in under this share of the rows is rare.
@@ -51,8 +53,16 @@ def quartiles(values: Any, weights: Floats) -> Floats:
 
 def moments(values: Any, weights: Floats, typical: Floats) -> Floats:
     """Sums of the first, second and fourth powers about `typical`, for each row of `weights`."""
-    design = matrix_design(values, typical, np.ones(len(typical)), False)
-    return threaded.moments(design, weights, 3)[..., :-1]
+    ones, spans = np.ones(len(typical)), [slice(None)]
+    if isinstance(values, np.ndarray) and values.size < dense.KERNEL_ENTRIES:
+        # Such a design is a copy, so it is made a piece at a time, within the cache.
+        spans = slices(len(values), max(_LEAST_PIECE, dense.CACHED_CELLS // max(1, len(ones))))
+
+    def of(rows: slice) -> Floats:
+        design = matrix_design(values[rows] if len(spans) > 1 else values, typical, ones, False)
+        return threaded.moments(design, weights[:, rows], 3)[..., :-1]
+
+    return threads.ordered_sum(of, spans)
 
 
 def of_numbers(middles: Floats, means: Floats, data: Dataset[tuple[Any, Floats]]) -> Statistics:
