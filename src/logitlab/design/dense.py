@@ -10,6 +10,10 @@ from logitlab.design.base import Design, UntiledDesign
 KERNEL_ENTRIES = 2_000_000
 ROW_GRAM_COLUMNS = 2048
 _NARROW = 100  # columns
+_WIDE, _SPARSE_SHARE = (
+    2_000,
+    0.05,
+)  # A wide lasso's few columns are cheaper to gather than all to read.
 CACHED_CELLS = 50_000
 _TINY_SINGLE = np.float32(1e-20)
 
@@ -51,7 +55,10 @@ class ArrayDesign(Design):
         self.rows, self.width = cells.shape
 
     def times(self, coefs: Floats, squared: bool = False) -> Floats:
-        return coefs @ (np.square(self.cells) if squared else self.cells).T
+        cells = self.cells
+        if self.width > _WIDE and _SPARSE_SHARE * self.width > np.count_nonzero(coefs):
+            cells, coefs = cells[:, (used := coefs.any(axis=0).nonzero()[0])], coefs[:, used]
+        return coefs @ (np.square(cells) if squared else cells).T
 
     def transpose_times(self, weights: Floats) -> Floats:
         return weights @ self.cells  # Unlike `dot`, this reads a slice of the rows without a copy.

@@ -148,11 +148,10 @@ class PathSolver:
         (found,) = walk.solve(
             basis.penalty(penalty.lam), [penalty.lam], basis.start(self._start), None
         )
-        if (point := basis.lifted(found.point.coefs)) is None:
+        if (coefs := basis.lifted(found.point.coefs)) is None:
             self._basis_kind = None
             return None
-        self._whole.remember(penalty, point)
-        return found._replace(point=point.bare)
+        return found._replace(point=Point(coefs, found.point.value, 0 * coefs))
 
     def _likely_columns(self, penalty: Penalty, lowest: float, missed: Array) -> Indices | None:
         """The columns in use, and those whose gradient is near their strength. None means all."""

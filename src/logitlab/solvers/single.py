@@ -31,8 +31,10 @@ def minimise(
         basis = kind(objective)
         solve = _nearly if basis.objective.source.design.is_approximate else minimise
         inner = solve(basis.objective, basis.start(start), largest_gap, warm and basis.keeps_start)
-        if point := basis.lifted(inner.point.coefs):
-            gap = certificates.penalty_bound(objective, point)
+        if basis.keeps_start:  # It keeps the columns' count too, so its passes are as dear.
+            objective.passes += basis.objective.passes
+        if (coefs := basis.lifted(inner.point.coefs)) is not None:
+            gap = certificates.penalty_bound(objective, point := objective.at(coefs))
             if gap <= promised_gap(point.value, largest_gap):
                 return Solution(point, "converged", gap, [*inner.history[:-1], point.value])
     descent = Descent(objective)

@@ -5,6 +5,7 @@ is the same for all of z. Both bases lose digits, so the answer is still proven 
 """
 
 import dataclasses
+import math
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -16,13 +17,14 @@ from logitlab.arrays import Floats
 from logitlab.design import Design, threaded
 from logitlab.design.base import MANY_OUTPUTS
 from logitlab.design.dense import SingleDesign, array_design
-from logitlab.objective import Evaluation, Objective
+from logitlab.objective import Objective
 from logitlab.objective.source import MemorySource
 from logitlab.penalty import Penalty
 from logitlab.solvers.cholesky import Cholesky, add_to_diagonal
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 
 _ROWS_PER_AXIS = 6  # So many rows for each column place the principal axes well enough.
+_PROBES, _AGREEMENT = 32, 1e-5  # rows on which the two bases are compared, and how closely
 
 
 class Basis(ABC):
@@ -38,7 +40,9 @@ class Basis(ABC):
             rows = np.flatnonzero(self._response.weights)
             self._design, self._response = self._design.take(rows), self._response.take(rows)
         self._inverse = np.append(whole.useful * self._ridge / whole.penalty.ridge[:-1], 0.0)
-        design = self._rotated(self._design)
+        probes = np.arange(0, self._design.rows, 1 + self._design.rows // _PROBES)
+        original, design = self._design.take(probes), self._rotated(self._design)
+        self._probes = original, design.take(probes)
         zeros = np.zeros(design.width)
         self.objective = dataclasses.replace(
             whole,
@@ -67,19 +71,17 @@ class Basis(ABC):
         """A start in z. By default it keeps only the intercepts of `coefs`."""
         return np.column_stack([np.zeros((len(coefs), len(self.objective.useful))), coefs[:, -1]])
 
-    def lifted(self, own: Floats) -> Evaluation | None:
-        """The original objective's point for these coefficients. It should have the same value.
+    def lifted(self, own: Floats) -> Floats | None:
+        """The original coefficients. They should have the same penalty and margins.
 
         None means that too many digits were lost, as when one column dwarfs the others.
         """
-        coefs, value = self._slopes(own), self.objective.at(own).value
+        coefs = self._slopes(own)
         coefs[:, -1] = own[:, -1]
-        if self.objective.source.design.is_approximate:  # Its passes were over as many cells.
-            self._whole.passes += self.objective.passes
-            self.objective.passes = 0
-        point = self._whole.at(coefs)
-        tolerance = max(1e-7, 100 * self.objective.source.design.rounding)
-        return point if abs(point.value - value) <= tolerance * value else None
+        margins, expected = self._probes[0].times(coefs), self._probes[1].times(own)
+        penalty = self._whole.penalty.evaluate(coefs)[0], self.objective.penalty.evaluate(own)[0]
+        is_same = np.abs(margins - expected).max() <= _AGREEMENT * (1 + np.abs(expected).max())
+        return coefs if is_same and math.isclose(*penalty, rel_tol=_AGREEMENT) else None
 
 
 class RowSpace(Basis):
