@@ -1,6 +1,7 @@
 """Names for the array types that the layers pass around."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,24 @@ EPSILON = float(np.finfo(np.float64).eps)
 
 def as_dense(matrix: Any) -> Array:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def stacked(matrices: Sequence[Any]) -> Any:
+    """Dense or CSR matrices, one under another."""
+    if isinstance(matrices[0], np.ndarray):
+        return np.concatenate(matrices)
+    import scipy.sparse
+
+    return scipy.sparse.vstack(matrices, "csr")
+
+
+def row_bytes(matrix: Any) -> float:
+    """What one row of a dense or CSR matrix takes, in double precision."""
+    return (
+        8.0 * matrix.shape[1]
+        if isinstance(matrix, np.ndarray)
+        else 12.0 * matrix.nnz / max(1, matrix.shape[0])
+    )
 
 
 def slices(total: int, size: int) -> list[slice]:

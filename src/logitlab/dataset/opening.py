@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from logitlab import limits, threads
+from logitlab.arrays import row_bytes
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.rows import Rows, gather
 from logitlab.dataset.target import Roles
@@ -95,7 +96,8 @@ def _sample(roles: Roles, room: float, total: int, table: Table, start: int) -> 
     rows = gather(table, plain._replace(not_missing=spared, proportions=False), partial=True)
     if not len(usable := rows.table.positions[rows.all_weights > 0]):
         return []
-    wanted = max(_LEAST_SAMPLE, room / (8 * len(table.names) + 40)) * table.rows / total
+    each = row_bytes(table.cells) if table.is_matrix else 8 * len(table.names)
+    wanted = max(_LEAST_SAMPLE, room / (each + 40)) * table.rows / total
     starts = np.arange(_RUNS)[:, None] + [0, min(1.0, wanted / len(usable))]
     runs = np.ceil(starts * (len(usable) / _RUNS)).astype(int)
     chosen = usable[np.concatenate([np.arange(*run) for run in runs])]

@@ -1,5 +1,6 @@
 """A file, folder or glob as a run of tables of bounded size, all with the same columns."""
 
+import codecs
 import dataclasses
 import functools
 import glob
@@ -43,7 +44,7 @@ def paths(file: File) -> list[str]:
 
 
 def _kind(path: str) -> tuple[str, bool]:
-    """Whether it is text, parquet or other; and whether it is gzipped."""
+    """Whether it is text, parquet, libsvm or other; and whether it is gzipped."""
     try:
         if not os.path.isfile(path := os.path.expanduser(path)):
             return "other", False  # a pipe can be read only once
@@ -56,6 +57,8 @@ def _kind(path: str) -> tuple[str, bool]:
     known = formats.recognise(start)
     if known and known.read is formats.parquet and not packed:
         return "parquet", False
+    if known and known.read is formats.libsvm:
+        return "libsvm", packed
     return "other" if known or contents.packing(start) or b"\0" in start else "text", packed
 
 
@@ -64,7 +67,7 @@ def memory_needed(file: File) -> float:
     total = 0.0
     for path in paths(file):
         kind, packed = _kind(path)
-        if kind == "text":
+        if kind in ("text", "libsvm"):
             total += os.path.getsize(os.path.expanduser(path)) * (30 if packed else 6)
         elif kind == "parquet":
             with contents.naming(path, "Parquet"):
@@ -77,9 +80,13 @@ def tables(file: File, hints: Hints, size: int, only: str | None = None) -> Iter
     """Tables of about `size` bytes, from all files or `only` one, in the first's column order."""
     found, clock, first = [only] if only else paths(file), progress.Clock(), None
     lengths = [(_size_and_time(path) or [1])[0] for path in found]
+    if not hints.inputs and found and _kind(found[0])[0] == "libsvm":
+        hints = hints._replace(features=_features_of(found, size))
     for number, path in enumerate(found):
         before, own, rows = _size_and_time(path), dataclasses.replace(file, path=path), 0
-        read = {"text": _text, "parquet": _parquet, "other": _whole}[_kind(path)[0]]
+        read = {"text": _text, "parquet": _parquet, "libsvm": _libsvm, "other": _whole}[
+            _kind(path)[0]
+        ]
         for table, share in read(own, hints, size):
             done = sum(lengths[:number]) + share * lengths[number]
             clock.report(f"reading {path}", done / max(1, sum(lengths)))
@@ -112,16 +119,16 @@ def _size_and_time(path: str) -> tuple[int, int] | None:
 
 def with_columns_of(table: Table, first: Table) -> Table:
     """The table with its columns in the order of `first`, which must have the same ones."""
-    if table.is_sparse:
-        raise InputError(f"{table.origin} is sparse, and sparse data must come as one file.")
+    if table.is_sparse != first.is_sparse:
+        raise InputError(f"Only one of {first.origin} and {table.origin} is sparse.")
+    if table.names == first.names:
+        return table
     places = table.search(first.names)
     if None in places or len(table.names) != len(first.names):
         other = set(table.names) ^ set(first.names)
         raise InputError(
             f"{table.origin} has other columns than {first.origin}: {listing(sorted(other))}."
         )
-    if table.names == first.names:
-        return table
     cells = [table.column(at) for at in places if at is not None]
     return dataclasses.replace(table, names=first.names, cells=cells)
 
@@ -151,6 +158,33 @@ def _parquet(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float
         for batch in source.iter_batches(max(100, size // (8 * columns))):
             done += len(batch)
             yield dataclasses.replace(formats.from_arrow(batch, hints), origin=path), done / rows
+
+
+def _lines(path: str, size: int) -> Iterator[tuple[bytes, float]]:
+    """Blocks of whole lines of libsvm, each with the share of the file that has been read."""
+    with contents.naming(path, "libsvm"), open(os.path.expanduser(path), "rb") as raw:
+        stream, length = gzip.open(raw) if _kind(path)[1] else raw, os.fstat(raw.fileno()).st_size  # noqa: SIM115
+        while block := stream.read(max(_SMALLEST_BLOCK, size // 2)):
+            rest = stream.readline(limits.MAX_LINE)
+            if len(rest) == limits.MAX_LINE:
+                raise InputError(f"{path} has a line of over {limits.MAX_LINE:,} bytes.")
+            yield (block + rest).removeprefix(codecs.BOM_UTF8), raw.tell() / length
+
+
+def _features_of(found: list[str], size: int) -> list[str]:
+    """libsvm does not state its width, so the files are scanned for it before they are parsed."""
+    progress.report("finding the number of features")
+    ends = [formats.libsvm_features(block) for path in found for block, _ in _lines(path, size)]
+    first, last = min(first for first, _ in ends), max(last for _, last in ends)
+    return formats.feature_names(first, last + 1 - first)
+
+
+def _libsvm(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
+    for block, share in _lines(path := os.fspath(file.path), size):
+        with contents.naming(path, "libsvm"):
+            table = formats.libsvm(block, file, hints)
+        if table.rows:
+            yield dataclasses.replace(table, origin=path), share
 
 
 def _text(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:

@@ -46,6 +46,7 @@ class Hints(NamedTuple):
     expected: Collection[str] = ()  # names that mark a line as the header
     verbatim: Collection[str] = ()  # columns whose text is kept as it is written
     inputs: Inputs | None = None  # of the model that will read it
+    features: Sequence[str] = ()  # of a libsvm file, if only a part of it is read
 
 
 def as_file(data: Any) -> File | None:

@@ -28,6 +28,7 @@ from logitlab.table.table import Table, position_names
 
 _INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+_MOST_DIGITS = 30
 SNIFFED_BYTES = 100_000
 _LIBSVM = (
     rb"(?i)\s*(?:#[^\n]*\n\s*)*(?:[-+.\de]+[ \t\r]*\n\s*)*"  # comments, and rows without features
@@ -166,15 +167,28 @@ def libsvm(content: bytes, file: File, hints: Hints) -> Table:
     from sklearn.datasets import load_svmlight_file
 
     matrix, target = load_svmlight_file(io.BytesIO(content.replace(b"\r", b"\n")), zero_based=True)
-    known = hints.inputs.layout if hints.inputs else []
+    known = hints.inputs.layout if hints.inputs else hints.features
     first = 0 if (matrix.indices == 0).any() or "x0" in known[:1] else 1
     width = len(known) or matrix.shape[1] - first
     limits.require_columns(width)
     matrix.resize(matrix.shape[0], first + width)
     table = memory.read(matrix[:, first:])
-    table.names = [f"x{index}" for index in range(first, first + width)]
+    table.names = feature_names(first, width)
     table.own_target = target.astype(np.int64) if (target % 1 == 0).all() else target
     return table
+
+
+def feature_names(first: int, width: int) -> list[str]:
+    return position_names(width) if first else ["x0", *position_names(width - 1)]
+
+
+def libsvm_features(block: bytes) -> tuple[int, int]:
+    """The first and last feature's number in some lines, found far faster than by parsing them."""
+    lines = (line.partition(b"#")[0].rpartition(b":")[0] for line in block.splitlines())
+    lasts = (line[-_MOST_DIGITS:].split()[-1:] for line in lines)  # A line's features are sorted.
+    highest = max((int(last[0]) for last in lasts if last and last[0].isdigit()), default=0)
+    has_zero = (b" 0:" in block or b"\t0:" in block) and re.search(rb"(?m)^[^#\n]*[ \t]0:", block)
+    return 0 if has_zero else 1, highest
 
 
 def idx(content: bytes, file: File, hints: Hints) -> Table:

@@ -1,6 +1,7 @@
 """Rows that are too many to hold at once: a file's chunks, or a Dask collection's partitions."""
 
 import contextlib
+import dataclasses
 import io
 import mmap
 import pickle
@@ -42,6 +43,7 @@ class Spill:
     def __init__(self, tables: Iterable[Table], origin: str) -> None:
         self.origin, self.passes = origin, 1
         self.sizes: list[int] = []
+        self._names: list[str] = []
         self._spans: list[list[slice]] = []  # of each part's pickle, and then of its arrays
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (`close` does)
         try:
@@ -61,6 +63,8 @@ class Spill:
 
     def _write(self, table: Table) -> None:
         file, arrays, spans = self._file, list[pickle.PickleBuffer](), []
+        # All parts have the same names, and sparse ones may have millions.
+        self._names, table = table.names, dataclasses.replace(table, names=[])
         skeleton = pickle.dumps(table, pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
         file.seek(-file.tell() % mmap.ALLOCATIONGRANULARITY, io.SEEK_CUR)
         try:
@@ -83,7 +87,9 @@ class Spill:
         mapped = mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ, offset=start)
         view = np.frombuffer(mapped, np.uint8)  # Columns of one array can be read as one matrix.
         skeleton, *arrays = (view[span.start - start : span.stop - start] for span in spans)
-        return pickle.loads(skeleton.data, buffers=arrays)
+        table: Table = pickle.loads(skeleton.data, buffers=arrays)
+        table.names = self._names
+        return table
 
     def sum(self, work: Callable[[Table, int], Total | None]) -> Total:
         self.passes += 1

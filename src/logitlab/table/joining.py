@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from logitlab.arrays import stacked
 from logitlab.errors import InputError
 from logitlab.table import labels
 from logitlab.table.table import Coded, Column, Table
@@ -16,7 +17,7 @@ def concatenated(tables: list[Table], origin: str) -> Table:
         (name, *_) = other.dated ^ first.dated
         raise InputError(f"{name!r} holds dates in only one of {first.origin} and {other.origin}.")
     if all(table.is_matrix for table in tables):
-        cells: Any = np.concatenate([table.cells for table in tables])
+        cells: Any = stacked([table.cells for table in tables])
     else:
         cells = [_joined([table.column(at) for table in tables]) for at in range(len(first.names))]
     targets = [table.own_target for table in tables if table.own_target is not None]

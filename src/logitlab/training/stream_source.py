@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from logitlab.arrays import row_bytes, stacked
 from logitlab.dataset.dataset import Dataset
 from logitlab.design import Design
 from logitlab.losses import Local, Response
@@ -37,8 +38,9 @@ class StreamSource:
         self.design, self.rows, self.width = like, rows, like.width
         self.entries = like.entries * rows // like.rows
         # An eighth of the budget goes to gathered rows: 8 bytes an input, and 40 for each output.
-        row_bytes = 8 * len(data.sample.encoded.schema.inputs.layout) + 40 * max(2, outputs)
-        self.capacity = max(_LEAST_CAPACITY, int(data.budget / 8 / row_bytes))
+        encoded = data.sample.encoded
+        each = row_bytes(encoded.numbers) + 8 * len(encoded.codes) + 40 * max(2, outputs)
+        self.capacity = max(_LEAST_CAPACITY, int(data.budget / 8 / each))
         # These are rough nanoseconds for reading an entry, labelling a row and opening a part.
         reading = 0.3 * self.entries + 20.0 * rows + 1e6 * len(data.source.sizes)
         self.delay = data.source.delay + reading
@@ -76,7 +78,7 @@ class StreamSource:
             return [(*taken, factors, batch.state_of(rows))]
 
         pieces, responses, factors, states = zip(*self._data.sum(chosen), strict=True)
-        numbers = np.concatenate([piece.numbers for piece in pieces])
+        numbers = stacked([piece.numbers for piece in pieces])
         codes = {at: np.concatenate([one.codes[at] for one in pieces]) for at in pieces[0].codes}
         fields = zip(*responses, strict=True)
         joined: Any = (None if one[0] is None else np.concatenate(one, axis=-1) for one in fields)
