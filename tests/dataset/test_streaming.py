@@ -11,11 +11,13 @@ import dask.dataframe
 import numpy as np
 import pandas
 import pytest
+import scipy.sparse
 from distributed import Client, LocalCluster
 from pytest import approx
+from sklearn.datasets import dump_svmlight_file
 
 import logitlab as ll
-from oracles import simulate
+from oracles import minimum, objective, simulate
 
 SMALL = {"memory": "1MB"}
 
@@ -377,3 +379,77 @@ def test_spilled_columns_are_read_as_a_matrix_without_a_copy():
     spill = Spill([Table(list("abc"), [np.arange(100.0) * at for at in range(3)], True)], "file")
     assert spill.sum(lambda table, _: np.shares_memory(table.matrix(range(3)), table.cells[2]))
     spill.close()
+
+
+def sparse_rows(classes):
+    """The first column is full and far from zero, and only the last row has the last."""
+    random = np.random.default_rng(0)
+    values = random.lognormal(size=(4_000, 300)) * (random.random((4_000, 300)) < 0.05)
+    values[:3_990, 0], values[:, -1], values[-1, -1] = 500 + random.random(3_990), 0.0, 2.0
+    scores = values[:, 1:40] @ random.normal(size=(39, classes))
+    return scipy.sparse.csr_matrix(values), (scores + random.gumbel(size=scores.shape)).argmax(1)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"lam": 2},
+        {"lam": 4, "l1_ratio": 1},
+        {"lam": [3, 30], "split": (0.6, 0.2, 0.2)},
+        {"lam": 0.0},
+    ],
+)
+@pytest.mark.filterwarnings("ignore::logitlab.FitWarning")
+def test_a_libsvm_file_is_streamed(classes, options, tmp_path, monkeypatch):
+    monkeypatch.setattr("logitlab.dataset.opening._LEAST_SAMPLE", 300)
+    values, labels = sparse_rows(classes)
+    values = values[:, :40] if options.get("lam") == 0 else values
+    dump_svmlight_file(values, labels, str(path := tmp_path / "rows.svm"), zero_based=False)
+    streamed, held = ll.fit(path, memory="1MB", **options), ll.fit(path, **options)
+    assert any("Streamed" in note for note in streamed.notes)
+    assert not any("Streamed" in note for note in held.notes)
+    assert (streamed.terms, streamed.lam, streamed.status) == (held.terms, held.lam, "converged")
+    monkeypatch.setattr("logitlab.limits.budget", lambda _: 1e6)
+    assert streamed.predict_proba(path) == approx(held.predict_proba(values), abs=2e-3)
+    assert streamed.scores["train"].log_loss == approx(held.scores["train"].log_loss, rel=1e-4)
+
+
+@pytest.mark.parametrize("memory", [None, "1MB"])
+@pytest.mark.parametrize("zero_based", [False, True])
+@pytest.mark.filterwarnings("ignore:Some values are set apart")
+def test_libsvm_files_of_different_widths_make_one_matrix(memory, zero_based, tmp_path):
+    values, labels = sparse_rows(2)
+    for number, rows in enumerate([slice(3_995, 3_999), slice(0, 3_995), slice(3_999, None)]):
+        with gzip.open(tmp_path / f"part-{number}.gz", "wb") as stream:
+            note = "no 9999:1 and no 0:1"
+            dump_svmlight_file(
+                values[rows], labels[rows], stream, zero_based=zero_based, comment=note
+            )
+    model = ll.fit(tmp_path, lam=2, memory=memory)
+    assert model.terms[0] == ("x0" if zero_based else "x1")
+    assert model.coef == approx(ll.fit(values, labels, lam=2).coef, abs=2e-3)
+
+
+def test_a_bad_line_in_a_streamed_libsvm_file_names_the_file(tmp_path):
+    (path := tmp_path / "rows.svm").write_text("1 1:2 5:1\n0 2:1\n" * 9_000 + "1 3:oops\n")
+    with pytest.raises(ll.InputError, match=r"rows\.svm cannot be read as libsvm"):
+        ll.fit(path, lam=1, memory="100kB")
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("heavy", [False, True])
+@pytest.mark.filterwarnings("ignore:.*outside its training range")
+def test_the_last_newton_step_is_proven_without_another_pass(classes, heavy, monkeypatch):
+    monkeypatch.setattr("logitlab.dataset.opening._SAMPLE_BYTES", 1)
+    values, labels = simulate(3, 400_000, 4, classes)
+    values[::1_000] *= 30 if heavy else 1
+    seen = []
+    with ll.progress_to(seen.append):
+        model = ll.fit(
+            dask.array.from_array(values, 50_000), labels, lam=1, standardize=False, extremes="keep"
+        )
+    least = minimum(values, labels, 1.0)
+    assert model.status == "converged"
+    assert objective(model, values, labels) - least <= model.gap + 1e-12 * least <= 1.001e-3
+    assert heavy or sum(line.startswith("pass") for line in seen) <= 6

@@ -193,3 +193,11 @@ def test_folds_share_their_axes_and_score_as_exact_fits_do(monkeypatch):
     plain = ll.fit(values, labels, lam=[1, 10, 100])
     assert [one.score for one in shared.trials] == approx([one.score for one in plain.trials], 1e-3)
     assert shared.predict_proba(values) == approx(plain.predict_proba(values), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "classes"), [(200, 15, 20), (500, 25, 8), (300, 400, 2)]
+)
+def test_classes_that_nearly_separate_take_few_passes(rows, columns, classes):
+    values, labels = simulate(1, rows, columns, classes, 20)
+    assert check(values, np.unique(labels, return_inverse=True)[1], lam=1e-5).passes < 400

@@ -19,7 +19,7 @@ from logitlab.dataset.survey import Survey
 from logitlab.errors import InputError
 from logitlab.notes import Note
 from logitlab.table import fields
-from logitlab.table.table import Coded
+from logitlab.table.table import Coded, Column
 
 RUNS = 10  # The rows are cut into so many runs, to see whether the classes drift down them.
 
@@ -136,6 +136,9 @@ def count(survey: Survey, missing: str | None, rows: Rows) -> Census:
 
     columns, each = [], rows.all_weights if weights is None and rows.columns else weights
     for column, position in zip(rows.columns.values(), survey.positions, strict=False):
+        if weights is None and (whole := _of_finite_numbers(column)):
+            columns.append(whole)
+            continue
         if (blank := fields.blanks(column)) is not None and missing == "error":
             rows.table.refuse(blank, position, fields.IS_MISSING)
         counts = [0, 0, 0] if blank is None else [_count(blank, one) for one in (None, used, kept)]
@@ -154,6 +157,19 @@ def count(survey: Survey, missing: str | None, rows: Rows) -> Census:
     totals = left, rows.count(used), rows.count(None) - left, weighted
     binomial = None if rows.binomial is None or used is None else rows.binomial @ used
     return Census(notes, rows.unlabelled, labels, tuple(columns), *totals, binomial)
+
+
+def _of_finite_numbers(column: Column) -> ColumnCensus | None:
+    """The usual column, in three reads. None if it is a category, or has blanks or infinities."""
+    if isinstance(column, Coded):
+        return None
+    low, high, total = float(column.min()), float(column.max()), column.sum(dtype=np.float64)
+    mean = min(max(float(total) / len(column), low), high)  # A constant column's is then exact.
+    return (
+        ColumnCensus(0, 0, 0, None, [(mean, len(column))], [low, high])
+        if np.isfinite(total)
+        else None
+    )
 
 
 def _count(blank: Array, among: Array | None) -> int:

@@ -33,7 +33,7 @@ class Analysis:
         self.problem, self.rows = problem, problem.features.examples.sample.rows
         self._coefs, self._is_finite = trained.coefs, trained.status == "converged"
         self._objective = next(problem.objectives(0.0))[0]
-        self._objective.expects_hessians = True
+        self._objective.hessian_share = 1.0
         # At a proven minimum, one Hessian usually shows that no column is aliased.
         self._point = self._objective.at(trained.coefs)
         self.regular = None

@@ -34,6 +34,7 @@ class Evaluation(Point):
     rows: Source
     count_pass: Callable[[], None]
     extent: Floats | None  # no entry of a column is larger than this
+    has_exact_hessian: bool
     # Streamed rows give these along with the gradient, since another pass would cost far more.
     intercept_hessian: Floats | None = None
     whole_hessian: Floats | None = None
@@ -141,6 +142,19 @@ class Evaluation(Point):
 
         total = self.rows.sum(part)
         return total if clusters is None or streamed else total.T @ total
+
+    def largest_change(self, step: Floats, enough: float) -> float:
+        """A bound on how far `step` moves any row's log-odds of one class against another.
+
+        The rows are read only if the columns' extents give no bound that is small `enough`.
+        """
+        classes = min(2, self.loss.outputs)
+        if (
+            self.extent is not None
+            and (most := classes * (np.abs(step) @ self.extent).max()) <= enough
+        ):
+            return float(most)
+        return classes * max(self._pass(lambda batch: [np.abs(batch.design.times(step)).max()]))
 
     def shrinkage(self, step: Floats, sample: Batch | None = None) -> float:
         """The largest relative fall of any fitted probability along `step`, to first order."""

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,7 +30,8 @@ class Objective:
     seed: int
     extent: Floats | None = None  # no entry of a column is larger than this
     shared: dict[str, Any] | None = None  # what a fit's folds can reuse
-    expects_hessians: bool = field(default=False, init=False)
+    # Streamed rows give a Hessian along with the gradient, from this share of each batch.
+    hessian_share: float = field(default=0.0, init=False)
     passes: int = field(default=0, init=False)
 
     @property
@@ -50,7 +52,7 @@ class Objective:
         self.passes += 1
 
     def at(self, coefs: Floats) -> Evaluation:
-        loss, streamed, eager = self.loss, not self.source.held, self.expects_hessians
+        loss, streamed, share = self.loss, not self.source.held, self.hessian_share
         coefs = coefs.copy() if streamed else coefs  # Later passes work the state out from them.
 
         def loss_and_gradient(batch: Batch) -> tuple[tuple[Any, ...], Local]:
@@ -58,7 +60,11 @@ class Objective:
             if not streamed:
                 return (value, gradient), local
             batch, outputs = batch._replace(local=local), list(range(loss.outputs))
-            hessian = curvature.hessian(batch, outputs, np.float64, None) if eager else None
+            hessian = None
+            if share:
+                part = batch.head(math.ceil(share * batch.design.rows))
+                hessian = curvature.hessian(part, outputs, np.float64, None)
+                hessian *= batch.design.rows / part.design.rows
             return (value, gradient, curvature.intercept_hessian(batch), hessian), local
 
         def state_of(batch: Batch) -> Local:
@@ -69,7 +75,15 @@ class Objective:
         penalty, slope = self.penalty.evaluate(coefs)
         gradient += slope
         return Evaluation(
-            coefs, value + penalty, gradient, loss, rows, self.count_pass, self.extent, *hessians
+            coefs,
+            value + penalty,
+            gradient,
+            loss,
+            rows,
+            self.count_pass,
+            self.extent,
+            not (streamed and 0 < share < 1),
+            *hessians,
         )
 
     def slope(self, point: Point, step: Floats) -> float:

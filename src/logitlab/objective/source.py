@@ -34,6 +34,10 @@ class Batch(NamedTuple):
         local = Local(*(part.take(rows, axis=1) for part in state))
         return Batch(design, response, 0, local, factors[output, rows])
 
+    def head(self, count: int) -> "Batch":
+        rows = slice(0, count)
+        return Batch(self.design.take(rows), self.response.take(rows), 0, self.local.take(rows))
+
     def state_of(self, rows: Indices) -> list[Floats]:
         return [part.take(rows, axis=1) for part in self.local if part is not None and part.size]
 

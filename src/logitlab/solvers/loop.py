@@ -1,5 +1,6 @@
 """The outer loop: find a direction, ask whether the point is good enough, take a step."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import TypeAlias
@@ -45,8 +46,13 @@ class Descent:
 
     def proven(self, point: Evaluation, largest_gap: float, on_step: OnStep = None) -> Solution:
         point, ending, history = self._run(point, self._stopping(largest_gap), on_step)
-        if ending.last_step is not None and self._costs.is_small:
-            history.append((point := self._objective.at(point.coefs + ending.last_step)).value)
+        if ending.last_step is not None and (self._costs.is_small or ending.gain):
+            coefs = point.coefs + ending.last_step
+            if ending.gain and not point.rows.held:  # No margins are kept, so no pass is needed.
+                point = dataclasses.replace(point, coefs=coefs, value=point.value - ending.gain)
+            else:
+                point = self._objective.at(coefs)
+            history.append(point.value)
             if on_step:
                 on_step(point)
         return Solution(point, ending.status, ending.gap, history or [point.value])

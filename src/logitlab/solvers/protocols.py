@@ -29,6 +29,7 @@ class Ending(NamedTuple):
     status: Status
     gap: float
     last_step: Floats | None = None  # Newton's, which is safe to take without a search
+    gain: float = 0.0  # of that step, if the gap holds only after it
 
 
 class Directions(Protocol):

@@ -88,7 +88,7 @@ class Evaluator(NamedTuple):
 class Sums(NamedTuple):
     """What one pass adds up. Weights are divided by the sample's, which keeps them in range."""
 
-    moments: Floats  # (3, 1 or 2, numeric terms): by weight and, if streamed, by row
+    moments: Floats  # (powers, 1 or 2, numeric terms): by weight and, if streamed, by row
     levels: Floats  # the weight of each indicator
     classes: Array  # and of each class
     offset: Any  # the weighted sum
@@ -119,6 +119,10 @@ class Features:
         evaluate, weights = self.evaluator, self.examples.sample.weights
         streamed, shares_magnitude = self.examples.is_streamed, candidate.standardize == "shared"
         middles, unit = statistics.quartiles(self.sample.numeric, weights), weights.sum() or 1.0
+        # A high power bounds a streamed column's extremes closely, at no cost in passes.
+        powers = 5 if streamed and isinstance(self.sample.numeric, np.ndarray) else 3
+        if streamed and hasattr(self.sample.numeric, "indptr"):
+            middles *= 0  # A sample cannot show that a sparse column has no empty cell.
         is_lazy = any(block.is_lazy for block in self.terms.blocks)
 
         def with_values(examples: Examples) -> tuple[Examples, Values]:
@@ -134,7 +138,7 @@ class Features:
             unexpanded = examples.encoded.numbers if is_lazy else numeric
             weightings = np.stack([shares, shares > 0]) if streamed else shares[None]
             return Sums(
-                statistics.moments(numeric, weightings, middles[1]),
+                statistics.moments(numeric, weightings, middles[1], powers),
                 levels,
                 np.bincount(examples.codes, examples.weights, len(rows.target.levels)),
                 0.0 if rows.offset is None else rows.offset @ shares,
@@ -153,10 +157,12 @@ class Features:
         self.statistics, self.rows = found, sums.rows
         self.class_totals, self.mean_offset = sums.classes, sums.offset / whole
         self.magnitude = max(sums.magnitudes) or 1.0
-        # No value is farther from its typical one than the fourth root of the sum of fourth powers.
-        fourth = sums.moments[2, -1]
-        is_sound = (fourth > 1e-240) | (numbers.deviation == 0)
-        self.extent = np.where(is_sound, fourth**0.25, np.inf) if streamed else None
+        # No value is farther from its typical one than the kth root of the sum of kth powers.
+        highest = sums.moments[-1, -1]
+        is_sound = (highest > 1e-240) | (numbers.deviation == 0)
+        self.extent = (
+            np.where(is_sound, highest ** (2.0 ** (1 - powers)), np.inf) if streamed else None
+        )
 
     def set_penalty(self, candidate: Candidate) -> None:
         """Set the scale on which each term is penalised, as `standardize` asks."""
@@ -217,7 +223,9 @@ def features(
         numeric, renumbered = like.sample.numeric, like.renumbered
     else:
         with naming_rows(sample.rows.table):
-            numeric, renumbered = by_first_use(evaluator.numeric(sample.encoded))
+            numeric, renumbered = evaluator.numeric(sample.encoded), None
+        if not examples.is_streamed:
+            numeric, renumbered = by_first_use(numeric)
     indicators = like.sample.indicators if like else evaluator.indicators(sample.encoded)
     found = Features(terms, examples, evaluator, Values(numeric, indicators), renumbered)
     found.measure(candidate)

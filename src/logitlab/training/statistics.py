@@ -51,8 +51,8 @@ def quartiles(values: Any, weights: Floats) -> Floats:
     return middles
 
 
-def moments(values: Any, weights: Floats, typical: Floats) -> Floats:
-    """Sums of the first, second and fourth powers about `typical`, for each row of `weights`."""
+def moments(values: Any, weights: Floats, typical: Floats, count: int = 3) -> Floats:
+    """Sums of the powers 1, 2, 4 and so on about `typical`, for each row of `weights`."""
     ones, spans = np.ones(len(typical)), [slice(None)]
     if isinstance(values, np.ndarray) and values.size < dense.KERNEL_ENTRIES:
         # Such a design is a copy, so it is made a piece at a time, within the cache.
@@ -60,14 +60,14 @@ def moments(values: Any, weights: Floats, typical: Floats) -> Floats:
 
     def of(rows: slice) -> Floats:
         design = matrix_design(values[rows] if len(spans) > 1 else values, typical, ones, False)
-        return threaded.moments(design, weights[:, rows], 3)[..., :-1]
+        return threaded.moments(design, weights[:, rows], count)[..., :-1]
 
     return threads.ordered_sum(of, spans)
 
 
 def of_numbers(middles: Floats, means: Floats, data: Dataset[tuple[Any, Floats]]) -> Statistics:
     """The statistics of numeric terms, from their `quartiles` and their mean `moments`."""
-    (low, typical, high), (shift, second, fourth) = middles, means
+    (low, typical, high), (shift, second, fourth, *_) = middles, means
     variance = second - shift * shift
     mean, deviation = typical + shift, np.sqrt(variance)
     # Squares may overflow, underflow or cancel. That is rare, so such columns are read again.

@@ -24,6 +24,7 @@ from logitlab.solvers.smooth.preconditioners import Coupled, Diagonal, Precondit
 
 _ROWS_PER_TERM = 10.0  # in a sampled Hessian, whose eigenvalues are then within a factor of two
 _SPARE_COST, _MOST_ROWS_PER_TERM = 0.5, 600  # The first is a share of a pass.
+_FIRST_SHARE = 1 / 8  # of streamed rows, for the first Hessian
 _KERNEL_ROWS, _KERNEL_TERMS = 1_600, 10_000  # for `RowForm`, and the least terms at which it pays
 _DIAGONAL_PRICE = 4  # passes: one to build it, and those lost with the L-BFGS pairs
 _PATIENCE, _NEWTON_STEPS = 50, 4  # Newton takes over after so many passes, and the cost of so many.
@@ -45,7 +46,12 @@ class _Plan(NamedTuple):
 class SmoothDirections:
     def __init__(self, objective: Objective, costs: Costs, credit: float) -> None:
         self._objective, self._costs, self._credit = objective, costs, credit
-        self._exact = objective.expects_hessians = costs.newton_is_cheap
+        self._exact = costs.newton_is_cheap
+        if self._exact:  # The first step is limited by its distance, and not by a rough Hessian.
+            is_ample = costs.rows * _FIRST_SHARE > _MOST_ROWS_PER_TERM * costs.coupled_width
+            objective.hessian_share = (
+                _FIRST_SHARE if is_ample and not objective.has_outliers else 1.0
+            )
         self.sampler, self._damping = Sampler(objective), Damping(objective)
         self._preconditioner: Preconditioner | None = None
         self._precision: Precision = np.float32
@@ -71,6 +77,7 @@ class SmoothDirections:
         return (_NEWTON_POLISH if self.is_newton else _POLISH) if self._costs.is_small else math.inf
 
     def direction(self, point: Evaluation, tolerance: float) -> Floats:
+        self._objective.hessian_share = math.ceil(self._objective.hessian_share)
         costs, spent = self._costs, self._objective.passes - self._passes_before
         self._exact |= spent > _PATIENCE and spent * costs.one_pass > _NEWTON_STEPS * costs.exact
         return self.newton.direction(point) if self._exact else self._by_lbfgs(point, tolerance)

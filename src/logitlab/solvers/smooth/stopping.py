@@ -16,6 +16,7 @@ _MOST_FREE_TERMS = 1_000  # With more, the penalty's bound is as dear as a Hessi
 _LEAST_ROWS_PER_TERM = 5  # for a subset's Hessian to be regular
 _CAUTION = 4.0  # how much looser than expected a subset's bound is, and again after each failure
 _STEPS_PER_NAT, _MOST_NATS = 3, 9  # that the penalty's bound still has to fall
+_MOST_CHANGE, _USUAL_EXTREME = 0.2, 10.0  # in log-odds; and the largest change over the typical one
 _UNDERFLOW = 1e-25  # of the objective: what is left of probabilities that are on their way to 0
 # A fit has settled if four steps gain this share. After so many passes, a larger one will do.
 _SETTLED, _MANY_PASSES, _ROUGHLY_SETTLED = 1e-7, 100, 1e-3
@@ -43,7 +44,29 @@ class SmoothStopping(Stopping):
             self._may_separate = False
             if next(certificates.separating_columns(objective, 4), None) is not None:
                 return Ending("separated", min(point.value, values[-10] - point.value))
-        return super().ending(point, step, estimate, polish, last)
+        if self._directions.is_newton and not point.has_exact_hessian:
+            return None
+        return self._after_the_step(point, step, estimate) or super().ending(
+            point, step, estimate, polish, last
+        )
+
+    def _after_the_step(self, point: Evaluation, step: Floats, estimate: float) -> Ending | None:
+        """After a Newton step that moves no log-odds by more than c, the gap is c^2 `estimate`."""
+        tolerance, directions = self.tolerance(point), self._directions
+        if (
+            self._costs.is_small
+            or not directions.is_newton
+            or directions.newton.singular
+            or estimate <= tolerance
+        ):
+            return None
+        enough = min(_MOST_CHANGE, math.sqrt(tolerance / estimate))
+        if _USUAL_EXTREME * math.sqrt(2 * estimate / point.output_curvature().sum()) > enough:
+            return None
+        change = point.largest_change(step, enough)
+        return (
+            Ending("converged", change**2 * estimate, step, estimate) if change <= enough else None
+        )
 
     def _proof(self, point: Evaluation, step: Floats, estimate: float, last: bool) -> Ending | None:
         tolerance, singular = self.tolerance(point), self._directions.newton.singular
