@@ -164,3 +164,39 @@ def embeddings(
     rotation = np.linalg.qr(generator.standard_normal((columns, columns)))[0].astype(np.float32)
     values = values @ rotation + generator.normal(0, 0.05, columns).astype(np.float32)
     return values / np.linalg.norm(values, axis=1, keepdims=True), labels
+
+
+def sentences(rows: int = 10_000, tokens: int = 32) -> tuple[Any, Any]:
+    """Real embeddings: the openings of newsgroup posts, by the sentence model all-MiniLM-L6-v2."""
+    import pandas
+
+    posts = pandas.read_json(FOLDER / "20news-bydate.jsonl.gz", lines=True).sample(
+        rows, random_state=0
+    )
+
+    def embed(path: Path) -> None:
+        from huggingface_hub import hf_hub_download
+        from onnxruntime import InferenceSession
+        from tokenizers import Padding, Tokenizer, Truncation
+
+        name = "Xenova/all-MiniLM-L6-v2"
+        model = InferenceSession(hf_hub_download(name, "onnx/model.onnx"))
+        tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json")).compile()
+        lengths = {"truncation": Truncation(tokens), "padding": Padding(length=tokens)}
+        found = []
+        for texts in np.array_split(
+            posts.text.str.partition("Subject:")[2].str[:400].to_numpy(), 200
+        ):
+            encoded = tokenizer.encode_batch(list(texts), **lengths)
+            ids, mask = (
+                np.array([getattr(one, part) for one in encoded])
+                for part in ("ids", "attention_mask")
+            )
+            given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
+            found.append((model.run(None, given)[0] * mask[..., None]).sum(axis=1))
+        values = np.concatenate(found).astype(np.float32)
+        np.save(path, values / np.linalg.norm(values, axis=1, keepdims=True))
+
+    return np.load(cached(f"sentences-{rows}.npy", embed)), np.unique(
+        posts.label, return_inverse=True
+    )[1]

@@ -1,4 +1,4 @@
-"""`ll.fit(X, y)` with no options, beside LogisticRegressionCV. Both are scored on held-out rows."""
+"""`ll.fit(X, y)` with no options, beside LogisticRegressionCV and cv.glmnet, scored on held-out rows."""
 
 import functools
 import math
@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
+import scipy.special
 
-from benchmarks import datasets, shapes
+from benchmarks import datasets, lasso, shapes
 from benchmarks.method import Contender, Outcome, Row
 
 _TRAINING_SHARE = 0.7
@@ -57,6 +58,14 @@ def _scikit_learn(data: tuple[_Part, _Part], _: float, solver: str) -> Outcome:
     return Outcome(lambda: model.predict_proba(data[1].matrix))
 
 
+def _glmnet(data: tuple[_Part, _Part], _: float) -> Outcome:
+    problem = lasso.Problem(data[0].matrix, data[0].labels, np.zeros(0), folds=5)
+    ((coef,), (intercept,)), _, seconds = lasso.program(problem, 0, "glmnet")
+    scores = data[1].matrix @ coef.T + intercept
+    scores = np.column_stack([0 * scores, scores]) if len(coef) == 1 else scores
+    return Outcome(lambda: scipy.special.softmax(scores, axis=1), seconds=seconds)
+
+
 def _log_loss(data: tuple[_Part, _Part], outcome: Outcome) -> float:
     labels = data[1].labels
     own = outcome.result()[np.arange(len(labels)), labels]
@@ -70,6 +79,7 @@ def _row(load: Callable[[], Any], coefficients: int) -> Row:
         solver: Contender(functools.partial(_scikit_learn, solver=solver), "sklearn", False)
         for solver in solvers
     }
+    peers["cv.glmnet"] = Contender(_glmnet, "Rscript", False, start_up=4)
     ours = Contender(_logitlab, "logitlab", False)
     return Row(load, {"logitlab": ours} | peers, _log_loss, target=5, slack=math.inf)
 

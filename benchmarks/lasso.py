@@ -14,6 +14,7 @@ from scipy.special import logsumexp
 
 from benchmarks.interfaces import SCRIPTS
 from benchmarks.method import Contender, Outcome, Row
+from benchmarks.ridge import newest_solvers
 
 # adelie needs NumPy 1, so it lives in an environment of its own.
 _PROGRAMS = {
@@ -72,7 +73,7 @@ def program(problem: Problem, tolerance: float, name: str) -> Outcome:
         subprocess.run(arguments, cwd=folder, check=True, capture_output=True)
         seconds, *_ = found = np.fromfile(Path(folder, "found"))
     coefs = found[1:].reshape(-1, outputs, values.shape[1] + 1)
-    coefs = coefs[np.minimum(np.arange(len(lams)), len(coefs) - 1)]  # if it gave up early
+    coefs = coefs[np.minimum(np.arange(len(lams) or 1), len(coefs) - 1)]  # if it gave up early
     return Outcome((coefs[:, :, 1:], coefs[:, :, 0]), seconds=seconds)
 
 
@@ -87,11 +88,11 @@ def liblinear(problem: Problem, tolerance: float) -> Outcome:
     return Outcome(tuple(zip(*fits, strict=True)))
 
 
-def saga(problem: Problem, tolerance: float) -> Outcome:
+def scikit_learn(problem: Problem, tolerance: float, solver: str) -> Outcome:
     from sklearn.linear_model import LogisticRegression
 
     model = LogisticRegression(
-        l1_ratio=1, solver="saga", tol=tolerance, max_iter=100_000, warm_start=True
+        l1_ratio=1, solver=solver, tol=tolerance, max_iter=100_000, warm_start=True
     )
     fits = []
     for lam in problem.lams:
@@ -105,12 +106,20 @@ _PATH_PEERS = {
     name: Contender(functools.partial(program, name=name), command[0], start_up=4)
     for name, command in _PROGRAMS.items()
 }
-_OTHER_PEERS = {"liblinear": Contender(liblinear, "liblinear"), "saga": Contender(saga, "sklearn")}
+_OTHER_PEERS = {"liblinear": Contender(liblinear, "liblinear")} | {
+    solver: Contender(functools.partial(scikit_learn, solver=solver), "sklearn")
+    for solver in (*newest_solvers(), "saga")
+}
 
 
-def peers(binary: bool) -> dict[str, Contender]:
+def peers(binary: bool, square_fits: bool) -> dict[str, Contender]:
     """For one lam."""
-    names = ("glmnet", "liblinear", "adelie", "saga") if binary else ("glmnet", "saga")
+    names = [
+        "glmnet",
+        *["liblinear", "adelie"] * binary,
+        *newest_solvers()[not square_fits :],
+        "saga",
+    ]
     return {name: (_PATH_PEERS | _OTHER_PEERS)[name] for name in names}
 
 

@@ -1,6 +1,7 @@
 """Ridge fits at one lam: the contenders, and the neutral evaluator that scores them all."""
 
 import functools
+import importlib.metadata
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -61,15 +62,21 @@ def as_estimator(plain: Row, target: float, only: str = "") -> Row:
     return plain._replace(contenders={"logitlab": ours} | peers | {"logitlab": ours}, target=target)
 
 
+def compile_small_fits() -> None:
+    """Put this process in the state that a few hundred small fits would leave it in."""
+    from logitlab.kernels import compiled_whole, tiers
+
+    tiers.solve_whole = compiled_whole.solve
+
+
 def after_many_fits(plain: Row) -> Row:
-    """The same row, with small fits compiled, as they are in a process that has made many."""
+    """The same row, with small fits compiled from its first call on."""
+    run = plain.contenders["logitlab"].run
 
-    def ours(problem: Problem, _: float | None) -> Outcome:
-        if "numba" not in sys.modules:
-            from logitlab.kernels import compiled_whole, tiers
-
-            tiers.solve_whole = compiled_whole.solve
-        return logitlab(problem, None)
+    def ours(problem: Any, tolerance: float) -> Outcome:
+        if "logitlab.kernels.compiled_whole" not in sys.modules:
+            compile_small_fits()
+        return run(problem, tolerance)
 
     contenders = plain.contenders | {"logitlab": Contender(ours, "logitlab", False)}
     return plain._replace(contenders=contenders)
@@ -117,6 +124,12 @@ def _scikit_learn(solver: str, package: str = "sklearn") -> Contender:
     return Contender(functools.partial(scikit_learn, solver=solver, package=package), package)
 
 
+def newest_solvers() -> list[str]:
+    """Those of scikit-learn 1.10, if it is installed."""
+    release = tuple(map(int, importlib.metadata.version("scikit-learn").split(".")[:2]))
+    return ["newton-cd-gram", "newton-cd"] if release >= (1, 10) else []
+
+
 _ANY_CLASSES = {
     "newton-cholesky": _scikit_learn("newton-cholesky"),
     "newton-cg": _scikit_learn("newton-cg"),
@@ -124,7 +137,7 @@ _ANY_CLASSES = {
     "intelex-newton-cg": _scikit_learn("newton-cg", "sklearnex"),
     "lbfgs": _scikit_learn("lbfgs"),
     "sag": _scikit_learn("sag"),
-}
+} | {solver: _scikit_learn(solver) for solver in newest_solvers()}
 _TWO_CLASSES = {
     "glum": Contender(glum, "glum"),
     "liblinear": Contender(functools.partial(liblinear, dual=False), "liblinear"),
@@ -135,7 +148,9 @@ _TWO_CLASSES = {
 def peers(binary: bool, first: str, square_fits: bool) -> dict[str, Contender]:
     """`first` is the peer to try first: the sooner a fast one is found, the sooner others stop."""
     found = _ANY_CLASSES | (_TWO_CLASSES if binary else {})
-    squares = () if square_fits else ("newton-cholesky", "glum")  # they build terms x terms
+    squares = (
+        () if square_fits else ("newton-cholesky", "newton-cd-gram", "glum")
+    )  # they build terms x terms
     return {name: found[name] for name in (first, *found) if name not in squares}
 
 

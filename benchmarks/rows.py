@@ -69,6 +69,7 @@ ROWS = {
     **_file_rows("mnist", datasets.mnist_csv, "label"),
     "probe-small": ridge.row(partial(datasets.embeddings, 2_000), 0.1, 3, **_MANY),
     "probe": ridge.row(partial(datasets.embeddings, 20_000), 0.1, 5, **_MANY),
+    "probe-sentences": ridge.row(datasets.sentences, 0.1, 5, **_MANY),
     "classes-1000": ridge.row(partial(gaussian, 5_000, 20, 1_000), 1, 5, **_MANY),
     "letters": ridge.row(_LETTERS, 1, 1, kind="multinomial"),
     "genes": ridge.row(_GENES, 1, 1, **_BY_CG),

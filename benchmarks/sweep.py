@@ -58,11 +58,11 @@ def objective(shape: Shape, drawn: Drawn) -> Objective:
     return Objective(drawn.values, drawn.labels, drawn.weights, *strengths)
 
 
-def row(shape: Shape) -> Row:
+def row(shape: Shape, is_compiled: bool = True) -> Row:
     binary, weighted = shape.classes == 2, shape.quirk == "weights"
     coefficients = shape.terms * (1 if binary else shape.classes)
     if shape.lasso:
-        peers = lasso.peers(binary)
+        peers = lasso.peers(binary, square_fits=coefficients < 5_000)
     else:
         first = "newton-cholesky" if coefficients < 300 else "newton-cg"
         peers = ridge.peers(binary, first, square_fits=coefficients < 5_000)
@@ -72,12 +72,13 @@ def row(shape: Shape) -> Row:
         if not (weighted and peer.package == "liblinear")
     }
     ours = Contender(functools.partial(logitlab, l1_ratio=shape.lasso), "logitlab", False)
-    return Row(
+    found = Row(
         functools.partial(shapes.draw, shape),
         {"logitlab": ours} | contenders,
         lambda drawn, outcome: objective(shape, drawn)(_coefs(outcome)),
         target=1,
     )
+    return ridge.after_many_fits(found) if is_compiled else found
 
 
 def share_of_promise(shape: Shape) -> float:
@@ -94,12 +95,13 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--runs", type=int, default=3, help="interleaved runs of each side")
     parser.add_argument("--limit", type=float, default=60, help="seconds for one run of a peer")
+    parser.add_argument("--fresh", action="store_true", help="as in a process's first small fits")
     arguments = parser.parse_args()
     problems, ratios = shapes.shapes(arguments.seed), []
     print(HEADING, flush=True)
     for number in arguments.numbers or range(len(problems)):
         shape = problems[number]
-        make = functools.partial(row, shape)
+        make = functools.partial(row, shape, not arguments.fresh)
         found = measure(str(number), make, arguments.runs, arguments.limit, enough=40)
         promise = share_of_promise(shape)
         ours, theirs = found.ours, found.theirs
