@@ -9,7 +9,7 @@ import numpy as np
 from logitlab.arrays import Array, Floats, Indices, Precision
 from logitlab.losses import Loss
 from logitlab.objective import curvature
-from logitlab.objective.source import Batch, Source, all_rows
+from logitlab.objective.source import Batch, Source
 
 Total = TypeVar("Total")
 
@@ -42,7 +42,8 @@ class Evaluation(Point):
     @property
     def margins(self) -> Floats:
         """Every row's, if the rows are held. Otherwise there are none."""
-        return all_rows(self.rows).local.margins if self.rows.held else np.empty((1, 0))
+        by_batch = [batch.local.margins for batch in self.rows.batches] or [np.empty((1, 0))]
+        return by_batch[0] if len(by_batch) == 1 else np.concatenate(by_batch, axis=1)
 
     def _pass(self, work: Callable[[Batch], Total]) -> Total:
         """A sum that reads the columns, and so counts as a pass."""
