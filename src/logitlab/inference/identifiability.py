@@ -10,12 +10,12 @@ import numpy as np
 import scipy.linalg
 
 from logitlab.arrays import Array, Floats
+from logitlab.cholesky import Cholesky
 from logitlab.inference import separation
 from logitlab.kernels.formulas import SAFE_SHRINKAGE
 from logitlab.objective import Evaluation, Objective
+from logitlab.objective.whitening import whitening_basis
 from logitlab.solvers import line_search
-from logitlab.solvers.cholesky import Cholesky
-from logitlab.solvers.smooth.whitening import whitening_basis
 
 _VANISHING = 1e-6  # a probability this small may be on its way to 0
 

@@ -12,9 +12,9 @@ from logitlab.losses.link import Link
 from logitlab.model.evidence import Evidence
 from logitlab.model.predictor import Predictor
 from logitlab.notes import Note
+from logitlab.options.declared import Method
 from logitlab.penalty import Standardize
 from logitlab.solvers import Status
-from logitlab.solvers.textbook import Method
 from logitlab.table.schema import Schema
 from logitlab.terms.terms import Terms
 

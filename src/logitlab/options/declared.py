@@ -10,7 +10,8 @@ from logitlab.metrics import SCORES
 from logitlab.options import kinds
 from logitlab.options.kinds import COLUMN, NAMES, NUMBERS, SWITCH, WHOLE_NUMBERS, Kind, one_of
 from logitlab.penalty import Standardize
-from logitlab.solvers.textbook import Method
+
+Method = Literal["auto", "gd", "adam", "bfgs", "cg"]
 
 
 class Declaration(NamedTuple):

@@ -11,8 +11,9 @@ from logitlab.errors import InputError
 from logitlab.objective import Evaluation, Point
 from logitlab.options.request import Request
 from logitlab.penalty import Penalty
-from logitlab.solvers import PathSolver, Solution, Status, minimise, promised_gap, textbook
+from logitlab.solvers import PathSolver, Solution, Status, minimise, promised_gap
 from logitlab.solvers.smooth.firth import minimise_firth
+from logitlab.training import textbook
 from logitlab.training.canonical import canonical_form
 from logitlab.training.coordinates import Coordinates
 from logitlab.training.problem import Coefficients, Problem

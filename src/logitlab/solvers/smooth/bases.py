@@ -14,13 +14,13 @@ import scipy.linalg
 
 from logitlab import limits, threads
 from logitlab.arrays import Floats
+from logitlab.cholesky import Cholesky, add_to_diagonal
 from logitlab.design import Design, threaded
 from logitlab.design.base import MANY_OUTPUTS
 from logitlab.design.dense import SingleDesign, array_design
 from logitlab.objective import Objective
 from logitlab.objective.source import MemorySource
 from logitlab.penalty import Penalty
-from logitlab.solvers.cholesky import Cholesky, add_to_diagonal
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 
 _ROWS_PER_AXIS = 6  # So many rows for each column place the principal axes well enough.

@@ -6,10 +6,10 @@ import numpy as np
 
 from logitlab import threads
 from logitlab.arrays import Floats, Precision
+from logitlab.cholesky import TINY, Cholesky, add_to_diagonal
 from logitlab.design import threaded
 from logitlab.objective import Objective
 from logitlab.objective.source import Batch
-from logitlab.solvers.cholesky import TINY, Cholesky, add_to_diagonal
 from logitlab.solvers.smooth.preconditioners import Preconditioner
 
 _LEFT_OUT_SHARE = 0.2  # of a left-out row's curvature, which lies in any one direction

@@ -15,10 +15,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from logitlab.arrays import Floats
+from logitlab.cholesky import Cholesky
 from logitlab.kernels.formulas import SAFE_SHRINKAGE
 from logitlab.objective import Evaluation, Objective
 from logitlab.objective.source import Batch
-from logitlab.solvers.cholesky import Cholesky
 from logitlab.solvers.protocols import separates
 from logitlab.solvers.smooth.preconditioners import Coupled
 

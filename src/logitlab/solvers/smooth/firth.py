@@ -7,14 +7,14 @@ import numpy as np
 import scipy.linalg
 
 from logitlab.arrays import Floats
+from logitlab.cholesky import Cholesky
 from logitlab.kernels.formulas import promised_gap
 from logitlab.objective import Evaluation, Objective, Point, sampling
-from logitlab.solvers.cholesky import Cholesky
+from logitlab.objective.whitening import whitening_basis
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.protocols import Solution, Status
 from logitlab.solvers.smooth.lbfgs import lbfgs
 from logitlab.solvers.smooth.preconditioners import Coupled
-from logitlab.solvers.smooth.whitening import whitening_basis
 
 
 class Firth:

@@ -4,8 +4,8 @@ import numpy as np
 
 from logitlab.arrays import Floats
 from logitlab.objective import Evaluation, Objective
+from logitlab.objective.whitening import whitening_basis
 from logitlab.solvers.smooth.preconditioners import Coupled
-from logitlab.solvers.smooth.whitening import whitening_basis
 
 _COLLINEAR, _SINGULAR = 1e-8, 1e-14  # the least pivots: before whitening, and after it
 # Rows that are fitted with confidence have no curvature, so a step can run far into them and be cut

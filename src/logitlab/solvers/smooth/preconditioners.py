@@ -5,9 +5,9 @@ from typing import Protocol
 import numpy as np
 
 from logitlab.arrays import Floats, Precision
+from logitlab.cholesky import TINY, Cholesky, add_to_diagonal
 from logitlab.objective import Evaluation, Objective, curvature
 from logitlab.objective.source import Batch
-from logitlab.solvers.cholesky import TINY, Cholesky, add_to_diagonal
 
 _LEAST_SHARE = 0.2  # of the diagonal. With less, steps overshoot where the curvature is.
 

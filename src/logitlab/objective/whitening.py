@@ -3,8 +3,9 @@
 import numpy as np
 
 from logitlab.arrays import EPSILON, Floats
-from logitlab.objective import Evaluation, Objective
-from logitlab.solvers.cholesky import TINY, add_to_diagonal
+from logitlab.cholesky import TINY, add_to_diagonal
+from logitlab.objective.evaluation import Evaluation
+from logitlab.objective.objective import Objective
 
 
 def whitening_basis(objective: Objective, point: Evaluation) -> tuple[Floats, Floats]:

@@ -5,13 +5,13 @@ adam:  x <- x - rate * (running mean of the gradient) / (its running root mean s
 """
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from logitlab.arrays import Floats
+from logitlab.options.declared import Method
 
-Method = Literal["auto", "gd", "adam", "bfgs", "cg"]
 Function: TypeAlias = Callable[[Floats], tuple[float, Floats]]  # the value and the gradient
 OnStep: TypeAlias = Callable[[Floats, float], None]  # It gets the point and the value after a step.
 
