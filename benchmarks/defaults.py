@@ -1,4 +1,4 @@
-"""`ll.fit(X, y)` with no options, beside LogisticRegressionCV and cv.glmnet, scored on held-out rows."""
+"""`ll.fit(X, y)` with no options, beside LogisticRegressionCV and cv.glmnet, on held-out rows."""
 
 import functools
 import math

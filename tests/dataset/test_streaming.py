@@ -453,3 +453,9 @@ def test_the_last_newton_step_is_proven_without_another_pass(classes, heavy, mon
     assert model.status == "converged"
     assert objective(model, values, labels) - least <= model.gap + 1e-12 * least <= 1.001e-3
     assert heavy or sum(line.startswith("pass") for line in seen) <= 6
+
+
+def test_a_streamed_fit_that_starts_at_its_minimum_is_proven():
+    values, labels = np.tile([1.0, 1.0, -1.0, -1.0], 30_000)[:, None], np.arange(120_000) % 2
+    model = ll.fit(dask.array.from_array(values, 40_000), labels, lam=1)
+    assert (model.status, model.coef[0]) == ("converged", approx(0, abs=1e-12))

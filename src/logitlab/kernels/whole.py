@@ -19,7 +19,8 @@ from logitlab.kernels.formulas import ROUNDING, SAFE_SHRINKAGE
 from logitlab.kernels.quadratic import PenaltyBlocks
 from logitlab.kernels.vectors import assign, block_norms, copied, dot, plus, product, scaled, taken
 
-MOST_STEPS = 60
+_MOST_STEPS = 60
+LOG_LENGTH = _MOST_STEPS + 2
 _LEAST_PIVOT = 1e-8  # With less, a smooth fit needs the general solver's whitened basis.
 _LEAST_GROWTH = 20  # So many zero blocks may join the working set, or as many as are not zero.
 # The zeros are ranked on a logarithmic scale of their KKT ratios, since a sort is slow to compile.
@@ -87,7 +88,7 @@ def minimise(
     gram, chosen, starts, strength = rows.offset, rows.places, penalty.starts, penalty.strength
     # A step leaves its own distance times the distance at which its Hessian was taken, as shares.
     staleness = 1.0
-    for steps in range(MOST_STEPS):
+    for steps in range(_MOST_STEPS):
         has_changed = (steps == 0 or len(wanted) > 1) and choose(penalty, coefs, gradient, wanted)
         if has_changed:
             chosen, starts, strength = restricted(penalty, wanted)
@@ -97,10 +98,8 @@ def minimise(
         if is_fresh:
             gram = hessian(rows, state, taken(rows.places, chosen))
         point, ridge = taken(coefs, chosen), taken(penalty.ridge, chosen)
-        slopes, own = (
-            plus(taken(gradient, chosen), 1.0, product(ridge, point)),
-            vectors.diagonal(gram),
-        )
+        slopes = plus(taken(gradient, chosen), 1.0, product(ridge, point))
+        own = vectors.diagonal(gram)
         extra = plus(ridge, 1.0, product(taken(penalty.damping, chosen), own))
         units = taken(penalty.units, chosen)
         blocks = PenaltyBlocks(starts, strength, units, extra, plus(own, 1.0, extra))
@@ -243,12 +242,10 @@ def model_minimum(
             )
             active_blocks.advance(gram, None, blocks, point, slopes, step)
     else:
-        strength = product(blocks.strength, blocks.units)  # Groups of one are a lasso.
-        lasso = PenaltyBlocks(blocks.starts, strength, blocks.units, blocks.extra, blocks.ceiling)
-        count = quadratic.factorise(gram, lasso, point, factor, members)
+        count = quadratic.factorise(gram, blocks, point, factor, members)
         if count < 0:
             return point, math.inf
-        quadratic.active_set(gram, lasso, point, slopes, factor, members, count)
+        quadratic.active_set(gram, blocks, point, slopes, factor, members, count)
     before = block_norms(blocks.starts, product(blocks.units, origin))
     growth = plus(block_norms(blocks.starts, product(blocks.units, point)), -1.0, before)
     step = plus(point, -1.0, origin)

@@ -1,6 +1,7 @@
 """What each kind of work costs, in rough nanoseconds.
 
-The figures are fixed, not measured at run time, so the same input always takes the same path.
+The figures in the formulas are those of two cores that read 25 GB/s and multiply at 90 GFLOP/s.
+They are fixed, not measured at run time, so the same input always takes the same path.
 """
 
 import math
@@ -33,9 +34,9 @@ class Costs:
         self.is_small = self.exact <= NEGLIGIBLE
         # Each pair is read five times for a direction, and all of them should cost under a pass.
         self.secant_pairs = int(min(max(self.one_pass / (self.width * self.outputs), 4), 30))
-        wide = self.rows < self.width
+        # Streamed rows give a Hessian within a pass, whereas a sample of them takes one more.
         passes = 1.5 if source.held else 8
-        least = NEGLIGIBLE / (10 if wide else 1)
+        least = NEGLIGIBLE / (10 if self.rows < self.width else 1)
         self.newton_is_cheap = self.exact <= max(least, passes * self.one_pass)
 
     def blocks(self, rows: float, itemsize: int) -> float:

@@ -10,7 +10,7 @@ from logitlab.kernels import tiers, whole
 from logitlab.kernels.quadratic import DAMPING
 from logitlab.objective import Objective, Point
 from logitlab.objective.source import Batch
-from logitlab.solvers.protocols import Solution
+from logitlab.solvers.protocols import Solution, Status
 
 # Past these, the general solver's sampled and reused curvature pays. Work is rows x coefficients^2.
 _MOST_MARGINS, _MOST_CELLS, _MOST_SMOOTH_WORK, _MOST_LASSO_WORK = 40_000, 600_000, 6e6, 3e7
@@ -30,7 +30,7 @@ class SmallProblem:
         self._starts = np.array([0, len(places)])
         if norms:
             places, self._starts = norms.side_by_side(places % source.width)
-        self._terms = places % source.width
+        self._terms, self._order = places % source.width, places.argsort(kind="stable")
         self._rows = whole.SmallRows(
             rows.design.dense_columns(),
             places,
@@ -47,10 +47,8 @@ class SmallProblem:
             return None
         if source.rows * outputs > _MOST_MARGINS or source.rows * source.width > _MOST_CELLS:
             return None
-        is_too_wide = not objective.penalty.norms and source.width * outputs > _most_terms(
-            objective
-        )
-        return None if is_too_wide else cls(objective, source.held)
+        is_narrow = source.width * outputs <= _most_terms(objective)
+        return cls(objective, source.held) if is_narrow or objective.penalty.norms else None
 
     def polished(self, start: Floats, largest_gap: float) -> Solution | None:
         """The objective's own fit, unless it needs the general solver."""
@@ -72,33 +70,21 @@ class SmallProblem:
 
         Without `largest_gap`, they are rough and have no proof.
         """
-        objective, places, penalty = self._objective, self._rows.places, self._flat_penalty()
-        share = _ROUGH if largest_gap is None else share
-        goal = whole.Goal(
-            share, math.inf if largest_gap is None else largest_gap, _most_terms(objective)
-        )
+        objective, places, most = self._objective, self._rows.places, _most_terms(self._objective)
+        status: Status = "converged" if largest_gap else "stopped"
+        goal = whole.Goal(share if largest_gap else _ROUGH, largest_gap or math.inf, most)
         factors = np.array([1.0, *(lam / lams[0] for lam in lams[1:])])
-        fits, logs = (
-            np.empty((len(lams), 2, len(places))),
-            np.empty((len(lams), whole.MOST_STEPS + 2)),
-        )
-        fits[0, 0] = start.take(places)
-        count = tiers.solve_whole(self._rows, penalty, goal, factors, fits, logs)
-        found = np.empty((count, 2, len(places)))
-        found[..., places] = fits[:count]
-        solutions = []
-        for (coefs, gradient), factor, log in zip(
-            found.reshape(count, 2, *start.shape), factors, logs, strict=False
+        fits, logs = np.empty((len(lams), 2, len(places))), np.empty((len(lams), whole.LOG_LENGTH))
+        fits[0, 0], solutions = start.take(places), []
+        for at in range(
+            tiers.solve_whole(self._rows, self._flat_penalty(), goal, factors, fits, logs)
         ):
-            history = log[2 : 2 + int(log[1])].tolist()
-            objective.passes += len(history) + 1
-            gradient += factor * objective.penalty.ridge * coefs
-            point = Point(coefs, history[-1], gradient)
-            solutions.append(
-                Solution(
-                    point, "stopped" if largest_gap is None else "converged", float(log[0]), history
-                )
-            )
+            coefs, gradient = fits[at].take(self._order, axis=1).reshape(2, *start.shape)
+            gap, steps, *values = logs[at].tolist()
+            objective.passes += int(steps) + 1
+            gradient += factors[at] * objective.penalty.ridge * coefs
+            point = Point(coefs, values[int(steps) - 1], gradient)
+            solutions.append(Solution(point, status, gap, values[: int(steps)]))
         return solutions
 
     def _flat_penalty(self) -> whole.FlatPenalty:

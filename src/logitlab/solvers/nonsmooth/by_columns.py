@@ -22,9 +22,8 @@ class ByColumns(Quadratic):
         super().__init__(*model)
         whole, response, _, local, factors = self.sample
         reuses = whole.keeps_columns and not np.ndim(factors)  # It is the same from model to model.
-        matrix, places = (
-            (whole.by_column(), self.terms) if reuses else (self.design.by_column(), self.places)
-        )
+        matrix = (whole if reuses else self.design).by_column()
+        places = self.terms if reuses else self.places
         _, curvature, probabilities = local
         weights = curvature if probabilities is None else probabilities * response.weights
         rows = matrix.indices.astype(np.int32, copy=False).view(np.uint32)

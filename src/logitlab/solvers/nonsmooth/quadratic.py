@@ -20,6 +20,10 @@ from logitlab.objective import Point
 from logitlab.objective.source import Batch
 from logitlab.penalty import Penalty
 
+_SWEEPS_EFFORT = 5  # products with the Hessian that two sweeps cost, since they take one thread
+_MOST_ROUNDS, _MOST_EXACT_ROUNDS = 40, 100  # of sweeps and a Newton step
+_LOOSEST_STEP, _TIGHTEST_STEP = 0.3, 1e-6  # the share of its residual that a Newton step leaves
+
 
 class Quadratic(ABC):
     _kernels: Any
@@ -49,7 +53,7 @@ class Quadratic(ABC):
 
     def _sweep(self, point: Floats, slopes: Floats) -> tuple[float, float]:
         """Two sweeps of coordinate descent, in place. It returns how far each moved."""
-        self.effort += 5
+        self.effort += _SWEEPS_EFFORT
         return self._kernels.sweep(*self._hessian, self._blocks, point, slopes, 2)
 
     @abstractmethod
@@ -97,12 +101,12 @@ class Quadratic(ABC):
 
     def _solve(self, point: Floats, slopes: Floats, looseness: float, slack: float) -> Floats:
         first, moved = self._sweep(point, slopes)
-        for _ in range(40 if looseness else 100):
+        for _ in range(_MOST_ROUNDS if looseness else _MOST_EXACT_ROUNDS):
             violation = self._kkt_violation(point, slopes)
             wanted = max(looseness * (first / (moved or 1)) ** 0.5, slack / (violation or slack))
             # On collinear columns a sweep hardly moves, so only Newton's step can show the end.
             active = self._kernels.linearise(self._blocks, point, slopes)
-            step = self._newton_step(active, min(0.3, max(0.3 * wanted, 1e-6)))
+            step = self._newton_step(active, max(_LOOSEST_STEP * min(wanted, 1.0), _TIGHTEST_STEP))
             self._kernels.advance(*self._hessian, self._blocks, point, slopes, step)
             if self._kkt_violation(point, slopes) <= slack or self.effort > self.patience:
                 break

@@ -78,6 +78,8 @@ class SmoothDirections:
 
     def direction(self, point: Evaluation, tolerance: float) -> Floats:
         self._objective.hessian_share = math.ceil(self._objective.hessian_share)
+        if self._failures and not point.has_exact_hessian:  # The point may be the minimum.
+            point.whole_hessian, point.has_exact_hessian = None, True
         costs, spent = self._costs, self._objective.passes - self._passes_before
         self._exact |= spent > _PATIENCE and spent * costs.one_pass > _NEWTON_STEPS * costs.exact
         return self.newton.direction(point) if self._exact else self._by_lbfgs(point, tolerance)

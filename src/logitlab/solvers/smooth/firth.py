@@ -16,6 +16,8 @@ from logitlab.solvers.protocols import Solution, Status
 from logitlab.solvers.smooth.lbfgs import lbfgs
 from logitlab.solvers.smooth.preconditioners import Coupled
 
+_START_RIDGE = 0.3  # on standardised columns, which shrinks about as much as Firth's penalty does
+
 
 class Firth:
     """Firth's penalised criterion. `unit` is the user's weight for an objective weight of 1."""
@@ -50,7 +52,7 @@ class Firth:
 def minimise_firth(objective: Objective, start: Floats, unit: float) -> Solution:
     """Minimise Firth's criterion, from a weak ridge fit, which is finite even under separation."""
     plain = objective.penalty
-    ridge = np.append(np.maximum(plain.ridge[:-1], 0.3 / unit), plain.ridge[-1])
+    ridge = np.append(np.maximum(plain.ridge[:-1], _START_RIDGE / unit), plain.ridge[-1])
     objective.penalty = plain._replace(ridge=ridge)
     first = objective.at(start)
     near = lbfgs(objective.at, start, Coupled(objective, first, None).solve, 1e-7 * first.value)[0]
