@@ -344,3 +344,18 @@ def test_the_command_line(run, tmp_path):
     found = json.loads(run("fit", "d.csv", "--target", "y", *flags.split()).stdout)
     form = {"groups": [["useful"], ["x", "z"]], "penalty_weights": {"x": 0.5, "useless=p": 0}}
     assert found["coef"] == approx(ll.fit(columns, labels, lam=8, l1_ratio=1, **form).coef)
+
+
+@pytest.mark.parametrize("kind", ["heavy tails", "heavy weights"])
+def test_a_step_that_runs_wild_does_not_slow_the_rest_of_the_fit(kind):
+    random = np.random.default_rng(1)
+    values = random.normal(size=(3_000, 150)) + 20 * random.normal(size=(3_000, 1))
+    weights = random.lognormal(0, 2, 3_000) if kind == "heavy weights" else None
+    values = (
+        values * random.standard_t(1.5, values.shape) if weights is None else 1.0 * (values > 0)
+    )
+    labels = values[:, :3] @ [3, -2, 1] + random.logistic(size=3_000) > 0
+    options = {"lam": 10, "l1_ratio": 0.5} if weights is None else {"lam": 1e-5, "l1_ratio": 1}
+    model = ll.fit(values, labels, weights=weights, standardize=False, extremes="keep", **options)
+    assert model.status == "converged"
+    assert model.passes < (100 if weights is None else 500)

@@ -20,23 +20,24 @@ class Damping:
 
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
-        self._of_outliers, self._overall, self._ran_wild = 0.1, 0.0, False
+        self._of_outliers, self._overall, self._of_shared_rows = 0.1, 0.0, 0.0
         self._in_force: Floats | float = 0.0
 
     def at(self, violation: Floats) -> Floats:
         """What to add to each term's curvature, given the gradient or a lasso's KKT violation."""
         sizes, slopes = self._objective.outlier_size, np.abs(violation).max(axis=0)
         found = slopes * np.maximum(self._of_outliers * sizes, self._overall)
-        if self._ran_wild and sizes.any():
+        if self._of_shared_rows and sizes.any():
             # Columns that share their few rows can throw them together, whatever their gradients.
             usual = np.sqrt(np.square(violation[:, sizes > 0] / sizes[sizes > 0]).mean())
-            found += min(1.0, usual) * np.square(sizes)
+            found += self._of_shared_rows * min(1.0, usual) * np.square(sizes)
         self._in_force = found
         return found
 
     def learn(self, start: Point, end: Point, share: float) -> None:
         """Adapt to a step of which the line search took this share."""
-        self._ran_wild |= share < _RAN_WILD
+        if share < _RAN_WILD:
+            self._of_shared_rows = 1.0
         if share < _CUT_SHORT:
             self._of_outliers = min(1.0, _ADAPTATION * self._of_outliers)
             self._overall = min(1.0, max(_LEAST_OVERALL, _ADAPTATION * self._overall))
@@ -46,3 +47,4 @@ class Damping:
             if _ADAPTATION * np.vdot(step * self._in_force, step) > curvature:
                 self._of_outliers /= _ADAPTATION
                 self._overall /= _ADAPTATION
+                self._of_shared_rows /= _ADAPTATION

@@ -22,7 +22,7 @@ from logitlab.solvers.protocols import (
 from logitlab.solvers.smooth.directions import SmoothDirections
 from logitlab.solvers.smooth.stopping import SmoothStopping
 
-_MOST_STEPS = 5_000
+_MOST_STEPS = 2_000
 _MOST_IDLE_STEPS = 15  # with no fall in the value or in the estimate: only rounding is left
 _LEAST_FALL = 1e-13  # of the value
 

@@ -73,6 +73,8 @@ class ProximalDirections:
     def learn(self, start: Point, end: Point, taken: float) -> None:
         self._damping.learn(start, end, taken)
         self.took_whole_step = taken == 1
+        if taken < _SLOW_FALL:  # The sample may lack the rows that cut the step short.
+            self._enlarge_sample(2)
 
     def release(self) -> None:
         self._estimate, self._failures, self.took_whole_step = math.inf, 0, True
