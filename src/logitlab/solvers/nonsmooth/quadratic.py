@@ -102,6 +102,7 @@ class Quadratic(ABC):
     def _solve(self, point: Floats, slopes: Floats, looseness: float, slack: float) -> Floats:
         first, moved = self._sweep(point, slopes)
         for _ in range(_MOST_ROUNDS if looseness else _MOST_EXACT_ROUNDS):
+            self._shift_classes(point, slopes)
             violation = self._kkt_violation(point, slopes)
             wanted = max(looseness * (first / (moved or 1)) ** 0.5, slack / (violation or slack))
             # On collinear columns a sweep hardly moves, so only Newton's step can show the end.
@@ -113,6 +114,19 @@ class Quadratic(ABC):
             if (moved := self._sweep(point, slopes)[0]) <= max(looseness**2, 1e-22) * first:
                 break
         return point
+
+    def _shift_classes(self, point: Floats, slopes: Floats) -> None:
+        """Subtract a term's median over the classes, which lowers a lasso and leaves the loss.
+
+        A term that no class has at zero would make the Newton step's Hessian singular.
+        """
+        if (count := self.loss.outputs) > 1 and not self.grouped and self._penalty:
+            is_loose = (point * self._blocks.strength != 0) & (self._penalty.ridge[self.terms] == 0)
+            is_full = np.bincount(self.places, is_loose) == count
+            members = np.flatnonzero(is_full[self.places]).reshape(count, -1)
+            medians = np.sort(point[members], axis=0)[count // 2]
+            point[members] -= medians
+            slopes[members] -= self._blocks.extra[members] * medians
 
     def _kkt_violation(self, point: Floats, slopes: Floats) -> float:
         """The largest KKT violation of any block, as a share of its strength."""
