@@ -13,7 +13,7 @@ from logitlab.objective.source import Batch
 from logitlab.solvers.protocols import Solution, Status
 
 # Past these, the general solver's sampled and reused curvature pays. Work is rows x coefficients^2.
-_MOST_MARGINS, _MOST_CELLS, _MOST_SMOOTH_WORK, _MOST_LASSO_WORK = 40_000, 600_000, 6e6, 3e7
+_MOST_MARGINS, _MOST_CELLS, _MOST_SMOOTH_WORK, _MOST_LASSO_WORK = 1e5, 1e6, 3e7, 1e8
 _FACTORISING_ROWS = 100  # Factorising a Hessian costs about as much as this many more rows.
 # Shares of the objective, within which of its minimum a fit ends: one that is only compared by
 # held-out rows, one of a path, and one by itself, which goes on to rounding level.
