@@ -1,5 +1,6 @@
 """Time to the same answer. Each contender runs in a process of its own, under a time limit."""
 
+import contextlib
 import ctypes
 import importlib
 import importlib.util
@@ -126,7 +127,8 @@ class Worker:
 
     def close(self) -> None:
         if self._process.pid and self._process.is_alive():
-            os.killpg(self._process.pid, signal.SIGKILL)  # with any command that it is running
+            with contextlib.suppress(ProcessLookupError):  # One that failed may have just ended.
+                os.killpg(self._process.pid, signal.SIGKILL)  # with any command that it is running
         self._process.join()
 
 
