@@ -24,6 +24,8 @@ from logitlab.penalty import Penalty
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 
 _ROWS_PER_AXIS = 6  # So many rows for each column place the principal axes well enough.
+# The passes of a wide fit on its own columns. It is hard with so many terms per unit of ridge.
+_USUAL_PASSES, _PASSES_IF_HARD, _WEAK_RIDGE_TERMS = 75, 250, 1_000
 _PROBES, _AGREEMENT = 32, 1e-5  # rows on which the two bases are compared, and how closely
 
 
@@ -158,7 +160,9 @@ def cheaper(objective: Objective, fits: int = 1) -> type[Basis] | None:
         return None
     costs = Costs(objective)
     is_wide = 3 * costs.rows < costs.width and costs.rows**2 < source.entries + 20 * costs.width
-    if is_wide and costs.kernel < max(2 * NEGLIGIBLE, 75 * costs.one_pass):
+    is_hard = costs.dense and costs.width > _WEAK_RIDGE_TERMS * objective.typical_ridge
+    passes = _PASSES_IF_HARD if is_hard else _USUAL_PASSES
+    if is_wide and costs.kernel < max(2 * NEGLIGIBLE, passes * costs.one_pass):
         return RowSpace
     if costs.outputs < MANY_OUTPUTS or source.entries != costs.rows * costs.width:
         return None
