@@ -99,8 +99,10 @@ class TiledDesign(Design):
     def row_gram(self, weights: Floats) -> Floats:
         values, rows, centre, scale, constant = self.matrix
 
+        chosen = slice(None) if len(rows) == len(values) else rows  # A slice is read in its order.
+
         def part(columns: slice) -> Floats:
-            scaled = np.subtract(values[rows, columns], centre[columns])
+            scaled = np.subtract(values[:, columns][chosen], centre[columns])
             scaled *= scale[columns] * np.sqrt(weights[columns])
             return np.asarray(scaled @ scaled.T)
 

@@ -161,8 +161,8 @@ def cheaper(objective: Objective, fits: int = 1) -> type[Basis] | None:
     costs = Costs(objective)
     is_wide = 3 * costs.rows < costs.width and costs.rows**2 < source.entries + 20 * costs.width
     is_hard = costs.dense and costs.width > _WEAK_RIDGE_TERMS * objective.typical_ridge
-    passes = _PASSES_IF_HARD if is_hard else _USUAL_PASSES
-    if is_wide and costs.kernel < max(2 * NEGLIGIBLE, passes * costs.one_pass):
+    on_columns = (_PASSES_IF_HARD if is_hard else _USUAL_PASSES) * costs.one_pass
+    if is_wide and costs.kernel < max(2 * NEGLIGIBLE, on_columns):
         return RowSpace
     if costs.outputs < MANY_OUTPUTS or source.entries != costs.rows * costs.width:
         return None

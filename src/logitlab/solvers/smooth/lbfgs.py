@@ -11,6 +11,7 @@ from logitlab.objective import Point
 _NEARLY = 1e3  # So close to the goal, a whole step can fail only through noise in the values.
 _SINGLE_SIZE = 20_000  # coefficients, from which reading the pairs takes longer than anything else
 _MOST_RESCALING = 10.0
+Inverse = Callable[[Floats], Floats]  # It applies an approximation to the inverse Hessian.
 
 
 class Secants:
@@ -42,9 +43,7 @@ class Secants:
         had_pairs, self._order = bool(self._order), []
         return had_pairs
 
-    def direction(
-        self, point: Point, inverse: Callable[[Floats], Floats], rescale: bool = False
-    ) -> Floats:
+    def direction(self, point: Point, inverse: Inverse, rescale: bool = False) -> Floats:
         """With `rescale`, `inverse` is scaled to the curvature that the last step met."""
         if not self._order:
             return -inverse(point.gradient)
@@ -59,16 +58,15 @@ class Secants:
         vector = inverse(point.gradient - times(first[back], changes).reshape(shape)).ravel()
         if rescale:
             latest = changes[order[-1]].reshape(shape).astype(np.float64)
-            vector *= min(
-                max(1 / np.vdot(latest, inverse(latest)), 1 / _MOST_RESCALING), _MOST_RESCALING
-            )
+            scale = 1 / np.vdot(latest, inverse(latest))
+            vector *= min(max(scale, 1 / _MOST_RESCALING), _MOST_RESCALING)
         second = blas.dtrsv(triangle, first - times(vector, changes.T)[order], trans=1)
         vector += times(second[back], steps)
         return np.negative(vector, out=vector).reshape(shape)
 
 
 def lbfgs(
-    at: Callable[[Floats], Point], start: Floats, inverse: Callable[[Floats], Floats], enough: float
+    at: Callable[[Floats], Point], start: Floats, inverse: Inverse, enough: float
 ) -> tuple[Point, float, list[float]]:
     """Minimise a small smooth function by L-BFGS, starting from a known `inverse` Hessian.
 
