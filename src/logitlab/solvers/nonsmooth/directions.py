@@ -28,7 +28,7 @@ _WASTE_PER_FALL = 30  # passes that are lost if f falls by its whole size, since
 _REBUILDING_WASTE = 0.3  # of a new model's price
 _NEAR, _VERY_NEAR = 1e-2, 1e-4  # shares of f: estimates that are near the minimum
 _TIGHTEST, _LOOSEST, _OF_A_PREDICTION = 0.12, 0.3, 0.03  # how far a model's minimum may be missed
-_POLISH = 1e-18
+_POLISH, _SPARE_COST = 1e-18, 0.3  # shares: of f; and of a pass, that more rows may always cost
 
 
 class ProximalDirections:
@@ -122,8 +122,9 @@ class ProximalDirections:
         return bool((((kkt_ratio > 1 + 1e-9) | (point.coefs != 0)) > self._covered).any())
 
     def _sample(self, point: Evaluation, chosen: Array) -> Batch:
-        costs, terms = self._costs, np.count_nonzero(chosen) / self._costs.outputs**0.5
-        rows = self._rows_per_term * max(terms, _FEWEST_TERMS)
+        costs, size = self._costs, int(np.count_nonzero(chosen))
+        rows = self._rows_per_term * max(size / costs.outputs**0.5, _FEWEST_TERMS)
+        rows = max(rows, _SPARE_COST * costs.one_pass / costs.gram(1, size))
         most = rows > costs.rows / 2  # Then only rows with next to no curvature are left out.
         is_cheap = costs.rows < 2_000 or not costs.dense
         self._is_whole = rows > _ROWS_PER_TERM * costs.rows or (most and is_cheap)

@@ -34,7 +34,6 @@ _SINGLE_PIVOT = 1e-6  # With less, a factor needs double precision.
 # the preconditioner's fault only after the second, since until then a new one would be the same.
 _LARGE_FALL, _SOME_FALL = 0.1, 0.01
 _FAST_RATE, _SLOWEST_RATE = 1.5, 0.05  # at which the logarithm of the estimate falls in one step
-_RATE_STEPS = 8  # L-BFGS's estimates jump about, so the rate is measured over so many.
 # Newton's last step is taken after the ending, and it doubles the digits.
 _NEWTON_POLISH, _POLISH = 1e-10, 1e-19
 
@@ -128,8 +127,7 @@ class SmoothDirections:
             return True
         if len(self._estimates) < 3 or 2 * spent < price:
             return False
-        recent = self._estimates[-_RATE_STEPS:]
-        rate = math.log(recent[0] / recent[-1]) / (len(recent) - 1)
+        rate = math.log(self._estimates[-3] / self._estimates[-1]) / 2
         to_go = math.log(max(100 * self._estimates[-1] / tolerance, 10)) / max(rate, _SLOWEST_RATE)
         if rate > _FAST_RATE or (to_go < 2 * price and spent < price):
             return False
