@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parents[1] / "docs"
-_ROW = re.compile(r"^\| `([\w-]+)` \|.*\*\*(?:over )?([\d.]+)x\*\* \| ([\d.]+)x \|", re.MULTILINE)
+_ROW = re.compile(r"^\| `([\w-]+)`.*\*\*(?:over )?([\d.]+)x\*\* \| ([\d.]+)x \|", re.MULTILINE)
 _PROBLEM = re.compile(r"^\| \d+ \| ([\d,]+) x ([^|]*)(?:\|[^|]*){3}\| (?:over )?([\d.]+) \|", re.M)
 _BLUE, _ORANGE = "#0072b2", "#d55e00"
 
