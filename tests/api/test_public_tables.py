@@ -98,7 +98,7 @@ def read(data, name):
 )
 def test_as_good_as_a_tuned_pipeline(data, name):
     frame, labels = read(data, name)
-    if labels.nunique() > 2:  # The peer is slow with 26 classes.
+    if len(set(labels)) > 2:  # The peer is slow with 26 classes.
         frame, labels = frame[:8_000], labels[:8_000]
     # One split of Titanic's 891 rows moves either side by more than 1%, so several are averaged.
     seeds = range(8 if len(frame) < 1_000 else 1)

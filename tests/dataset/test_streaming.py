@@ -442,7 +442,7 @@ def test_a_bad_line_in_a_streamed_libsvm_file_names_the_file(tmp_path):
 @pytest.mark.filterwarnings("ignore:.*outside its training range")
 def test_the_last_newton_step_is_proven_without_another_pass(classes, heavy, monkeypatch):
     monkeypatch.setattr("logitlab.dataset.opening._SAMPLE_BYTES", 1)
-    values, labels = simulate(3, 200_000, 4, classes)
+    values, labels = simulate(3, 400_000, 4, classes)
     values[::1_000] *= 30 if heavy else 1
     seen = []
     with ll.progress_to(seen.append):
