@@ -10,10 +10,8 @@ from logitlab.design.base import Design, UntiledDesign
 KERNEL_ENTRIES = 2_000_000
 ROW_GRAM_COLUMNS = 2048
 _NARROW = 100  # columns
-_WIDE, _SPARSE_SHARE = (
-    2_000,
-    0.05,
-)  # A wide lasso's few columns are cheaper to gather than all to read.
+# A wide lasso's few columns are cheaper to gather than all of them are to read.
+_WIDE, _SPARSE_SHARE = 2_000, 0.05
 CACHED_CELLS = 50_000
 _TINY_SINGLE = np.float32(1e-20)
 

@@ -10,7 +10,7 @@ import numpy as np
 from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
 
-_CUT_SHORT, _RAN_WILD, _WHOLE = 0.3, 0.1, 0.9  # shares of a step that the line search took
+CUT_SHORT, _RAN_WILD, _WHOLE = 0.3, 0.1, 0.9  # shares of a step that the line search took
 _ADAPTATION = 3.0  # the factor by which a strength changes
 _LEAST_OVERALL = 0.01
 
@@ -38,7 +38,7 @@ class Damping:
         """Adapt to a step of which the line search took this share."""
         if share < _RAN_WILD:
             self._of_shared_rows = 1.0
-        if share < _CUT_SHORT:
+        if share < CUT_SHORT:
             self._of_outliers = min(1.0, _ADAPTATION * self._of_outliers)
             self._overall = min(1.0, max(_LEAST_OVERALL, _ADAPTATION * self._overall))
         elif share > _WHOLE and np.any(self._in_force):

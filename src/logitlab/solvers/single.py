@@ -29,9 +29,10 @@ def minimise(
         return solution
     if on_step is None and (kind := bases.cheaper(objective)):
         basis = kind(objective)
-        solve = _nearly if basis.objective.source.design.is_approximate else minimise
-        inner = solve(basis.objective, basis.start(start), largest_gap, warm and basis.keeps_start)
-        if basis.keeps_start:  # It keeps the columns' count too, so its passes are as dear.
+        are_axes = basis.objective.source.design.is_approximate  # A row space takes no warm start.
+        solve = _nearly if are_axes else minimise
+        inner = solve(basis.objective, basis.start(start), largest_gap, warm and are_axes)
+        if are_axes:  # They are as many as the columns, so their passes are as dear.
             objective.passes += basis.objective.passes
         if (coefs := basis.lifted(inner.point.coefs)) is not None:
             gap = certificates.penalty_bound(objective, point := objective.at(coefs))

@@ -17,7 +17,7 @@ from logitlab.objective.sampling import Sampler
 from logitlab.objective.source import Batch, all_rows
 from logitlab.penalty import Norms
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
-from logitlab.solvers.damping import Damping
+from logitlab.solvers.damping import CUT_SHORT, Damping
 from logitlab.solvers.nonsmooth.by_gram import ByGram
 from logitlab.solvers.nonsmooth.quadratic import Quadratic
 
@@ -73,7 +73,7 @@ class ProximalDirections:
     def learn(self, start: Point, end: Point, taken: float) -> None:
         self._damping.learn(start, end, taken)
         self.took_whole_step = taken == 1
-        if taken < _SLOW_FALL:  # The sample may lack the rows that cut the step short.
+        if taken < CUT_SHORT:  # The sample may lack the rows that cut the step short.
             self._enlarge_sample(2)
 
     def release(self) -> None:

@@ -32,8 +32,6 @@ _PROBES, _AGREEMENT = 32, 1e-5  # rows on which the two bases are compared, and 
 class Basis(ABC):
     """`objective` is the problem in z, with the intercept last as ever."""
 
-    keeps_start = False  # whether `start` keeps more than the intercepts
-
     def __init__(self, whole: Objective) -> None:
         assert whole.source.held
         self._whole, self._lam, self._ridge = whole, whole.penalty.lam, whole.typical_ridge
@@ -109,8 +107,6 @@ class PrincipalAxes(Basis):
     Each class's block of the Hessian is then nearly diagonal, so that one factorisation does the
     work of one for each class, and serves every lam.
     """
-
-    keeps_start = True
 
     def _rotated(self, design: Design) -> Design:
         roots, shared = np.sqrt(self._inverse), self._whole.shared
