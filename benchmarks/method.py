@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+_DECISIVE = 1.5  # Whatever the limit, a peer gets so many times our own time, which decides a row.
 TOLERANCES = [10.0**-power for power in range(2, 13)]
 
 
@@ -171,6 +172,7 @@ def measure(
         first_call, warm = ours.run(math.nan), ours.run(math.nan)
         lowest, best, fastest = warm.badness, math.inf, None
         timed_out, limit = False, min(limit, 2 + enough * warm.seconds)
+        limit = max(limit, _DECISIVE * warm.seconds)
         starts = dict(item.partition("@")[::2] for item in only)
         for peer, contender in list(row.contenders.items())[1:]:
             if (only and peer not in starts) or not _installed(contender.package):
