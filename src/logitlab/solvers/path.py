@@ -27,7 +27,7 @@ _LEAST_NARROWED = 100_000  # entries; with fewer, a copy saves less than it cost
 _FINE_STEP = 0.2  # in log(lam): over a longer one, a parabola extrapolates no better than a line
 _RIDGE_BOLDNESS = 0.8  # A ridge's path bends, so only this share of a line's change is taken.
 # A column is left out if its KKT ratio is below the first, which falls by the second after a miss.
-_LIKELY_RATIO, _AFTER_A_MISS = 0.85, 0.7
+_LIKELY_RATIO, _AFTER_A_MISS = 0.95, 0.9
 
 
 class _Walk:
