@@ -31,12 +31,14 @@ class Costs:
         # A fit in single precision is only ever a start, so it has no use for exact steps.
         self.is_approximate = source.design.is_approximate
         self.exact = math.inf if self.is_approximate else self.coupled(self.rows, 8)
-        self.is_small = self.exact <= NEGLIGIBLE
+        # Digits past the promise are worth less with a penalty, since no test is built on them.
+        negligible = NEGLIGIBLE / (4 if objective.penalty.lam else 1)
+        self.is_small = self.exact <= negligible
         # Each pair is read five times for a direction, and all of them should cost under a pass.
         self.secant_pairs = int(min(max(self.one_pass / (self.width * self.outputs), 4), 30))
         # Streamed rows give a Hessian within a pass, whereas a sample of them takes one more.
         passes = 1.5 if source.held else 8
-        least = NEGLIGIBLE / (10 if self.rows < self.width else 1)
+        least = NEGLIGIBLE / 10 if self.rows < self.width else negligible
         self.newton_is_cheap = self.exact <= max(least, passes * self.one_pass)
 
     def blocks(self, rows: float, itemsize: int) -> float:
