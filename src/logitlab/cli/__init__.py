@@ -1,5 +1,7 @@
 """The command line. Results go to standard output; progress and warnings to standard error."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -43,6 +45,9 @@ def _say(kind: str, message: object) -> None:
 
 
 def main() -> None:
+    atexit.register(
+        gc.freeze
+    )  # Collecting the libraries' objects at exit is a fifth of a small job.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so drafts are removed
     if isinstance(sys.stdout, io.TextIOWrapper):  # a level may not exist in the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
