@@ -50,3 +50,8 @@ def reuse_freed_memory() -> None:
     glibc hands a freed array back to the system unless it has seen a larger one, up to 32 MB.
     """
     np.empty(31_000_000, np.uint8)
+
+
+def sums_by(codes: Array, weights: Array, count: int = 0) -> Floats:
+    """The sum of the weights of each code. NumPy gives integers when there are none."""
+    return np.bincount(codes, weights, count).astype(np.float64, copy=False)

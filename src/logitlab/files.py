@@ -50,3 +50,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as stream:
         stream.write(text.encode())
+
+
+def written(content: str, path: str | os.PathLike[str] | None) -> str:
+    """The content, which is also written if there is a path."""
+    if path is not None:
+        write_text(path, content)
+    return content

@@ -18,6 +18,7 @@ MAX_BASIS = 100  # columns of one spline or poly
 MAX_PRODUCTS = 200_000  # of terms, that multiplying out a formula may take
 MAX_INFERENCE = 3_000  # coefficients
 MAX_PROFILE = 50_000_000_000  # rows times coefficients cubed, of a profile that was not asked for
+PAIR_BYTES = 5_000_000  # for each class: the most that a pair's basis and curvature take
 MAX_PATH = 10_000
 MAX_STEPS = 10_000_000
 MAX_BFGS_COEFFICIENTS = 3_000  # SciPy multiplies square matrices of this size at each step

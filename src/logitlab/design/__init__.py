@@ -31,7 +31,8 @@ def matrix_design(values: Any, centre: Floats, scale: Floats, intercept: bool) -
 
 
 def sparse_design(matrix: Compressed, intercept: bool, exclusive: slice = slice(0, 0)) -> Design:
-    if len(matrix.columns) < sparse.KERNEL_ENTRIES:
+    products = len(matrix.columns) ** 2 / max(1, len(matrix.starts) - 1) * matrix.is_for_grams
+    if len(matrix.columns) < sparse.KERNEL_ENTRIES and products < sparse.KERNEL_PRODUCTS:
         return ScipyDesign(matrix, float(intercept), exclusive)
     from logitlab.design.compressed import CompressedDesign
 

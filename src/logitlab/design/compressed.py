@@ -26,7 +26,7 @@ class CompressedDesign(SparseDesign):
         self.constant, self.exclusive = constant, exclusive
 
     def _parts(self, power: int = 1) -> tuple[Indices, Array, Any, Indices]:
-        starts, columns, values, _ = self._matrix
+        starts, columns, values, *_ = self._matrix
         if power == 1 or values is None:
             return starts, columns, values, self._rows
         first, last = starts[self._rows[0]], starts[self._rows[-1] + 1]
@@ -99,6 +99,15 @@ class CompressedDesign(SparseDesign):
         places = np.full(self.width, -1)
         places[columns] = np.arange(len(columns))
         kernels.cross_gram(self._parts(), np.ascontiguousarray(weights), places, out)
+
+    def gram(self, weights: Floats, precision: Precision, columns: Indices | None = None) -> Array:
+        if columns is not None:
+            return super().gram(weights, precision, columns)
+        half = np.zeros((self.width, self.width))
+        kernels.half_gram(self._parts(), self.constant, np.ascontiguousarray(weights), half)
+        whole = half + half.T
+        np.fill_diagonal(whole, half.diagonal())
+        return whole
 
     def hessian_times(self, loss: Loss, vector: Floats, response: Response, local: Local) -> Floats:
         if not isinstance(loss, Binomial):

@@ -46,6 +46,8 @@ class JoinedDesign(UntiledDesign):
         return JoinedDesign(self._left.take(rows), self._right.take(rows))
 
     def columns(self, chosen: Indices) -> Design:
+        if chosen[0] >= self._split:
+            return self._right.columns(chosen - self._split)
         left = self._left.columns(np.append(chosen[chosen < self._split], self._split))
         return JoinedDesign(left, self._right.columns(chosen[chosen >= self._split] - self._split))
 

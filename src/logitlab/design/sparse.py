@@ -12,6 +12,7 @@ from logitlab.design.base import Design, UntiledDesign
 
 # Below this many entries, importing Numba takes longer than its kernels save.
 KERNEL_ENTRIES = 600_000
+KERNEL_PRODUCTS = 3e6  # The same, for the work of each of a dozen Gram matrices.
 _FEW_VECTORS = 6
 _FEW_ENTRIES = 20_000  # Summing so many takes less time than building a SciPy matrix.
 
@@ -23,6 +24,7 @@ class Compressed(NamedTuple):
     columns: Array  # unsigned, which spares the kernels a test for negative indices
     values: Floats | None
     width: int
+    is_for_grams: bool = False  # whether a fit will take many Gram matrices of it
 
     @classmethod
     def of_codes(cls, codes: Array, width: int) -> "Compressed":

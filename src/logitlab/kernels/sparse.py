@@ -142,6 +142,20 @@ def cross_gram(matrix: Rows, weights: Floats, places: Indices, out: Floats) -> N
 
 
 @kernel
+def half_gram(matrix: Rows, constant: float, weights: Floats, out: Floats) -> None:
+    """X.T @ diag(weights) @ X is out + out.T, apart from the diagonal, which is out's own."""
+    starts, columns, values, rows = matrix
+    for position, row in enumerate(rows):
+        if weights[position]:
+            last = starts[row + 1]
+            for at in range(starts[row], last):
+                weight, line = weights[position] * _value(values, np.uintp(at)), out[columns[at]]
+                _scatter(at, last, columns, values, weight, line)
+                line[-1] += weight * constant
+            out[-1, -1] += weights[position] * constant * constant
+
+
+@kernel
 def scaled_rows(matrix: Rows, factors: Floats, out: Floats) -> None:
     starts, columns, values, rows = matrix
     for position, row in enumerate(rows):

@@ -38,6 +38,10 @@ class Link(NamedTuple):
         cut = math.log(self.threshold / (1 - self.threshold))
         return np.where(margins[0] >= cut, self.positive, 1 - self.positive)
 
+    def against_the_mean(self, coefs: Floats) -> Floats:
+        """Coefficients of shape (..., outputs, terms), less the shift that all classes share."""
+        return coefs - coefs.mean(axis=-2, keepdims=True) if self.kind == "multinomial" else coefs
+
     def _class_scores(self, margins: Floats) -> Floats:
         return _log_sigmoid(margins) if self.kind == "ovr" else margins
 

@@ -9,7 +9,7 @@ import numpy as np
 from logitlab.arrays import Array, Floats, Indices, Precision
 from logitlab.losses import Loss
 from logitlab.objective import curvature
-from logitlab.objective.source import Batch, Source
+from logitlab.objective.source import Batch, Source, all_rows
 
 Total = TypeVar("Total")
 
@@ -49,6 +49,11 @@ class Evaluation(Point):
         """A sum that reads the columns, and so counts as a pass."""
         self.count_pass()
         return self.rows.sum(work)
+
+    def sum_at_once(self, work: Callable[[Batch], Total]) -> Total:
+        """A pass that takes held rows as one batch, for work whose result is large."""
+        self.count_pass()
+        return work(all_rows(self.rows)) if self.rows.held else self.rows.sum(work)
 
     def slope_towards(self, other: "Evaluation") -> Callable[[float], float]:
         """The loss's slope along the line to `other`, as a function of the share of the way."""

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logitlab.arrays import Floats
+from logitlab.arrays import Array, Floats
 from logitlab.cholesky import Cholesky
 from logitlab.kernels.formulas import SAFE_SHRINKAGE
 from logitlab.objective import Evaluation, Objective
@@ -31,23 +31,26 @@ def gradient_bound(objective: Objective, gradient: Floats) -> float:
 
 def penalty_bound(objective: Objective, point: Evaluation) -> float:
     """The bound when u moves only the terms without a penalty: usually, the intercepts."""
-    moving = np.tile(objective.penalty.free, (len(point.coefs), 1))
-    if not moving.any():
-        return gradient_bound(objective, point.gradient)
+    gain, remainder = after_free_step(point, objective.penalty.free)
+    return gain + gradient_bound(objective, remainder)
+
+
+def after_free_step(point: Evaluation, free: Array) -> tuple[float, Floats]:
+    """u' H u, which may be infinite, and the remainder, for Newton's step in the `free` terms."""
+    if not (moving := np.tile(free, (len(point.coefs), 1))).any():
+        return 0.0, point.gradient
     if len(moving) > 1:  # a shift of all classes changes nothing, so one is held still
         moving[point.output_curvature().argmax()] = False
     factor = Cholesky(point.hessian_among(*moving.nonzero()))
     step = np.zeros_like(point.coefs)
     step[moving] = factor.solve(-point.gradient[moving])
     # No probability shrinks by more than the spread of the changes in the classes' scores.
-    if step[:, :-1].any():
-        shrinkage = point.shrinkage(step)
-    else:
-        shrinkage = float(np.ptp(objective.loss.class_scores(step)))
+    shrinkage = (
+        point.shrinkage(step) if step[:, :-1].any() else np.ptp(point.loss.class_scores(step))
+    )
     if not (factor.weakest_pivot and shrinkage <= SAFE_SHRINKAGE):
-        return math.inf
-    remainder = point.gradient + point.hessian_times(step)  # The step moves no term with a ridge.
-    return abs(float(np.vdot(step, point.gradient))) + gradient_bound(objective, remainder)
+        return math.inf, point.gradient
+    return abs(float(np.vdot(step, point.gradient))), point.gradient + point.hessian_times(step)
 
 
 def subset_bound(objective: Objective, point: Evaluation, sample: Batch) -> float:
