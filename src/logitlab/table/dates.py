@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from logitlab.arrays import Array, Floats, Indices
 from logitlab.table import labels
 from logitlab.table.table import Coded
 
@@ -20,6 +21,12 @@ _DAYS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%Y %m", "%
     for month in ("%b", "%B")
 ]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S %f", " %I:%M %p", " %I:%M:%S %p"]
+CALENDAR: dict[Any, list[str]] = {
+    "month": "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(),  # noqa: SIM905
+    "weekday": "Mon Tue Wed Thu Fri Sat Sun".split(),  # noqa: SIM905
+    "hour": list(map(str, range(24))),
+}
+_FIRST_MONDAY = 4  # of 1970
 USUAL_CENTURY = 1969  # as POSIX has it
 _LEAST_UNUSED_YEARS = 10  # of the hundred, which show where a column's century starts
 _YEARS_AHEAD = 10  # beyond which a column of dates is taken to be of the last century
@@ -139,3 +146,17 @@ def as_text(column: Any) -> Coded:
     coded = labels.as_coded(column)
     moments = np.rint(np.array(coded.levels) * 86_400_000).astype("M8[ms]")
     return Coded(coded.codes, np.datetime_as_string(moments, "auto").tolist())
+
+
+def calendar_codes(days: Array, part: str) -> Indices:
+    """Each date's place in `CALENDAR[part]`."""
+    hours = np.rint(np.nan_to_num(days).clip(-1e9, 1e9) * 86_400.0).astype(np.int64) // 3_600
+    if part == "month":
+        return hours.astype("M8[h]").astype("M8[M]").astype(np.intp) % 12
+    return hours % 24 if part == "hour" else (hours // 24 - _FIRST_MONDAY) % 7
+
+
+def calendar_days(part: str) -> Floats:
+    """One date for each of `CALENDAR[part]`."""
+    first, step = {"month": (15, 30.4), "weekday": (_FIRST_MONDAY, 1.0), "hour": (0, 1 / 24)}[part]
+    return first + step * np.arange(len(CALENDAR[part]), dtype=np.float64)

@@ -14,9 +14,10 @@ from logitlab.errors import InputError, counted, listing
 from logitlab.table import cells, dates, extremes, labels, levels, measurements
 from logitlab.table.table import Coded, Column, Table
 
-Kind = Literal["number", "boolean", "date", "category"]
+Kind = Literal["number", "boolean", "date", "category", "text"]
 
 IS_MISSING = "the value is missing (NaN)"
+FREE_TEXT = "free text"
 RARE_ROWS = 5  # below which a level is not named in a table or on a page
 _LAST_DAY = 1e8  # since 1970, that can be written as a date
 _PADDED_CODE = re.compile(r"\s*0\d+\s*")
@@ -59,6 +60,10 @@ class Field(NamedTuple):
     dropped_blanks: bool = False  # whether training rows were left out for a blank here
 
     @property
+    def is_numeric(self) -> bool:
+        return self.kind not in ("category", "text")
+
+    @property
     def has_limits(self) -> bool:
         """Whether its values are capped. A number with codes always is."""
         return self.floor is not None or self.ceiling is not None
@@ -80,6 +85,9 @@ class Field(NamedTuple):
 def read(field: Field, table: Table, position: int) -> Column:
     """The column as numbers with NaN for blanks or, for a category, as codes."""
     column = table.column(position)
+    if field.kind == "text":  # A blank is a text without words.
+        coded = levels.without_blanks(labels.as_coded(column), field.na_values)
+        return Coded(np.where(coded.codes < 0, len(coded.levels), coded.codes), [*coded.levels, ""])
     if field.kind == "category":
         coded = labels.as_coded(column)
         if (count := len(coded.levels)) > limits.MAX_LEVELS:
@@ -230,7 +238,7 @@ def reason_to_leave_out(field: Field, column: Column, name: str, positions: Indi
         wordy = np.mean([len(level.split()) for level in some])
         once = np.count_nonzero(counts == 1) * (distinct >= 10)
         if (wordy > 2 and 2 * once > filled) or (wordy > 8 and distinct > 100):
-            return "free text"
+            return FREE_TEXT
         # Where most cells are blank, as with a cabin number, having a value at all can tell.
         is_id = 2 * once > len(column) or once > 0.9 * filled
         return "an id: most of its values occur once" if is_id else None

@@ -14,6 +14,7 @@ from logitlab.table import fields, labels, levels, ranges
 from logitlab.table.fields import Field
 from logitlab.table.inputs import Inputs
 from logitlab.table.table import Coded, Column, Table, side_by_side
+from logitlab.table.words import Words
 
 MISSING = "(missing)"
 _MOST_CAUTIONS = 8  # A wide table in other units would have one for each column.
@@ -24,10 +25,11 @@ class Encoded:
     """Rows as the terms read them."""
 
     schema: "Schema"
-    numbers: Any  # the inputs that are not categories, as a dense or CSR matrix
+    numbers: Any  # the inputs that are not categories or texts, as a dense or CSR matrix
     codes: dict[int, Array] = _field(default_factory=dict)  # by input: each row's level, or -1
     gaps: Mapping[int, Array] = _field(default_factory=dict)  # by column: the rows filled in
     held: Mapping[str, float] = _field(default_factory=dict)  # expressions fixed at one value
+    texts: dict[int, Words] = _field(default_factory=dict)  # by input
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
@@ -38,7 +40,8 @@ class Encoded:
 
     def take(self, rows: slice | Indices) -> "Encoded":
         codes = {at: column[rows] for at, column in self.codes.items()}
-        return Encoded(self.schema, self.numbers[rows], codes)
+        texts = {at: words.take(rows) for at, words in self.texts.items()}
+        return Encoded(self.schema, self.numbers[rows], codes, texts=texts)
 
     def refilled(self, fills: Mapping[int, float]) -> "Encoded":
         """With the gaps of some columns filled by other values."""
@@ -61,7 +64,7 @@ class Schema:
         """The inputs that `Encoded.numbers` holds."""
         if self.fields is None:
             return np.arange(len(self.inputs.names))
-        return np.flatnonzero([field.kind != "category" for field in self.fields])
+        return np.flatnonzero([field.is_numeric for field in self.fields])
 
     @property
     def numeric_names(self) -> list[str]:
@@ -71,16 +74,16 @@ class Schema:
     @property
     def category_names(self) -> list[str]:
         pairs = zip(self.inputs.names, self.fields or (), strict=False)
-        return [name for name, field in pairs if field.kind == "category"]
+        return [name for name, field in pairs if not field.is_numeric]
 
     def find(self, name: object, role: str) -> int:
         """The position of the input that a user names."""
         return Table(self.inputs.names, [], True, "The model").find(name, role)
 
     def number_column(self, at: int) -> int | None:
-        """An input's column of `Encoded.numbers`, or None for a category."""
-        is_category = self.fields is not None and self.fields[at].kind == "category"
-        return None if is_category else int(self.numeric.searchsorted(at))
+        """An input's column of `Encoded.numbers`, or None for a category or a text."""
+        is_numeric = self.fields is None or self.fields[at].is_numeric
+        return int(self.numeric.searchsorted(at)) if is_numeric else None
 
     def level_count(self, at: int) -> int:
         return len(self.fields[at].levels) + self.fields[at].had_blanks if self.fields else 0
@@ -133,9 +136,12 @@ class Schema:
         """`columns` are as `fields.read` gives them. Only the inputs `with_blanks` have any."""
         assert self.fields is not None
         numbers: list[Array] = []
-        codes, gaps = {}, {}
+        codes, gaps, words = {}, {}, {}
         for at, (field, column) in enumerate(zip(self.fields, columns, strict=True)):
             of_blank = len(field.levels) if field.had_blanks else -1
+            if isinstance(column, Coded) and field.kind == "text":
+                words[at] = Words.of(column)
+                continue
             if isinstance(column, Coded):
                 texts = [levels.as_text(level) for level in column.levels]
                 found = labels.match(texts, field.levels, loosely=self.merge_levels)
@@ -159,7 +165,7 @@ class Schema:
                     codes[at][blank] = of_blank
                 if which_code is not None:
                     np.copyto(codes[at], which_code, where=which_code >= 0)
-        return Encoded(self, side_by_side(numbers, rows), codes, gaps)
+        return Encoded(self, side_by_side(numbers, rows), codes, gaps, texts=words)
 
 
 def unseen_levels(
