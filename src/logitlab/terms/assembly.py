@@ -5,17 +5,22 @@ A penalised fit gives every level a term. Without a penalty that would make the 
 """
 
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from logitlab import limits
 from logitlab.errors import InputError, listing
 from logitlab.table import labels, levels
 from logitlab.table.schema import Schema
 from logitlab.terms import expressions
+from logitlab.terms.axes import Groups, Knots
 from logitlab.terms.block import Block
 from logitlab.terms.category import Category, Levels
 from logitlab.terms.formula import Expression, FormulaTerm
-from logitlab.terms.formula_parser import Formula, declared_category
+from logitlab.terms.formula_parser import Formula, declared_category, smoothed
 from logitlab.terms.numeric import Numeric
+from logitlab.terms.smooth import Smooth
 from logitlab.terms.terms import Terms
 
 _BYTES_PER_TERM = 240.0  # for its name, statistics and coefficients
@@ -58,10 +63,28 @@ def of_formula(formula: Formula, schema: Schema, references: bool) -> Terms:
             fields[at] = fields[at]._replace(base=base, reference=reduced or fields[at].reference)
         return Levels(at, [level for level in range(len(known)) if level != base or not reduced])
 
+    def axis_of(text: str) -> Any:
+        """A stand-in, until `Smooth.learned` has seen the rows."""
+        if found := category(text):
+            return Groups(inputs[found[0]], np.ones(1), np.zeros(0, np.intp))
+        text, none = (smoothed(text) or [text])[0], np.zeros(0, np.intp)
+        used = {name: inputs[name] for name in expressions.columns_in(expressions.parsed(text))}
+        if not used or any(schema.number_column(at) is None for at in used.values()):
+            raise InputError(f"s(...) needs a numeric column, not {text!r}.")
+        expression = Expression(text, used, 1, [])
+        return Knots(min(used.values()), np.ones(2), np.arange(2.0), none, none, expression)
+
     # A factor loses its reference level if the rest of its term is already in the model.
     spanned: list[set[str]] = [set()] if formula.intercept else []
     blocks: list[Block] = []
     for texts in formula.terms:
+        if any(map(smoothed, texts)):
+            if len(texts) > 2:
+                raise InputError(
+                    f"A curve can be crossed with one factor, not as in {':'.join(texts)}."
+                )
+            blocks.append(Smooth(list(map(axis_of, texts))))
+            continue
         keys = [(category(text) or [text])[0] for text in texts]
         factors: list[Expression | Levels] = []
         for text, key in zip(texts, keys, strict=True):

@@ -1,7 +1,7 @@
 """The interface that every kind of term implements. A new kind is a new file with one subclass."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,8 @@ class Block(ABC):
     """
 
     kind: ClassVar[str]  # its name in the model file
-    is_coded: ClassVar[bool] = False  # whether its terms are indicators, at most one to a row
+    is_sparse: ClassVar[bool] = False  # whether a row has few of its terms, which are never scaled
+    is_coded: ClassVar[bool] = False  # whether those are indicators, at most one to a row
     is_lazy: ClassVar[bool] = False  # whether `values` is an `Expansion`, which costs nothing yet
 
     @property
@@ -34,7 +35,7 @@ class Block(ABC):
 
     @abstractmethod
     def values(self, encoded: Encoded) -> Any:
-        """A matrix of shape (rows, width). A coded block gives each row's term instead, or -1."""
+        """A dense or CSR matrix of shape (rows, width). If coded: each row's term, or -1."""
 
     @abstractmethod
     def check(self, schema: Schema) -> None:
@@ -66,12 +67,40 @@ class Block(ABC):
         """The expressions of a formula through which this input enters."""
         return []
 
+    def parts(self) -> list[str]:
+        """For each column of `inputs`, the part of a date that it reads. Most blocks read none."""
+        return []
+
+    def jumps(self, at: int) -> bool:
+        """Whether the terms are steps in this input, and so have no useful slope."""
+        return False
+
+    def subspaces(self) -> list["Subspace"]:
+        """The block's prior in an additive model."""
+        return [Subspace("levels" if self.is_sparse else "straight")]
+
+    def increments(self, schema: Schema, at: int, grid: Floats) -> Floats | None:
+        """How the terms that use an input change from each of its values on `grid` to the next.
+
+        The shape is (intervals, settings of any other input, terms). None means that the block
+        cannot be held monotone. A category's grid is the numbers of its levels.
+        """
+        return None
+
     def rotation(self, units: Floats, varies: Array, intercept: bool) -> "Rotation | None":
         """Terms to fit in place of these, if these are too collinear for floating point.
 
         The penalty sees each coefficient times its entry in `units`.
         """
         return None
+
+
+class Subspace(NamedTuple):
+    """Coefficients basis @ z, for independent z. Each penalty adds to their precision."""
+
+    role: Literal["straight", "levels", "bends", "spikes", "pair"]
+    basis: Floats | None = None  # None is the identity.
+    penalties: Floats | None = None  # one or two rows. None is one row of ones.
 
 
 class Rotation(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Array, Indices
+from logitlab.arrays import Array, Floats, Indices
 from logitlab.errors import require
 from logitlab.table.schema import Encoded, Schema
 from logitlab.terms.block import Block
@@ -89,7 +89,7 @@ class Product:
 
 @dataclass(frozen=True)
 class Category(Product, Block):
-    kind, is_coded = "category", True
+    kind, is_sparse, is_coded = "category", True, True
     factors: list[Levels]
 
     @property
@@ -102,3 +102,8 @@ class Category(Product, Block):
             own = factor.codes(encoded)
             codes = np.where((codes < 0) | (own < 0), -1, codes * factor.width + own)
         return codes
+
+    def increments(self, schema: Schema, at: int, grid: Floats) -> Floats | None:
+        if len(self.factors) > 1:
+            return None
+        return np.diff((grid[:, None] == self.factors[0].kept) * 1.0, axis=0)[:, None]

@@ -163,6 +163,6 @@ def has_steps(text: str) -> bool:
     """Whether the expression can jump, so that it has no useful slope."""
     return any(
         isinstance(node, ast.Compare | ast.Mod | ast.FloorDiv)
-        or function_of(node) in ("floor", "ceil", "sign", "where")
+        or function_of(node) in ("floor", "ceil", "sign", "where", "cut")
         for node in ast.walk(parsed(text))
     )

@@ -1,6 +1,7 @@
 """A formula's term that has an expression in it, such as log(x), ns(x, df=3) or x:C(g)."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -56,6 +57,9 @@ class Expression(NamedTuple):
 
     def names(self, schema: Schema) -> list[str]:
         title = self.title(schema)
+        if self.states and expressions.function_of(expressions.parsed(self.text)) == "cut":
+            edges = [*(f"{edge:.7g}" for edge in self.states[-1]), "inf"]
+            return [f"{title}=({low}, {high}]" for low, high in itertools.pairwise(edges)]
         return [title] if self.width == 1 else [f"{title}[{at + 1}]" for at in range(self.width)]
 
     def learned(self, encoded: Encoded, weights: Floats) -> "Expression":

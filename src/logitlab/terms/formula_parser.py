@@ -36,6 +36,10 @@ class Formula(NamedTuple):
         return [found[0] for text in self._factors if (found := declared_category(text))]
 
     @property
+    def has_curves(self) -> bool:
+        return any(map(smoothed, self._factors))
+
+    @property
     def bare(self) -> list[str]:
         """The columns that are a factor as they are."""
         return _columns_of(list(filter(expressions.is_column, self._factors)))
@@ -128,8 +132,36 @@ def parse(
     terms = [term for term in texts if term != ["1"] and term not in offsets]
     if any(re.search(r"\boffset\(", text) for term in terms for text in term):
         raise InputError("An offset has no coefficient, so it cannot be part of another term.")
+    terms = list({frozenset(one): one for term in terms for one in _without_by(term)}.values())
     parsed = Formula(spelling.restored(target.expr), ["1"] in texts, terms)
     return parsed._replace(offset=_offset([term[0] for term in offsets], parsed.columns))
+
+
+def _without_by(term: list[str]) -> list[list[str]]:
+    """s(x, by=g) stands for g + s(x) + s(x):g."""
+    curves = list(map(smoothed, term))
+    plain = [f"s({found[0]})" if found else text for found, text in zip(curves, term, strict=True)]
+    if not any(found and found[1] for found in curves):
+        return [plain]
+    if len(term) > 1 or not (by := curves[0] and curves[0][1]):
+        raise InputError("s(x, by=g) is an interaction already, so it cannot be part of another.")
+    return [[by], plain, [*plain, by]]
+
+
+def smoothed(text: str) -> tuple[str, str | None] | None:
+    """The expressions x and g of s(x) or s(x, by=g)."""
+
+    def spelled(node: ast.AST) -> str:
+        return f"`{name}`" if (name := expressions.column_of(node)) else ast.unparse(node)
+
+    match node := expressions.parsed(text):
+        case ast.Call(ast.Name("s"), [first], []):
+            return spelled(first), None
+        case ast.Call(ast.Name("s"), [first], [ast.keyword("by", by)]):
+            return spelled(first), spelled(by)
+    if expressions.function_of(node) == "s":
+        raise InputError(f"A curve is s(x) or s(x, by=g), not {text!r}. It has nothing to set.")
+    return None
 
 
 def _offset(calls: list[str], inputs: list[str]) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from logitlab.arrays import Array, Indices
+from logitlab.arrays import Array, Floats, Indices
 from logitlab.errors import require
 from logitlab.table.schema import Encoded, Schema
 from logitlab.terms.block import Block
@@ -36,6 +36,9 @@ class Numeric(Block):
     def values(self, encoded: Encoded) -> Any:
         numbers = encoded.numbers
         return numbers if self.width == numbers.shape[1] else numbers[:, self.start : self.stop]
+
+    def increments(self, schema: Schema, at: int, grid: Floats) -> Floats:
+        return np.diff(grid)[:, None, None]
 
     def check(self, schema: Schema) -> None:
         require(0 <= self.start <= self.stop <= len(schema.numeric), "numeric terms")

@@ -101,11 +101,29 @@ def _ns(values: Floats, state: Sequence[float]) -> Floats:
     return spline(inside) + spline(inside, 1) * (values - inside)[:, None]
 
 
+def _learn_cut(values: Floats, weights: Floats, breaks: Any) -> list[float]:
+    """The inner edges. As in R, a number asks for so many intervals of equal width."""
+    low, high = values.min(), values.max()
+    if np.ndim(breaks) == 0:
+        breaks = np.linspace(low, high, _count(breaks, "the number of intervals", 2) + 1)[1:-1]
+    edges = np.unique(np.array(breaks, np.float64))
+    if not 0 < len(edges := edges[(edges >= low) & (edges < high)]) <= MAX_BASIS:
+        raise ValueError(f"it needs from 1 to {MAX_BASIS} breaks inside the data")
+    return edges.tolist()
+
+
+def _cut(values: Floats, state: Sequence[float]) -> Floats:
+    """An indicator of each interval (a, b] but the first. The two outer ones have no end."""
+    steps = np.searchsorted(state, values)[:, None] == np.arange(1, len(state) + 1)
+    return np.where(np.isnan(values)[:, None], np.nan, steps)
+
+
 BASES: dict[Any, tuple[Callable[..., list[float]], Callable[[Floats, Sequence[float]], Floats]]] = {
     "center": (_moments(None), _scaled),
     "scale": (_moments(1), _scaled),
     "standardize": (_moments(0), _scaled),
     "poly": (_learn_poly, _poly),
+    "cut": (_learn_cut, _cut),
     "bs": (_learn_bs, _bs),
     "ns": (_learn_ns, _ns),
     "cr": (_learn_ns, _ns),

@@ -1,6 +1,6 @@
 """All terms of a model. Code outside this folder asks here, and never which kinds there are.
 
-Whatever `Terms` gives is in the user's order. A fit stores the numeric terms first and the coded
+Whatever `Terms` gives is in the user's order. A fit stores the numeric terms first and the sparse
 ones after them, and `Terms.places` is the one link between the two orders.
 """
 
@@ -22,19 +22,19 @@ INTERCEPT = "intercept"
 
 
 def numeric_values(blocks: Sequence[Block], encoded: Encoded) -> Any:
-    """The terms that are not coded: a dense or CSR matrix, or an `Expansion`."""
-    parts = [block.values(encoded) for block in blocks if not block.is_coded]
+    """The terms of the blocks that are not sparse: a dense or CSR matrix, or an `Expansion`."""
+    parts = [block.values(encoded) for block in blocks if not block.is_sparse]
     if len(parts) == 1:
         return parts[0]
     held = (part.held() if isinstance(part, Expansion) else part for part in parts)
     return np.hstack([np.empty((len(encoded), 0)), *held])
 
 
-def coded_values(blocks: Sequence[Block], encoded: Encoded) -> Iterator[tuple[slice, Array]]:
-    """For each coded block: its span among all coded terms, and each row's term in it, or -1."""
+def sparse_values(blocks: Sequence[Block], encoded: Encoded) -> Iterator[tuple[slice, Any]]:
+    """For each sparse block: its span among all such terms, and its codes or its CSR matrix."""
     start = 0
     for block in blocks:
-        if block.is_coded:
+        if block.is_sparse:
             yield slice(start, start + block.width), block.values(encoded)
             start += block.width
 
@@ -75,8 +75,10 @@ class Terms:
         """The stored column of each term, or None if the two orders are the same."""
         if len(self.blocks) < 2:
             return None
-        coded = np.repeat([one.is_coded for one in self.blocks], [one.width for one in self.blocks])
-        return np.argsort(np.argsort(coded, kind="stable"))[self._order]
+        sparse = np.repeat(
+            [one.is_sparse for one in self.blocks], [one.width for one in self.blocks]
+        )
+        return np.argsort(np.argsort(sparse, kind="stable"))[self._order]
 
     def spans(self) -> Iterator[tuple[Block, Indices]]:
         """Each block with the positions of its terms."""
@@ -84,6 +86,12 @@ class Terms:
         for block in self.blocks:
             yield block, positions[start : start + block.width]
             start += block.width
+
+    def stored_spans(self) -> Iterator[tuple[Block, slice]]:
+        """Each block with its columns, in the stored order."""
+        start = 0
+        for block in sorted(self.blocks, key=lambda block: block.is_sparse):
+            yield block, slice(start, start := start + block.width)
 
     @functools.cached_property
     def names(self) -> list[str]:

@@ -1,0 +1,116 @@
+"""A column of free text, as the TF-IDF of its words and word pairs.
+
+A term that occurs c times in a text counts (1 + log c) (1 + log((1 + n) / (1 + its rows))), for n
+training rows. Each text is then scaled to unit length.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from logitlab.arrays import Array, Floats, Indices
+from logitlab.errors import require
+from logitlab.table.schema import Encoded, Schema
+from logitlab.table.words import Words
+from logitlab.terms.block import Block
+
+# The least rows of a word and of a pair. Rarer ones teach little, and may name a person.
+LEAST_ROWS = 3, 5
+_MOST_TERMS = 500_000  # the commonest
+
+
+@dataclass(frozen=True)
+class Text(Block):
+    kind, is_sparse = "text", True
+    input: int
+    words: list[str]
+    terms: Indices  # (2, terms): each term's `words`. A single word's second is -1.
+    rarity: Floats  # each term's inverse document frequency
+
+    @classmethod
+    def of(cls, at: int, found: Words, weights: Floats) -> "Text":
+        """The vocabulary of the rows that have weight. A weight of 3 is three rows."""
+        import pyarrow.compute as pc
+
+        counts, sizes = found.counts, np.where(weights > 0, np.maximum(weights, 1.0), 0.0)
+        rows = np.bincount(counts.indices, sizes.repeat(np.diff(counts.indptr)), counts.shape[1])
+        kept = np.flatnonzero(rows >= np.where(found.terms[1] < 0, *LEAST_ROWS))
+        if len(kept) > _MOST_TERMS:
+            kept = kept[rows[kept] > np.sort(rows[kept])[-_MOST_TERMS - 1]]
+        # A pair's words are at least as common as it is, so they are kept too.
+        own = found.terms[0, kept[found.terms[1, kept] < 0]]
+        own = own[pc.sort_indices(found.words.take(own)).to_numpy()]
+        places = np.full(len(found.words) + 1, -1)
+        places[own] = np.arange(len(own))
+        # The commonest terms come first, so that they share the processor's cache.
+        order = np.lexsort([_keys(terms := places[found.terms[:, kept]]), -rows[kept].round(6)])
+        rarity = 1 + np.log((1 + sizes.sum()) / (1 + rows[kept[order]]))
+        return cls(at, found.words.take(own).to_pylist(), terms[:, order], rarity)
+
+    @property
+    def width(self) -> int:
+        return len(self.rarity)
+
+    @property
+    def degrees(self) -> Indices:
+        return np.zeros(self.width, np.intp)
+
+    def phrases(self, chosen: Indices | slice = slice(None)) -> list[str]:
+        words, pairs = self.words, self.terms[:, chosen].T.tolist()
+        return [words[one] if two < 0 else f"{words[one]} {words[two]}" for one, two in pairs]
+
+    def names(self, schema: Schema) -> list[str]:
+        return [f"{schema.inputs.names[self.input]}={phrase}" for phrase in self.phrases()]
+
+    def titles(self, schema: Schema) -> list[str]:
+        return [schema.inputs.names[self.input]]
+
+    def inputs(self, schema: Schema) -> Indices:
+        return np.full((self.width, 1), self.input)
+
+    @functools.cached_property
+    def _index(self) -> dict[str, int]:
+        return {word: at for at, word in enumerate(self.words)}
+
+    @functools.cached_property
+    def _sorted_keys(self) -> tuple[Array, Indices]:
+        order = (keys := _keys(self.terms)).argsort()
+        return keys[order], order
+
+    def _columns(self, found: Words) -> Array:
+        """The column of each of the terms that were found, or -1."""
+        unknown = len(self.words)
+        known = [self._index.get(word, unknown) for word in found.words.to_pylist()]
+        keys = _keys(np.array([*known, -1])[found.terms])
+        own, order = self._sorted_keys
+        places = own.searchsorted(keys) % self.width
+        return np.where(own[places] == keys, order[places], -1).astype(np.int32)
+
+    def values(self, encoded: Encoded) -> Any:
+        import scipy.sparse
+
+        found = encoded.texts[self.input]
+        # Runs of one table's rows share their terms, so those are looked up only once.
+        if (columns := found.lookups.get(id(self), (None, None))[1]) is None:
+            found.lookups[id(self)] = self, (columns := self._columns(found))
+        columns = columns.take(found.counts.indices)
+        known = np.flatnonzero(columns >= 0)
+        columns, starts = columns.take(known), known.searchsorted(found.counts.indptr)
+        values = (1 + np.log(found.counts.data.take(known))) * self.rarity.take(columns)
+        lengths = np.sqrt(np.add.reduceat(np.append(values * values, 0.0), starts[:-1]))
+        values /= lengths.repeat(np.diff(starts))
+        parts = values, columns, starts.astype(np.int32)
+        return scipy.sparse.csr_array(parts, (len(encoded), self.width))
+
+    def check(self, schema: Schema) -> None:
+        fields = schema.fields or []
+        require(0 <= self.input < len(fields) and fields[self.input].kind == "text", "text")
+        require(self.width and self.terms.shape == (2, self.width), "words")
+        require(self.terms.min() >= -1 and self.terms.max() < len(self.words), "words")
+        require((self.rarity > 0).all(), "words")
+
+
+def _keys(terms: Array) -> Array:
+    return (terms[1].astype(np.int64) + 1) << 32 | terms[0]
