@@ -135,7 +135,11 @@ def count(survey: Survey, missing: str | None, rows: Rows) -> Census:
     used = None if weights is None else weights > 0
 
     columns, each = [], rows.all_weights if weights is None and rows.columns else weights
-    for column, position in zip(rows.columns.values(), survey.positions, strict=False):
+    inputs = zip(survey.fields or (), rows.columns.values(), survey.positions, strict=False)
+    for field, column, position in inputs:
+        if field.kind == "text":
+            columns.append(ColumnCensus(0, 0, 0, None, [], []))
+            continue
         if weights is None and (whole := _of_finite_numbers(column)):
             columns.append(whole)
             continue

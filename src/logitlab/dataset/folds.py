@@ -33,7 +33,10 @@ def folds_of(data: Dataset[Examples], request: Request) -> tuple[list[Dataset[Ex
     splitter = Splitter.of(data.map(pool), request, weighted_only=True)
     sample, count = data.sample, request.folds or _USUAL_FOLDS
     sizes = np.bincount(splitter.codes, splitter.cells.sizes)
-    is_wide = sample.encoded.numbers.shape[1] * len(sizes) >= _WIDE_COEFFICIENTS
+    width = sample.encoded.numbers.shape[1] + sum(
+        len(one.words) for one in sample.encoded.texts.values()
+    )
+    is_wide = width * len(sizes) >= _WIDE_COEFFICIENTS
     is_large = sizes.sum() >= (_LARGE_ROWS_IF_WIDE if is_wide else _LARGE_ROWS)
     if not request.folds and is_large and sizes.sum() - sizes.max() >= _LEAST_MINORITY:
         last = splitter.assign((0.8, 0.2)) == 1

@@ -22,7 +22,7 @@ from logitlab.io.reading import as_table
 from logitlab.options.request import Request
 from logitlab.table import labels
 from logitlab.table.joining import concatenated
-from logitlab.table.table import Table
+from logitlab.table.table import Coded, Table
 
 _SAMPLE_BYTES, _LEAST_SAMPLE = 60_000_000, 20_000
 _RUNS = 16  # Each part's share of the sample is so many runs of rows, which touch few pages.
@@ -61,7 +61,10 @@ def opened(request: Request, may_stream: bool = True) -> Iterator[Dataset[Rows]]
 
 def _hints(request: Request, roles: Roles) -> Hints:
     """The names that the options mention help a reader to find the header, and to keep text."""
-    verbatim, others = [roles.target, roles.group_by, *request.categorical], [*request.include]
+    verbatim, others = (
+        [roles.target, roles.group_by, *request.categorical, *request.text],
+        [*request.include],
+    )
     if request.formula:
         verbatim += request.formula.categorical
         others += request.formula.columns
@@ -97,6 +100,10 @@ def _sample(roles: Roles, room: float, total: int, table: Table, start: int) -> 
     if not len(usable := rows.table.positions[rows.all_weights > 0]):
         return []
     each = row_bytes(table.cells) if table.is_matrix else 8 * len(table.names)
+    texts = (
+        (one.levels for one in table.cells if isinstance(one, Coded)) if not table.is_matrix else ()
+    )
+    each += sum(len(one) for own in texts for one in own if isinstance(one, str)) // table.rows
     wanted = max(_LEAST_SAMPLE, room / (each + 40)) * table.rows / total
     starts = np.arange(_RUNS)[:, None] + [0, min(1.0, wanted / len(usable))]
     runs = np.ceil(starts * (len(usable) / _RUNS)).astype(int)

@@ -6,7 +6,7 @@ The steps are: classes, groups, the split, the columns, a census, the schema and
 import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ from logitlab.table.schema import Encoded, Schema
 from logitlab.terms import assembly
 from logitlab.terms.formula_parser import Formula
 from logitlab.terms.terms import Terms
+from logitlab.terms.text import LEAST_ROWS, Text
 
 _THREADED_CELLS = 10_000  # A smaller fit leaves BLAS's threads alone, as BLAS would not use them.
 _MOST_FILE_NOTES = 20
@@ -65,10 +66,12 @@ class Prepared:
     by_class: Floats  # the sums of `Census.labels`
     by_run: Floats | None  # if rows are held out: each class's rows in each of some runs of rows
     notes: list[Note]
+    texts: list[Text]  # Their words are learned once, as a category's levels are.
 
     def terms(self, references: bool) -> Terms:
         """The terms of degree 1, with or without a reference level for each category."""
         terms = _assembled(self.schema, self.formula, self.task, references)
+        terms = replace(terms, blocks=[*terms.blocks, *self.texts])
         return terms.learned(self.examples.sample.encoded, self.examples.sample.weights)
 
 
@@ -124,13 +127,19 @@ def _prepare(data: Dataset[Rows], request: Request) -> Prepared:
 
     schema = learning.learn(table, survey, counts, request, notes)
     if request.caps_extremes and not table.is_matrix:  # A matrix always gets the textbook fit.
-        schema = wild_values.with_limits(data, _assembled(schema, formula, task, False), notes)
+        rising = {table.find(name, "monotone") for name in request.monotone or ()}
+        rising = {at for at, position in enumerate(survey.positions) if position in rising}
+        schema = wild_values.with_limits(
+            data, _assembled(schema, formula, task, False), rising, notes
+        )
     with_blanks = {at for at, column in enumerate(counts.columns) if column.blanks}
     encode = functools.partial(_examples, schema, survey, with_blanks, factors)
     sample = _sample(data, counts, by_class, request)
     counted_rows = sample, counts, by_class, by_run
+    examples = data.map(encode)
+    texts = _texts(examples.sample, notes)
     return Prepared(
-        data, data.map(encode), schema, formula, survey.positions, task, *counted_rows, notes
+        data, examples, schema, formula, survey.positions, task, *counted_rows, notes, texts
     )
 
 
@@ -138,7 +147,7 @@ def _split_and_surveyed(
     data: Dataset[Rows], named: Named, request: Request, notes: list[Note]
 ) -> tuple[Dataset[Rows], Survey]:
     """Group the rows that belong together, split them, and judge the columns by training rows."""
-    ids = subjects.repeated_ids(data.sample, named.categorical)
+    ids = subjects.repeated_ids(data.sample, {*named.categorical, *named.texts})
     named = named._replace(subjects=ids)
     subject = next((at for at in ids if at not in named.included | named.required), None)
     if request.shuffles_rows and subject is not None:
@@ -188,6 +197,16 @@ def _task(
     link = classes.link_of(rows, totals, request)
     task = Task(len(known), link, intercept, float(totals.sum()), request.seed, request.firth)
     return task, factors
+
+
+def _texts(sample: Examples, notes: list[Note]) -> list[Text]:
+    names, found = sample.encoded.schema.inputs.names, sample.encoded.texts.items()
+    texts = [Text.of(at, words, sample.weights) for at, words in found]
+    if len(texts) == len(names) > 0 and not any(one.width for one in texts):
+        raise InputError(f"No word of {listing(names)} is in {LEAST_ROWS[0]} rows or more.")
+    sizes = [f"{names[one.input]!r} ({one.width:,})" for one in texts]
+    notes += learning.listed("Texts (words and word pairs)", sizes)
+    return [one for one in texts if one.width]
 
 
 def _assembled(schema: Schema, formula: Formula | None, task: Task, references: bool) -> Terms:

@@ -27,6 +27,7 @@ class Named(NamedTuple):
     included: set[int]
     excluded: set[int]
     required: set[int]  # These are never left out as useless.
+    texts: Collection[int] = ()
     subjects: Collection[int] = ()  # ids that repeat
 
 
@@ -58,9 +59,14 @@ def named_columns(rows: Rows, request: Request) -> tuple[Named, Formula | None]:
         return positions
 
     categorical = found("categorical", request.categorical)
-    excluded = found("exclude", request.exclude)
+    excluded, texts = found("exclude", request.exclude), found("text", request.text)
+    if texts and (table.is_matrix or request.formula):
+        raise InputError("text is for the columns of a table, without a formula.")
     if (written := request.formula) is None:
-        return Named(categorical, found("include", request.include), excluded | taken, set()), None
+        included, required = found("include", request.include), texts
+        for role, names in request.shaped_columns.items():
+            required = required | found(role, names)
+        return Named(categorical, included, excluded | taken, required, texts), None
     if request.include or max(request.term_degrees[-1]) > 1 or table.is_sparse:
         raise InputError(
             "A formula names its own terms. It takes no include, degree or sparse matrix."
@@ -84,7 +90,7 @@ def surveyed(
     data: Dataset[Rows], named: Named, request: Request, notes: list[Note]
 ) -> tuple[Dataset[Rows], Survey]:
     """The rows with their `columns` read."""
-    rows, (categorical, included, excluded, required, subjects) = data.sample, named
+    rows, (categorical, included, excluded, required, texts, subjects) = data.sample, named
     table = rows.table
     positions: Sequence[int] = range(len(table.names))
     if excluded:
@@ -107,6 +113,10 @@ def surveyed(
         name, spared = table.names[at], list(map(str, request.not_missing))
         codes = [*request.blank_codes.get(None, ()), *blank_codes.get(at, ())]
         field = Field("category", na_values=codes)
+        if at in texts:
+            kinds[at] = Field("text", na_values=codes)
+            columns[at] = fields.read(kinds[at], table, at)
+            return
         if at not in categorical:
             field = fields.detect(table, at, training, codes, request.day_first)
         if levels.has_code_na(table.column(at), table) and "NA" not in codes:
@@ -122,14 +132,20 @@ def surveyed(
     # Naming only columns that would be left out puts them back. Naming others picks the inputs.
     for at in included - excluded:
         look_at(at)
-    if included and not all(reasons.get(at) for at in included):
-        positions = [at for at in positions if at in included]
+    if included and not all(reasons.get(at) not in (None, fields.FREE_TEXT) for at in included):
+        positions = [at for at in positions if at in included or at in texts]
     for at in positions:
         if at not in kinds:
             look_at(at)
     unused = [at for at in positions if reasons.get(at) and at not in included | required]
     if len(positions) == 1 and unused and reasons[unused[0]] == "a row counter":
         unused = []  # A lone column of 1, 2, 3 is a dose or a time.
+    # Free text is read as words if it was asked for, or if there is nothing else.
+    free = [at for at in positions if reasons.get(at) == fields.FREE_TEXT and not request.formula]
+    for at in (at for at in free if at in included or len(unused) == len(positions)):
+        kinds[at] = Field("text", na_values=kinds[at].na_values)
+        columns[at] = fields.read(kinds[at], table, at)
+    unused = [at for at in unused if kinds[at].kind != "text"]
     by_reason = defaultdict(list)
     for at in unused:
         by_reason[reasons[at]].append(table.names[at])

@@ -1,6 +1,6 @@
 """The option `extremes`: capping outliers, and giving codes such as -999 terms of their own."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -34,12 +34,17 @@ def inputs_to_check(terms: Terms) -> dict[int, Field]:
     }
 
 
-def find(data: Dataset[Rows], inputs: Mapping[int, Field]) -> dict[int, Field]:
-    """Those of these inputs that have extremes, with their codes and limits."""
+def find(
+    data: Dataset[Rows], inputs: Mapping[int, Field], monotone: Collection[int] = ()
+) -> dict[int, Field]:
+    """Those of these inputs that have extremes, with their codes and limits.
+
+    A `monotone` input has no codes, since a code's own term could break the order.
+    """
     outlines = {}
     for at, field in inputs.items():
         if outline := extremes.outline(training_values(data.sample, at), field.span):
-            outlines[at] = outline
+            outlines[at] = outline[0], [] if at in monotone else outline[1]
     if not outlines:
         return {}
 
@@ -90,9 +95,11 @@ def changes(data: Dataset[Rows], found: Mapping[int, Field]) -> dict[int, Change
     return dict(zip(found, sums, strict=True))
 
 
-def with_limits(data: Dataset[Rows], terms: Terms, notes: list[Note]) -> Schema:
+def with_limits(
+    data: Dataset[Rows], terms: Terms, monotone: Collection[int], notes: list[Note]
+) -> Schema:
     """The schema with the codes and limits of its columns."""
-    found, schema = find(data, inputs_to_check(terms)), terms.schema
+    found, schema = find(data, inputs_to_check(terms), monotone), terms.schema
     limited, caps, codes = list(schema.fields or ()), [], []
     for at, change in changes(data, found).items():
         field, name = found[at], schema.inputs.names[at]

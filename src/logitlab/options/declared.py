@@ -25,9 +25,17 @@ def _option(group: str, default: Any, kind: Kind | None, help: str, flags: str =
     return field(default=default, metadata={Declaration: Declaration(group, kind, help, flags)})
 
 
-_penalty, _model, _rows, _columns, _validation, _textbook = (
+_penalty, _model, _shapes, _rows, _columns, _validation, _textbook = (
     functools.partial(_option, group)
-    for group in ("Penalty", "Model", "Rows", "Columns", "Validation", "Textbook optimisers")
+    for group in (
+        "Penalty",
+        "Model",
+        "Curves and pairs",
+        "Rows",
+        "Columns",
+        "Validation",
+        "Textbook optimisers",
+    )
 )
 
 
@@ -85,6 +93,26 @@ class Options:
         None, NUMBERS, "The costs of a false positive and a false negative. They set the threshold."
     )
 
+    curves: bool | Sequence[str | int] = _shapes(
+        False,
+        kinds.ALL_OR_NAMES,
+        "A smooth curve for each number, or for these, and for each column its own shrinkage.",
+    )
+    pairs: bool | int | Sequence[Any] = _shapes(
+        False,
+        kinds.PAIRS,
+        "The interactions of two columns that the data supports: all, at most so many, or these. "
+        "It implies curves, unless bins is set.",
+    )
+    bins: bool | Sequence[str | int] = _shapes(
+        False,
+        kinds.ALL_OR_NAMES,
+        "A few steps with round edges for each number, and merged levels; or for these columns.",
+    )
+    monotone: Mapping[Any, int] | None = _shapes(
+        None, kinds.DIRECTIONS, "Columns that may only raise (1) or only lower (-1) the log-odds."
+    )
+
     classes: Sequence[Any] | None = _rows(None, NAMES, "Use only the rows of these classes.")
     weights: Any = _rows(None, COLUMN, "Each row's weight. A weight of 3 is three rows.")
     weight_kind: Literal["count", "sampling"] | None = _rows(
@@ -100,6 +128,7 @@ class Options:
     )
 
     categorical: Sequence[str | int] = _columns((), NAMES, "Treat these columns as categories.")
+    text: Sequence[str | int] = _columns((), NAMES, "Read these columns as words.")
     include: Sequence[str | int] = _columns(
         (), NAMES, "Use only these columns. Naming only ones that would be left out puts them back."
     )

@@ -4,8 +4,10 @@ import functools
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from logitlab.errors import InputError
 from logitlab.options import checks
@@ -23,6 +25,7 @@ class Kind(NamedTuple):
     metavar: str  # An empty one marks a switch, which takes no text.
     parse: Callable[[Any, str], Any] = _unchanged
     check: Callable[[Any, str], Any] = _unchanged
+    may_be_bare: bool = False  # whether its flag alone means true
 
 
 def items(text: str | None) -> list[str] | None:
@@ -83,6 +86,42 @@ def _start(text: str, flag: str) -> Any:
     return text if os.path.isfile(text) else numbers(text, flag)
 
 
+def _switch_or_names(text: str, flag: str) -> Any:
+    return _SWITCHES.get(text.lower(), items(text))
+
+
+def _all_or_names(value: Any, name: str) -> Any:
+    return bool(value) if isinstance(value, bool | np.bool_) else checks.listed(value)
+
+
+def _pairs(value: Any, name: str) -> Any:
+    """A switch, a largest count, or a list of two names each."""
+    if isinstance(value, bool | np.bool_ | None):
+        return bool(value)
+    if checks.is_number(value):
+        return checks.whole_number(value, name, 0)
+    pairs = [
+        one.split(":") if isinstance(one, str) else checks.listed(one)
+        for one in checks.listed(value)
+    ]
+    if list(map(len, pairs)) == [1, 1]:
+        return [pairs[0] + pairs[1]]
+    if any(len(pair) != 2 for pair in pairs):
+        raise InputError(
+            f"{name} must be True, a count, or pairs of names such as 'age:sex', not {value!r}."
+        )
+    return pairs
+
+
+def _directions(value: Any, name: str) -> dict[Any, int]:
+    if not (
+        isinstance(value, Mapping)
+        and all(checks.is_number(one) and one in (-1, 0, 1) for one in value.values())
+    ):
+        raise InputError(f"{name} must give columns 1 (rising) or -1 (falling), not {value!r}.")
+    return {column: int(sign) for column, sign in value.items() if sign}
+
+
 def one_of(*allowed: str | None) -> Kind:
     metavar = "|".join(filter(None, allowed))
     return Kind(metavar, check=functools.partial(checks.choice, allowed=allowed))
@@ -105,3 +144,11 @@ CODES = Kind("X,COLUMN=Y", _codes_by_column)
 SCALINGS = Kind("true|shared|false", _scalings)
 SHARES = Kind("70/15/15", lambda text, flag: numbers(text.replace("/", ","), flag))
 START = Kind("N,N|MODEL", _start)
+ALL_OR_NAMES = Kind("[A,B]", _switch_or_names, _all_or_names, may_be_bare=True)
+PAIRS = Kind(
+    "[N|A:B,C:D]",
+    lambda text, flag: int(text) if text.isdecimal() else _switch_or_names(text, flag),
+    _pairs,
+    may_be_bare=True,
+)
+DIRECTIONS = Kind("A=1,B=-1", _weights, _directions)

@@ -46,15 +46,61 @@ class Request(Options):
             raise InputError("groups shape the L1 part of the penalty, so set l1_ratio above 0.")
         self._check_class_weight()
         self._check_optimiser()
+        is_shaped = self.curves or self.pairs or self.bins
+        if self.formula and is_shaped:
+            raise InputError("A formula names its own terms. Write s(x) or cut(x, ...) in it.")
+        self.is_additive = bool(
+            is_shaped or self.monotone or (self.formula and self.formula.has_curves)
+        )
+        if self.is_additive:
+            self._check_additive()
 
         self.unpenalised = self.lams == [0]
         self.drops_blanks = self.missing == "drop" or (self.unpenalised and not self.missing)
         lists = self.lams, self.term_degrees, self.scalings, self.l1_ratios
-        self.has_several_candidates = any(one is None or len(one) > 1 for one in lists)
+        self.has_several_candidates = not self.is_additive and any(
+            one is None or len(one) > 1 for one in lists
+        )
         # Held-out rows decide among candidates or thresholds, or else they only give scores.
         self.chooses = self.has_several_candidates or isinstance(self.threshold, str)
         self.holds_rows_out = self.chooses or self.cv is not None or self.shares is not None
         self.shuffles_rows = self.holds_rows_out and not self.ordered and self.group_by is None
+
+    @property
+    def shaped_columns(self) -> dict[str, list[Any]]:
+        """The columns that each of `curves`, `bins`, `pairs` and `monotone` names."""
+        pairs = (
+            [name for pair in self.pairs for name in pair] if isinstance(self.pairs, list) else None
+        )
+        given = {
+            "curves": self.curves,
+            "bins": self.bins,
+            "pairs": pairs,
+            "monotone": self.monotone,
+        }
+        return {
+            role: list(names) for role, names in given.items() if isinstance(names, list | dict)
+        }
+
+    def _check_additive(self) -> None:
+        clashes = {
+            "l1_ratio": any(self.l1_ratios),
+            "penalty_weights": self.penalty_weights is not None,
+            "degree": max(self.term_degrees[-1]) > 1,
+            "firth": self.firth,
+            "multiclass": self.multiclass != "multinomial",
+            "method": self.method != "auto",
+            "start": self.start is not None,
+            "callback": self.callback is not None,
+            "one_se": self.one_se,
+            "a list to choose from": len(self.lams or ()) > 1 or len(self.scalings or ()) > 1,
+            "standardize without lam": self.lams is None and self.scalings not in (None, [True]),
+        }
+        if found := [name for name, is_set in clashes.items() if is_set]:
+            raise InputError(
+                "A model with curves, pairs, bins or monotone columns learns its own penalties, so "
+                f"it does not take {found[0]}."
+            )
 
     def _lams(self) -> list[float] | None:
         """None asks for a grid that is derived from the data."""
