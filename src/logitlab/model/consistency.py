@@ -4,6 +4,7 @@ Each check raises ValueError, naming the part.
 """
 
 import itertools
+import math
 
 import numpy as np
 
@@ -35,6 +36,9 @@ def check(record: Record) -> None:
     _shaped("intercept", record.intercept, outputs)
     _shaped("spread", record.spread, terms)
     _shaped("outlier_size", record.outlier_size, terms)
+    _shaped("mean", record.mean, terms)
+    if record.mean is not None:
+        _check_reading(record, outputs)
     _shaped("history", record.history, None)
     _shaped("totals", record.sample.totals, len(classes))
     require(record.sample.totals.min() > 0, "totals")
@@ -53,6 +57,20 @@ def check(record: Record) -> None:
         _check_evidence(evidence, outputs, terms + 1)
         outputs *= len(evidence.directions)
         _check_predictor(evidence.predictor, schema, outputs)
+
+
+def _check_reading(record: Record, outputs: int) -> None:
+    components, schema, blocks = record.components, record.schema, len(record.terms.blocks)
+    _shaped("composite", record.composite, len(components.composite))
+    if smoothing := record.smoothing:
+        require(smoothing.freedom.shape == (len(smoothing.bends),) == (blocks,), "smoothing")
+    for component, grids, rows, errors in record.outlines:
+        require(0 <= component < len(components), "outline")
+        for (at, _), grid in zip(components.variables(component), grids, strict=True):
+            _shaped("outline", grid.values, None)
+            _positions("outline", grid.levels, schema.level_count(at))
+        _shaped("outline", rows, math.prod(grid.size for grid in grids))
+        _shaped("outline", errors, outputs, len(rows), finite=False)
 
 
 def check_scores(scores: Scores) -> None:
@@ -83,7 +101,7 @@ def _check_schema(schema: Schema) -> None:
     require(all(field.reference <= len(field.levels) for field in schema.fields or ()), "levels")
     for field in schema.fields or ():
         require(len(field.span) in (0, 2), "span")
-        require(len(field.codes) == len(field.levels) * (field.kind != "category"), "codes")
+        require(len(field.codes) == len(field.levels) * field.is_numeric, "codes")
         require(all(0 <= at < len(field.levels) for at in field.rare), "rare")
         require(0 <= (field.base or 0) < max(1, len(field.levels) + field.had_blanks), "base")
 
@@ -91,7 +109,7 @@ def _check_schema(schema: Schema) -> None:
 def _check_predictor(predictor: Predictor, schema: Schema, outputs: int) -> None:
     for block in predictor.blocks:
         block.check(schema)
-    indicators = sum(block.width for block in predictor.blocks if block.is_coded)
+    indicators = sum(block.width for block in predictor.blocks if block.is_sparse)
     terms = sum(block.width for block in predictor.blocks) - indicators
     _shaped("centre", predictor.centre, terms)
     _shaped("weights", predictor.weights, outputs, terms)

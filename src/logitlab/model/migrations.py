@@ -30,6 +30,7 @@ def migrate(manifest: Any, read: Reader) -> None:
     if manifest["version"] <= 2:
         _add_version_3(model)
     if "terms" not in model:
+        model |= {"mean": None, "composite": np.zeros(0), "smoothing": None, "outlines": []}
         _into_blocks(model, read)
         model["outlier_size"] = model.pop("reach")
         model["notes"] = [_typed_note(text)._asdict() for text in model["notes"]]

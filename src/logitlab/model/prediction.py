@@ -113,9 +113,11 @@ class KeptRows(NamedTuple):
     """The rows of a fit. They are still the caller's own arrays, which may have changed since."""
 
     rows: Rows
-    margins: Floats
+    margins: Floats | None  # None for a copy, which cannot have changed
 
     def unchanged(self, record: Record) -> Rows:
+        if self.margins is None:
+            return self.rows
         rows, probabilities = self.rows, record.link.probabilities
         now = probabilities(NewRows.read(record, rows.table, rows.roles, rows.offset).margins(True))
         if not np.allclose(now, probabilities(self.margins), rtol=0, atol=1e-5):

@@ -1,6 +1,6 @@
 """From encoded rows to margins (linear predictors), in the basis in which the model was fitted.
 
-margins = (numeric terms - centre) @ weights.T + the effects of the row's levels + bias
+margins = (numeric terms - centre) @ weights.T + sparse terms @ effects.T + bias
 """
 
 import functools
@@ -14,7 +14,7 @@ from logitlab.arrays import Floats, Indices, slices
 from logitlab.design.expanded import Expansion
 from logitlab.table.schema import Encoded
 from logitlab.terms.block import Block
-from logitlab.terms.terms import coded_values, numeric_values
+from logitlab.terms.terms import numeric_values, sparse_values
 
 _LARGEST_CANCELLATION = 1e3  # Folding the centre into the bias may lose three digits.
 _QUADRATIC_TERMS, _QUADRATIC_ROWS = 200, 16  # Below these, expanding is faster.
@@ -26,7 +26,7 @@ class Predictor:
     blocks: list[Block]
     centre: Floats
     weights: Floats  # coefficients, of shape (outputs, numeric terms)
-    effects: Floats  # (outputs, coded terms)
+    effects: Floats  # (outputs, sparse terms)
     bias: Floats  # (outputs,)
 
     @functools.cached_property
@@ -55,8 +55,8 @@ class Predictor:
 
     @functools.cached_property
     def _by_level(self) -> dict[int, Floats]:
-        """Each coded block's coefficients, keyed by its start. An extra zero row serves code -1."""
-        widths = [block.width for block in self.blocks if block.is_coded]
+        """Each sparse block's coefficients, by its start. An extra zero row serves code -1."""
+        widths = [block.width for block in self.blocks if block.is_sparse]
         return {
             start: np.vstack([self.effects.T[start:stop], np.zeros(len(self.bias))])
             for start, stop in itertools.pairwise([0, *itertools.accumulate(widths)])
@@ -85,8 +85,9 @@ class Predictor:
     def margins(self, encoded: Encoded) -> Floats:
         """Shape (outputs, rows). A term that is not finite makes them so."""
         margins = self._numeric_margins(numeric_values(self.blocks, encoded))
-        for span, codes in coded_values(self.blocks, encoded):
-            margins += self._by_level[span.start][codes].T
+        for span, values in sparse_values(self.blocks, encoded):
+            own = self._by_level[span.start]
+            margins += (own[values] if values.ndim == 1 else values @ own[:-1]).T
         return margins
 
     def _numeric_margins(self, values: Any) -> Floats:
@@ -116,9 +117,10 @@ class Predictor:
         values, flat = numeric_values(self.blocks, encoded), factors.reshape(-1, len(encoded))
         values = values.held() if isinstance(values, Expansion) else values
         totals, by_level = flat.sum(axis=1), np.zeros((len(flat), self.effects.shape[1]))
-        for span, codes in coded_values(self.blocks, encoded):
+        for span, own in sparse_values(self.blocks, encoded):
             for sums, row in zip(by_level, flat, strict=True):
-                sums[span] = np.bincount(codes + 1, row, span.stop - span.start + 1)[1:]
+                size = span.stop - span.start
+                sums[span] = np.bincount(own + 1, row, size + 1)[1:] if own.ndim == 1 else row @ own
         sums = np.column_stack([flat @ values - np.outer(totals, self.centre), by_level, totals])
         own = np.column_stack([self.weights, self.effects, self.bias])
         return own.reshape(-1, sums.size // len(factors)) @ sums.reshape(len(factors), -1).T

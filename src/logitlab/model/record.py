@@ -1,21 +1,25 @@
 """Everything that a fitted model knows. It holds no training rows."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Floats, Indices
+from logitlab.arrays import Floats, Indices, sums_by
 from logitlab.dataset.preparation import Sample
+from logitlab.errors import InputError
 from logitlab.losses.link import Link
 from logitlab.model.evidence import Evidence
 from logitlab.model.predictor import Predictor
+from logitlab.model.reading import Outline, Smoothing
 from logitlab.notes import Note
 from logitlab.options.declared import Method
 from logitlab.penalty import Standardize
 from logitlab.solvers import Status
 from logitlab.table.schema import Schema
+from logitlab.terms.components import Components
 from logitlab.terms.terms import Terms
 
 
@@ -63,6 +67,10 @@ class Record:
     coef: Floats  # (outputs, terms) in the user's units and order
     intercept: Floats  # (outputs,)
     spread: Floats | None  # the standard deviation of each term
+    mean: Floats | None  # of each term
+    composite: Floats  # the variance of each of `Components.composite`
+    smoothing: Smoothing | None  # if the strengths were learned
+    outlines: list[Outline]
     outlier_size: Floats | None  # for a plain matrix: each column's `Statistics.outlier_size`
     has_intercept: bool
     lam: float
@@ -107,3 +115,28 @@ class Record:
     def term_sizes(self) -> Floats:
         """How far each term moves the log-odds across the training rows, in any class."""
         return np.abs(self.coef).max(axis=0) * (1.0 if self.spread is None else self.spread)
+
+    @functools.cached_property
+    def components(self) -> Components:
+        return Components(self.terms)
+
+    @functools.cached_property
+    def importance(self) -> Floats:
+        """The standard deviation of each component. Over many classes, its root mean square."""
+        if self.mean is None or self.spread is None:
+            raise InputError(
+                "This model's file is too old to hold its importances. Give the data too."
+            )
+        components, coef, is_level = (
+            self.components,
+            self.link.against_the_mean(self.coef),
+            self.terms.is_level,
+        )
+        squares = np.where(is_level, self.mean, self.spread**2) * (coef**2).mean(axis=0)
+        variances = sums_by(components.of_term, squares)
+        for own in coef if is_level.any() else ():  # No row has two levels of one category.
+            variances -= np.bincount(components.of_term, own * self.mean * is_level) ** 2 / len(
+                coef
+            )
+        variances[components.composite] = self.composite
+        return np.sqrt(np.maximum(variances, 0))

@@ -71,7 +71,7 @@ def condition(features: Features, lam_per_weight: float, intercept: bool) -> Con
     ratio, _, weights = features.shrinkage
     ridge = lam_per_weight * (1 - ratio) * (1.0 if weights is None else weights)
     scale = 1.0 / np.where(useful, np.hypot(size, 3 * ridge**0.5 * features.units), np.inf)
-    scale[features.numeric_width :] = 1.0  # indicators stay as codes
+    scale[features.numeric_width :] = 1.0  # Sparse terms stay as they are.
     return Conditioning(centre, scale, features.units * scale, useful, intercept)
 
 
@@ -79,9 +79,9 @@ def design(values: Values, conditioning: Conditioning, exclusive: slice) -> Desi
     """The conditioned design. `exclusive` is the columns of the category with most levels."""
     count = values.numeric.shape[1]
     centre, scale = conditioning.centre[:count], conditioning.scale[:count]
-    if values.indicators is None:
+    if values.sparse is None:
         return matrix_design(values.numeric, centre, scale, conditioning.intercept)
-    indicators = sparse_design(values.indicators, conditioning.intercept, exclusive)
+    sparse = sparse_design(values.sparse, conditioning.intercept, exclusive)
     if not count:
-        return indicators
-    return JoinedDesign(matrix_design(values.numeric, centre, scale, False), indicators)
+        return sparse
+    return JoinedDesign(matrix_design(values.numeric, centre, scale, False), sparse)

@@ -1,17 +1,16 @@
 """A candidate's terms over a dataset: their values, statistics and scale in the penalty.
 
-Arrays here are in the stored order: the numeric terms, and then the indicators.
+Arrays here are in the stored order: the numeric terms, and then the sparse ones.
 """
 
-import itertools
 import math
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab import limits
-from logitlab.arrays import Array, Floats, Indices
+from logitlab import limits, threads
+from logitlab.arrays import Array, Floats, Indices, slices
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.examples import Examples
 from logitlab.design import sparse_design, threaded
@@ -20,14 +19,19 @@ from logitlab.design.sparse import Compressed, by_first_use, origins
 from logitlab.penalty import Standardize
 from logitlab.table.schema import Encoded
 from logitlab.terms.block import Block, Rotation
+from logitlab.terms.components import values_of
 from logitlab.terms.formula import naming_rows
-from logitlab.terms.terms import Terms, coded_values, numeric_values
+from logitlab.terms.smooth import Smooth
+from logitlab.terms.terms import Terms, numeric_values, sparse_values
 from logitlab.training import statistics
 from logitlab.training.statistics import Statistics
 
 # The most cells that are multiplied out and held: where a quadratic form would serve, of other
 # terms in memory, and of one streamed part.
 QUADRATIC_CELLS, HELD_CELLS, _STREAMED_CELLS = 20_000_000, 250_000_000, 4_000_000
+
+
+_TILE_ROWS = 30_000  # of sparse terms, which are made a tile at a time on each thread
 
 
 class Shrinkage(NamedTuple):
@@ -51,7 +55,7 @@ class Candidate(NamedTuple):
 
 class Values(NamedTuple):
     numeric: Any  # dense, CSR or an `Expansion`
-    indicators: Compressed | None
+    sparse: Compressed | None
 
 
 class Evaluator(NamedTuple):
@@ -63,7 +67,7 @@ class Evaluator(NamedTuple):
     rotation: Rotation | None = None
 
     def __call__(self, encoded: Encoded) -> Values:
-        return Values(self.numeric(encoded), self.indicators(encoded))
+        return Values(self.numeric(encoded), self.sparse(encoded))
 
     def numeric(self, encoded: Encoded) -> Any:
         if self.rotation:
@@ -76,20 +80,30 @@ class Evaluator(NamedTuple):
         is_held = cells <= self.most_held and limits.fits_in_memory(16.0 * cells)
         return values.held() if is_held else replace(values, pairs=None)
 
-    def indicators(self, encoded: Encoded) -> Compressed | None:
-        if not (coded := list(coded_values(self.blocks, encoded))):
+    def sparse(self, encoded: Encoded) -> Compressed | None:
+        if not (blocks := [block for block in self.blocks if block.is_sparse]):
             return None
-        stacked = np.empty((len(encoded), len(coded)), np.int32)
-        for at, (span, codes) in enumerate(coded):
-            stacked[:, at] = np.where(codes < 0, -1, codes + span.start)
-        return Compressed.of_codes(stacked, coded[-1][0].stop)
+        if all(block.is_coded for block in blocks):
+            stacked = np.empty((len(encoded), len(blocks)), np.int32)
+            for at, (span, codes) in enumerate(sparse_values(blocks, encoded)):
+                stacked[:, at] = np.where(codes < 0, -1, codes + span.start)
+            return Compressed.of_codes(stacked, span.stop)
+        import scipy.sparse
+
+        def part(rows: slice) -> Any:
+            own = encoded.take(rows)
+            return scipy.sparse.hstack([values_of(one, None, own) for one in blocks], "csr")
+
+        parts = threads.ordered_map(part, slices(len(encoded), _TILE_ROWS))
+        found = Compressed.of_scipy(scipy.sparse.vstack(parts, "csr"))
+        return found._replace(is_for_grams=any(isinstance(block, Smooth) for block in blocks))
 
 
 class Sums(NamedTuple):
     """What one pass adds up. Weights are divided by the sample's, which keeps them in range."""
 
     moments: Floats  # (powers, 1 or 2, numeric terms): by weight and, if streamed, by row
-    levels: Floats  # the weight of each indicator
+    sparse: Floats  # (2, sparse terms): the weighted sums of their values and squares
     classes: Array  # and of each class
     offset: Any  # the weighted sum
     magnitudes: list[float]  # the largest in each part, if it is wanted
@@ -110,6 +124,7 @@ class Features:
     extent: Floats | None = field(init=False)  # if streamed: each term's farthest from typical
     magnitude: float = field(init=False)  # of the largest value, for standardize="shared"
     spread: Floats = field(init=False)  # each raw term's standard deviation, in the user's order
+    mean: Floats = field(init=False)  # and its mean
     units: Floats = field(init=False)  # The penalty sees each coefficient times its unit.
     shrinkage: Shrinkage = field(init=False)
     candidate: Candidate = field(init=False)
@@ -130,11 +145,11 @@ class Features:
                 return examples, evaluate(examples.encoded)
 
         def sums_of(part: tuple[Examples, Values]) -> Sums:
-            examples, (numeric, indicators) = part
-            rows, shares, levels = examples.rows, examples.weights / unit, np.zeros(0)
-            if indicators is not None:
-                design = sparse_design(indicators, False)
-                levels = threaded.moments(design, shares[None], 1)[0, 0, :-1]
+            examples, (numeric, sparse) = part
+            rows, shares, levels = examples.rows, examples.weights / unit, np.zeros((2, 0))
+            if sparse is not None:
+                design, count = sparse_design(sparse, False), 1 if sparse.values is None else 2
+                levels = threaded.moments(design, shares[None], count)[[0, -1], 0, :-1]
             unexpanded = examples.encoded.numbers if is_lazy else numeric
             weightings = np.stack([shares, shares > 0]) if streamed else shares[None]
             return Sums(
@@ -151,8 +166,8 @@ class Features:
         whole = sums.classes.sum() / unit
         weighted = data.map(lambda part: (part[1].numeric, part[0].weights))
         found = numbers = statistics.of_numbers(middles, sums.moments[:, 0] / whole, weighted)
-        if len(sums.levels):
-            both = zip(numbers, statistics.of_indicators(sums.levels / whole), strict=True)
+        if sums.sparse.size:
+            both = zip(numbers, statistics.of_sparse_terms(*sums.sparse / whole), strict=True)
             found = Statistics(*map(np.concatenate, both))
         self.statistics, self.rows = found, sums.rows
         self.class_totals, self.mean_offset = sums.classes, sums.offset / whole
@@ -168,6 +183,7 @@ class Features:
         """Set the scale on which each term is penalised, as `standardize` asks."""
         count, deviation = self.sample.numeric.shape[1], self.statistics.deviation
         self.spread, self.units = self.in_users_order(deviation), np.ones(len(deviation))
+        self.mean = self.in_users_order(self.statistics.mean)
         if candidate.standardize is True:
             self.units[:count] = np.where(deviation > 0, deviation, 1.0)[:count]
         elif candidate.standardize == "shared":
@@ -205,9 +221,11 @@ class Features:
     @property
     def categories(self) -> list[slice]:
         """The columns of each coded block."""
-        widths = [block.width for block in self.terms.blocks if block.is_coded]
-        ends = itertools.accumulate(widths, initial=self.numeric_width)
-        return list(itertools.starmap(slice, itertools.pairwise(ends)))
+        shift = self.numeric_width - sum(
+            one.width for one in self.terms.blocks if not one.is_sparse
+        )
+        spans = (span for block, span in self.terms.stored_spans() if block.is_coded)
+        return [slice(span.start + shift, span.stop + shift) for span in spans]
 
 
 def features(
@@ -226,8 +244,9 @@ def features(
             numeric, renumbered = evaluator.numeric(sample.encoded), None
         if not examples.is_streamed:
             numeric, renumbered = by_first_use(numeric)
-    indicators = like.sample.indicators if like else evaluator.indicators(sample.encoded)
-    found = Features(terms, examples, evaluator, Values(numeric, indicators), renumbered)
+    with naming_rows(sample.rows.table):
+        sparse = like.sample.sparse if like else evaluator.sparse(sample.encoded)
+    found = Features(terms, examples, evaluator, Values(numeric, sparse), renumbered)
     found.measure(candidate)
     found.set_penalty(candidate)
 
@@ -237,7 +256,7 @@ def features(
         if rotation := terms.blocks[0].rotation(found.units[:count], varies, candidate.intercept):
             del numeric, found.sample  # The raw terms make room for the rotated ones.
             found.evaluator = evaluator._replace(rotation=rotation)
-            found.sample = Values(found.evaluator.numeric(sample.encoded), indicators)
+            found.sample = Values(found.evaluator.numeric(sample.encoded), sparse)
             found.measure(candidate)
             found.units = np.append(rotation.units, found.units[count:])
     return found

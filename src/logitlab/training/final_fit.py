@@ -1,17 +1,20 @@
 """The fit of the chosen candidate to all of the training rows, and its record."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from logitlab.arrays import Array, Indices
+from logitlab import limits
+from logitlab.arrays import Array, Floats, Indices
 from logitlab.dataset.examples import Examples
 from logitlab.dataset.preparation import Prepared
+from logitlab.model.evidence import Evidence
+from logitlab.model.reading import Smoothing
 from logitlab.model.record import Record
 from logitlab.options.request import Request
-from logitlab.terms.terms import coded_values
-from logitlab.training import callbacks, candidates, solving
+from logitlab.terms.terms import sparse_values
+from logitlab.training import callbacks, candidates, solving, variation
 from logitlab.training.features import Shrinkage, features
 from logitlab.training.problem import Problem
 from logitlab.training.search import Choice
@@ -20,11 +23,22 @@ from logitlab.training.solving import Trained
 _FIRST_ROWS = 10_000
 
 
+class Belief(Protocol):
+    """The posterior of a fit that learned its own prior."""
+
+    def smoothing(self) -> Smoothing: ...
+
+    def variances(self, terms: Indices, values: Any, centre: Floats) -> Floats: ...
+
+    def directions(self) -> Floats: ...
+
+
 class Fitted(NamedTuple):
     prepared: Prepared
     choice: Choice
     problem: Problem
     trained: Trained
+    belief: Belief | None = None  # of an additive model
 
 
 def train(prepared: Prepared, choice: Choice, request: Request) -> Fitted:
@@ -46,11 +60,11 @@ def train(prepared: Prepared, choice: Choice, request: Request) -> Fitted:
 
 def record(fitted: Fitted, request: Request) -> Record:
     """Build the record of the final fit. Diagnostics are added later."""
-    prepared, choice, problem, trained = fitted
+    prepared, choice, problem, trained, belief = fitted
     rows, task, columns = prepared.rows.sample, problem.task, problem.features
     coef, intercept = problem.reported(trained.coefs)
     (ratio, groups, weights), in_use = choice.candidate.shrinkage, coef.any(axis=0)
-    outlier_size = None
+    centred, outlier_size = task.link.against_the_mean(coef), None
     if prepared.schema.fields is None and columns.terms.are_the_inputs:
         outlier_size = columns.in_users_order(columns.statistics.outlier_size) * in_use
     offset = request.offset if isinstance(request.offset, str) else rows.offset is not None
@@ -64,6 +78,10 @@ def record(fitted: Fitted, request: Request) -> Record:
         coef=coef,
         intercept=intercept,
         spread=columns.spread * in_use,
+        mean=columns.mean if belief else columns.mean * in_use,
+        composite=variation.of_composites(columns.terms, centred, columns.examples),
+        smoothing=None if belief is None else belief.smoothing(),
+        outlines=[],
         outlier_size=outlier_size,
         has_intercept=task.intercept,
         lam=choice.lam,
@@ -85,22 +103,38 @@ def record(fitted: Fitted, request: Request) -> Record:
         one_outcome=_one_outcome_levels(problem),
         separating=[],
         separated_classes=[],
-        evidence=None,
+        evidence=_evidence(fitted, coef, intercept) if prepared.formula else None,
     )
+
+
+def _evidence(fitted: Fitted, coef: Floats, intercept: Floats) -> Evidence | None:
+    """The whole posterior covariance of a formula with curves, for intervals on its predictions."""
+    problem, belief = fitted.problem, fitted.belief
+    if belief is None or len(coef) > 1 or coef.size > limits.MAX_INFERENCE:
+        return None
+    own, totals = belief.directions(), problem.totals
+    directions, whole = (
+        np.column_stack(problem.reported(own))[:, None],
+        np.column_stack([coef, intercept]),
+    )
+    likelihoods = (
+        -fitted.trained.history[-1] * problem.task.size,
+        totals @ np.log(totals / totals.sum()),
+    )
+    return Evidence(whole, 0 * whole, directions, problem.predictor(own), len(own), 0, *likelihoods)
 
 
 def _one_outcome_levels(problem: Problem) -> Indices:
     """The terms that are levels seen with only one class."""
     columns, classes = problem.features, problem.task.classes
-    if columns.sample.indicators is None:
+    if not (blocks := [block for block in columns.terms.blocks if block.is_coded]):
         return np.zeros(0, np.intp)
-    blocks, sample = columns.terms.blocks, columns.examples.sample
-    count = columns.sample.indicators.width
+    sample, count = columns.examples.sample, sum(block.width for block in blocks)
 
     def classes_seen(wanted: Array, examples: Examples, every: int = 1) -> Array:
         seen, labels = np.zeros((count, classes), bool), examples.codes[::every]
         is_fitted = examples.weights[::every] > 0
-        for span, codes in coded_values(blocks, examples.encoded.take(slice(None, None, every))):
+        for span, codes in sparse_values(blocks, examples.encoded.take(slice(None, None, every))):
             if wanted[span].any():
                 cells = ((codes + np.intp(1)) * classes + labels) * is_fitted
                 counts = np.bincount(cells, minlength=(span.stop - span.start + 1) * classes)
@@ -112,5 +146,6 @@ def _one_outcome_levels(problem: Problem) -> Indices:
     is_whole = columns.rows < _FIRST_ROWS and not columns.examples.is_streamed
     if not is_whole and (is_open := seen.sum(axis=1) < 2).any():
         seen |= columns.examples.sum(functools.partial(classes_seen, is_open))
-    is_single = np.append(np.zeros(len(columns.terms) - count, bool), seen.sum(axis=1) == 1)
+    is_single = columns.in_stored_order(columns.terms.is_level).copy()
+    is_single[is_single.copy()] = seen.sum(axis=1) == 1
     return np.flatnonzero(columns.in_users_order(is_single))

@@ -14,6 +14,9 @@ from logitlab.training.features import Features
 
 _MOST_DECADES = 20
 _SIGNAL_VARIANCE = 4.0  # of the log-odds, for a prior that spreads it evenly over the terms
+# Words separate almost any training rows. A weaker ridge on them then only sharpens the same
+# predictions, and takes ten times as long.
+_LEAST_FOR_TEXT = 0.01
 _RUNGS = {2: (1, 3), 6: (1, 1.5, 2.2, 3.3, 4.7, 6.8)}
 
 
@@ -22,6 +25,7 @@ class Grid(NamedTuple):
     first: int
     directions: tuple[int, ...]
     quiet_below: float  # Above this lam, a flat loss may still fall when small columns come in.
+    least: float = 0.0
 
     def value(self, index: int) -> float:
         return float(f"{_RUNGS[self.density][index % self.density]}e{index // self.density}")
@@ -39,6 +43,12 @@ def of(features: Features, curvature: float, top: float | None) -> Grid:
         # Weak penalties are the dear ones, so wide data starts from a strong one and walks down.
         start = max(0.1 * curvature * float(sizes.mean()), float(sizes.sum()) / _SIGNAL_VARIANCE)
         first = round(2 * math.log10(start))
+        if features.examples.sample.encoded.texts:
+            weight = features.class_totals.sum() / np.count_nonzero(
+                features.examples.sample.weights
+            )
+            least = _LEAST_FOR_TEXT * min(1.0, weight)
+            return Grid(2, round(2 * math.log10(3 * least)), (-1, 1), small / 10, least)
         return Grid(2, first, (-1, 1), small / 10)
     return Grid(6, math.ceil(6 * math.log10(top) + 0.1), (-1,), small**0.5)
 
@@ -66,6 +76,8 @@ def search(grid: Grid, attempt: Callable[[float], tuple[float, float]]) -> None:
 def _done(grid: Grid, results: dict[int, tuple[float, float]], edge: int, step: int) -> bool:
     """Whether to stop walking in the direction `step`, which has got as far as `edge`."""
     density = grid.density
+    if grid.value(edge + step) < 0.9 * grid.least:
+        return True
     if edge - step * (density // 2) not in results:
         return False
     losses = [results[at][0] for at in (edge, edge - step, edge - 2 * step) if at in results]

@@ -193,7 +193,7 @@ class Problem:
         centre = self.conditioning.centre[:count]
         numeric, levels = slopes[:, :count], slopes[:, count:]
         if rotation := features.rotation:
-            blocks = [rotation.basis, *(block for block in blocks if block.is_coded)]
+            blocks = [rotation.basis, *(block for block in blocks if block.is_sparse)]
             centre = np.zeros(rotation.basis.width)
             return Predictor(blocks, centre, numeric @ rotation.mixing.T, levels, intercept)
         if features.renumbered is not None:

@@ -18,7 +18,7 @@ from logitlab.training.canonical import canonical_form
 from logitlab.training.coordinates import Coordinates
 from logitlab.training.problem import Coefficients, Problem
 
-_LARGEST_GAP = 1e-3  # the most by which a converged fit's objective may exceed its minimum
+LARGEST_GAP = 1e-3  # the most by which a converged fit's objective may exceed its minimum
 _USUAL_RATE, _USUAL_STEPS = 0.1, 1_000
 _WORST_FIRST: tuple[Status, ...] = ("stopped", "separated", "converged")
 
@@ -58,7 +58,7 @@ def train(
         if problem.task.firth:
             solutions.append(minimise_firth(objective, start, problem.unit))
         else:
-            gap = _LARGEST_GAP / problem.unit
+            gap = LARGEST_GAP / problem.unit
             solutions.append(minimise(objective, start, gap, warm, stepped if on_step else None))
         end = solutions[-1].point
         assert isinstance(end, Evaluation)
@@ -84,7 +84,7 @@ class PathFitter:
         if problem.task.firth:
             yield train(problem, 0.0)
             return
-        largest_gap = _LARGEST_GAP / problem.unit if proven else None
+        largest_gap = LARGEST_GAP / problem.unit if proven else None
         found = [path.solve(problem.penalty, lams, largest_gap) for path in self._paths]
         for solutions in zip(*found, strict=True):
             passes = sum(objective.passes for objective, _ in self._pairs)
@@ -101,7 +101,7 @@ def largest_useful_lam(problem: Problem) -> float:
     for objective, start in problem.objectives(1.0):
         objective.penalty = infinite
         if infinite.free[:-1].any() or problem.features.examples.sample.rows.offset is not None:
-            start = minimise(objective, start, _LARGEST_GAP / problem.unit).point.coefs
+            start = minimise(objective, start, LARGEST_GAP / problem.unit).point.coefs
         ratios = norms.dual_norms(objective.at(start).gradient) / norms.strength
         largest = max(largest, ratios.max(where=norms.strength > 0, initial=0.0))
     return largest if largest > 1e-60 else 1.0
@@ -151,7 +151,7 @@ def train_by_textbook(
     textbook.descend(function, point.flatten(), method, rate, steps, stepped)
     value, best = coordinates.evaluate(point)[0], train(problem, lam)
     gap = max(0.0, (value - best.history[-1]) * problem.task.size) + best.gap
-    close = gap <= promised_gap(value * problem.task.size, _LARGEST_GAP)
+    close = gap <= promised_gap(value * problem.task.size, LARGEST_GAP)
     return Trained(
         canonical_form(problem, penalty, coordinates.coefs(point)),
         best.status if close or best.status == "separated" else "stopped",

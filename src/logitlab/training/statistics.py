@@ -89,9 +89,12 @@ def of_matrix(values: Any, weights: Floats) -> Statistics:
     return of_numbers(middles, means, Dataset((values, weights), len(weights)))
 
 
-def of_indicators(shares: Floats) -> Statistics:
-    deviation, zeros = np.sqrt(shares * np.where(shares < 1 - 1e-12, 1 - shares, 0.0)), 0 * shares
-    return Statistics(zeros, shares, deviation, np.where(_FAR * deviation < 1, 1.0, 0.0), zeros)
+def of_sparse_terms(mean: Floats, squares: Floats) -> Statistics:
+    """From their means and mean squares. Their values lie between 0 and 1."""
+    variance, zeros = squares - mean * mean, 0 * mean
+    deviation = np.sqrt(np.where(variance > 1e-12 * squares, variance, 0.0))
+    size = np.divide(squares, mean, out=np.ones(len(mean)), where=mean > 0)  # of one that is not 0
+    return Statistics(zeros, mean, deviation, np.where(_FAR * deviation < size, size, 0.0), zeros)
 
 
 def _scaled_moments(values: Any, weights: Floats, at: int) -> list[tuple[float, float, float]]:

@@ -12,6 +12,7 @@ from logitlab.design import Design
 from logitlab.losses import Local, Response
 from logitlab.objective.source import Batch, RowChooser, sampled
 from logitlab.table.schema import Encoded
+from logitlab.table.words import Words
 
 Total = TypeVar("Total")
 DesignOf = Callable[[Encoded], Design]
@@ -40,6 +41,7 @@ class StreamSource:
         # An eighth of the budget goes to gathered rows: 8 bytes an input, and 40 for each output.
         encoded = data.sample.encoded
         each = row_bytes(encoded.numbers) + 8 * len(encoded.codes) + 40 * max(2, outputs)
+        each += sum(3 * row_bytes(words.counts) for words in encoded.texts.values())
         self.capacity = max(_LEAST_CAPACITY, int(data.budget / 8 / each))
         # These are rough nanoseconds for reading an entry, labelling a row and opening a part.
         reading = 0.3 * self.entries + 20.0 * rows + 1e6 * len(data.source.sizes)
@@ -82,7 +84,8 @@ class StreamSource:
         codes = {at: np.concatenate([one.codes[at] for one in pieces]) for at in pieces[0].codes}
         fields = zip(*responses, strict=True)
         joined: Any = (None if one[0] is None else np.concatenate(one, axis=-1) for one in fields)
-        design = design_of(Encoded(pieces[0].schema, numbers, codes))
+        texts = {at: Words.joined([one.texts[at] for one in pieces]) for at in pieces[0].texts}
+        design = design_of(Encoded(pieces[0].schema, numbers, codes, texts=texts))
         return sampled(design, Response(*joined), factors, states)
 
 

@@ -1,0 +1,1 @@
+"""Additive models: curves, steps and pairs, whose shrinkage comes from the marginal likelihood."""
