@@ -12,6 +12,7 @@ from logitlab.errors import FitWarning, InputError
 from logitlab.io.file import File
 from logitlab.progress import listening as progress_to
 from logitlab.report.metrics import Metrics
+from logitlab.report.result_table import ResultTable as Table
 from logitlab.report.summary import Summary
 from logitlab.training.callbacks import Step
 
@@ -32,6 +33,7 @@ __all__ = [
     "Path",
     "Step",
     "Summary",
+    "Table",
     "fit",
     "load",
     "path",

@@ -22,7 +22,8 @@ from logitlab.io.file import Hints
 from logitlab.io.reading import as_table
 from logitlab.options import checks
 from logitlab.options.request import Request
-from logitlab.report.figures import effects, fitting, images, points, regions, scores, style
+from logitlab.report.figures import effects as coefficient_plots
+from logitlab.report.figures import fitting, images, points, regions, scores, shapes, style
 from logitlab.report.figures.points import Points
 from logitlab.report.metrics import Metrics
 from logitlab.report.summary import Summary
@@ -106,14 +107,38 @@ def path(source: Path | Model, *, top: int = 10, ax: Any = None) -> Axes:
     return fitting.path(trace, terms, list(source.classes), source.lam, top, ax)
 
 
+def importance(model: Model, data: Any = None, *, top: int = 20, ax: Any = None) -> Axes:
+    """The `top` columns and pairs, by how much they move the log-odds across the rows."""
+    return shapes.importance(model._reading_of(data).record, top, ax)
+
+
+def effect(model: Model, name: Any, data: Any = None, *, ax: Any = None) -> Axes:
+    """One column's curve over its histogram, its levels as dots, or a pair as a heat map."""
+    return shapes.effect(model._reading_of(data).effect(model._record.components.find(name)), ax)
+
+
+def effects(
+    model: Model, data: Any = None, *, columns: Any = None, top: int = 9, figure: Any = None
+) -> Figure:
+    """The effects of the `top` columns and pairs, or of those named in `columns`."""
+    reading, names = model._reading_of(data), checks.listed(columns)
+    checks.whole_number(len(names) or top, "The number of effects", 1, _MOST_PANELS)
+    found = [reading.effect(model._record.components.find(name)) for name in names]
+    if not (found := found or reading.strongest(top)):
+        raise InputError("This model holds no effect that can be drawn. Give the data too.")
+    return shapes.effects(found, figure)
+
+
 def coefficients(model: Model, *, top: int = 20, ax: Any = None) -> Axes:
     """The `top` terms that move the log-odds most: bars for two classes, a grid for more."""
-    return effects.coefficients(model._record, top, ax)
+    return coefficient_plots.coefficients(model._record, top, ax)
 
 
 def odds_ratios(source: Model | Summary, *, top: int = 30, ax: Any = None) -> Axes:
     """The `top` clearest odds ratios with their intervals, of a model or of a summary."""
-    return effects.odds_ratios(source if isinstance(source, Summary) else source.summary(), top, ax)
+    return coefficient_plots.odds_ratios(
+        source if isinstance(source, Summary) else source.summary(), top, ax
+    )
 
 
 def _of_scores(draw: Callable[[Metrics, str, Any], Axes]) -> Callable[..., Axes]:

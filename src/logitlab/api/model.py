@@ -10,6 +10,7 @@ import numpy as np
 
 from logitlab import files
 from logitlab.api import summaries
+from logitlab.api.readings import Reading
 from logitlab.arrays import Array, Floats
 from logitlab.dataset.rows import Rows
 from logitlab.dataset.target import Roles
@@ -26,10 +27,11 @@ from logitlab.metrics.tally import Tally
 from logitlab.model import large_data, prediction
 from logitlab.model.evidence import Test
 from logitlab.model.prediction import KeptRows
-from logitlab.model.record import Trial
+from logitlab.model.record import Record, Trial
 from logitlab.notes import Note
-from logitlab.report import description, document, verdict
+from logitlab.report import description, document, effect, verdict
 from logitlab.report.metrics import Metrics, comparison, presented
+from logitlab.report.result_table import ResultTable
 from logitlab.report.summary import Summary
 from logitlab.solvers import Status
 from logitlab.table import labels
@@ -72,10 +74,17 @@ class Model:
     history = _Recorded[Floats]("The objective per row after each step.")
     passes = _Recorded[int]("How many times the fit read all of the rows.")
 
-    def __init__(self, inference: Inference, parts: Parts, rows: KeptRows | None = None) -> None:
+    def __init__(
+        self,
+        inference: Inference,
+        parts: Parts,
+        rows: KeptRows | None = None,
+        reading: Reading | None = None,
+    ) -> None:
         """`parts` holds each split's scores, or the rows to work them out from."""
         self._inference, self._record = inference, inference.record
         self._parts, self._kept = parts, rows  # The rows are never saved or pickled.
+        self._reading = reading or Reading(inference)
 
     @property
     def coef(self) -> Floats:
@@ -181,6 +190,20 @@ class Model:
         found = summaries.summarise(errors, interval, reference)
         return dataclasses.replace(found, _rare={}) if rare_levels else found
 
+    def importance(self, data: Any = None) -> ResultTable:
+        """For each column or pair, the standard deviation of its part of the log-odds.
+
+        It is over the training rows, or else over `data`. The largest is first.
+        """
+        return effect.importance(self._reading_of(data).record)
+
+    def effect(self, name: Any, data: Any = None, *, level: float = 0.95) -> ResultTable:
+        """A column's or a pair's part of the log-odds at each of its values, with a band.
+
+        It is measured from the average training row, or else from the average row of `data`.
+        """
+        return self._reading_of(data).effect(self._record.components.find(name), level).table()
+
     def marginal_effects(
         self,
         data: Any = None,
@@ -246,17 +269,17 @@ class Model:
                 parts["given"] = metrics
         first, last = parts["train"], list(parts.values())[-1]
         moved = [] if record.sample.class_weighted else shifts.rate_shift(first, last)
-        summary, effects = self.summary(), None
+        summary, effects, shapes = self.summary(), None, self._reading.strongest()
         is_own = rows is not None and data is None
         if is_own and summary._has_errors and 0 < len(record.terms) <= _MOST_EFFECTS:
             effects = self.marginal_effects()
-        files.write_text(path, page.of(record, parts, rows, summary, effects, moved, title))
+        files.write_text(path, page.of(record, parts, rows, summary, effects, shapes, moved, title))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically."""
         from logitlab.model import file
 
-        file.save(self._inference.for_saving(), dict(self.scores), path)
+        file.save(self._for_saving(), dict(self.scores), path)
 
     def __repr__(self) -> str:
         return description.of(self._record)
@@ -265,7 +288,18 @@ class Model:
         return document.as_html([description.of(self._record), comparison(self.scores)])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (Inference(self._inference.for_saving()), self.scores)
+        return Model, (Inference(self._for_saving()), self.scores)
+
+    def _for_saving(self) -> Record:
+        return self._reading.for_saving(self._inference.for_saving())
+
+    def _reading_of(self, data: Any) -> Reading:
+        if data is None:
+            return self._reading
+        offset = 0.0 if self._record.offset else None  # No effect depends on it.
+        return self._reading.with_rows(
+            prediction.rows_to_average(self._record, data, Roles(None, offset=offset))
+        )
 
     def _rows_of(
         self, data: Any, target: Any = None, classes: Sequence[Any] | None = None

@@ -27,6 +27,7 @@ from logitlab.training.problem import Problem
 from logitlab.training.solving import PathFitter, largest_useful_lam
 
 _NOT_FOR_PATHS = {"lam", "method", "start", "callback", "test", "threshold", "costs", "firth"}
+_NOT_FOR_PATHS |= {"curves", "pairs", "bins", "monotone"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -126,6 +127,8 @@ def walk(data: Any, target: Any, fitting: dict[str, Any], lams: Any, proven: boo
     `lams` are the values, or a function that makes them from the problem and its rows.
     """
     request = Request(data, target, lam="auto" if callable(lams) else lams, **fitting)
+    if request.is_additive:
+        raise InputError("A path has no curves, since those learn their own penalties.")
     request.caps_extremes = False  # Each fit of a path is that of a given lam.
     with preparation.prepared(request) as prepared:
         if len(tried := candidates_of(prepared, request)) > 1:

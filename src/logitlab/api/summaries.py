@@ -17,7 +17,7 @@ from logitlab.inference.results import Inference, obstacle, working
 from logitlab.inference.standard_errors import StandardErrors
 from logitlab.model.evidence import Evidence, Test
 from logitlab.options import checks
-from logitlab.report import description, text
+from logitlab.report import description, overview, text
 from logitlab.report.summary import Summary
 from logitlab.terms.terms import INTERCEPT
 
@@ -28,6 +28,19 @@ _NO_PROFILE = (
 
 
 def summarise(errors: StandardErrors, interval: Any, reference: Any) -> Summary:
+    record = errors.inference.record
+    if record.smoothing and (interval == "profile" or reference):
+        raise InputError("A model that learns its penalties has no profiles or other references.")
+    found = _by_term(errors, interval, reference)
+    if (listed := overview.listed_terms(record)) is None:
+        return found
+    positions = [0] * (record.has_intercept and bool(len(listed))) + (
+        listed + record.has_intercept
+    ).tolist()
+    return replace(found, _overview=overview.of(record), _listed=positions)
+
+
+def _by_term(errors: StandardErrors, interval: Any, reference: Any) -> Summary:
     inference, record = errors.inference, errors.inference.record
     checks.choice(interval, "interval", (None, "wald", "profile"))
     if reference is not None and not isinstance(reference, Mapping):
@@ -47,6 +60,15 @@ def summarise(errors: StandardErrors, interval: Any, reference: Any) -> Summary:
         marks[:, np.isin(order, record.one_outcome)] = "one outcome"
         found = Estimates.without_errors(coef)
         return Summary.of(record, description.of(record), names, found, [errors.remark], marks)
+
+    if record.smoothing:
+        found = estimates.wald(
+            evidence.coef[:, order], errors.of(evidence.directions[..., order]), errors.level
+        )
+        marks = np.full(found.coef.shape, "", object)
+        return Summary.of(
+            record, description.of(record), names, found, [errors.remark], marks, errors.level
+        )
 
     shown, base_class = references.restated(evidence, order, record, names, reference or {})
     found = estimates.wald(shown.coef, errors.of(shown.directions), errors.level)
@@ -157,6 +179,8 @@ def marginal_effects(rows: Rows, errors: StandardErrors) -> Summary:
 
 def likelihood_ratio(*pair: Inference) -> Test:
     for inference in pair:
+        if inference.record.smoothing:
+            raise InputError("A likelihood-ratio test needs fits without learned penalties.")
         if inference.record.firth or inference.record.sample.weight_kind == "sampling":
             raise InputError(
                 "A likelihood-ratio test needs plain fits, without firth or sampling weights."

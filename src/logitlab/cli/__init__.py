@@ -12,7 +12,7 @@ from typing import NoReturn
 import typer
 
 from logitlab import __version__
-from logitlab.cli import demo, fit, plot, use
+from logitlab.cli import arguments, demo, fit, plot, use
 from logitlab.errors import FitWarning, InputError
 from logitlab.report.text import printable
 
@@ -56,7 +56,7 @@ def main() -> None:
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
         try:
             try:
-                app(prog_name="logitlab")
+                app(arguments.with_bare_flags_filled(sys.argv[1:]), prog_name="logitlab")
             finally:
                 print(end="", flush=True)  # a full disk may show only now
         except InputError as error:

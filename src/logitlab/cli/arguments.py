@@ -46,6 +46,20 @@ def _flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def with_bare_flags_filled(words: list[str]) -> list[str]:
+    """Typer has no flag whose value may be left out, so --pairs alone becomes --pairs=true."""
+    bare = {
+        _flag_of(name) for name, one in DECLARATIONS.items() if one.kind and one.kind.may_be_bare
+    }
+    pairs = zip(words, [*words[1:], "-"], strict=False)
+    return [
+        f"{word}=true"
+        if word in bare and (after.startswith("-") or os.path.isfile(after))
+        else word
+        for word, after in pairs
+    ]
+
+
 def _expanding(
     parameter: str, declared: dict[str, Declaration], combine: Callable[..., Any]
 ) -> Any:

@@ -1,5 +1,6 @@
 """What the commands print."""
 
+import datetime
 import json
 import math
 import sys
@@ -14,6 +15,8 @@ from logitlab.api.model import Model
 from logitlab.inference.fit_statistics import FitStatistics
 from logitlab.report.document import as_text
 from logitlab.report.metrics import PARTS, by_class, comparison
+from logitlab.report.overview import listed_terms
+from logitlab.report.result_table import ResultTable
 from logitlab.report.summary import Summary
 from logitlab.report.text import printable
 
@@ -43,18 +46,25 @@ def print_json(value: dict[str, Any]) -> None:
     print(json.dumps(value, allow_nan=False))
 
 
-def _summary_as_json(summary: Summary) -> dict[str, Any]:
-    def plain(value: Any) -> Any:
-        """JSON has no infinity."""
-        if not isinstance(value, float) or math.isfinite(value):
-            return value
-        return None if math.isnan(value) else str(value)
+def _plain(value: Any) -> Any:
+    """JSON has no infinity, and no dates."""
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if not isinstance(value, float) or math.isfinite(value):
+        return value
+    return None if math.isnan(value) else str(value)
 
+
+def table_as_json(table: ResultTable | Summary) -> dict[str, Any]:
+    return {name: list(map(_plain, column)) for name, column in table.to_dict().items()}
+
+
+def _summary_as_json(summary: Summary) -> dict[str, Any]:
     return {
-        **{name: list(map(plain, column)) for name, column in summary.to_dict().items()},
-        **{name: plain(getattr(summary, name)) for name in vars(FitStatistics())},
+        **table_as_json(summary),
+        **{name: _plain(getattr(summary, name)) for name in vars(FitStatistics())},
         "tests": [
-            {key: plain(value) for key, value in (one._asdict() | {"p": one.p}).items()}
+            {key: _plain(value) for key, value in (one._asdict() | {"p": one.p}).items()}
             for one in summary.tests
         ],
         "remarks": summary.remarks,
@@ -78,7 +88,8 @@ def fit_as_json(model: Model) -> str:
 
 def fit_as_text(model: Model) -> str:
     most = _MOST_COEFFICIENTS * (1 if model.lam else 3)  # Without a penalty, they are the point.
-    account = model.summary() if np.count_nonzero(model.coef) <= most else model
+    is_short = np.count_nonzero(model.coef) <= most or listed_terms(model._record) is not None
+    account = model.summary() if is_short else model
     part, metrics = list(model.scores.items())[-1]
     heading = f"By class, on the {PARTS[part]} rows"
     return as_text([str(account), comparison(model.scores), heading, *by_class(metrics)])

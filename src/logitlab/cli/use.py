@@ -96,30 +96,41 @@ def summary(
     data: Annotated[Text, Argument(metavar="[DATA]", help="The fit's rows, if needed.")] = None,
     out: Annotated[Text, output_flag("FILE", "Write a .csv, .md or .tex file.")] = None,
     effects: Annotated[bool, Option("--effects", help="Marginal effects over DATA.")] = False,
+    importance: Annotated[bool, Option("--importance", help="Each column's importance.")] = False,
+    effect: Annotated[Text, flag("COLUMN|A:B", "One column's or pair's effect.")] = None,
     against: Annotated[Text, flag("MODEL", "Test against this nested model.")] = None,
     target: Target = None,
     as_json: Json = False,
 ) -> None:
     """Print a model's coefficients in the units of its data and, with --lam 0, their statistics."""
     arguments.check_output(out, model_file, data, target, against)
-    if out is not None and (ending := Path(out).suffix.lower()) not in _EXPORTS:
+    if out is not None and Path(out).suffix.lower() not in _EXPORTS:
         raise InputError(f"A summary is written as .csv, .md or .tex, not as {out}.")
     model, file = load(model_file), data and open_file(data)
     if against is not None:
-        if out or options or effects:
+        if out or options or effects or importance or effect:
             raise InputError("--against prints one test, and takes no other option but --json.")
         test = model.compare(load(against))
         words = f"Likelihood ratio {test.statistic:.6g} on {test.freedom} df: p = {test.p:.3g}"
         print(json.dumps(test._asdict() | {"p": test.p}) if as_json else words)
         return
+    if importance or effect:
+        if effects or (importance and (effect or options)) or options.keys() - {"level"}:
+            raise InputError("--importance takes no other option, and --effect only --level.")
+        found = model.effect(effect, file, **options) if effect else model.importance(file)
+        return _show(found, out, as_json and output.table_as_json(found))
     if effects and (unused := sorted(options.keys() - _EFFECT_OPTIONS)):
         raise InputError(f"--effects does not take --{unused[0].replace('_', '-')}.")
     with output.showing_progress():
         table = (model.marginal_effects if effects else model.summary)(file, target, **options)
+    _show(table, out, as_json and output.model_as_json(model, table))
+
+
+def _show(table: Any, out: str | None, as_json: Any) -> None:
     if out is not None:
-        getattr(table, _EXPORTS[ending])(out)
+        getattr(table, _EXPORTS[Path(out).suffix.lower()])(out)
         print(f"Saved to {out}")
     elif as_json:
-        output.print_json(output.model_as_json(model, table))
+        output.print_json(as_json)
     else:
         print(table)

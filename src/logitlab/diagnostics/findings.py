@@ -6,7 +6,7 @@ import numpy as np
 
 from logitlab import limits, progress
 from logitlab.arrays import Floats
-from logitlab.diagnostics import extreme_warnings, leaks, shifts
+from logitlab.diagnostics import curvature_hint, extreme_warnings, leaks, shifts
 from logitlab.errors import listing, warn
 from logitlab.inference import estimates
 from logitlab.inference.analysis import Analysis
@@ -29,13 +29,14 @@ _MOST_SUSPECTS = 12  # columns that are each tried for separation, at one pass e
 def examined(fitted: Fitted, request: Request) -> Inference:
     """Check the finished fit, note and warn of what is found, and set up its inference."""
     record, analysis, evidence = final_fit.record(fitted, request), None, None
-    prepared, _, problem, trained = fitted
+    prepared, _, problem, trained, belief = fitted
     by_hand = record.status == "stopped" and record.method != "auto"
-    if not (record.lam or by_hand) and record.parameters > limits.MAX_INFERENCE:
+    is_plain = not (record.lam or by_hand or belief)
+    if is_plain and record.parameters > limits.MAX_INFERENCE:
         text = f"Aliased columns are sought among up to {limits.MAX_INFERENCE:,} coefficients."
         text += " With more, only a penalty is sure to give one answer."
         record.notes.append(Note("caution", text))
-    elif not (record.lam or by_hand) and record.link.kind != "ovr":
+    elif is_plain and record.link.kind != "ovr":
         progress.report("checking for aliased columns and separation")
         analysis = Analysis(problem, trained)
         evidence = None if analysis.regular else analysis.evidence
@@ -45,6 +46,7 @@ def examined(fitted: Fitted, request: Request) -> Inference:
         warn(message)
     record = _with_status(record, problem, evidence)
     record.notes.extend(Note("caution", text) for text in _doubts(record, fitted, request))
+    record.notes.extend(curvature_hint.hint(record, fitted, request))
     inference = Inference(record, None if obstacle(record) else analysis)
     # Streamed rows will be gone, so all that needs them is worked out now.
     return Inference(inference.for_saving()) if prepared.rows.is_streamed else inference

@@ -88,7 +88,7 @@ def _without(sample: Encoded, at: int) -> Encoded:
             numbers.data[numbers.indices == column] = 0.0
     if at in codes:
         codes[at] = np.zeros_like(codes[at])
-    return Encoded(sample.schema, numbers, codes)
+    return replace(sample, numbers=numbers, codes=codes)
 
 
 def _gives_away(codes: Indices) -> bool:
@@ -115,22 +115,14 @@ def _dominant(record: Record, examples: Examples, fitted: Fitted) -> int | None:
     if guessing - own < _LEAST_GAIN * guessing:
         return None
     inputs = _likely_inputs(record)
-    sizes = np.array([_variance_from(record, sample, at, whole) for at in inputs])
-    if sizes.max() < _MOST_OF_THE_FIT * sizes.sum():
+    sizes = record.components.by_input(record.importance**2)[inputs]
+    if not inputs or sizes.max() < _MOST_OF_THE_FIT * (record.importance**2).sum():
         return None
     at = inputs[sizes.argmax()]
     share = len(weights) / fitted.prepared.census.weighted
     lam = record.lam * share or 0.01 * weights.mean()  # A small sample may separate.
+    lam = weights.mean() if record.smoothing else lam
     rest = Dataset(replace(examples, encoded=_without(sample, at)), len(weights))
     problem = Problem(features(rest, fitted.choice.candidate), task._replace(firth=False), lam)
     lost = loss(train(problem, lam).margins) - own
     return at if lost >= _MOST_OF_THE_FIT * (guessing - own) else None
-
-
-def _variance_from(record: Record, sample: Encoded, at: int, margins: Floats) -> float:
-    """The variance of an input's part of the margins, summed over the outputs."""
-    terms, column = record.terms.using(at), sample.schema.number_column(at)
-    if column is not None and record.terms.linear_inputs[terms].tolist() == [at]:
-        # A wide matrix is then not copied for each of its inputs.
-        return float(np.square(record.coef[:, terms]).sum() * np.var(sample.column(column)))
-    return float(np.var(margins - record.predictor.margins(_without(sample, at)), axis=1).sum())

@@ -56,10 +56,11 @@ def overlap(training: Floats, test: Floats) -> list[str]:
     """Whether test rows are copies of training rows, as their equal margins show."""
     seen, new = np.sort(training), np.sort(test)
     tolerance = 1e-11 * (1 + np.abs(new))
-    if not len(new) or np.mean(np.diff(seen) > 1e-9) < 0.5:
-        return []  # margins that tie among the training rows tie by chance
+    # Margins tie by chance as often as they do among the training rows, as with bins.
+    ties = np.diff(seen) <= 1e-9
+    by_chance = np.mean(np.append(ties, False) | np.append(False, ties))
     copies = seen.searchsorted(new + tolerance) > seen.searchsorted(new - tolerance)
-    if copies.mean() <= _OVERLAP:
+    if not len(new) or copies.mean() <= _OVERLAP + by_chance:
         return []
     return [f"{copies.sum():,} of the {len(new):,} test rows are copies of training rows."]
 

@@ -102,6 +102,8 @@ def marginal_effects(
         field = schema.fields[at] if schema.fields else None
         if (column := schema.number_column(at)) is None:
             assert field is not None
+            if field.kind == "text":
+                continue
             base = at_level(at, field.base_level)
             for level, text in enumerate(schema.level_names(at)):
                 if level != field.base_level:
@@ -120,7 +122,9 @@ def marginal_effects(
         low, high = values - step, values + step
         if _is_flag(field, values[~encoded.gaps[column]] if column in encoded.gaps else values):
             low, high, step = 0 * values, 0 * values + 1, 0.5
-        elif uses and not _is_differentiable(terms, uses, encoded, column, (low, high)):
+        elif any(block.jumps(at) for block in terms.blocks) or (
+            uses and not _is_differentiable(terms, uses, encoded, column, (low, high))
+        ):
             low, high, step = values, values + 1, 0.5
             by_whole_unit.append(name)
         per_unit = shares / (2 * step)

@@ -32,6 +32,10 @@ _SAVED_AS = {"count": "counted", "sampling": "sampled"}
 _PENALISED = (
     "A penalty biases the coefficients, so there are no p-values. For those, fit with lam=0."
 )
+_LEARNED = (
+    "The penalties were learned, so there are no p-values. effect gives each column's band. For "
+    "two classes, a formula with s(...) also has standard errors and intervals for its predictions."
+)
 _OTHER_ROWS = (
     "These are not the rows that the model was fitted to, with the same weights and offset."
 )
@@ -45,6 +49,8 @@ def working() -> Iterator[None]:
 
 def obstacle(record: Record) -> str | None:
     """Why the model has no standard errors, and how to get them."""
+    if record.smoothing:
+        return None if record.evidence else _LEARNED
     if record.lam:
         return _PENALISED
     if record.sample.class_weighted:
@@ -70,7 +76,7 @@ class Inference:
     @classmethod
     def with_rows(cls, record: Record, data: Any, roles: Roles) -> "Inference":
         """Fit the given rows again, and refuse them unless they reach the model's own minimum."""
-        if obstacle(record):
+        if obstacle(record) or record.smoothing:
             return cls(record)
         roles = roles._replace(weights=record.sample.weights) if roles.weights is None else roles
         rows = prediction.rows_as_fitted(record, data, roles)

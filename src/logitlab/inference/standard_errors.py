@@ -35,6 +35,11 @@ class StandardErrors:
         self.is_asked_for = covariance is not None or cluster is not None
         self.sandwich: Floats | None = None  # None stands for the model's own covariance.
         self.remark = self.obstacle or ""
+        if inference.record.smoothing and not self.obstacle:
+            if covariance == "robust" or cluster is not None:
+                raise InputError("A model with curves has no robust or clustered errors.")
+            self.remark = "Errors are posterior standard deviations, at the learned penalties."
+            return
         if self.obstacle or not (self.evidence and self.weight_kind):
             return
         if covariance == "model" and (self.weight_kind == "sampling" or cluster is not None):
@@ -57,7 +62,7 @@ class StandardErrors:
     def _obstacle(self, inference: Inference) -> str | None:
         if reason := obstacle(inference.record):
             return reason
-        if self.weight_kind is None:
+        if self.weight_kind is None and not inference.record.smoothing:
             return (
                 "Standard errors depend on what the weights mean. Set weight_kind to 'count' for "
                 "repeated rows, or to 'sampling'."

@@ -32,6 +32,12 @@ def model_line(record: Record, reference: int = 0) -> str:
         model = f"Multinomial model of {len(classes)} classes"
         model += f", each against {target}{classes[reference]}" * (record.lam == 0)
     terms = counted(record.coef.shape[1], "term")
+    if record.smoothing:
+        components = record.components
+        pairs = sum(len(components.variables(at)) > 1 for at in range(len(components)))
+        terms = counted(
+            len(record.schema.inputs.names), "column"
+        ) + f" and {counted(pairs, 'pair')}" * bool(pairs)
     terms += f" up to degree {record.terms.degree}" if record.terms.degree > 1 else ""
     return f"{model}, {terms}"
 
@@ -74,11 +80,16 @@ def separated_by(record: Record, discreet: bool) -> str:
 
 
 def _penalty(record: Record) -> str:
+    if record.smoothing:
+        freedom = record.smoothing.freedom.sum()
+        return f"learned from the rows, leaving {freedom:,.1f} effective coefficients"
     if not record.lam:
         return "Firth's" if record.firth else "none"
     ratio, zeros = record.l1_ratio, record.coef.size - np.count_nonzero(record.coef)
     kind = {0.0: "ridge", 1.0: "lasso"}.get(ratio, f"elastic net with l1_ratio {ratio:g}")
     words = f"{kind}, lam {record.lam:.4g}, on {_PENALISED[record.standardize]}"
+    if record.schema.fields and all(field.kind == "text" for field in record.schema.fields):
+        words = f"{kind}, lam {record.lam:.4g}, on TF-IDF"
     if record.groups:
         words = f"group {words}, in {counted(record.groups, 'group')}"
     if record.unpenalised:

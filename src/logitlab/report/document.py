@@ -11,11 +11,12 @@ _MOST_HTML_ROWS = 500  # a browser chokes on 200,000 terms
 
 
 class TextTable(NamedTuple):
-    """The first column is set to the left, and the others to the right."""
+    """The first columns hold `words` and are set to the left. The others are set to the right."""
 
     heading: Sequence[object]
     rows: Sequence[Sequence[object]]
     note: str = ""
+    words: int = 1
 
     def cells(self) -> list[list[str]]:
         return [[printable(cell) for cell in row] for row in (self.heading, *self.rows)]
@@ -53,7 +54,12 @@ def _text_table(table: TextTable) -> str:
     cells = table.cells()
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        "  ".join(
+            [
+                *map(str.ljust, row[: table.words], widths),
+                *map(str.rjust, row[table.words :], widths[table.words :]),
+            ]
+        ).rstrip()
         for row in cells
     ]
     return "\n".join(lines + [table.note] * bool(table.note))
@@ -77,13 +83,15 @@ def _html(element: Element) -> str:
     heading, *rows = element._replace(rows=element.rows[:_MOST_HTML_ROWS]).cells()
     hidden = len(element.rows) - len(rows)
     note = f"{hidden:,} more rows are not shown. " * bool(hidden) + element.note
+    head = _html_row(heading, "th", element.words)
+    body = "".join(_html_row(row, "td", element.words) for row in rows)
     return (
-        f'<div style="overflow-x:auto"><table><thead>{_html_row(heading, "th")}</thead>\n'
-        f"<tbody>{''.join(_html_row(row, 'td') for row in rows)}</tbody></table></div>\n"
+        f'<div style="overflow-x:auto"><table><thead>{head}</thead>\n'
+        f"<tbody>{body}</tbody></table></div>\n"
     ) + f"<p><small>{html.escape(note)}</small></p>\n" * bool(note)
 
 
-def _html_row(cells: list[str], tag: str) -> str:
-    first, *others = map(html.escape, cells)
-    rest = "".join(f"<{tag}>{cell}</{tag}>" for cell in others)
-    return f'<tr><{tag} style="text-align:left">{first}</{tag}>{rest}</tr>\n'
+def _html_row(cells: list[str], tag: str, words: int) -> str:
+    styles = [' style="text-align:left"'] * words + [""] * (len(cells) - words)
+    pairs = zip(styles, map(html.escape, cells), strict=True)
+    return "<tr>" + "".join(f"<{tag}{style}>{cell}</{tag}>" for style, cell in pairs) + "</tr>\n"

@@ -13,7 +13,8 @@ from logitlab.errors import counted, listing
 from logitlab.model.record import Record
 from logitlab.report import description, text, verdict
 from logitlab.report.document import Element, Picture, as_html
-from logitlab.report.figures import effects, fitting, images, regions, scores, style
+from logitlab.report.effect import Effect
+from logitlab.report.figures import effects, fitting, images, regions, scores, shapes, style
 from logitlab.report.metrics import PARTS, Metrics, class_table, comparison, scope
 from logitlab.report.summary import Summary
 
@@ -52,6 +53,7 @@ def of(
     rows: Rows | None,
     summary: Summary,
     marginal_effects: Summary | None,
+    strongest: list[Effect],
     moved: list[str],
     title: str | None,
 ) -> str:
@@ -72,6 +74,7 @@ def of(
             *_score_pictures(record, metrics, part, rows),
             class_table(metrics)._replace(note=f"Each class, on the {PARTS[part]} rows."),
         ],
+        "What each column does": [*_shapes(record, summary, strongest)],
         "Coefficients": [
             *_coefficients(record, summary),
             *(marginal_effects._elements() if marginal_effects else ()),
@@ -119,7 +122,7 @@ def _fit_pictures(record: Record, rows: Rows | None) -> Iterator[Picture]:
         caption = "Which terms enter as the penalty falls, on the rows of one fold."
         path = record.trace, record.terms, record.classes, record.lam
         yield _picture(caption, fitting.path, *path, 10)
-    has_none = not ((rows and is_small) or len(record.trials) > 1)
+    has_none = not ((rows and is_small) or len(record.trials) > 1 or record.smoothing)
     if record.method != "auto" or record.status != "converged" or has_none:
         yield _picture("The objective after each step.", fitting.loss, [record], None)
 
@@ -135,7 +138,21 @@ def _score_pictures(
         yield _picture("True class, then the prediction.", images.mistakes, record, rows, 18, None)
 
 
+def _shapes(record: Record, summary: Summary, strongest: list[Effect]) -> Iterator[Element]:
+    if record.mean is None or record.status == "separated" or images.look_like_images(record):
+        return
+    if len(record.components) > 1:
+        yield _picture("Which columns move the prediction most.", shapes.importance, record, 20)
+    if strongest and not record.terms.are_the_inputs:
+        caption = "Each effect is with the others held still. They are associations, not causes."
+        yield _picture(caption, shapes.effects, strongest, wide=True)
+    yield from summary._overview
+
+
 def _coefficients(record: Record, summary: Summary) -> Iterator[Element]:
+    if summary._overview:
+        yield from summary._body(summary._listed[:200]) if summary._listed else ()
+        return
     if images.look_like_images(record):
         yield _picture("Each pixel's coefficient.", images.weights, record, None, wide=True)
         return

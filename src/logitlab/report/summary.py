@@ -58,6 +58,8 @@ class Summary(Document, FitStatistics):
     _class_marks: Array | None = None  # of shape (outputs, terms); None for marginal effects
     _bases: dict[str, str | None] = field(default_factory=dict)  # as `Terms.level_bases` gives them
     _rare: dict[str, str] = field(default_factory=dict)  # as `Terms.rare`: these are not printed
+    _overview: Sequence[Element] = ()  # one line for each column
+    _listed: Sequence[int] = ()  # the terms that are printed after an overview
 
     @classmethod
     def of(
@@ -130,15 +132,21 @@ class Summary(Document, FitStatistics):
 
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
         """The columns of `to_dict`, in full precision. Given a `path`, it writes them too."""
-        return _written(exports.as_csv(self.to_dict()), path)
+        return files.written(exports.as_csv(self.to_dict()), path)
 
     def to_markdown(self, path: str | os.PathLike[str] | None = None) -> str:
-        return _written(exports.as_markdown(self._elements()), path)
+        return files.written(exports.as_markdown(self._elements()), path)
 
     def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
-        return _written(exports.as_latex(self._elements()), path)
+        return files.written(exports.as_latex(self._elements()), path)
 
     def _elements(self) -> list[Element]:
+        if self._overview:
+            return [
+                self.description,
+                *self._overview,
+                *(self._body(self._listed) if self._listed else ()),
+            ]
         used = np.flatnonzero(np.atleast_2d(self.coef).any(axis=0)).tolist()
         if (zeros := len(self.terms) - len(used)) <= 20:
             return [self.description, *self._body(range(len(self.terms)))]
@@ -221,9 +229,3 @@ def _number(value: float, digits: int) -> str:
 
 def _p_value(value: float) -> str:
     return "<1e-16" if value < 1e-16 else _number(value, 3)
-
-
-def _written(content: str, path: str | os.PathLike[str] | None) -> str:
-    if path is not None:
-        files.write_text(path, content)
-    return content

@@ -15,13 +15,13 @@ from logitlab.report.figures import palette, style
 from logitlab.report.summary import Summary
 from logitlab.terms.terms import INTERCEPT
 
-_MOST_TERMS = 200
+MOST_TERMS = 200
 _FARTHEST = 30.0  # log-odds
 
 
 def strongest(record: Record, top: int) -> Indices:
     """The terms that move the log-odds most across the rows. A rare level moves few of them."""
-    checks.whole_number(top, "top", 1, _MOST_TERMS)
+    checks.whole_number(top, "top", 1, MOST_TERMS)
     sizes = record.term_sizes
     if rare := record.terms.rare:
         sizes[[name in rare for name in record.terms.names]] = 0.0
@@ -30,7 +30,7 @@ def strongest(record: Record, top: int) -> Indices:
     return np.argsort(-sizes, kind="stable")[: min(top, np.count_nonzero(sizes))]
 
 
-def _term_axes(ax: Any, names: list[str], width: float, extra_height: float = 0.0) -> Axes:
+def term_axes(ax: Any, names: list[str], width: float, extra_height: float = 0.0) -> Axes:
     """A frame with one line for each term, the first at the top."""
     labels = [style.label(name, 36) for name in names]
     size = width + 0.07 * max(map(len, labels)), 1.7 + 0.21 * len(names) + extra_height
@@ -56,7 +56,7 @@ def coefficients(record: Record, top: int, ax: Any) -> Axes:
         among = f"{len(chosen)} of {len(record.terms):,} terms"
         detail = f"The {among} that count most across the rows."
     if len(values) == 1:
-        frame = _term_axes(ax, names, 5.0)
+        frame = term_axes(ax, names, 5.0)
         colours = np.where(values[0] > 0, palette.RED, palette.BLUE)
         frame.barh(range(len(names)), values[0], 0.7, color=colours)
         frame.axvline(0, color="#222", linewidth=0.8)
@@ -65,7 +65,7 @@ def coefficients(record: Record, top: int, ax: Any) -> Axes:
     else:
         classes = [style.label(name, 20) for name in record.classes]
         longest, every = max(map(len, classes)), -(-len(classes) // 50)
-        frame = _term_axes(ax, names, 3.4 + 0.17 * min(len(classes), 50), 0.06 * longest + 0.3)
+        frame = term_axes(ax, names, 3.4 + 0.17 * min(len(classes), 50), 0.06 * longest + 0.3)
         limit = np.abs(values).max() or 1.0
         image = frame.imshow(values.T, palette.DIVERGING, vmin=-limit, vmax=limit, aspect="auto")
         style.colour_bar(frame, image)
@@ -80,7 +80,7 @@ def coefficients(record: Record, top: int, ax: Any) -> Axes:
 def odds_ratios(summary: Summary, top: int, ax: Any) -> Axes:
     if not summary._has_errors or not summary._of_odds:
         raise InputError(f"There are no odds ratios with intervals to draw. {summary.remarks[0]}")
-    checks.whole_number(top, "top", 1, _MOST_TERMS)
+    checks.whole_number(top, "top", 1, MOST_TERMS)
     coef, lower, upper, z = np.atleast_2d(summary.coef, summary.lower, summary.upper, summary.z)
     shown = np.isfinite(z) | np.isinf(coef)
     shown[:, 0] &= summary.terms[0] != INTERCEPT
@@ -97,7 +97,7 @@ def odds_ratios(summary: Summary, top: int, ax: Any) -> Axes:
     names = [summary.terms[at] for at in terms]
     if len(coef) > 1:
         names = [f"{name} ({summary.classes[at]})" for name, at in zip(names, codes, strict=True)]
-    frame, places = _term_axes(ax, names, 6.2), np.arange(len(names))
+    frame, places = term_axes(ax, names, 6.2), np.arange(len(names))
     middle, low, high = (values[codes, terms] for values in (coef, lower, upper))
     ends = np.clip([0, *low[np.isfinite(low)], *high[np.isfinite(high)]], -_FARTHEST, _FARTHEST)
     margin = 0.06 * np.ptp(ends) or 1.0

@@ -12,6 +12,7 @@ _COLOURS = """
 #3bb294 #b277b2 #d0b2d0 #b2773b #94593b #ed771e #edd077 #59b23b #d0b277 #b277d0 #edd094 #d0b294
 """.split()  # noqa: SIM905
 BLUE, RED, GREY, DIVERGING = _COLOURS[0], _COLOURS[5], "#767676", "RdBu_r"
+SKY = _COLOURS[4]
 _MARKERS = "o^sDvPX<>*p"  # With the colours, they tell 660 classes apart.
 
 

@@ -17,6 +17,8 @@ from logitlab.report.figures import palette, style
 from logitlab.report.figures.points import Points, class_legend, name_axes, scatter
 from logitlab.report.metrics import Metrics
 from logitlab.table.schema import Encoded
+from logitlab.table.table import Coded
+from logitlab.table.words import Words
 from logitlab.terms.formula import UndefinedError
 
 _DEEPEST_SHADE = 0.32  # points must stand out from their own class's region
@@ -191,7 +193,8 @@ def _margins(record: Record, points: Points, columns: list[int], grid: Floats) -
             compressed = cells.ravel(), np.tile(stored, count), starts
             cells = type(numbers)(compressed, (count, len(typical)))
         levels = {at: np.full(count, level) for at, level in commonest.items()}
-        return record.predictor.margins(Encoded(record.schema, cells, levels))
+        texts = {at: Words.of(Coded(np.zeros(count, int), [""])) for at in points.encoded.texts}
+        return record.predictor.margins(Encoded(record.schema, cells, levels, texts=texts))
 
     width = len(stored) + len(record.predictor.centre) * (not record.terms.are_the_inputs)
     return np.concatenate([part(rows) for rows in slices(len(grid), 2_000_000 // width)], axis=1)

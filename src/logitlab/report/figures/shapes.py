@@ -1,0 +1,88 @@
+"""What each column does: its importance, and its effect as a curve, as dots or as a heat map."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from logitlab.arrays import Indices
+from logitlab.errors import InputError
+from logitlab.model.record import Record
+from logitlab.options import checks
+from logitlab.report.effect import Effect, outcome
+from logitlab.report.figures import palette, panels, style
+from logitlab.report.figures.effects import MOST_TERMS, term_axes
+
+_MOST_CLASSES = 6
+_PANEL = 4.0, 3.1  # inches
+
+
+def importance(record: Record, top: int, ax: Any) -> Axes:
+    checks.whole_number(top, "top", 1, MOST_TERMS)
+    sizes, components = record.importance, record.components
+    if not (chosen := np.argsort(-sizes, kind="stable")[:top].tolist()):
+        raise InputError("This model has no columns to draw.")
+    frame = term_axes(ax, list(map(components.name, chosen)), 4.6)
+    is_pair = np.array([len(components.variables(at)) > 1 for at in chosen])
+    colours = np.where(is_pair, palette.SKY, palette.BLUE)
+    bars = frame.barh(range(len(chosen)), sizes[chosen], 0.7, color=colours)
+    frame.bar_label(bars, fmt="%.2f", padding=3, size="x-small", color="#444")
+    frame.set_xlim(0, 1.12 * sizes.max() or 1.0)
+    frame.set_xlabel(
+        f"standard deviation of its part of\n{style.label(outcome(record), 50)}", size="small"
+    )
+    among = f"The {len(chosen)} largest of {len(sizes):,}. " * (len(chosen) < len(sizes))
+    style.title(frame, "Importance", among + "Pairs are paler." * bool(is_pair.any()))
+    return frame
+
+
+def effect(found: Effect, ax: Any) -> Axes:
+    frame, classes = style.axes(ax, (6.2, 4.6)), _classes([found])
+    panels.draw(frame, found, classes)
+    if len(classes) > 1 and len(found.scales) == 1:
+        style.legend(frame, *_legend(found.record, classes), None)
+    style.title(frame, style.label(found.name, 50), _detail([found]))
+    return frame
+
+
+def effects(found: Sequence[Effect], figure: Any) -> Figure:
+    across, classes, record = min(3, len(found)), _classes(found), found[0].record
+    down = -(-len(found) // across)
+    figure = style.canvas(figure, (max(6.0, _PANEL[0] * across), _PANEL[1] * down + 0.7))
+    for place, one in enumerate(found, 1):
+        panels.draw(frame := style.axes(figure.add_subplot(down, across, place)), one, classes)
+        title = f"{style.label(one.name, 44)}  ({record.importance[one.component]:.2f})"
+        frame.set_title(title, fontsize="medium" if len(title) < 38 else "small")
+    figure.suptitle(f"Effects on {style.label(outcome(record), 60)}", weight="bold")
+    detail = f"Importance is in brackets, and each panel has its own scale. {_detail(found)}"
+    figure.supxlabel(detail, size=8, color="#444", wrap=True)
+    if len(classes) > 1:
+        figure.legend(*_legend(record, classes), loc="outside right upper", frameon=False)
+    return figure
+
+
+def _detail(found: Sequence[Effect]) -> str:
+    parts = []
+    if singles := [one for one in found if len(one.scales) == 1]:
+        parts += [
+            "Zero is the average row, and grey bars show where the rows are.",
+            singles[0].note,
+        ]
+        if len(singles[0].log_odds) > _MOST_CLASSES:
+            parts.append(f"These are the {_MOST_CLASSES} classes that move most.")
+    if len(singles) < len(found):
+        parts.append("A pair adds to its columns' own effects, and is blank where it has no rows.")
+    return " ".join(parts)
+
+
+def _classes(found: Sequence[Effect]) -> Indices:
+    sizes = np.sum([np.square(one.log_odds) @ one.outline.rows for one in found], axis=0)
+    return np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
+
+
+def _legend(record: Record, classes: Indices) -> tuple[list[Any], list[str]]:
+    lines = [Line2D([], [], color=colour) for colour in palette.colours(len(classes))]
+    return lines, [style.label(record.classes[at], 18) for at in classes]
