@@ -33,7 +33,14 @@ def test_the_verdict_comes_first_beside_guessing(tmp_path):
     model = ll.fit(values, labels, split=(0.6, 0.2, 0.2))
     text, test = page(model, tmp_path), model.scores["test"]
     headings = re.findall("<h2>(.*?)</h2>", text)
-    assert headings == ["Verdict", "What was done to the data", "The fit", "Scores", "Coefficients"]
+    assert headings == [
+        "Verdict",
+        "What was done to the data",
+        "The fit",
+        "Scores",
+        "What each column does",
+        "Coefficients",
+    ]
     assert f"right on {test.accuracy:.1%} of {test.rows} held-out test rows" in text
     assert f"commonest class, 1, is right on {test.counts[1] / test.rows:.1%}" in text
     assert "held-out test rows" in page(model, tmp_path, values, labels)
@@ -104,7 +111,7 @@ def test_in_a_browser(width, tmp_path):
         [*command, (tmp_path / "frame.html").as_uri()], capture_output=True, text=True, timeout=120
     )
     found = json.loads(re.search(r"<body>(.*)</body>", done.stdout)[1])
-    assert found == {"drawn": [True] * 7, "scripts": 0, "fetched": 0, "overflow": 0}
+    assert found == {"drawn": [True] * 9, "scripts": 0, "fetched": 0, "overflow": 0}
 
 
 def test_rows_are_not_scored_without_the_offsets_of_the_fit(tmp_path):

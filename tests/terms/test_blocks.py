@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 
 import logitlab as ll
+from logitlab.arrays import as_dense
 from logitlab.design.expanded import Expansion
 from logitlab.io.file import Hints
 from logitlab.io.reading import as_table
@@ -25,24 +26,38 @@ DATA = pandas.DataFrame(
     }
 )
 DATA["y"] = 1 * (DATA.x + (DATA.g == "b") + random.logistic(size=ROWS) > 1)
+DATA["round"] = np.where(DATA.y & (DATA.z > 1.5), 1, random.choice([0, 3], ROWS, p=[0.7, 0.3]))
+DATA["round"] = np.where(DATA.z > 2.8, 1, DATA["round"])
+DATA["note"] = random.choice(["Red!", "blue"], ROWS)
 G, H = (pandas.get_dummies(DATA[name], dtype=float) for name in "gh")
 X, Z = DATA.x, DATA.z
 
 # Each case gives `fit`'s arguments, and by name the columns that its kind of block must make.
 CASES = {
-    "numeric": ({"target": "y"}, {"x": X, "z": Z}),
+    "numeric": ({"target": "y", "exclude": ["round", "note"]}, {"x": X, "z": Z}),
     "category": (
         {"target": "y ~ g:h"},
         {f"g={g}:h={h}": G[g] * H[h] for g in "abc" for h in "uv"},
     ),
     "polynomial": (
-        {"target": "y", "degree": 2},
+        {"target": "y", "degree": 2, "exclude": ["round", "note"]},
         {"x": X, "z": Z, "x^2": X**2, "x z": X * Z, "z^2": Z**2},
     ),
     "formula": (
         {"target": "y ~ center(x):h + log(z):g"},
         {f"center(x):h={h}": (X - X.mean()) * H[h] for h in "uv"}
         | {f"log(z):g={g}": np.log(Z) * G[g] for g in "abc"},
+    ),
+    "smooth": (
+        {"target": "y ~ s(round)"},
+        {
+            f"round@{knot}": np.interp(DATA["round"], [0, 1, 3], np.eye(3)[at])
+            for at, knot in enumerate([0, 1, 3])
+        },
+    ),
+    "text": (
+        {"target": "y", "text": "note", "include": "note"},
+        {"note=red": 1.0 * (DATA.note == "Red!"), "note=blue": 1.0 * (DATA.note == "blue")},
     ),
 }
 
@@ -52,7 +67,7 @@ def dense(block, encoded):
     if block.is_coded:
         return 1.0 * (values[:, None] == np.arange(block.width))
     assert isinstance(values, Expansion) == block.is_lazy
-    return values.held() if block.is_lazy else np.asarray(values)
+    return values.held() if block.is_lazy else as_dense(values)
 
 
 def encoded_for(terms, data):
@@ -79,7 +94,7 @@ def test_each_name_goes_with_its_values(case):
         found |= dict(zip(block.names(terms.schema), dense(block, encoded).T, strict=True))
     assert found.keys() == expected.keys()
     for name, values in expected.items():
-        assert found[name] == approx(values.to_numpy())
+        assert found[name] == approx(np.asarray(values))
 
 
 def test_a_row_does_not_depend_on_the_others(case):
@@ -134,7 +149,9 @@ def test_it_comes_back_from_its_saved_form(case):
 
 
 def test_its_check_refuses_a_schema_without_its_inputs(case):
-    other = ll.fit(DATA[["x", "y"]], "y", lam=1)._record.schema
+    other = ll.fit(
+        DATA[["h", "y"] if case[2][0].kind == "smooth" else ["x", "y"]], "y", lam=1
+    )._record.schema
     with pytest.raises(ValueError, match="bad"):
         case[2][-1].check(other)
 
