@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import (
+    additive,
     datasets,
     defaults,
     features,
@@ -79,7 +80,7 @@ ROWS = {
     "predict-million": interfaces.prediction(1_000_000, 30),
     "predict-million-10": interfaces.prediction(1_000_000, 30, 10),
 }
-ROWS |= features.ROWS | defaults.ROWS
+ROWS |= features.ROWS | defaults.ROWS | additive.ROWS
 ROWS |= {
     "estimator-digits-odd": ridge.as_estimator(ROWS["digits-odd"], 10),
     "estimator-tall": ridge.as_estimator(ROWS["tall"], 8),

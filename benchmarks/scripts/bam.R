@@ -1,0 +1,10 @@
+# Curves of the arrays in this folder. It writes its time, and then the log-odds of the test rows.
+suppressMessages(library(mgcv))
+read <- function(name) readBin(name, "double", file.size(name) / 8)
+y <- read("labels")
+training <- data.frame(matrix(read("values"), length(y)))
+test <- data.frame(matrix(read("test"), ncol = ncol(training)))
+formula <- reformulate(sprintf("s(%s, bs = 'cr')", names(training)), "y")
+threads <- parallel::detectCores()
+seconds <- system.time(fit <- bam(formula, binomial, training, discrete = TRUE, nthreads = threads))
+writeBin(c(seconds[["elapsed"]], as.vector(predict(fit, test))), "found")
