@@ -56,6 +56,7 @@ class AdditiveFit:
             self._axes = self._binned()
             self.learner = self._learned(main_effects(straight, plan, self._axes))
         own = {axis.input: axis for axis in self._axes if not isinstance(axis, Calendar)}
+        own = {at: axis for at, axis in own.items() if axis.width > 1}  # One bin has no pairs.
         if named := [(own[a], own[b]) for a, b in plan.pairs if a in own and b in own]:
             self._add([tuple(map(self._coarse, pair)) for pair in named], is_optional=False)
         if plan.most_pairs:
