@@ -47,14 +47,12 @@ def coefficients(record: Record, top: int, ax: Any) -> Axes:
         values = values * np.where(record.terms.is_level, 1.0, record.spread)
         kinds = sorted(set(record.terms.is_level.tolist()))
         unit = ", or ".join("for a level" if one else "per standard deviation" for one in kinds)
-    chosen, detail = strongest(record, top), ""
-    chosen = chosen[np.argsort(-np.abs(values[:, chosen]).max(axis=0), kind="stable")]
+    chosen = strongest(record, top)
     values, names = values[:, chosen], [record.terms.names[at] for at in chosen]
     values[:, np.isin(names, record.separating)] = 0.0  # How far such a term got says nothing.
     names = [f"{name} (separated)" if name in record.separating else name for name in names]
-    if len(chosen) < len(record.terms):
-        among = f"{len(chosen)} of {len(record.terms):,} terms"
-        detail = f"The {among} that count most across the rows."
+    among = f"These are {len(chosen)} of {len(record.terms):,}." * (len(chosen) < len(record.terms))
+    detail = f"The terms that count most across the rows come first. {among}".strip()
     if len(values) == 1:
         frame = term_axes(ax, names, 5.0)
         colours = np.where(values[0] > 0, palette.RED, palette.BLUE)
