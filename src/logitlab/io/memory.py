@@ -1,13 +1,14 @@
 """Data that is already in memory, as a `Table`: arrays, sparse matrices, lists and mappings."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from logitlab.arrays import Array
 from logitlab.design import sparse
-from logitlab.errors import InputError
+from logitlab.errors import InputError, listing
 from logitlab.table import labels
 from logitlab.table.table import Coded, Column, Table, position_names, row_labels
 
@@ -16,6 +17,8 @@ def read(data: Any) -> Table:
     if hasattr(data, "tocsr"):  # a DOK matrix is a mapping too
         matrix = _as_csr(data)
         return Table(position_names(matrix.shape[1]), matrix, has_header=False)
+    if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
+        return _of_records(data)
     if isinstance(data, Mapping):
         columns = [as_column(values, f"column {name!r}") for name, values in data.items()]
         if len({len(column) for column in columns}) != 1:
@@ -46,6 +49,26 @@ def read(data: Any) -> Table:
     else:
         cells = [as_column(column, "the data") for column in matrix.T]
     return Table(names, cells, has_header=False, index=row_labels(data))
+
+
+def is_cell(value: Any) -> bool:
+    """Whether it is a single value, and no list, array or record."""
+    return isinstance(value, str | bytes) or not hasattr(value, "__len__")
+
+
+def _of_records(records: Sequence[Any]) -> Table:
+    """A key that only some records have is blank in the others."""
+    if not all(isinstance(one, Mapping) for one in records):
+        raise InputError("The data mixes records with other kinds of row.")
+    names = dict.fromkeys(itertools.chain.from_iterable(records))
+    columns = {name: [one.get(name) for one in records] for name in names}
+    # One cell of each type stands for the others.
+    examples = ({type(cell): cell for cell in cells}.values() for cells in columns.values())
+    nested = [name for name, own in zip(names, examples, strict=True) if not all(map(is_cell, own))]
+    table = read({name: cells for name, cells in columns.items() if name not in nested})
+    if nested:
+        table.notes.append(f"Left out {listing(nested)} (lists or records).")
+    return table
 
 
 def as_column(data: Any, role: str) -> Column:

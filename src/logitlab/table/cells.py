@@ -4,8 +4,8 @@ import math
 import re
 import unicodedata
 
-_MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
-_MISSING_NUMBER = _MISSING | {"none", "missing", ".", "-", "--", "n.a."}  # Text may mean these.
+MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
+MISSING_NUMBER = MISSING | {"none", "missing", ".", "-", "--", "n.a."}  # Text may mean these.
 
 TRUE_WORDS = frozenset({"true", "yes", "t", "y"})
 FALSE_WORDS = frozenset({"false", "no", "f", "n"})
@@ -23,12 +23,12 @@ _GROUPING = {".": re.compile(r"[,'’\s]"), ",": re.compile(r"[.'’\s]")}
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().casefold() in _MISSING
+    return cell.strip().casefold() in MISSING
 
 
 def is_blank_number(cell: object) -> bool:
     """Among numbers or dates, a dash or a dot is a blank too."""
-    return isinstance(cell, str) and cell.strip().casefold() in _MISSING_NUMBER
+    return isinstance(cell, str) and cell.strip().casefold() in MISSING_NUMBER
 
 
 def is_spreadsheet_error(cell: str) -> bool:
@@ -48,7 +48,7 @@ def number(cell: str, decimal: str = ".") -> float | None:
     text = cell.strip()
     if _is_plain(text, decimal):
         return float(text.replace(",", "."))
-    if text.casefold() in _MISSING_NUMBER:
+    if text.casefold() in MISSING_NUMBER:
         return math.nan
     if text.lstrip("+-").casefold() in ("inf", "infinity") and text[1] not in "+-":
         return float(text)

@@ -27,6 +27,7 @@ CALENDAR: dict[Any, list[str]] = {
     "hour": list(map(str, range(24))),
 }
 _FIRST_MONDAY = 4  # of 1970
+_MARCH_2000, _DAYS_IN_4_YEARS, _DAYS_IN_400_YEARS = 11_017.0, 1_461.0, 146_097.0
 USUAL_CENTURY = 1969  # as POSIX has it
 _LEAST_UNUSED_YEARS = 10  # of the hundred, which show where a column's century starts
 _YEARS_AHEAD = 10  # beyond which a column of dates is taken to be of the last century
@@ -150,10 +151,30 @@ def as_text(column: Any) -> Coded:
 
 def calendar_codes(days: Array, part: str) -> Indices:
     """Each date's place in `CALENDAR[part]`."""
-    hours = np.rint(np.nan_to_num(days).clip(-1e9, 1e9) * 86_400.0).astype(np.int64) // 3_600
-    if part == "month":
-        return hours.astype("M8[h]").astype("M8[M]").astype(np.intp) % 12
-    return hours % 24 if part == "hour" else (hours // 24 - _FIRST_MONDAY) % 7
+    whole = np.nan_to_num(np.asarray(days, np.float64)).clip(-1e9, 1e9)
+    return calendar_place(whole, part).astype(np.intp)
+
+
+def calendar_place(days: Any, part: str) -> Any:
+    """The same in plain arithmetic, which an export can follow."""
+
+    def quotient(value: Any, divisor: float) -> Any:
+        return np.floor(value / divisor)
+
+    def remainder(value: Any, divisor: float) -> Any:
+        return value - divisor * quotient(value, divisor)
+
+    hours = quotient(days * 86_400.0 + 0.5, 3_600.0)  # Times are rounded to the second.
+    if part == "hour":
+        return remainder(hours, 24.0)
+    if part == "weekday":
+        return remainder(quotient(hours, 24.0) - _FIRST_MONDAY, 7.0)
+    # The calendar repeats in 400 years. Counted from March, a leap day ends its century and year.
+    day = remainder(quotient(hours, 24.0) - _MARCH_2000, _DAYS_IN_400_YEARS)
+    day_of_century = quotient(remainder(4.0 * day + 3.0, _DAYS_IN_400_YEARS), 4.0)
+    day_of_year = quotient(remainder(4.0 * day_of_century + 3.0, _DAYS_IN_4_YEARS), 4.0)
+    # From March, every five months have 153 days.
+    return remainder(quotient(5.0 * day_of_year + 2.0, 153.0) + 2.0, 12.0)
 
 
 def calendar_days(part: str) -> Floats:

@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -138,13 +138,16 @@ def _codes(values: Floats, counts: Indices) -> Array:
     return codes
 
 
+def is_code(values: Any, code: float) -> Any:
+    """A code such as 99.9 must match in single precision too."""
+    return values == code if code % 1 == 0 else abs(values - code) <= 1e-7 * abs(code)
+
+
 def code_numbers(column: Array, codes: Sequence[float]) -> Indices:
     """Which of the codes each value is, or -1."""
     numbers = np.full(len(column), -1)
     for number, code in enumerate(codes):
-        # A code such as 99.9 must match in single precision too.
-        same = column == code if code % 1 == 0 else np.isclose(column, code, 1e-7, 0)
-        numbers[same] = number
+        numbers[is_code(column, code)] = number
     return numbers
 
 

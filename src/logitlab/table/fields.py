@@ -58,6 +58,7 @@ class Field(NamedTuple):
     unit: str = ""  # the one that a number's cells are written with
     century: int = dates.USUAL_CENTURY  # the first of the hundred years that two digits can mean
     dropped_blanks: bool = False  # whether training rows were left out for a blank here
+    spellings: Sequence[str] = ()  # those beyond ASCII that were merged, which an export must list
 
     @property
     def is_numeric(self) -> bool:
@@ -75,6 +76,12 @@ class Field(NamedTuple):
             return self.base or 0
         rare, count = set(self.rare), len(self.levels) + self.had_blanks
         return next((at for at in range(count) if at not in rare), 0)
+
+    @property
+    def unlearned(self) -> "Field":
+        """Only how its cells are read."""
+        names = "date_order", "na_values", "not_missing", "unit", "century"
+        return Field(self.kind, **{name: getattr(self, name) for name in names})
 
     def text_of(self, value: float) -> str:
         if self.kind == "date" and abs(value) < _LAST_DAY:

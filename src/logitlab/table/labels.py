@@ -53,16 +53,15 @@ def from_objects(values: list[Any], role: str) -> Coded:
         distinct = dict.fromkeys(values)
     except TypeError as error:
         raise InputError(f"Each cell of {role} must be a single value ({error}).") from None
-    levels = [value for value in distinct if not _is_null(value)]
+    levels = [value for value in distinct if not is_null(value)]
     plain = list(map(_plain, levels))
     codes = dict.fromkeys(distinct, -1) | {level: code for code, level in enumerate(levels)}
     return Coded(np.fromiter(map(codes.__getitem__, values), np.int32, len(values)), plain)
 
 
-def _is_null(value: Any) -> bool:
+def is_null(value: Any) -> bool:
     """None, NaN, NaT, or pandas's NA, which answers a comparison with itself."""
-    same = value == value
-    return value is None or not (isinstance(same, bool | np.bool_) and same)
+    return value is None or str(value == value) != "True"
 
 
 def _plain(value: Any) -> Any:
@@ -196,6 +195,11 @@ def match(labels: Sequence[Any], classes: Sequence[Any], loosely: bool = True) -
     exact = {label: code for code, label in enumerate(classes)}
     if not loosely or all(label in exact for label in labels):
         return [exact.get(label) for label in labels]
+    return list(map(loose_matcher(classes), labels))
+
+
+def loose_matcher(classes: Sequence[Any]) -> Callable[[Any], int | None]:
+    exact = {label: code for code, label in enumerate(classes)}
     lookups: list[tuple[Callable[[Any], Any], dict[Any, int | None]]] = []
     spellings: list[Callable[[Any], Any]] = [lambda label: str(label).strip(), _loose]
     # Among more than two levels, a lone letter or digit is a code and no answer.
@@ -213,7 +217,7 @@ def match(labels: Sequence[Any], classes: Sequence[Any], loosely: bool = True) -
         codes = (exact.get(label), *(found.get(spelling(label)) for spelling, found in lookups))
         return next((code for code in codes if code is not None), None)
 
-    return [code_of(label) for label in labels]
+    return code_of
 
 
 def find(label: Any, classes: Sequence[Any], role: str) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
@@ -22,21 +22,25 @@ def as_text(level: Any) -> str:
     return str(int(level) if isinstance(level, float) and level.is_integer() else level)
 
 
-def without_blanks(
-    column: Coded, na_values: Collection[Any] = (), not_missing: Collection[Any] = ()
-) -> Coded:
-    """Treat `na_values` and the usual spellings of a blank as missing, except `not_missing`."""
+def blank_test(na_values: Collection[Any], not_missing: Collection[Any]) -> Callable[[Any], bool]:
     extra = {cells.folded(as_text(value)) for value in na_values}
-    if not extra and set(map(type, column.levels)) <= {int, float}:
-        return column
     spared = {cells.folded(value) for value in not_missing if isinstance(value, str)}
 
-    def blank(level: Any) -> bool:
+    def is_blank(level: Any) -> bool:
         if isinstance(level, str) and cells.is_missing(level) and cells.folded(level) not in spared:
             return True
         return bool(extra) and cells.folded(as_text(level)) in extra
 
-    gone = [blank(level) for level in column.levels]
+    return is_blank
+
+
+def without_blanks(
+    column: Coded, na_values: Collection[Any] = (), not_missing: Collection[Any] = ()
+) -> Coded:
+    """Treat `na_values` and the usual spellings of a blank as missing, except `not_missing`."""
+    if not na_values and set(map(type, column.levels)) <= {int, float}:
+        return column
+    gone = list(map(blank_test(na_values, not_missing), column.levels))
     if not any(gone):
         return column
     pairs = zip(column.levels, gone, strict=True)

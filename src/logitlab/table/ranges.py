@@ -1,5 +1,6 @@
 """New values that are far outside those of training, as they are after a change of unit."""
 
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from logitlab.table.table import Coded, Table
 LARGE_BATCH = 50  # rows, from which what holds for all of them is no accident
 _FAR = 5.0  # widths of the training range
 _OTHER_SCALE = 5.0  # times larger or smaller than any training value
+_TINY = 10.0  # times smaller, for a lone value
 _NEARLY_ALL = 0.9
 _SOME_ROWS = 10
 _AS_IN_TRAINING = 0.05  # of a batch
@@ -40,11 +42,33 @@ class _Range(NamedTuple):
 
         A lone value near zero counts as far only if the range itself keeps well clear of zero.
         """
-        margin = _FAR * (self.high - self.low)
-        far = (values < self.low - margin) | (values > self.high + margin)
-        if in_bulk or _FAR**2 * self.low > self.high:
-            far |= (values > 0) & (values < self.low / (_OTHER_SCALE if in_bulk else 10))
+        (lowest, highest), small = self.near, self.low / (_OTHER_SCALE if in_bulk else _TINY)
+        far = (values < lowest) | (values > highest)
+        if in_bulk or self.is_clear_of_zero:
+            far |= (values > 0) & (values < small)
         return far
+
+    @property
+    def near(self) -> tuple[float, float]:
+        margin = _FAR * (self.high - self.low)
+        return self.low - margin, self.high + margin
+
+    @property
+    def is_clear_of_zero(self) -> bool:
+        return _FAR**2 * self.low > self.high
+
+
+def unremarkable(field: Field) -> tuple[float, float]:
+    """Limits between which a single value draws no warning."""
+    if not field.span or field.span[0] == field.span[1]:
+        return -sys.float_info.max, sys.float_info.max
+    low, high = field.span
+    floor, ceiling = field.floor, field.ceiling
+    usual = _Range(
+        low if floor is None else max(low, floor), high if ceiling is None else min(high, ceiling)
+    )
+    lowest, highest = usual.near
+    return max(lowest, usual.low / _TINY) if usual.is_clear_of_zero else lowest, highest
 
 
 def check(field: Field, column: Array, table: Table, position: int, refusing: bool) -> list[str]:

@@ -123,7 +123,7 @@ class Schema:
             raise InputError(str(refusals[0]))
         del cautions[_MOST_CAUTIONS:]
         if blank_counts:
-            cautions.append(f"Blank cells were filled in: {listing(blank_counts, quoted=False)}.")
+            cautions.append(blanks_filled(blank_counts))
         return self.encode(columns, table.rows, with_blanks, cautions), positions, cautions
 
     def encode(
@@ -166,6 +166,10 @@ class Schema:
                 if which_code is not None:
                     np.copyto(codes[at], which_code, where=which_code >= 0)
         return Encoded(self, side_by_side(numbers, rows), codes, gaps, texts=words)
+
+
+def blanks_filled(counts: list[str]) -> str:
+    return f"Blank cells were filled in: {listing(counts, quoted=False)}."
 
 
 def unseen_levels(

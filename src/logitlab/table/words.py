@@ -81,6 +81,14 @@ class Words(NamedTuple):
         return self._replace(counts=self.counts[rows])
 
 
+def of_one_text(text: str) -> list[str]:
+    """The words that `_split` finds, without NumPy or Arrow."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    forms = {_GAP: " ", _LETTER: "{}", _WHOLE_WORD: " {} "}
+    spaced = {ord(letter): forms[_role(ord(letter))].format(letter) for letter in set(folded)}
+    return folded.translate(spaced).split()
+
+
 @functools.cache
 def _role(code_point: int) -> int:
     character = chr(code_point)

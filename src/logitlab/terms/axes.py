@@ -13,10 +13,14 @@ import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices, sums_by
 from logitlab.errors import listing, require
+from logitlab.table import dates
 from logitlab.table.dates import CALENDAR, calendar_codes
 from logitlab.table.schema import Encoded, Schema
-from logitlab.terms import expressions
+from logitlab.terms import expressions, symbols
+from logitlab.terms.block import Bin
+from logitlab.terms.category import entry_of_level
 from logitlab.terms.formula import Expression
+from logitlab.terms.symbolic_row import Entry, SymbolicRow
 
 _MOST_NAMED = 4  # levels, in the name of a group
 
@@ -87,6 +91,10 @@ class Axis(ABC):
     def place(self, encoded: Encoded) -> Placement: ...
 
     @abstractmethod
+    def entries(self, row: SymbolicRow) -> list[Entry]:
+        """`place` for one row of symbols."""
+
+    @abstractmethod
     def among_points(self, values: Array) -> Placement:
         """Where some values of a number lie, or some levels by their numbers."""
 
@@ -132,6 +140,19 @@ class Scale(Axis):
             positions[:, special], weights[:, special] = 0, 0.0
             positions[-1, special], weights[-1, special] = len(self.points) + codes[special], 1.0
         return Placement(positions, weights)
+
+    @abstractmethod
+    def entries_among_points(self, row: SymbolicRow) -> list[Entry]: ...
+
+    def entries(self, row: SymbolicRow) -> list[Entry]:
+        *others, last = self.entries_among_points(row)
+        if self.width == len(self.points):
+            return [*others, last]
+        code = row.code(self.input)
+        is_level = code < self.width - len(self.points)
+        value = np.where(is_level, 1.0, last.value) if others else 1.0
+        others = [Entry(term, np.where(is_level, 0.0, share)) for term, share in others]
+        return [*others, Entry(np.where(is_level, len(self.points) + code, last.term), value)]
 
     def names(self, schema: Schema) -> list[str]:
         levels = [f"={name}" for name in schema.level_names(self.input)]
@@ -200,6 +221,13 @@ class Knots(Scale):
     def among_points(self, values: Array) -> Placement:
         return hats(self.points, values)
 
+    def entries_among_points(self, row: SymbolicRow) -> list[Entry]:
+        value = self.expression.entries(row)[0].value if self.expression else row.number(self.input)
+        left = symbols.bucket(self.points[1:-1], value)
+        start, gap = (symbols.take(one, left) for one in (self.points[:-1], np.diff(self.points)))
+        share = np.clip((value - start) / gap, 0.0, 1.0)
+        return [Entry(left, 1.0 - share), Entry(left + 1, share)]
+
     def on(self, kept: Indices) -> "Scale":
         coarser = super().on(kept)
         assert isinstance(coarser, Knots)
@@ -221,10 +249,21 @@ class Steps(Scale):
         between = [f"=[{low}, {high})" for low, high in itertools.pairwise(edges)]
         return [f"<{edges[0]}", *between, f">={edges[-1]}"] if edges else ["=(any)"]
 
+    def bins(self, schema: Schema) -> list[Bin]:
+        title, field = self.title(schema), schema.fields and schema.fields[self.input]
+        labels = [name.removeprefix(title).removeprefix("=") for name in self.names(schema)]
+        filled = -1
+        if field and not field.had_blanks:
+            filled = int(self.points[1:].searchsorted(field.fill, "right"))
+        return [Bin(label, label, at == filled) for at, label in enumerate(labels)]
+
     def among_points(self, values: Array) -> Placement:
         # An edge such as 0.1 must be rounded as the values are, or they would fall just below it.
         edges = self.points[1:].astype(values.dtype if values.dtype.kind == "f" else float)
         return _at_codes(edges.searchsorted(values, "right"))
+
+    def entries_among_points(self, row: SymbolicRow) -> list[Entry]:
+        return [Entry(symbols.bucket(self.points[1:], row.number(self.input)), 1.0)]
 
 
 @dataclass(frozen=True)
@@ -248,11 +287,19 @@ class Groups(Axis):
     def names(self, schema: Schema) -> list[str]:
         return [f"{self.title(schema)}={label}" for label in self.labels(schema)]
 
+    def bins(self, schema: Schema) -> list[Bin]:
+        levels = np.array(schema.level_names(self.input), object)
+        labels = enumerate(self.labels(schema))
+        return [Bin(", ".join(levels[self.members == at]), short) for at, short in labels]
+
     def place(self, encoded: Encoded) -> Placement:
         return self.among_points(encoded.codes[self.input])
 
     def among_points(self, values: Array) -> Placement:
         return _at_codes(np.append(self.members, -1)[values.astype(np.intp, copy=False)])
+
+    def entries(self, row: SymbolicRow) -> list[Entry]:
+        return [entry_of_level(self.members, row.code(self.input))]
 
     def merged(self, groups: Indices) -> "Groups":
         """The axis in which each of these groups is a part of `groups`."""
@@ -288,6 +335,12 @@ class Calendar(Axis):
 
     def among_points(self, values: Array) -> Placement:
         return _at_codes(calendar_codes(values, self.part))
+
+    def entries(self, row: SymbolicRow) -> list[Entry]:
+        place = dates.calendar_place(row.number(self.input), self.part)
+        count = row.schema.level_count(self.input)
+        is_date = np.where(row.code(self.input) < count, 0.0, 1.0) if count else 1.0
+        return [Entry(symbols.bucket(np.arange(1.0, self.width), place), is_date)]
 
     def contrasts(self) -> Contrasts:
         """Neighbours are alike, and the last position is a neighbour of the first."""

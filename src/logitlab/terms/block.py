@@ -7,6 +7,13 @@ import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.table.schema import Encoded, Schema
+from logitlab.terms.symbolic_row import Entry, SymbolicRow
+
+
+class Bin(NamedTuple):
+    label: str  # in full
+    printed: str  # short, and without rare levels
+    takes_blanks: bool = False  # whether those of a column that had none are filled in to it
 
 
 class Block(ABC):
@@ -36,6 +43,10 @@ class Block(ABC):
     @abstractmethod
     def values(self, encoded: Encoded) -> Any:
         """A dense or CSR matrix of shape (rows, width). If coded: each row's term, or -1."""
+
+    @abstractmethod
+    def entries(self, row: SymbolicRow) -> list[Entry]:
+        """`values` for one row of symbols. It is all that export needs."""
 
     @abstractmethod
     def check(self, schema: Schema) -> None:
@@ -74,6 +85,10 @@ class Block(ABC):
     def jumps(self, at: int) -> bool:
         """Whether the terms are steps in this input, and so have no useful slope."""
         return False
+
+    def bins(self, schema: Schema) -> list[Bin] | None:
+        """If each row is in at most one term, whose value is 1: which rows each term is for."""
+        return None
 
     def subspaces(self) -> list["Subspace"]:
         """The block's prior in an additive model."""

@@ -15,7 +15,9 @@ import numpy as np
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.errors import require
 from logitlab.table.schema import Encoded, Schema
-from logitlab.terms.block import Block
+from logitlab.terms import symbols
+from logitlab.terms.block import Bin, Block
+from logitlab.terms.symbolic_row import Entry, SymbolicRow
 
 
 class Levels(NamedTuple):
@@ -39,6 +41,10 @@ class Levels(NamedTuple):
         title, known = self.title(schema), schema.level_names(self.input)
         return [f"{title}={known[level]}" for level in self.kept]
 
+    def bins(self, schema: Schema) -> list[Bin]:
+        names, rare = schema.level_names(self.input), (schema.fields or [])[self.input].rare
+        return [Bin(names[at], "(a rare level)" if at in rare else names[at]) for at in self.kept]
+
     def codes(self, encoded: Encoded) -> Array:
         """Each row's place in `kept`, or -1."""
         count, codes = encoded.schema.level_count(self.input), encoded.codes[self.input]
@@ -48,10 +54,21 @@ class Levels(NamedTuple):
         places[self.kept] = np.arange(self.width)
         return places.take(codes)
 
+    def entries(self, row: SymbolicRow) -> list[Entry]:
+        places = np.full(row.schema.level_count(self.input), -1)
+        places[self.kept] = np.arange(self.width)
+        return [entry_of_level(places, row.code(self.input))]
+
     def check(self, schema: Schema) -> None:
         require(0 <= self.input < len(schema.inputs.names), "input of levels")
         count = schema.level_count(self.input)
         require(count and self.kept == sorted(set(self.kept) & set(range(count))), "levels")
+
+
+def entry_of_level(places: Indices, code: Any) -> Entry:
+    """The indicator of a level's place. Place -1 has none, and nor has a code past the levels."""
+    places = np.append(places, -1)
+    return Entry(symbols.take(places.clip(0), code), symbols.take(1.0 * (places >= 0), code))
 
 
 class Product:
@@ -80,6 +97,22 @@ class Product:
         kept = [one.kept if isinstance(one, Levels) else [-1] * one.width for one in self.factors]
         by_factor = np.column_stack([grid.ravel() for grid in np.meshgrid(*kept, indexing="ij")])
         return by_factor.repeat([len(factor.positions) for factor in self.factors], axis=1)
+
+    def bins(self, schema: Schema) -> list[Bin] | None:
+        by_factor: list[Any] = [
+            getattr(factor, "bins", lambda _: None)(schema) for factor in self.factors
+        ]
+        if None in by_factor or len(by_factor) == 1:
+            return None if None in by_factor else by_factor[0]
+        cells = (zip(*cell, strict=True) for cell in itertools.product(*by_factor))
+        return [Bin(" and ".join(whole), " and ".join(short)) for whole, short, _ in cells]
+
+    def entries(self, row: SymbolicRow) -> list[Entry]:
+        found = self.factors[0].entries(row)
+        for factor in self.factors[1:]:
+            pairs = itertools.product(found, factor.entries(row))
+            found = [Entry(a.term * factor.width + b.term, a.value * b.value) for a, b in pairs]
+        return found
 
     def check(self, schema: Schema) -> None:
         require(self.factors, "factors")

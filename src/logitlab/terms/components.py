@@ -45,6 +45,11 @@ class Components:
         keys = (divmod(key, len(_PARTS)) for key in self._keys[component].tolist() if key < _NONE)
         return [Variable(at, _PARTS[part]) for at, part in keys]
 
+    @property
+    def inputs(self) -> Indices:
+        """Of each component's variables, with the shape (components, variables), padded with -1."""
+        return np.where(self._keys < _NONE, self._keys // len(_PARTS), -1)
+
     def titles(self, component: int) -> list[str]:
         names = self.schema.inputs.names
         return [names[at] + f" ({part})" * bool(part) for at, part in self.variables(component)]

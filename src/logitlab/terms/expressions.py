@@ -10,11 +10,12 @@ import numpy as np
 
 from logitlab.arrays import Floats
 from logitlab.errors import InputError, listing
-from logitlab.terms import splines
+from logitlab.terms import splines, symbols
+from logitlab.terms.symbols import Symbol
 
 _PLAIN = "log log2 log10 log1p exp sqrt abs sin cos tanh floor ceil sign minimum maximum clip where"
 FUNCTIONS: dict[str, Callable[..., Any]] = {name: getattr(np, name) for name in _PLAIN.split()}
-FUNCTIONS["I"] = np.asarray
+FUNCTIONS["I"] = lambda value: value
 _FROM_R = {"ifelse": "where", "pmin": "minimum", "pmax": "maximum", "ceiling": "ceil"}
 CATEGORIES = ("C", "factor", "relevel")
 _ARITY = {"minimum": 2, "maximum": 2, "clip": 3, "where": 3}
@@ -83,20 +84,24 @@ def evaluate(
     states: list[list[float]],
     weights: Floats | None,
     orders: Mapping[str, Sequence[str]] = {},
-) -> Floats:
+) -> Any:
     """An expression's values, with shape (rows, columns). `column` gives a column by its name.
 
     With `weights`, splines and the like learn from the rows, and add their state to `states`.
     Without, they read it from there. `orders` has each category's levels, for comparisons.
+    If the columns are symbols, the result is a symbol, or for a basis a list of them.
     """
 
     def ranks(name: str, level: str) -> tuple[Any, Any]:
         order, values = list(orders.get(name, ())), column(name)
-        if level not in order or values.dtype.kind != "U":
+        texts = values.step.detail if isinstance(values, Symbol) else values
+        if level not in order or not (isinstance(texts, np.ndarray) and texts.dtype.kind == "U"):
             return values, level
-        distinct, codes = np.unique(values, return_inverse=True)
-        places = np.array([order.index(one) if one in order else -1 for one in distinct])
-        return places[codes], order.index(level)
+
+        def places(distinct: Any) -> Any:
+            return np.array([order.index(one) if one in order else -1 for one in distinct])
+
+        return symbols.for_each_level(values, places), order.index(level)
 
     known = iter(list(states))
 
@@ -119,8 +124,10 @@ def evaluate(
                 if len(arguments) == _ARITY.get(name, 1):
                     return FUNCTIONS[name](*map(value, arguments))
             case ast.Call(_, [first, *others], keywords) if name in splines.BASES:
-                learn, apply = splines.BASES[name]
-                values = np.asarray(value(first), np.float64)
+                learn, apply, as_symbols = splines.BASES[name]
+                if isinstance(values := value(first), Symbol):
+                    return as_symbols(values, next(known))
+                values = np.asarray(values, np.float64)
                 if weights is None:
                     return apply(values, next(known))
                 settings = {str(one.arg): ast.literal_eval(one.value) for one in keywords}
@@ -137,8 +144,10 @@ def evaluate(
 
     try:
         with np.errstate(all="ignore"):
-            found = np.asarray(value(parsed(text)), np.float64)
-        return found.reshape(len(found), -1)
+            found = value(parsed(text))
+        if isinstance(found, Symbol | list):
+            return found
+        return np.asarray(found, np.float64).reshape(len(found), -1)
     except InputError:
         raise
     except (TypeError, ValueError, LookupError, StopIteration, OverflowError, RuntimeError) as bad:

@@ -3,22 +3,23 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitlab import limits
-from logitlab.arrays import Array, Floats
+from logitlab.arrays import Floats
 from logitlab.errors import InputError, require
 from logitlab.table import cells
 from logitlab.table.schema import Encoded, Schema
 from logitlab.table.table import Table
-from logitlab.terms import expressions
+from logitlab.terms import expressions, symbols
 from logitlab.terms.block import Block
 from logitlab.terms.category import Levels, Product
+from logitlab.terms.symbolic_row import Entry, SymbolicRow
 
 _LONGEST_STATE = 1_000  # It is far above what any basis learns, and bounds a damaged file's work.
 
@@ -83,20 +84,41 @@ class Expression(NamedTuple):
         longest = max(map(len, self.states), default=0)
         require(self.width >= 0 and longest < _LONGEST_STATE, "formula")
 
+    def entries(self, row: SymbolicRow) -> list[Entry]:
+        found = self._interpreted(row.schema, row.number, row.code, self.states, None)
+        columns = [1.0 * one for one in (found if isinstance(found, list) else [found])]
+        for column in columns:
+            row.require_finite(column)
+        return list(itertools.starmap(Entry, enumerate(columns)))
+
     def _evaluate(
         self, encoded: Encoded, states: list[list[float]], weights: Floats | None
     ) -> Floats:
-        levels = {name: encoded.schema.level_names(at) for name, at in self.inputs.items()}
+        def number(at: int) -> Floats:
+            return np.asarray(encoded.numbers[:, encoded.schema.number_column(at)], np.float64)
 
-        def column(name: str) -> Array:
+        return self._interpreted(encoded.schema, number, encoded.codes.get, states, weights)
+
+    def _interpreted(
+        self,
+        schema: Schema,
+        number: Callable[[int], Any],
+        code: Callable[[int], Any],
+        states: list[list[float]],
+        weights: Floats | None,
+    ) -> Any:
+        """`number` and `code` give an input's values, as arrays or as symbols."""
+        levels = {name: schema.level_names(at) for name, at in self.inputs.items()}
+
+        def column(name: str) -> Any:
             if (at := self.inputs.get(name)) is None:
                 raise InputError(f"The formula's {name!r} is not an input.")
-            if (number := encoded.schema.number_column(at)) is not None:
-                return np.asarray(encoded.numbers[:, number], np.float64)
+            if schema.number_column(at) is not None:
+                return number(at)
             # A category's value is its level's text, or its number if all levels are numbers.
             numbers = [cells.number(level) for level in levels[name]]
             values = [*levels[name], ""] if None in numbers else [*numbers, math.nan]
-            return np.array(values)[encoded.codes[at]]
+            return symbols.take(np.array(values), code(at))
 
         return expressions.evaluate(self.text, column, states, weights, levels)
 

@@ -9,6 +9,7 @@ from logitlab.arrays import Array, Floats, Indices
 from logitlab.errors import require
 from logitlab.table.schema import Encoded, Schema
 from logitlab.terms.block import Block
+from logitlab.terms.symbolic_row import Entry, SymbolicRow
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class Numeric(Block):
     def values(self, encoded: Encoded) -> Any:
         numbers = encoded.numbers
         return numbers if self.width == numbers.shape[1] else numbers[:, self.start : self.stop]
+
+    def entries(self, row: SymbolicRow) -> list[Entry]:
+        inputs = self.inputs(row.schema)[:, 0].tolist()
+        return [Entry(term, row.number(at)) for term, at in enumerate(inputs)]
 
     def increments(self, schema: Schema, at: int, grid: Floats) -> Floats:
         return np.diff(grid)[:, None, None]

@@ -21,6 +21,7 @@ from logitlab.design.expanded import Expansion
 from logitlab.errors import require
 from logitlab.table.schema import Encoded, Schema
 from logitlab.terms.block import Block, Rotation
+from logitlab.terms.symbolic_row import Entry, SymbolicRow
 
 _LOSS_OF_DIGITS = 1e4  # Raw powers may lose this factor of accuracy before a fit centres them.
 _MAX_OFFSET = 10.0  # the largest |shift| / spread for x'Qx, which cannot centre its columns
@@ -86,6 +87,15 @@ class Polynomial(Block):
     def values(self, encoded: Encoded) -> Expansion:
         pairs = self.factors if self._is_quadratic_form else None
         return Expansion(encoded.numbers, self._multiply, self.width, pairs)
+
+    def entries(self, row: SymbolicRow) -> list[Entry]:
+        columns = list(map(row.number, row.schema.numeric.tolist()))
+        if self.centred:
+            columns = [(x - self.shift[at]) / self.spread[at] for at, x in enumerate(columns)]
+        return [
+            Entry(term, math.prod(columns[at] for at in factors if at >= 0))
+            for term, factors in enumerate(self.factors.tolist())
+        ]
 
     def check(self, schema: Schema) -> None:
         columns, factors = len(schema.numeric), self.factors

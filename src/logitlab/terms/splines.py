@@ -1,12 +1,15 @@
 """A formula's functions that learn from the training rows. Each learns a list of numbers."""
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitlab.arrays import Floats
 from logitlab.limits import MAX_BASIS
+from logitlab.terms import symbols
+from logitlab.terms.symbols import Symbol
 
 
 def _count(value: Any, name: str, least: int) -> int:
@@ -26,7 +29,7 @@ def _moments(freedom: int | None) -> Callable[..., list[float]]:
     return learn
 
 
-def _scaled(values: Floats, state: Sequence[float]) -> Floats:
+def _scaled(values: Any, state: Sequence[float]) -> Any:
     return (values - state[0]) / state[1]
 
 
@@ -44,11 +47,28 @@ def _learn_poly(values: Floats, weights: Floats, degree: int = 1) -> list[float]
     return state
 
 
-def _poly(values: Floats, state: Sequence[float]) -> Floats:
-    terms, sizes = [0.0 * values, np.full(len(values), state[0])], [0.0, *state[2::2]]
+def _poly_columns(values: Any, state: Sequence[float]) -> list[Any]:
+    terms, sizes = [0.0, state[0]], [0.0, *state[2::2]]
     for shift, earlier, size in zip(state[1::2], sizes, sizes[1:], strict=False):
         terms.append(((values - shift) * terms[-1] - earlier * terms[-2]) / size)
-    return np.column_stack(terms[2:])
+    return terms[2:]
+
+
+def _poly(values: Floats, state: Sequence[float]) -> Floats:
+    return np.column_stack(_poly_columns(values, state))
+
+
+def _in_pieces(value: Symbol, edges: Floats, starts: Floats, derivatives: Floats) -> list[Symbol]:
+    """Splines as Taylor polynomials about `starts`, from (orders, pieces, splines) derivatives."""
+    piece, columns = symbols.bucket(edges, value), []
+    distance = value - symbols.take(starts, piece)
+    for own in derivatives.transpose(2, 0, 1):
+        total: Any = None
+        for order in reversed(range(len(own))):
+            factor = symbols.take(own[order] / math.factorial(order), piece)
+            total = factor if total is None else total * distance + factor
+        columns.append(total)
+    return columns
 
 
 def _knots(values: Floats, weights: Floats, inner: int, given: Any) -> list[float]:
@@ -79,26 +99,47 @@ def _learn_bs(
     return [degree, *_knots(values, weights, inner, knots)]
 
 
-def _bs(values: Floats, state: Sequence[float]) -> Floats:
+def _b_splines(state: Sequence[float]) -> Any:
     """B-splines without the first. Beyond the data, they go on as their last polynomials."""
     from scipy.interpolate import BSpline
 
     degree = _count(int(state[0]), "degree", 1)
     knots = np.pad(state[1:], degree, "edge")
-    return BSpline(knots, np.eye(len(knots) - degree - 1)[:, 1:], degree)(values)
+    return BSpline(knots, np.eye(len(knots) - degree - 1)[:, 1:], degree)
+
+
+def _bs(values: Floats, state: Sequence[float]) -> Floats:
+    return _b_splines(state)(values)
+
+
+def _bs_as_symbols(value: Symbol, state: Sequence[float]) -> list[Symbol]:
+    splines, starts = _b_splines(state), np.array(state[1:-1])
+    derivatives = np.array([splines(starts, order) for order in range(splines.k + 1)])
+    return _in_pieces(value, starts[1:], starts, derivatives)
 
 
 def _learn_ns(values: Floats, weights: Floats, df: int = 3, knots: Any = None) -> list[float]:
     return _knots(values, weights, _count(df, "df", 1) - 1, knots)
 
 
-def _ns(values: Floats, state: Sequence[float]) -> Floats:
-    """Natural cubic splines that are each 1 at one knot after the first, and straight beyond."""
+def _natural_splines(state: Sequence[float]) -> Any:
+    """Natural cubic splines that are each 1 at one knot after the first."""
     from scipy.interpolate import CubicSpline
 
-    spline = CubicSpline(state, np.eye(len(state))[:, 1:], bc_type="natural")
-    inside = np.clip(values, state[0], state[-1])
-    return spline(inside) + spline(inside, 1) * (values - inside)[:, None]
+    return CubicSpline(state, np.eye(len(state))[:, 1:], bc_type="natural")
+
+
+def _ns(values: Floats, state: Sequence[float]) -> Floats:
+    """Beyond the data, they go on straight."""
+    splines, inside = _natural_splines(state), np.clip(values, state[0], state[-1])
+    return splines(inside) + splines(inside, 1) * (values - inside)[:, None]
+
+
+def _ns_as_symbols(value: Symbol, state: Sequence[float]) -> list[Symbol]:
+    splines, starts = _natural_splines(state), np.array([state[0], *state])
+    derivatives = np.array([splines(starts, order) for order in range(4)])
+    derivatives[2:, [0, -1]] = 0.0
+    return _in_pieces(value, starts[1:], starts, derivatives)
 
 
 def _learn_cut(values: Floats, weights: Floats, breaks: Any) -> list[float]:
@@ -118,13 +159,25 @@ def _cut(values: Floats, state: Sequence[float]) -> Floats:
     return np.where(np.isnan(values)[:, None], np.nan, steps)
 
 
-BASES: dict[Any, tuple[Callable[..., list[float]], Callable[[Floats, Sequence[float]], Floats]]] = {
-    "center": (_moments(None), _scaled),
-    "scale": (_moments(1), _scaled),
-    "standardize": (_moments(0), _scaled),
-    "poly": (_learn_poly, _poly),
-    "cut": (_learn_cut, _cut),
-    "bs": (_learn_bs, _bs),
-    "ns": (_learn_ns, _ns),
-    "cr": (_learn_ns, _ns),
+def _cut_as_symbols(value: Symbol, state: Sequence[float]) -> list[Symbol]:
+    # Negating both sides closes each interval on the right.
+    from_the_top = symbols.bucket(-np.array(state[::-1]), -value)
+    return [symbols.take(own, from_the_top) for own in np.eye(len(state) + 1)[::-1][1:]]
+
+
+class Basis(NamedTuple):
+    learn: Callable[..., list[float]]
+    apply: Callable[[Floats, Sequence[float]], Floats]
+    as_symbols: Callable[[Symbol, Sequence[float]], Any]
+
+
+BASES: dict[Any, Basis] = {
+    "center": Basis(_moments(None), _scaled, _scaled),
+    "scale": Basis(_moments(1), _scaled, _scaled),
+    "standardize": Basis(_moments(0), _scaled, _scaled),
+    "poly": Basis(_learn_poly, _poly, _poly_columns),
+    "cut": Basis(_learn_cut, _cut, _cut_as_symbols),
+    "bs": Basis(_learn_bs, _bs, _bs_as_symbols),
+    "ns": Basis(_learn_ns, _ns, _ns_as_symbols),
+    "cr": Basis(_learn_ns, _ns, _ns_as_symbols),
 }

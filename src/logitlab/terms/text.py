@@ -15,6 +15,7 @@ from logitlab.errors import require
 from logitlab.table.schema import Encoded, Schema
 from logitlab.table.words import Words
 from logitlab.terms.block import Block
+from logitlab.terms.symbolic_row import Entry, SymbolicRow
 
 # The least rows of a word and of a pair. Rarer ones teach little, and may name a person.
 LEAST_ROWS = 3, 5
@@ -103,6 +104,9 @@ class Text(Block):
         values /= lengths.repeat(np.diff(starts))
         parts = values, columns, starts.astype(np.int32)
         return scipy.sparse.csr_array(parts, (len(encoded), self.width))
+
+    def entries(self, row: SymbolicRow) -> list[Entry]:
+        return [Entry(row.graph.add("words", [row.input(self.input)], self), 1.0)]
 
     def check(self, schema: Schema) -> None:
         fields = schema.fields or []
