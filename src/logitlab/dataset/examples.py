@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from logitlab.arrays import Array, Floats, Indices
+from logitlab.dataset.base_rates import Correction
 from logitlab.dataset.rows import Rows
 from logitlab.losses.link import Link
 from logitlab.table.schema import Encoded
@@ -38,3 +39,4 @@ class Task(NamedTuple):
     size: float  # the weight of the training rows, class weights aside
     seed: int = 0
     firth: bool = False
+    correction: Correction | None = None  # It is made after the fit.

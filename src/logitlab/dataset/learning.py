@@ -72,7 +72,10 @@ def _with_levels(
     else:
         column = labels.merged(column, list(map(levels.as_text, column.levels)))
         if request.merge_levels:
+            written = column.levels
             column, joins = levels.tidied(column, counted.by(column)[1])
+            merged = set(written) - set(column.levels) if joins else ()
+            field = field._replace(spellings=sorted(one for one in merged if not one.isascii()))
     every, training, weighted = counted.by(column)
     if joins:
         sizes = dict(zip(column.levels, every.tolist(), strict=True))

@@ -65,6 +65,9 @@ def _hints(request: Request, roles: Roles) -> Hints:
         [roles.target, roles.group_by, *request.categorical, *request.text],
         [*request.include],
     )
+    if request.like:
+        verbatim += request.like.category_names
+        others += request.like.inputs.names if request.like.inputs.named else []
     if request.formula:
         verbatim += request.formula.categorical
         others += request.formula.columns

@@ -13,7 +13,16 @@ import numpy as np
 
 from logitlab import threads
 from logitlab.arrays import Floats
-from logitlab.dataset import census, classes, copies, learning, splits, subjects, wild_values
+from logitlab.dataset import (
+    base_rates,
+    census,
+    classes,
+    copies,
+    learning,
+    splits,
+    subjects,
+    wild_values,
+)
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.examples import Examples, Task
 from logitlab.dataset.opening import opened
@@ -34,6 +43,10 @@ _THREADED_CELLS = 10_000  # A smaller fit leaves BLAS's threads alone, as BLAS w
 _MOST_FILE_NOTES = 20
 _CLASS_WEIGHTED = (
     "class_weight shifts the probabilities: they no longer match how often each class occurs."
+    " To correct them, set base_rate to 'sample'."
+)
+_CORRECTED = (
+    "The intercept is corrected to a population of {}, and the scores weigh the rows to match."
 )
 
 
@@ -193,10 +206,19 @@ def _task(
         raise InputError(f"Every training row of {absent} has a blank. Set missing to 'impute'.")
     if request.class_weight is not None:
         factors = classes.class_weights(known, totals, request.class_weight)
-        notes.append(Note("rows", _CLASS_WEIGHTED))
     link = classes.link_of(rows, totals, request)
     task = Task(len(known), link, intercept, float(totals.sum()), request.seed, request.firth)
-    return task, factors
+    if request.base_rate is None:
+        notes += [Note("rows", _CLASS_WEIGHTED)] * (factors is not None)
+        return task, factors
+    if not intercept or link.kind == "ovr":
+        raise InputError("base_rate corrects the intercept of a binary or a multinomial model.")
+    rates = base_rates.rates(request.base_rate, known, totals, link)
+    shown = range(len(known)) if link.positive is None else [link.positive]
+    shares = listing((f"{100 * rates[at]:.3g}% {known[at]!r}" for at in shown), quoted=False)
+    notes.append(Note("rows", _CORRECTED.format(shares)))
+    fitted = totals if factors is None else totals * factors
+    return task._replace(correction=base_rates.Correction.of(rates, totals, fitted, link)), factors
 
 
 def _texts(sample: Examples, notes: list[Note]) -> list[Text]:

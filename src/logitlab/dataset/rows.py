@@ -158,14 +158,18 @@ def grouping_column(table: Table, given: Any, role: str, taken: dict[str, int]) 
     return column
 
 
-def cluster_codes(rows: Rows, given: Any) -> Indices:
-    """Each row's cluster, from a column's name or an array over the given or the used rows."""
+def column_for(rows: Rows, given: Any, role: str) -> Column:
+    """A value for each row, from a column's name or an array over the given or the used rows."""
     table = rows.table
-    table.require_aligned(given, "cluster")
+    table.require_aligned(given, role)
     if not isinstance(given, str) and table.kept is not None:
-        column = memory.as_column(given, "cluster")
+        column = memory.as_column(given, role)
         given = column[table.kept] if len(column) == rows.given else column
-    coded = levels.without_blanks(labels.as_coded(grouping_column(table, given, "cluster", {})))
+    return grouping_column(table, given, role, {})
+
+
+def cluster_codes(rows: Rows, given: Any) -> Indices:
+    coded = levels.without_blanks(labels.as_coded(column_for(rows, given, "cluster")))
     codes = levels.tidied(coded, coded.counts())[0].codes
     alone = len(coded.levels) + np.arange(len(codes))  # Each blank is a cluster of its own.
     return np.unique(np.where(codes >= 0, codes, alone), return_inverse=True)[1]

@@ -1,5 +1,6 @@
 """Which columns a model will use, and as what kind, judged by the sample's training rows."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -60,10 +61,15 @@ def named_columns(rows: Rows, request: Request) -> tuple[Named, Formula | None]:
 
     categorical = found("categorical", request.categorical)
     excluded, texts = found("exclude", request.exclude), found("text", request.text)
+    earlier = set(_earlier_fields(rows, request))
+    if request.like:
+        excluded |= set(range(len(table.names))) - earlier - found("include", request.include)
     if texts and (table.is_matrix or request.formula):
         raise InputError("text is for the columns of a table, without a formula.")
     if (written := request.formula) is None:
-        included, required = found("include", request.include), texts
+        included, required = found("include", request.include), texts | earlier
+        included = set() if request.like else included
+        required |= found("include", request.include) if request.like else set()
         for role, names in request.shaped_columns.items():
             required = required | found(role, names)
         return Named(categorical, included, excluded | taken, required, texts), None
@@ -83,7 +89,17 @@ def named_columns(rows: Rows, request: Request) -> tuple[Named, Formula | None]:
             )
     categorical |= found("the formula", formula.categorical)
     # A dot stands only for the useful columns, so those are not required.
-    return Named(categorical, set(), unused, found("the formula", written.columns)), formula
+    required = found("the formula", written.columns) | earlier
+    return Named(categorical, set(), unused, required), formula
+
+
+def _earlier_fields(rows: Rows, request: Request) -> dict[int, Field | None]:
+    """For a refit, the earlier model's inputs by their positions here, and how each was read."""
+    if (schema := request.like) is None:
+        return {}
+    positions = schema.inputs.locate(rows.table, rows.roles.values())
+    kinds = (field.unlearned for field in schema.fields or ())
+    return dict(itertools.zip_longest(positions, kinds))
 
 
 def surveyed(
@@ -95,7 +111,12 @@ def surveyed(
     positions: Sequence[int] = range(len(table.names))
     if excluded:
         positions = [at for at in positions if at not in excluded]
-    if table.is_matrix and not (categorical or request.missing or request.blank_codes):
+    earlier = _earlier_fields(rows, request)
+    if (
+        table.is_matrix
+        and not any(earlier.values())
+        and not (categorical or request.missing or request.blank_codes)
+    ):
         chosen = [at for at in positions if at in included] if included else positions
         return data, Survey(chosen, None)
     if table.is_sparse:
@@ -113,8 +134,10 @@ def surveyed(
         name, spared = table.names[at], list(map(str, request.not_missing))
         codes = [*request.blank_codes.get(None, ()), *blank_codes.get(at, ())]
         field = Field("category", na_values=codes)
-        if at in texts:
-            kinds[at] = Field("text", na_values=codes)
+        if at in texts or (earlier.get(at) and at not in categorical):
+            own = Field("text") if at in texts else earlier[at]
+            assert own is not None
+            kinds[at] = own._replace(na_values=codes)
             columns[at] = fields.read(kinds[at], table, at)
             return
         if at not in categorical:

@@ -34,9 +34,9 @@ class Labelled:
 
         def one_class(code: int) -> tuple[Any, ...]:
             is_class = actual == code
-            _, true, false = ranking.curve(log_odds_of(log_p[code]), is_class, weights)
+            curve = ranking.curve(log_odds_of(log_p[code]), is_class, weights)
             squared_error = np.average(np.square(np.exp(log_p[code]) - is_class), weights=weights)
-            return float(squared_error), ranked(true, false, count)
+            return float(squared_error), ranked(*curve, count)
 
         with threads.parallel(log_p.size > _THREADED_MARGINS):
             errors, by_class = zip(*threads.ordered_map(one_class, range(count)), strict=True)

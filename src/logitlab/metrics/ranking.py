@@ -28,6 +28,26 @@ def areas(true: Floats, false: Floats) -> tuple[float, float]:
     return float(auc), float(new_true @ precision / true[-1])
 
 
+def largest_gap(true: Floats, false: Floats) -> float:
+    """Kolmogorov and Smirnov's statistic, between the scores of the hits and of the misses."""
+    if not (true[-1] and false[-1]):
+        return math.nan
+    return float(np.abs(true / true[-1] - false / false[-1]).max())
+
+
+def deciles(scores: Floats, true: Floats, false: Floats) -> Floats:
+    """At each tenth of the rows, from the top: the hits so far, and the lowest score.
+
+    Rows that tie across an edge are shared between its two sides, so their order does not matter.
+    """
+    rows = true + false
+    edges = rows[-1] * np.arange(1, 11) / 10
+    after = rows.searchsorted(edges * (1 - 1e-12))
+    earlier_rows, earlier_hits = (np.where(after > 0, one[after - 1], 0.0) for one in (rows, true))
+    share = (edges - earlier_rows) / np.maximum(rows[after] - earlier_rows, 1e-300)
+    return np.stack([earlier_hits + share * (true[after] - earlier_hits), scores[after]])
+
+
 def thinned(true: Floats, false: Floats, classes: int) -> Floats:
     """A fixed number of a curve's points, for plots, with shape (2, points).
 

@@ -18,6 +18,8 @@ TITLES = {
     "specificity": "specificity",
     "f1": "F1",
     "auc": "AUC",
+    "gini": "Gini",
+    "ks": "KS",
     "average_precision": "average precision",
     "log_loss": "log loss",
     "brier": "Brier score",
@@ -49,12 +51,16 @@ class Scores:
     class_average_precision: Floats
     curves: Floats | None  # (classes, 2, points): true and false positives as a threshold falls
     calibration: Floats | None  # (3, bins): the rows, the probability claimed, the share observed
+    class_ks: Floats | None
+    deciles: Floats | None  # (classes, 2, 10): as `ranking.deciles`
 
     precision = _headline("precision")
     recall = _headline("recall")
     specificity = _headline("specificity")
     f1 = _headline("f1")
     auc = _headline("auc")
+    gini = _headline("gini")
+    ks = _headline("ks")
     average_precision = _headline("average_precision")
 
     @property
@@ -81,6 +87,8 @@ class Scores:
             "specificity": _ratio(others - (predicted - right), others),
             "f1": _ratio(2 * right, actual + predicted),
             "auc": self.class_auc,
+            "gini": 2 * self.class_auc - 1,
+            "ks": np.full(len(right), np.nan) if self.class_ks is None else self.class_ks,
             "average_precision": self.class_average_precision,
         }
 
@@ -99,9 +107,10 @@ def _ratio(part: Array, whole: Array) -> Floats:
     return np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0)
 
 
-def ranked(true: Floats, false: Floats, classes: int) -> tuple[Any, ...]:
-    """One class's AUC, average precision and saved curve, from its whole curve."""
-    return *ranking.areas(true, false), ranking.thinned(true, false, classes)
+def ranked(log_odds: Floats, true: Floats, false: Floats, classes: int) -> tuple[Any, ...]:
+    """One class's AUC, average precision, saved curve, KS and deciles, from its whole curve."""
+    saved, deciles = ranking.thinned(true, false, classes), ranking.deciles(log_odds, true, false)
+    return *ranking.areas(true, false), saved, ranking.largest_gap(true, false), deciles
 
 
 def assembled(
@@ -115,8 +124,9 @@ def assembled(
     """`losses` are the log loss and the Brier score, and `by_class` is from `ranked`."""
     if confusion.sum() < 2**53 and (confusion % 1 == 0).all():
         confusion = confusion.astype(np.int64)
-    auc, precision, curves = map(np.array, zip(*by_class, strict=True))
-    return Scores(classes, positive, confusion, *losses, auc, precision, curves, calibration)
+    auc, precision, curves, ks, deciles = map(np.array, zip(*by_class, strict=True))
+    ranks = auc, precision, curves, calibration, ks, deciles
+    return Scores(classes, positive, confusion, *losses, *ranks)
 
 
 def log_odds_of(log_probabilities: Floats) -> Floats:

@@ -105,8 +105,11 @@ class Tally:
                 above = self._log_odds() >= np.log(link.threshold / (1 - link.threshold))
                 confusion = histograms[0] @ np.column_stack([~above, above])
                 confusion = confusion if positive else confusion[::-1, ::-1]
-        curves = [one[::-1, one.any(axis=0)][:, ::-1].cumsum(axis=1) for one in by_class]
-        areas = [ranked(true, false, len(classes)) for true, false in curves]
+        log_odds, areas = self._log_odds(), []
+        for one in by_class:
+            used = one.any(axis=0)
+            true, false = one[::-1, used][:, ::-1].cumsum(axis=1)
+            areas.append(ranked(log_odds[used][::-1], true, false, len(classes)))
         used = histograms[-1].any(axis=0)
         claimed = np.tile(1 / (1 + np.exp(-self._log_odds()[used])), 2)
         happened = np.arange(len(claimed)) >= used.sum()

@@ -13,7 +13,9 @@ from logitlab.errors import require
 from logitlab.metrics import SCORES, Scores
 from logitlab.model.evidence import Evidence
 from logitlab.model.predictor import Predictor
+from logitlab.model.reading import Profile
 from logitlab.model.record import Record
+from logitlab.table.fields import Field
 from logitlab.table.schema import Schema
 
 
@@ -39,6 +41,12 @@ def check(record: Record) -> None:
     _shaped("mean", record.mean, terms)
     if record.mean is not None:
         _check_reading(record, outputs)
+    _shaped("bin_totals", record.bin_totals, 2, terms)
+    if record.correction:
+        _shaped("correction", record.correction.shift, outputs)
+        _shaped("correction", record.correction.factors, len(classes))
+    if record.profile:
+        _check_profile(record.profile, schema, outputs)
     _shaped("history", record.history, None)
     _shaped("totals", record.sample.totals, len(classes))
     require(record.sample.totals.min() > 0, "totals")
@@ -73,12 +81,24 @@ def _check_reading(record: Record, outputs: int) -> None:
         _shaped("outline", errors, outputs, len(rows), finite=False)
 
 
+def _check_profile(profile: Profile, schema: Schema, outputs: int) -> None:
+    count = len(schema.inputs.names)
+    require(len(profile.inputs) in (0, count) and len(profile.scores) == outputs, "profile")
+    fields = schema.fields or [Field("number")] * len(profile.inputs)
+    pairs = zip(profile.inputs, fields, strict=False)
+    for histogram, field in [*pairs, *((one, Field("number")) for one in profile.scores)]:
+        require(len(histogram.shares) == histogram.size(field), "profile")
+        require(all(0 <= level < len(field.levels) for level in histogram.levels), "profile")
+
+
 def check_scores(scores: Scores) -> None:
     count = len(scores.classes)
     _shaped("confusion", scores.confusion, count, count)
     require(scores.confusion.sum() > 0, "confusion")
     _shaped("class_auc", scores.class_auc, count, finite=False)
     _shaped("class_average_precision", scores.class_average_precision, count, finite=False)
+    _shaped("class_ks", scores.class_ks, count, finite=False)
+    _shaped("deciles", scores.deciles, count, 2, 10)
     _shaped("curves", scores.curves, count, 2, None)
     _shaped("calibration", scores.calibration, 3, None)
 

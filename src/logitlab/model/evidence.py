@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from logitlab.arrays import Floats
+from logitlab.dataset.base_rates import Correction
 from logitlab.model.predictor import Predictor
 
 
@@ -50,3 +51,8 @@ class Evidence(NamedTuple):
     @property
     def parameters(self) -> int:
         return len(self.directions) - self.aliases
+
+    def corrected(self, correction: Correction | None) -> "Evidence":
+        coef = self.coef.copy()
+        coef[:, -1] += correction.shift if correction else 0.0
+        return self._replace(coef=coef)

@@ -3,21 +3,24 @@
 import dataclasses
 import functools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 from logitlab import limits, threads
-from logitlab.dataset.rows import unlabelled_notes
+from logitlab.arrays import Array, Floats
+from logitlab.dataset import grouping
+from logitlab.dataset.rows import Rows, unlabelled_notes
 from logitlab.dataset.target import Roles
 from logitlab.errors import FitWarning, InputError, counted, warn
 from logitlab.io import chunks, cluster
 from logitlab.io.file import as_file, is_dask
-from logitlab.metrics.labelled import Scorable
+from logitlab.metrics.labelled import Labelled, Scorable
 from logitlab.metrics.tally import Tally
 from logitlab.model import prediction
+from logitlab.model.prediction import NewRows
 from logitlab.model.record import Record
 from logitlab.notes import Note
 from logitlab.table import ranges
@@ -54,31 +57,95 @@ def _warn_briefly(caught: list[warnings.WarningMessage], parts: int) -> None:
         warn(f"There were {counted(len(messages) - _MOST_WARNINGS, 'more warning')} like those.")
 
 
+def applied(record: Record, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:
+    """Apply `finish` to each row's margins, for data in memory, in large files or on Dask."""
+    if not is_dask(data):
+        found = [part.finished(finish) for part in new_rows(record, data, offset)]
+        return found[0] if len(found) == 1 else np.concatenate(found)
+    if np.ndim(offset):
+        raise InputError("For data that is streamed, offset must be the name of a column.")
+    like = finish(np.zeros((len(record.coef), 0))).T
+    return cluster.lazily(
+        lambda part: NewRows.of(record, part, offset).finished(finish), data, like
+    )
+
+
+def new_rows(record: Record, data: Any, offset: Any, memory: Any = None) -> Iterator[NewRows]:
+    """The data in parts. With an array of offsets it is in memory, and so is one part."""
+    is_whole = offset is not None and np.ndim(offset) > 0
+    for part in [data] if is_whole else tables(record, data, memory):
+        yield NewRows.of(record, part, offset)
+
+
+def summed(
+    record: Record,
+    data: Any,
+    memory: Any,
+    work: Callable[[Table], Any],
+    verbatim: Sequence[Any] = (),
+    labels: Any = None,
+) -> Any:
+    """Add up `work` of each part of the data, by the rules of `threads.add`."""
+    if not is_dask(data):
+        return functools.reduce(threads.add, map(work, tables(record, data, memory, verbatim)))
+    with closing(cluster.DaskParts(data, labels, prediction.hints_for(record, verbatim))) as parts:
+        return parts.sum(lambda table, _: work(table))
+
+
 def scored(record: Record, data: Any, roles: Roles, memory: Any) -> tuple[Scorable, list[Note]]:
     """Labelled data, ready for its scores, and notes on how it was read."""
+    groups, notes = scored_by(record, data, roles, memory)
+    return groups[None], notes
+
+
+def scored_by(
+    record: Record, data: Any, roles: Roles, memory: Any, by: Any = None, period: str | None = None
+) -> tuple[dict[Any, Scorable], list[Note]]:
+    """The same for each group. Without `by`, there is the one group None."""
+    verbatim = [record.target if roles.target is None else roles.target]
+
+    def by_group(rows: Rows) -> dict[Any, Labelled]:
+        whole = prediction.labelled(record, rows)
+        if by is None or not rows:
+            return {None: whole} if rows else {}
+        members = grouping.members(rows, by, period, record.schema)
+        return {group: whole.take(own) for group, own in members.items()}
+
     if not (is_dask(data) or chunks.exceeds(data, memory)):
         rows = prediction.rows_for(record, data, roles)
-        return prediction.labelled(record, rows), rows.notes + unlabelled_notes(rows.unlabelled)
+        found: Any = by_group(rows)
+        notes = rows.notes + unlabelled_notes(rows.unlabelled)
+        return found if by is None else grouping.in_order(found), notes
     labels = None if isinstance(roles.target, str | int | None) else roles.target
-    has_arrays = any(map(np.ndim, (roles.weights, roles.offset, roles.trials)))
+    has_arrays = any(map(np.ndim, (roles.weights, roles.offset, roles.trials, by)))
     if has_arrays or (labels is not None and not is_dask(data)):
         raise InputError(
-            "For data that is streamed, the target, weights and offset must be columns."
+            "For data that is streamed, the target, weights, offset and groups must be columns."
         )
     if labels is not None:
         roles = roles._replace(target="first")  # Each partition has its own.
 
-    def of_part(table: Table, _: int = 0) -> tuple[Tally, int]:
+    def of_part(table: Table) -> tuple[_Tallies, int]:
         rows = prediction.rows_for(record, table, roles, partial=True)
-        return prediction.labelled(record, rows).tally(record.link), rows.unlabelled
+        tallies = {
+            grouping.key(group, record.schema): (group, own.tally(record.link))
+            for group, own in by_group(rows).items()
+        }
+        return _Tallies(tallies), rows.unlabelled
 
-    verbatim = [record.target if roles.target is None else roles.target]
-    if is_dask(data):
-        hints = prediction.hints_for(record, verbatim)
-        with closing(cluster.DaskParts(data, labels, hints)) as parts:
-            total: Any = parts.sum(of_part)
-    else:
-        total = functools.reduce(threads.add, map(of_part, tables(record, data, memory, verbatim)))
-    if total is None or not total[0].rows:
+    total = summed(record, data, memory, of_part, verbatim, labels)
+    if not (
+        found := {group: one for group, one in (total[0] if total else {}).values() if one.rows}
+    ):
         raise InputError("There are no labelled rows to score.")
-    return total[0], unlabelled_notes(total[1])
+    return found if by is None else grouping.in_order(found), unlabelled_notes(total[1])
+
+
+class _Tallies(dict[Any, tuple[Any, Tally]]):
+    """Each group's name and tally, by its key."""
+
+    def __add__(self, other: "_Tallies") -> "_Tallies":
+        for key, (group, tally) in other.items():
+            self[key] = (self[key][0], self[key][1] + tally) if key in self else (group, tally)
+        grouping.require_few(len(self))
+        return self

@@ -29,8 +29,11 @@ def migrate(manifest: Any, read: Reader) -> None:
         _add_version_2(model, manifest["scores"], read)
     if manifest["version"] <= 2:
         _add_version_3(model)
+        for part in manifest["scores"].values():
+            part |= {"class_ks": None, "deciles": None}
     if "terms" not in model:
         model |= {"mean": None, "composite": np.zeros(0), "smoothing": None, "outlines": []}
+        model |= dict.fromkeys(["correction", "bin_totals", "profile", "options"])
         _into_blocks(model, read)
         model["outlier_size"] = model.pop("reach")
         model["notes"] = [_typed_note(text)._asdict() for text in model["notes"]]
@@ -63,7 +66,7 @@ def _add_version_3(model: Any) -> None:
     model |= {"reach": None, "separated_classes": [[] for _ in model["separating"]]}
     for field in model["schema"]["fields"] or ():
         field |= {"span": [], "codes": [], "floor": None, "ceiling": None, "base": None, "rare": []}
-        field |= {"not_missing": [], "unit": "", "century": dates.USUAL_CENTURY}
+        field |= {"not_missing": [], "unit": "", "spellings": [], "century": dates.USUAL_CENTURY}
         field["dropped_blanks"] = any("for blanks" in note for note in model["notes"])
 
 

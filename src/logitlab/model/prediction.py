@@ -1,6 +1,6 @@
 """A model's margins on new data, which is read as the model's own columns and classes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from logitlab.dataset.rows import Rows, gather, per_row, require_finite
 from logitlab.dataset.target import Roles
 from logitlab.errors import DATA_CHANGED, InputError, listing, warn
 from logitlab.io.file import Hints
+from logitlab.io.memory import is_cell
 from logitlab.io.reading import as_table
 from logitlab.metrics.labelled import Labelled
 from logitlab.model.record import Record
@@ -18,10 +19,10 @@ from logitlab.notes import Note
 from logitlab.table import fields, labels
 from logitlab.table.inputs import refuse_nonfinite
 from logitlab.table.schema import Encoded
-from logitlab.table.table import Coded, Table
+from logitlab.table.table import Coded, Table, row_labels
 from logitlab.terms.formula import naming_rows
 
-_DECISIVE = 20.0  # Beyond these log-odds, a probability rounds to 0 or 1.
+DECISIVE = 20.0  # Beyond these log-odds, a probability rounds to 0 or 1.
 _FAR = 50.0  # standard deviations of the training rows
 
 
@@ -74,7 +75,7 @@ class NewRows(NamedTuple):
                 row = span.start + int(np.isfinite(margins).all(axis=0).argmin())
                 place = table.place(row=row)
                 raise InputError(f"{place}: the values are so large that they overflow.")
-            if size > _DECISIVE and record.outlier_size is not None:
+            if size > DECISIVE and record.outlier_size is not None:
                 most_extreme.append((size, span.start + int(np.abs(margins).max(axis=0).argmax())))
             return finish(margins).T
 
@@ -102,7 +103,7 @@ class NewRows(NamedTuple):
         offsets = np.abs(values - record.predictor.centre)
         is_far = (offsets > _FAR * record.spread) & (record.outlier_size == 0)
         effects = np.abs(record.coef).max(axis=0) * offsets * is_far
-        if effects[at := int(effects.argmax())] > _DECISIVE:
+        if effects[at := int(effects.argmax())] > DECISIVE:
             warn(
                 f"{record.schema.inputs.names[at]!r} is far outside its training range, as with "
                 f"{values[at]:.7g} ({self.table.place(row=row)}). Check its unit."
@@ -132,10 +133,23 @@ def hints_for(record: Record, verbatim: Sequence[Any]) -> Hints:
     return Hints(expected, names + record.schema.category_names, inputs)
 
 
+def as_record(record: Record, data: Any) -> Mapping[Any, Any] | None:
+    """A dict of single values or a row of a pandas frame, as a mapping. Other data gives None."""
+    names = record.schema.inputs.names
+    if isinstance(data, Mapping) and not hasattr(data, "tocsr"):
+        return data if any(map(is_cell, data.values())) else None
+    if row_labels(data) is None or data.ndim > 1:
+        return None
+    # With one input, a series may also be that column.
+    return data.to_dict() if len(names) != 1 or names[0] in data.index else None
+
+
 def table_for(record: Record, data: Any, verbatim: Sequence[Any] = ()) -> Table:
-    """Read data as the model's columns call for. A flat list or array is one row."""
+    """Read data as the model's columns call for. A record, or a flat list or array, is one row."""
+    if (row := as_record(record, data)) is not None:
+        return as_table([row], hints_for(record, verbatim))
     if isinstance(data, list | tuple):
-        is_flat = all(np.ndim(cell) == 0 for cell in data[:1])
+        is_flat = all(is_cell(cell) for cell in data[:1])
     else:
         is_flat = isinstance(data, np.ndarray) and data.ndim == 1 and not data.dtype.names
     is_one_row = is_flat and len(record.schema.inputs.names) > 1

@@ -30,7 +30,7 @@ class Predictor:
     bias: Floats  # (outputs,)
 
     @functools.cached_property
-    def _folded_bias(self) -> Floats | None:
+    def folded_bias(self) -> Floats | None:
         """The bias with the centre folded in, which saves a copy. None if that is inaccurate."""
         accurate = (np.abs(self.weights) @ np.abs(self.centre)).max() <= _LARGEST_CANCELLATION
         return self.bias - self.weights @ self.centre if accurate else None
@@ -68,7 +68,7 @@ class Predictor:
             and values.pairs is not None
             and values.shape[0] >= _QUADRATIC_ROWS
             and self._used_weights.shape[1] > _QUADRATIC_TERMS
-            and self._folded_bias is not None
+            and self.folded_bias is not None
         )
 
     def row_batches(self, encoded: Encoded) -> list[slice]:
@@ -91,7 +91,7 @@ class Predictor:
         return margins
 
     def _numeric_margins(self, values: Any) -> Floats:
-        bias = self._folded_bias
+        bias = self.folded_bias
         if self._is_quadratic_form(values):
             margins = values.form.times(np.arange(values.shape[0]), 1, self.weights)
         elif isinstance(values, np.ndarray | Expansion):

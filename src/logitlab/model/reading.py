@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from logitlab.arrays import Floats, Indices
+from logitlab.table.fields import Field
 
 
 class Grid(NamedTuple):
@@ -30,3 +31,29 @@ class Smoothing(NamedTuple):
 
     freedom: Floats  # the effective number of its coefficients
     bends: list[bool]  # whether it kept more than a straight line
+
+
+class Histogram(NamedTuple):
+    """How one input, or one score, was spread in training.
+
+    A number's bins lie between its `edges`, and then come its codes and its blanks. A category's
+    are its common `levels`, all of its other levels, new levels and blanks.
+    """
+
+    edges: list[float]
+    levels: list[int]
+    shares: list[float]  # That of new levels is how many a fresh sample would have. It is extra.
+
+    def size(self, field: Field) -> int:
+        if field.kind == "category":
+            return len(self.levels) + 3
+        return len(self.edges) + len(field.codes) + 2
+
+
+class Profile(NamedTuple):
+    """What new rows are compared with, to see whether they have drifted."""
+
+    inputs: list[Histogram]  # none, if the data was too wide
+    input_rows: float  # how many rows they rest on
+    scores: list[Histogram]  # of each output's log-odds
+    score_rows: float

@@ -2,18 +2,19 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitlab.arrays import Floats, Indices, sums_by
+from logitlab.dataset.base_rates import Correction
 from logitlab.dataset.preparation import Sample
 from logitlab.errors import InputError
 from logitlab.losses.link import Link
 from logitlab.model.evidence import Evidence
 from logitlab.model.predictor import Predictor
-from logitlab.model.reading import Outline, Smoothing
+from logitlab.model.reading import Outline, Profile, Smoothing
 from logitlab.notes import Note
 from logitlab.options.declared import Method
 from logitlab.penalty import Standardize
@@ -93,6 +94,25 @@ class Record:
     separating: list[str]  # the terms that do, if the status is "separated"
     separated_classes: list[list[int]]  # for each of those, the classes concerned, if over two
     evidence: Evidence | None
+    correction: Correction | None = None  # for `base_rate`. The intercepts include it.
+    bin_totals: Floats | None = None  # with `bins`: each class's weight in each term, (2, terms)
+    profile: Profile | None = None
+    options: dict[str, str] | None = None  # as `options.saved` writes them
+
+    def corrected(self, correction: Correction) -> "Record":
+        shift, predictor, evidence = correction.shift, self.predictor, self.evidence
+        return replace(
+            self,
+            correction=correction,
+            intercept=self.intercept + shift,
+            predictor=replace(predictor, bias=predictor.bias + shift),
+            evidence=evidence and evidence.corrected(correction),
+        )
+
+    @property
+    def fitted_intercept(self) -> Floats:
+        """That of the sample, before any correction."""
+        return self.intercept - self.correction.shift if self.correction else self.intercept
 
     @property
     def schema(self) -> Schema:

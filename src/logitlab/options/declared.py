@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
 from logitlab import limits
@@ -39,12 +39,8 @@ _penalty, _model, _shapes, _rows, _columns, _validation, _textbook = (
 )
 
 
-@dataclass
+@dataclass(kw_only=True, repr=False, eq=False)
 class Options:
-    data: Any
-    target: Any = None
-    _: KW_ONLY
-
     lam: float | Sequence[float] | Literal["auto"] = _penalty(
         "auto", NUMBERS, "The penalty, 1 / C, or values to choose from. 0 is maximum likelihood."
     )
@@ -122,6 +118,12 @@ class Options:
     offset: Any = _rows(None, COLUMN, "A known part of each row's log-odds.")
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = _rows(
         None, kinds.WEIGHTS, "'balanced', or weights for classes. They shift the probabilities."
+    )
+    base_rate: float | Literal["sample"] | Mapping[Any, float] | None = _rows(
+        None,
+        kinds.RATES,
+        "The population's event rate, or its classes' shares, for a sample that was thinned. It "
+        "corrects the intercept. 'sample' takes the rows' own, and so corrects for class_weight.",
     )
     memory: int | str | None = _rows(
         None, Kind("2GB"), "Stream files that need more than this. By default, half of the memory."

@@ -122,6 +122,16 @@ def _directions(value: Any, name: str) -> dict[Any, int]:
     return {column: int(sign) for column, sign in value.items() if sign}
 
 
+def _rates(value: Any, name: str) -> Any:
+    shares = value.values() if isinstance(value, Mapping) else [value]
+    is_word = isinstance(value, str) and value == "sample"
+    if not (is_word or (shares and all(checks.is_number(one) and 0 < one < 1 for one in shares))):
+        raise InputError(
+            f"{name} must be between 0 and 1, such shares by class, or 'sample', not {value!r}."
+        )
+    return value
+
+
 def one_of(*allowed: str | None) -> Kind:
     metavar = "|".join(filter(None, allowed))
     return Kind(metavar, check=functools.partial(checks.choice, allowed=allowed))
@@ -152,3 +162,4 @@ PAIRS = Kind(
     may_be_bare=True,
 )
 DIRECTIONS = Kind("A=1,B=-1", _weights, _directions)
+RATES = Kind("P|A=P,B=P|sample", _weights, _rates)

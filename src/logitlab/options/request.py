@@ -6,10 +6,11 @@ from typing import Any
 
 from logitlab import limits
 from logitlab.errors import InputError
-from logitlab.options import checks
+from logitlab.options import checks, saved
 from logitlab.options.declared import DECLARATIONS, Options
 from logitlab.penalty import Standardize
 from logitlab.table.levels import as_text
+from logitlab.table.schema import Schema
 from logitlab.terms import formula_parser
 
 _THRESHOLD_METRICS = ("f1", "accuracy", "balanced_accuracy")
@@ -21,9 +22,15 @@ _CHECKS = [(name, one.kind.check) for name, one in DECLARATIONS.items() if one.k
 class Request(Options):
     """The options as they were given, and beside them the values that they work out to."""
 
+    data: Any
+    target: Any = None
+
     def __post_init__(self) -> None:
+        self.like: Schema | None = None  # of an earlier model, whose columns this fit is to have
+        self._stated: dict[str, Any] = {}
         for name, check in _CHECKS:
             if (value := getattr(self, name)) is not getattr(Options, name):
+                self._stated[name] = value
                 setattr(self, name, check(value, name))
         self.formula = None
         if formula_parser.is_formula(self.target):
@@ -65,6 +72,9 @@ class Request(Options):
         self.chooses = self.has_several_candidates or isinstance(self.threshold, str)
         self.holds_rows_out = self.chooses or self.cv is not None or self.shares is not None
         self.shuffles_rows = self.holds_rows_out and not self.ordered and self.group_by is None
+
+    def saved(self) -> dict[str, str]:
+        return saved.written(self._stated | ({"target": self.target} if self.formula else {}))
 
     @property
     def shaped_columns(self) -> dict[str, list[Any]]:

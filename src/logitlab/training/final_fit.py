@@ -13,6 +13,7 @@ from logitlab.model.evidence import Evidence
 from logitlab.model.reading import Smoothing
 from logitlab.model.record import Record
 from logitlab.options.request import Request
+from logitlab.terms.components import values_of
 from logitlab.terms.terms import sparse_values
 from logitlab.training import callbacks, candidates, solving, variation
 from logitlab.training.features import Shrinkage, features
@@ -104,6 +105,8 @@ def record(fitted: Fitted, request: Request) -> Record:
         separating=[],
         separated_classes=[],
         evidence=_evidence(fitted, coef, intercept) if prepared.formula else None,
+        bin_totals=_bin_totals(problem) if request.bins and len(coef) == 1 else None,
+        options=request.saved(),
     )
 
 
@@ -122,6 +125,20 @@ def _evidence(fitted: Fitted, coef: Floats, intercept: Floats) -> Evidence | Non
         totals @ np.log(totals / totals.sum()),
     )
     return Evidence(whole, 0 * whole, directions, problem.predictor(own), len(own), 0, *likelihoods)
+
+
+def _bin_totals(problem: Problem) -> Floats:
+    """Each class's weight in each term, class weights aside."""
+    terms = problem.features.terms
+
+    def totals(examples: Examples) -> Floats:
+        found = np.zeros((2, len(terms)))
+        weights = examples.rows.training_weights * (examples.codes == np.arange(2)[:, None])
+        for block, span in terms.spans():
+            found[:, span] = weights @ values_of(block, None, examples.encoded)
+        return found
+
+    return problem.features.examples.sum(totals)
 
 
 def _one_outcome_levels(problem: Problem) -> Indices:

@@ -9,6 +9,7 @@ import numpy as np
 
 from logitlab import limits
 from logitlab.arrays import Floats
+from logitlab.dataset.base_rates import in_the_population
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.examples import Examples, Task
 from logitlab.design import Design, threaded
@@ -73,7 +74,8 @@ class FoldScorer:
             rows = replace(known, margins=threaded.times(design, coefs) + known.margins)
             loss = float(np.minimum(rows.losses(link), ceiling) @ weights)
             compared = None if metric == "log_loss" else replace(rows, weights=weights)
-            kept: Any = [one.tally(link) if one and streamed else one for one in (rows, compared)]
+            both = in_the_population(rows, task.correction), compared
+            kept: Any = [one.tally(link) if one and streamed else one for one in both]
             return _SliceScore(loss, weights.sum(), len(weights), *kept)
 
         def of_part(coefs: Floats, slices: list[_Slice | None]) -> tuple[Any, ...]:

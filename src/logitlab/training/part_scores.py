@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+from logitlab.dataset.base_rates import in_the_population
 from logitlab.dataset.examples import Examples
 from logitlab.dataset.rows import TEST, TRAIN, VALIDATION
 from logitlab.dataset.target import Roles
@@ -24,6 +25,7 @@ _SUREST = 30.0  # Log-odds beyond this would round the threshold to 0 or 1.
 def of_parts(fitted: Fitted) -> dict[str, Scorable]:
     """The training rows, and those that a split or the folds held out."""
     data, coefs, link = fitted.problem.designs, fitted.trained.coefs, fitted.problem.task.link
+    correction = fitted.problem.task.correction
     # The solver has left the margins of rows in memory. Those of streamed rows are made again.
     known = None if data.is_streamed else fitted.trained.margins
 
@@ -31,7 +33,8 @@ def of_parts(fitted: Fitted) -> dict[str, Scorable]:
         rows, margins = part[0].rows, known
         if margins is None:
             margins = part[1].times(coefs) + (0.0 if rows.offset is None else rows.offset)
-        parts = [Labelled(margins, rows.target.codes, rows.weights)]
+        whole = Labelled(margins, rows.target.codes, rows.weights)
+        parts = [in_the_population(whole, correction)]
         if rows.split is not None:
             parts = [parts[0].take(np.flatnonzero(rows.split == one)) for one in _PARTS]
         present = (one if len(one.codes) else None for one in parts)

@@ -4,6 +4,7 @@ import numpy as np
 
 from logitlab import progress
 from logitlab.arrays import sums_by
+from logitlab.dataset.base_rates import in_the_population
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.examples import Examples
 from logitlab.dataset.folds import folds_of
@@ -45,14 +46,13 @@ def train(prepared: Prepared, request: Request) -> Fitted:
 
 def _held_out_rows(learner: Learner) -> list[Scorable]:
     data, coefs, link = learner.problem.designs, learner.coefs, learner.problem.task.link
-    is_streamed = data.is_streamed
+    is_streamed, correction = data.is_streamed, learner.problem.task.correction
 
     def of(part: tuple[Examples, Design]) -> list[Scorable]:
         (examples, design), rows = part, part[0].rows
         margins = design.times(coefs) + (0.0 if rows.offset is None else rows.offset)
-        held_out = Labelled(margins, examples.codes, rows.weights).take(
-            np.flatnonzero(np.asarray(examples.held_out))
-        )
+        whole = in_the_population(Labelled(margins, examples.codes, rows.weights), correction)
+        held_out = whole.take(np.flatnonzero(np.asarray(examples.held_out)))
         return [held_out.tally(link) if is_streamed else held_out] if len(held_out.codes) else []
 
     return data.sum(of)
