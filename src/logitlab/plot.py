@@ -2,16 +2,21 @@
 
 Each function draws on `ax` and returns it, or does the same with `figure`. Without one it makes a
 pyplot figure. An empty `Figure` serves as `ax` too, and is given the size that the picture needs.
+A fitted estimator, or a search over one, serves as a model.
 """
 
+import functools
+import inspect
 import itertools
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from logitlab.api.explaining import Explainer
 from logitlab.api.fitting import fit
 from logitlab.api.model import Model
 from logitlab.api.paths import Path
@@ -20,17 +25,45 @@ from logitlab.dataset.rows import Rows
 from logitlab.errors import FitWarning, InputError
 from logitlab.io.file import Hints
 from logitlab.io.reading import as_table
+from logitlab.model import prediction
 from logitlab.options import checks
 from logitlab.options.request import Request
 from logitlab.report.figures import effects as coefficient_plots
 from logitlab.report.figures import fitting, images, points, regions, scores, shapes, style
+from logitlab.report.figures import waterfall as one_row
 from logitlab.report.figures.points import Points
 from logitlab.report.metrics import Metrics
 from logitlab.report.summary import Summary
 
 _MOST_PANELS = 36
+Picture = TypeVar("Picture")
 Classes = Sequence[Any] | None  # those whose rows are to be drawn
 Shape = Sequence[int] | None  # an image's height and width, if it is not square
+
+
+def _model_in(source: Any) -> Any:
+    estimator = getattr(source, "best_estimator_", source)
+    if not hasattr(estimator, "get_params"):
+        return source
+    if not hasattr(estimator, "model_"):
+        raise InputError(
+            f"A picture needs a model or a fitted estimator of logitlab's, not this "
+            f"{type(estimator).__name__}. Of a pipeline, pass the last step."
+        )
+    return estimator.model_
+
+
+def _of_a_model(draw: Callable[..., Picture]) -> Callable[..., Picture]:
+    """A decorator that lets the first argument be an estimator."""
+
+    @functools.wraps(draw)
+    def picture(*given: Any, **options: Any) -> Picture:
+        call = inspect.signature(draw).bind(*given, **options)
+        first = next(iter(call.arguments))
+        call.arguments[first] = _model_in(call.arguments[first])
+        return draw(*call.args, **call.kwargs)
+
+    return picture
 
 
 def data(
@@ -49,6 +82,7 @@ def data(
         return points.by_class(Points.of(ready.rows.sample, ready.schema), columns, ax)
 
 
+@_of_a_model
 def boundary(
     model: Model,
     data: Any = None,
@@ -88,15 +122,17 @@ def boundaries(
 def loss(models: Model | Sequence[Model] | Mapping[Any, Model], *, ax: Any = None) -> Axes:
     """The objective per row after each step, for one model, a list, or a mapping from names."""
     if isinstance(models, Mapping):
-        return fitting.loss([model._record for model in models.values()], list(models), ax)
-    return fitting.loss([model._record for model in checks.listed(models)], None, ax)
+        return fitting.loss([_model_in(one)._record for one in models.values()], list(models), ax)
+    return fitting.loss([_model_in(one)._record for one in checks.listed(models)], None, ax)
 
 
+@_of_a_model
 def validation(model: Model, *, ax: Any = None) -> Axes:
     """The held-out score of each candidate with its standard error, and the one that was chosen."""
     return fitting.validation(model._record, ax)
 
 
+@_of_a_model
 def path(source: Path | Model, *, top: int = 10, ax: Any = None) -> Axes:
     """The coefficients along a `Path`, or along one fold of a model that chose its lam.
 
@@ -107,16 +143,19 @@ def path(source: Path | Model, *, top: int = 10, ax: Any = None) -> Axes:
     return fitting.path(trace, terms, list(source.classes), source.lam, top, ax)
 
 
+@_of_a_model
 def importance(model: Model, data: Any = None, *, top: int = 20, ax: Any = None) -> Axes:
     """The `top` columns and pairs, by how much they move the log-odds across the rows."""
     return shapes.importance(model._reading_of(data).record, top, ax)
 
 
+@_of_a_model
 def effect(model: Model, name: Any, data: Any = None, *, ax: Any = None) -> Axes:
     """One column's curve over its histogram, its levels as dots, or a pair as a heat map."""
     return shapes.effect(model._reading_of(data).effect(model._record.components.find(name)), ax)
 
 
+@_of_a_model
 def effects(
     model: Model, data: Any = None, *, columns: Any = None, top: int = 9, figure: Any = None
 ) -> Figure:
@@ -129,11 +168,26 @@ def effects(
     return shapes.effects(found, figure)
 
 
+@_of_a_model
+def waterfall(
+    model: Model, data: Any, row: int = 0, *, top: int = 10, offset: Any = None, ax: Any = None
+) -> Axes:
+    """One row's `top` reasons, as steps from the average row's log-odds to its own."""
+    record, table = model._record, prediction.table_for(model._record, data)
+    checks.whole_number(row, "row", 0, table.rows - 1)
+    checks.whole_number(top, "top", 1, coefficient_plots.MOST_TERMS)
+    offset = np.asarray(offset)[[row]] if np.ndim(offset) else offset
+    new = prediction.NewRows.of(record, table.take(np.array([row])), offset)
+    return one_row.waterfall(record, *Explainer(record, top, None).of_one_row(new), ax)
+
+
+@_of_a_model
 def coefficients(model: Model, *, top: int = 20, ax: Any = None) -> Axes:
     """The `top` terms that move the log-odds most: bars for two classes, a grid for more."""
     return coefficient_plots.coefficients(model._record, top, ax)
 
 
+@_of_a_model
 def odds_ratios(source: Model | Summary, *, top: int = 30, ax: Any = None) -> Axes:
     """The `top` clearest odds ratios with their intervals, of a model or of a summary."""
     return coefficient_plots.odds_ratios(
@@ -144,6 +198,7 @@ def odds_ratios(source: Model | Summary, *, top: int = 30, ax: Any = None) -> Ax
 def _of_scores(draw: Callable[[Metrics, str, Any], Axes]) -> Callable[..., Axes]:
     """A picture of `Metrics`. Given a model, it shows its most held-out part, or else `data`."""
 
+    @_of_a_model
     def picture(
         source: Model | Metrics,
         data: Any = None,
@@ -166,6 +221,7 @@ def _of_scores(draw: Callable[[Metrics, str, Any], Axes]) -> Callable[..., Axes]
 
 confusion, calibration = _of_scores(scores.confusion), _of_scores(scores.calibration)
 roc, precision_recall = _of_scores(scores.roc), _of_scores(scores.precision_recall)
+lift = _of_scores(scores.lift)
 
 
 def image(
@@ -187,11 +243,13 @@ def image(
     return images.one_row(ax, pixels, shape, f"row {row}{label}")
 
 
+@_of_a_model
 def weights(model: Model, *, shape: Shape = None, figure: Any = None) -> Figure:
     """Each class's coefficients, laid out as the pixels are."""
     return images.weights(model._record, shape, figure)
 
 
+@_of_a_model
 def mistakes(
     model: Model,
     data: Any = None,

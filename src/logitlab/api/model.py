@@ -9,28 +9,32 @@ from typing import Any, Generic, Literal, TypeVar
 import numpy as np
 
 from logitlab import files
-from logitlab.api import summaries
+from logitlab.api import monitoring, pipeline, summaries
+from logitlab.api.explaining import Explainer
+from logitlab.api.monitoring import Drift
 from logitlab.api.readings import Reading
+from logitlab.api.scorecard import Scorecard
 from logitlab.arrays import Array, Floats
+from logitlab.dataset import grouping
 from logitlab.dataset.rows import Rows
 from logitlab.dataset.target import Roles
 from logitlab.diagnostics import shifts
 from logitlab.errors import InputError
+from logitlab.export import files as exporting
+from logitlab.export.records import RecordScorer
 from logitlab.inference import effects
 from logitlab.inference.results import Inference
 from logitlab.inference.standard_errors import StandardErrors
-from logitlab.io import chunks, cluster
-from logitlab.io.file import is_dask
 from logitlab.metrics import Scores
 from logitlab.metrics.labelled import Scorable
-from logitlab.metrics.tally import Tally
 from logitlab.model import large_data, prediction
 from logitlab.model.evidence import Test
 from logitlab.model.prediction import KeptRows
 from logitlab.model.record import Record, Trial
-from logitlab.notes import Note
-from logitlab.report import description, document, effect, verdict
-from logitlab.report.metrics import Metrics, comparison, presented
+from logitlab.options import checks
+from logitlab.report import description, document, effect, metrics, verdict
+from logitlab.report.groups import MetricsByGroup
+from logitlab.report.metrics import Metrics, comparison
 from logitlab.report.result_table import ResultTable
 from logitlab.report.summary import Summary
 from logitlab.solvers import Status
@@ -121,7 +125,8 @@ class Model:
     def scores(self) -> dict[str, Metrics]:
         """The scores of "train" and, if rows were held out, of "validation" and "test"."""
         # Sorting for the AUC can take as long as the fit, so it waits until it is wanted.
-        self._parts = scores = {name: self._scored(part) for name, part in self._parts.items()}
+        scores = {name: metrics.of(self._record, part) for name, part in self._parts.items()}
+        self._parts = scores
         return scores
 
     def decision_function(self, data: Any, *, offset: Any = None) -> Floats:
@@ -130,6 +135,8 @@ class Model:
 
     def predict_proba(self, data: Any, *, offset: Any = None) -> Floats:
         """Shape (rows, classes), in the order of `classes`."""
+        if type(data) is dict and offset is None and (found := self._of_record(data)):
+            return np.array(found[1:])
         return self._apply(data, offset, self._record.link.probabilities)
 
     def predict_log_proba(self, data: Any, *, offset: Any = None) -> Floats:
@@ -150,10 +157,69 @@ class Model:
         classes: Sequence[Any] | None = None,
         trials: Any = None,
         memory: int | str | None = None,
-    ) -> Metrics:
-        """Score the model. `target`, `weights`, `offset` and `trials` default to the fit's own."""
-        roles = Roles(target, weights, offset, trials, classes=classes)
-        return self._scored(*large_data.scored(self._record, data, roles, memory))
+        by: Any = None,
+        period: Literal["day", "week", "month", "quarter", "year"] | None = None,
+    ) -> Any:
+        """The `Metrics` of some rows. `target`, `weights`, `offset` and `trials` are the fit's own.
+
+        With `by`, a column's name or an array, it is a mapping from each group to its `Metrics`.
+        Dates are grouped by `period`, which by default is the month.
+        """
+        record, roles = self._record, Roles(target, weights, offset, trials, classes=classes)
+        if checks.choice(period, "period", (None, *grouping.PERIODS)) and by is None:
+            raise InputError("period groups a column of dates, so name that as by.")
+        groups, notes = large_data.scored_by(record, data, roles, memory, by, period)
+        if by is None:
+            return metrics.of(record, groups[None], notes)
+        scores = {group: metrics.of(record, rows) for group, rows in groups.items()}
+        return MetricsByGroup(scores, by if isinstance(by, str) else "group", list(map(str, notes)))
+
+    def explain(
+        self,
+        data: Any,
+        *,
+        top: int | None = None,
+        toward: Any = None,
+        offset: Any = None,
+        reference: Any = None,
+    ) -> ResultTable:
+        """Each column's and pair's part of each row's log-odds. With `base`, they add up to it.
+
+        Args:
+            top: Give only so many reasons for each row, with their values and sizes.
+            toward: A class. Only what favours it is then a reason, as for a refusal of credit.
+            reference: Rows whose average the parts are measured from, in place of training's.
+        """
+        explainer = Explainer(self._reading_of(reference).record, top, toward)
+        return explainer.table(large_data.new_rows(self._record, data, offset))
+
+    def scorecard(self, points: float = 600, odds: float = 50, double: float = 20) -> Scorecard:
+        """The points of each bin. `points` are `odds` to 1 against the positive class.
+
+        Each `double` more points double those odds.
+        """
+        return Scorecard(self._record, points, odds, double)
+
+    def drift(
+        self,
+        data: Any,
+        *,
+        limit: float = monitoring.USUAL_LIMIT,
+        reference: Any = None,
+        offset: Any = None,
+        memory: int | str | None = None,
+    ) -> Drift:
+        """How far each input and the score have moved from the training rows, or `reference`."""
+        if (profile := self._reading_of(reference).profile) is None:
+            raise InputError(
+                "This model holds no profile of its training rows. Give those as reference, or "
+                "fit the model again."
+            )
+        return monitoring.measured(self._record, profile, data, limit, offset, memory)
+
+    def refit(self, data: Any, target: Any = None, **options: Any) -> "Model":
+        """A model of new rows, with the same kinds of column and options, but for those given."""
+        return Model(*pipeline.run(pipeline.request_like(self._record, data, target, options)))
 
     def summary(
         self,
@@ -219,6 +285,9 @@ class Model:
         inference, roles = self._inference, Roles(target, weights, offset)
         if data is None:
             rows = self._rows_of(None)
+            if rows is not None and (correction := self._record.correction):
+                factors = correction.factors[rows.target.codes]
+                rows = dataclasses.replace(rows, weights=rows.all_weights * factors)
         else:
             rows = prediction.rows_to_average(self._record, data, roles)
         if rows is None:
@@ -264,11 +333,12 @@ class Model:
         record, parts, rows = self._record, dict(self.scores), self._rows_of(data, target, classes)
         # Scores without the fit's array of offsets would be wrong, so those rows are only drawn.
         if rows is not None and data is not None and record.offset is not True:
-            metrics = self._scored(prediction.labelled(record, rows))
-            if not verdict.were_fitted(metrics, parts):
-                parts["given"] = metrics
+            given = metrics.of(record, prediction.labelled(record, rows))
+            if not verdict.were_fitted(given, parts):
+                parts["given"] = given
         first, last = parts["train"], list(parts.values())[-1]
-        moved = [] if record.sample.class_weighted else shifts.rate_shift(first, last)
+        is_shifted = record.sample.class_weighted and not record.correction
+        moved = [] if is_shifted else shifts.rate_shift(first, last)
         summary, effects, shapes = self.summary(), None, self._reading.strongest()
         is_own = rows is not None and data is None
         if is_own and summary._has_errors and 0 < len(record.terms) <= _MOST_EFFECTS:
@@ -281,6 +351,23 @@ class Model:
 
         file.save(self._for_saving(), dict(self.scores), path)
 
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        dialect: str | None = None,
+        table: str | None = None,
+        keep: Sequence[str] = (),
+    ) -> None:
+        """Write the model with all of its preprocessing as a .sql, .onnx or .py file.
+
+        Args:
+            dialect: duckdb (the default), sqlite, postgres, bigquery, snowflake or spark.
+            table: The table that the query reads, such as "loans.applicants". By default "data".
+            keep: Columns, such as an id, that the query gives beside the probabilities.
+        """
+        exporting.write(self._record, path, dialect, table, keep)
+
     def __repr__(self) -> str:
         return description.of(self._record)
 
@@ -289,6 +376,14 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (Inference(self._for_saving()), self.scores)
+
+    def _of_record(self, row: Mapping[Any, Any]) -> tuple[tuple[float, ...], ...] | None:
+        """The margins and probabilities of an ordinary record, by a way that has no fixed cost."""
+        return self._scorer(row) if self._scorer else None
+
+    @functools.cached_property
+    def _scorer(self) -> RecordScorer | None:
+        return RecordScorer.of(self._record)
 
     def _for_saving(self) -> Record:
         return self._reading.for_saving(self._inference.for_saving())
@@ -312,29 +407,10 @@ class Model:
         return prediction.rows_for(self._record, data, roles)
 
     def _apply(self, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:
-        """Apply `finish` to each row's margins, for data in memory, in large files or on Dask."""
-        record = self._record
-
-        def of_part(part: Any) -> Array:
-            return prediction.NewRows.of(record, part, offset).finished(finish)
-
-        has_array = offset is not None and np.ndim(offset) > 0
-        if is_dask(data) and has_array:
-            raise InputError("For data that is streamed, offset must be the name of a column.")
-        if is_dask(data):
-            return cluster.lazily(of_part, data, like=finish(np.zeros((len(record.coef), 0))).T)
-        if has_array or not chunks.exceeds(data, None):
-            return of_part(data)
-        return np.concatenate(list(map(of_part, large_data.tables(record, data, None))))
-
-    def _scored(self, rows: Scores | Scorable, about: Sequence[Note] = ()) -> Metrics:
-        if isinstance(rows, Scores):
-            return rows if isinstance(rows, Metrics) else presented(rows)
-        notes = list(map(str, about))
-        if isinstance(rows, Tally):
-            error = f"{rows.auc_error:.0e}"
-            notes.append(f"The AUC comes from bins, and is within {error} of its exact value.")
-        return presented(rows.scores(self._record.link, self._record.classes), notes)
+        row = prediction.as_record(self._record, data)
+        if row is not None and offset is None and (found := self._of_record(row)):
+            return finish(np.array(found[0])[:, None]).T
+        return large_data.applied(self._record, data, offset, finish)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -27,7 +27,7 @@ from logitlab.training.problem import Problem
 from logitlab.training.solving import PathFitter, largest_useful_lam
 
 _NOT_FOR_PATHS = {"lam", "method", "start", "callback", "test", "threshold", "costs", "firth"}
-_NOT_FOR_PATHS |= {"curves", "pairs", "bins", "monotone"}
+_NOT_FOR_PATHS |= {"curves", "pairs", "bins", "monotone", "base_rate"}
 
 
 @dataclass(frozen=True, repr=False)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,16 @@ from logitlab.arrays import Floats
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.examples import Examples
 from logitlab.dataset.rows import Rows
-from logitlab.errors import InputError
+from logitlab.diagnostics import drift
+from logitlab.errors import FitWarning, InputError
 from logitlab.inference import estimates, outlines
 from logitlab.inference.outlines import Outliner, Variances
 from logitlab.inference.results import Inference, working
 from logitlab.inference.standard_errors import StandardErrors
+from logitlab.metrics.labelled import Labelled
+from logitlab.model import prediction
 from logitlab.model.prediction import KeptRows
-from logitlab.model.reading import Outline
+from logitlab.model.reading import Outline, Profile
 from logitlab.model.record import Record
 from logitlab.report.effect import Effect
 from logitlab.training import variation
@@ -31,14 +35,16 @@ class Reading:
     """A fresh model works outlines out when they are first wanted. A saved one has them."""
 
     def __init__(
-        self, inference: Inference, rows: KeptRows | None = None, variances: Variances | None = None
+        self,
+        inference: Inference,
+        rows: KeptRows | None = None,
+        scored: Labelled | None = None,
+        variances: Variances | None = None,
     ) -> None:
-        self._inference, self.record, self._rows, self._variances = (
-            inference,
-            inference.record,
-            rows,
-            variances,
-        )
+        """`rows` and `scored` are all of the training rows, or two samples of them."""
+        self._inference, self.record = inference, inference.record
+        self._rows, self._scored, self._variances = rows, scored, variances
+        self._is_of_the_fit = True
 
     def with_rows(self, rows: Rows) -> "Reading":
         """The reading of the same coefficients over other rows."""
@@ -53,13 +59,15 @@ class Reading:
                 record.terms, record.link.against_the_mean(record.coef), data
             )
         sample = record.sample._replace(totals=terms.class_totals)
-        other = Reading(self._inference, None, self._variances)
+        other = Reading(self._inference, KeptRows(rows, None), None, self._variances)
         changes: Any = {
             "mean": terms.mean,
             "spread": terms.spread,
             "composite": composite,
             "outlines": [],
+            "profile": None,
         }
+        other._is_of_the_fit = False
         other.record = dataclasses.replace(record, sample=sample, **changes)
         # The rows of another sample say nothing of how sure a ridge fit is.
         other._outliner = Outliner(other.record, rows, self._variances, may_refit=False)
@@ -88,16 +96,36 @@ class Reading:
             )
         return found
 
+    @functools.cached_property
+    def profile(self) -> Profile | None:
+        record, scored, weights = self.record, self._scored, np.zeros(0)
+        if record.profile or not (self._rows or scored):
+            return record.profile
+        rows = self._rows and self._rows.unchanged(record)
+        if rows is not None:
+            weights = rows.training_weights
+            if record.correction and self._is_of_the_fit:
+                weights = weights * record.correction.factors[rows.target.codes]
+        with working(), warnings.catch_warnings(action="ignore", category=FitWarning):
+            if scored is None:
+                assert rows is not None
+                scored = dataclasses.replace(prediction.labelled(record, rows), weights=weights)
+            return drift.profile(record, rows, weights, scored)
+
+    @functools.cached_property
+    def _main_outlines(self) -> list[Outline]:
+        """Those of all curves and pairs, or else of the most important components."""
+        record = self.record
+        if record.outlines or self._outliner is None:
+            return record.outlines
+        most = None if record.smoothing else outlines.MOST_KEPT
+        chosen = np.argsort(-record.importance, kind="stable")[:most]
+        with working():
+            return list(filter(None, map(self._outliner.of, chosen.tolist())))
+
     def for_saving(self, record: Record) -> Record:
-        """`record` with the outlines of all curves and pairs, or else of its main components."""
-        if self._rows is None or record.outlines:
-            return record
-        chosen = np.argsort(-record.importance, kind="stable")[
-            : None if record.smoothing else outlines.MOST_KEPT
-        ]
-        with contextlib.suppress(InputError), working():  # The caller may have changed the rows.
-            found = map(self._outliner.of, chosen.tolist()) if self._outliner else ()
-            return dataclasses.replace(record, outlines=list(filter(None, found)))
+        with contextlib.suppress(InputError):  # The caller may have changed the rows.
+            return dataclasses.replace(record, outlines=self._main_outlines, profile=self.profile)
         return record
 
     def effect(self, component: int, level: float = 0.95) -> Effect:

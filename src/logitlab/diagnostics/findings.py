@@ -47,6 +47,8 @@ def examined(fitted: Fitted, request: Request) -> Inference:
     record = _with_status(record, problem, evidence)
     record.notes.extend(Note("caution", text) for text in _doubts(record, fitted, request))
     record.notes.extend(curvature_hint.hint(record, fitted, request))
+    if problem.task.correction:
+        record = record.corrected(problem.task.correction)
     inference = Inference(record, None if obstacle(record) else analysis)
     # Streamed rows will be gone, so all that needs them is worked out now.
     return Inference(inference.for_saving()) if prepared.rows.is_streamed else inference

@@ -92,7 +92,7 @@ def of_held_out_rows(
         both = training.margins, test.margins
         found = overlap(*(one[0] if len(one) == 1 else one[-1] - one[0] for one in both))
     may_differ = request.ordered or request.test is not None
-    if may_differ and len(rows) > 1 and request.class_weight is None:
+    if may_differ and len(rows) > 1 and (request.class_weight is None or request.base_rate):
         first, *_, last = scores().values()
         found += rate_shift(first, last)
     return [Note("caution", text) for text in found]

@@ -85,7 +85,7 @@ class Analysis:
             aliases=len(found.aliases),
             log_likelihood=-unit * found.point.value,
             null_log_likelihood=-unit * self._least_without(np.arange(both.shape[-1] - 1)),
-        )
+        ).corrected(self.problem.task.correction)
 
     def _infinite_signs(self, found: Directions, flat: Floats) -> Floats:
         """The sign of each coefficient that separation makes infinite, and 0 for the others.

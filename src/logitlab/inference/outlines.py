@@ -176,7 +176,7 @@ class Outliner:
         ((objective, _),) = problem.objectives(record.lam)
         outputs, width = problem.shape
         point = objective.at(
-            problem.conditioned(problem.from_reported(record.coef, record.intercept))
+            problem.conditioned(problem.from_reported(record.coef, record.fitted_intercept))
         )
         hessian = np.array(point.hessian(list(range(outputs)), np.float64, None))
         # The intercepts of many classes have a shift that nothing sets, so all get a slight ridge.

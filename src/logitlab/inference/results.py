@@ -86,13 +86,14 @@ class Inference:
             raise InputError(_OTHER_ROWS)
         total = weights.sum()
         task = Task(len(totals), record.link, record.has_intercept, total, firth=record.firth)
+        task = task._replace(correction=record.correction)
         candidate = Candidate(record.terms, record.standardize, record.has_intercept)
         with working():
             encoded = record.schema.read(rows.table, rows.roles.values())[0]
             examples = Dataset(Examples(rows, encoded, weights, weights), len(rows))
             problem = Problem(features(examples, candidate), task, 0.0)
             warm = converged and not problem.features.rotation
-            near = problem.from_reported(record.coef, record.intercept) if warm else None
+            near = problem.from_reported(record.coef, record.fitted_intercept) if warm else None
             trained = train(problem, 0.0, near)
         tolerance = 1e-6 if converged else 1e-2
         if not np.isclose(trained.history[-1], record.history[-1], tolerance, 1e-7):

@@ -7,9 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from logitlab.errors import InputError
 from logitlab.metrics import SCORES, TITLES, Scores
+from logitlab.metrics.labelled import Scorable
+from logitlab.metrics.tally import Tally
+from logitlab.model.record import Record
 from logitlab.report import text
 from logitlab.report.document import Document, Element, TextTable
+from logitlab.report.result_table import ResultTable
 
 _WIDEST_CONFUSION = 30
 PARTS = {"train": "training", "validation": "validation", "test": "test", "given": "given"}
@@ -40,6 +45,34 @@ class Metrics(Document, Scores):
             "macro": {name: _plain(value) for name, value in self.macro.items()},
         }
 
+    @property
+    def lift(self) -> ResultTable:
+        """The rows in ten equal parts, from the likeliest down, with their lift and gain."""
+        if self.deciles is None:
+            raise InputError(
+                "This model's file holds no deciles. Evaluate it on its data for those."
+            )
+        shown = range(len(self.classes)) if self.positive_index is None else [self.positive_index]
+        so_far, lowest = self.deciles[shown].swapaxes(0, 1)
+        events, tenths = np.diff(so_far, prepend=0.0), np.arange(1, 11)
+        with np.errstate(all="ignore"):
+            gain = so_far / so_far[:, -1:]
+            found: dict[str, Any] = {
+                "class": np.array(self.classes, object)[shown, None],
+                "decile": tenths,
+                "lowest": 1 / (1 + np.exp(-lowest)),
+                "rows": self.rows / 10,
+                "events": events,
+                "event_rate": events / (self.rows / 10),
+                "lift": 10 * events / so_far[:, -1:],
+                "gain": gain,
+                "cumulative_lift": 10 * gain / tenths,
+            }
+        columns = {name: np.broadcast_to(one, events.shape).ravel() for name, one in found.items()}
+        whose = text.printable(columns.pop("class")[0]) if len(shown) == 1 else "each class"
+        note = "lowest is the decile's lowest probability, and gain the share of the events so far."
+        return ResultTable(columns, f"Lift and gain, by the probability of {whose}", note)
+
     def _elements(self) -> list[Element]:
         right = text.amount(self.confusion.trace().item())
         overall = [(TITLES[name], text.fraction(getattr(self, name))) for name in SCORES[1:]]
@@ -54,6 +87,17 @@ class Metrics(Document, Scores):
 def presented(scores: Scores, notes: Sequence[str] = ()) -> Metrics:
     known: dict[str, Any] = vars(scores) | {"notes": notes}
     return Metrics(**known)
+
+
+def of(record: Record, rows: Scores | Scorable, about: Sequence[object] = ()) -> Metrics:
+    """The scores of some rows, with any notes on how they were read."""
+    if isinstance(rows, Scores):
+        return rows if isinstance(rows, Metrics) else presented(rows)
+    notes = list(map(str, about))
+    if isinstance(rows, Tally):
+        error = f"{rows.auc_error:.0e}"
+        notes.append(f"The AUC comes from bins, and is within {error} of its exact value.")
+    return presented(rows.scores(record.link, record.classes), notes)
 
 
 def scope(metrics: Metrics) -> str:

@@ -1,8 +1,8 @@
 """`ResultTable`, which users know as `ll.Table`: any result that is a few named columns."""
 
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,17 @@ _MOST_PRINTED = 200
 Path = str | os.PathLike[str] | None
 
 
+class Deferred(NamedTuple):
+    """A column that is held as codes. A million Python objects are made only if they are wanted."""
+
+    length: int
+    decode: Callable[[Any], Array]  # of a slice or of some positions
+
+
 class ResultTable(Document):
     """`table["name"]` is an array. It prints, shows in a notebook, and converts to other forms."""
+
+    _words = 1  # how many of the first columns are set to the left
 
     def __init__(
         self,
@@ -25,9 +34,14 @@ class ResultTable(Document):
         heading: str = "",
         note: str = "",
         hidden: Array | None = None,
+        printed: Mapping[str, Any] = {},
     ) -> None:
-        """The `hidden` rows could identify a person, so they are not printed."""
-        self._columns = {name: np.asarray(values) for name, values in columns.items()}
+        """The `hidden` rows could identify a person, so they are not printed.
+
+        `printed` has a shorter or more discreet form of some columns, for print.
+        """
+        self._columns = {name: _deferred(values) for name, values in columns.items()}
+        self._printed = {name: _deferred(values) for name, values in printed.items()}
         self._heading, self._note, self._hidden = heading, note, hidden
 
     @property
@@ -35,7 +49,7 @@ class ResultTable(Document):
         return list(self._columns)
 
     def __len__(self) -> int:
-        return len(next(iter(self._columns.values())))
+        return next(iter(self._columns.values())).length
 
     def __contains__(self, name: object) -> bool:
         return name in self._columns
@@ -43,16 +57,16 @@ class ResultTable(Document):
     def __getitem__(self, name: str) -> Array:
         if name not in self._columns:
             raise KeyError(f"There is no column {name!r}. There are {listing(self._columns)}.")
-        return self._columns[name].copy()
+        return self._columns[name].decode(slice(None)).copy()
 
     def to_dict(self) -> dict[str, list[Any]]:
-        return {name: values.tolist() for name, values in self._columns.items()}
+        return {name: self[name].tolist() for name in self._columns}
 
     def to_frame(self) -> Any:
         """A pandas DataFrame."""
         import pandas
 
-        return pandas.DataFrame(self._columns)
+        return pandas.DataFrame({name: self[name] for name in self._columns})
 
     def to_csv(self, path: Path = None) -> str:
         """All rows, in full precision. Given a `path`, it writes them too."""
@@ -66,14 +80,18 @@ class ResultTable(Document):
 
     def _elements(self, most: int = _MOST_PRINTED) -> list[Element]:
         shown = np.arange(len(self)) if self._hidden is None else np.flatnonzero(~self._hidden)
-        cells = (
-            list(map(_cell, values[shown[:most]].tolist())) for values in self._columns.values()
-        )
-        more = f"{len(self) - len(shown[:most]):,} more rows are not shown." * (
-            len(shown[:most]) < len(self)
-        )
-        table = TextTable(self.columns, list(zip(*cells, strict=True)), more)
+        columns = (self._columns | self._printed).values()
+        cells = (list(map(_cell, one.decode(shown[:most]).tolist())) for one in columns)
+        left_out = len(self) - len(shown[:most])
+        more = f"{left_out:,} more rows are not shown." if left_out else ""
+        table = TextTable(self.columns, list(zip(*cells, strict=True)), more, self._words)
         return [element for element in (self._heading, table, self._note) if element]
+
+
+def _deferred(values: Any) -> Deferred:
+    if isinstance(values, Deferred):
+        return values
+    return Deferred(len(values), np.asarray(values).__getitem__)
 
 
 def _cell(value: Any) -> str:

@@ -116,6 +116,35 @@ def _ranking(ax: Any, metrics: Metrics, part: str, score: str, areas: Floats, li
     return frame
 
 
+def lift(metrics: Metrics, part: str, ax: Any) -> Axes:
+    """Each decile's lift as a bar, and the share of the events so far as a line."""
+    table, positive, rows = metrics.lift, metrics.positive_index, _rows(metrics, part)
+    if positive is not None and not 0 < metrics.counts[positive] < metrics.rows:
+        raise InputError(f"Lift needs two classes, and the {rows} have only one.")
+    gains, edges = np.pad(table["gain"].reshape(-1, 10), [(0, 0), (1, 0)]), np.linspace(0, 1, 11)
+    frame = style.axes(ax, (5.6 if positive is not None else 6.4, 4.5))
+    frame.plot([0, 1], [0, 1], ":", color=palette.GREY, linewidth=1)
+    if positive is None:
+        shown = np.sort(np.argsort(-metrics.counts, kind="stable")[:_MOST_CURVES])
+        pairs = zip(shown, palette.colours(len(shown)), strict=True)
+        lines = [frame.plot(edges, gains[code], color=colour)[0] for code, colour in pairs]
+        style.legend(frame, lines, [style.label(metrics.classes[at], 20) for at in shown], None)
+        events, detail = "each class", f"Each class against the rest, on {rows}."
+    else:
+        bars = frame.bar(edges[1:] - 0.05, np.diff(gains[0]), 0.085, color=palette.SKY)
+        lifts = [f"{one:.1f}\N{MULTIPLICATION SIGN}" for one in table["lift"]]
+        frame.bar_label(bars, lifts, padding=2, size="x-small", color="#444")
+        frame.plot(edges, gains[0], "o-", color=palette.BLUE, markersize=4)
+        events = style.label(metrics.classes[positive], 20)
+        detail = f"On {rows}. Bars are the deciles, with their lift, and the line is their sum."
+    frame.set(xlim=(-0.02, 1.02), ylim=(0, 1.06), xlabel="rows, from the likeliest down")
+    frame.set_ylabel(f"share of all rows of {events}")
+    for axis in (frame.xaxis, frame.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    style.title(frame, "Lift and gain", f"{detail} Guessing is dotted.")
+    return frame
+
+
 def calibration(metrics: Metrics, part: str, ax: Any) -> Axes:
     """How often it happened against how likely the model said it was, in ten bins."""
     rows = _rows(metrics, part)
