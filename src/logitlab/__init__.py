@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from logitlab.api.fitting import fit
 from logitlab.api.model import Model, load
 from logitlab.api.paths import Path, path
+from logitlab.api.scorecard import Scorecard
 from logitlab.api.textbook import TextbookObjective as Objective
 from logitlab.api.textbook import polynomial_terms, sigmoid
 from logitlab.errors import FitWarning, InputError
@@ -18,10 +19,11 @@ from logitlab.training.callbacks import Step
 
 if TYPE_CHECKING:
     from logitlab import plot
-    from logitlab.estimators import LogisticRegression, LogisticRegressionCV
+    from logitlab.estimators import Classifier, LogisticRegression, LogisticRegressionCV
 
 __version__ = "0.3.0"
 __all__ = [
+    "Classifier",
     "File",
     "FitWarning",
     "InputError",
@@ -31,6 +33,7 @@ __all__ = [
     "Model",
     "Objective",
     "Path",
+    "Scorecard",
     "Step",
     "Summary",
     "Table",
@@ -48,7 +51,7 @@ def __getattr__(name: str) -> Any:
     """Matplotlib and scikit-learn load only when they are asked for."""
     if name == "plot":
         return importlib.import_module("logitlab.plot")
-    if name.startswith("LogisticRegression") and name in __all__:
+    if name in ("Classifier", "LogisticRegression", "LogisticRegressionCV"):
         return getattr(importlib.import_module("logitlab.estimators"), name)
     raise AttributeError(f"module 'logitlab' has no attribute {name!r}")
 

@@ -12,7 +12,7 @@ from typing import NoReturn
 import typer
 
 from logitlab import __version__
-from logitlab.cli import arguments, demo, fit, plot, use
+from logitlab.cli import arguments, demo, fit, plot, production, use
 from logitlab.errors import FitWarning, InputError
 from logitlab.report.text import printable
 
@@ -22,7 +22,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, fit.fit, use.predict, use.evaluate, use.summary, plot.plot):
+for command in (
+    *(demo.demo, fit.fit, use.predict, use.evaluate, use.summary, plot.plot),
+    *(production.explain, production.scorecard, production.export, production.drift, fit.refit),
+):
     app.command()(command)
 
 
@@ -45,9 +48,8 @@ def _say(kind: str, message: object) -> None:
 
 
 def main() -> None:
-    atexit.register(
-        gc.freeze
-    )  # Collecting the libraries' objects at exit is a fifth of a small job.
+    # Collecting the libraries' objects at exit is a fifth of a small job.
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so drafts are removed
     if isinstance(sys.stdout, io.TextIOWrapper):  # a level may not exist in the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")

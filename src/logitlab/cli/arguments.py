@@ -33,6 +33,13 @@ Target = Annotated[Text, Option(metavar="COLUMN|FILE", help=_LABELS)]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Scheduler = Annotated[Text, Option(metavar="ADDRESS", help=_CLUSTER, rich_help_panel=_READING)]
 
+Keep = Annotated[
+    Text, Option(metavar="A,B", help="Copy these columns, such as an id, to the output.")
+]
+Toward = Annotated[
+    Text, Option(metavar="CLASS", help="Give only the reasons that favour this class.")
+]
+
 
 def flag(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help)

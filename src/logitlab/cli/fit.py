@@ -1,15 +1,32 @@
-"""`logitlab fit`."""
+"""`logitlab fit` and `logitlab refit`."""
 
 import os
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
 
 from logitlab.api import fitting
-from logitlab.api.model import load
+from logitlab.api.model import Model, load
 from logitlab.cli import arguments, output
-from logitlab.cli.arguments import Data, Json, OpenFile, Scheduler, Target, Text, flag, output_flag
+from logitlab.cli.arguments import (
+    Data,
+    Json,
+    ModelFile,
+    OpenFile,
+    Scheduler,
+    Target,
+    Text,
+    flag,
+    output_flag,
+)
 from logitlab.errors import InputError
 from logitlab.io import chunks
 from logitlab.options.declared import DECLARATIONS
+
+
+class _Outputs(NamedTuple):
+    model: str | None
+    report: str | None
+    as_json: bool
 
 
 @arguments.reading_files
@@ -28,6 +45,38 @@ def fit(
 
     Example: logitlab fit churn.csv --target Churn -o churn.logit
     """
+    _run(fitting.fit, data, target, options, open_file, _Outputs(out, report, as_json), scheduler)
+
+
+@arguments.reading_files
+@arguments.with_options(*DECLARATIONS)
+def refit(
+    model_file: ModelFile,
+    data: Data,
+    options: dict[str, Any],
+    open_file: OpenFile,
+    target: Target = None,
+    out: Annotated[Text, output_flag("MODEL", "Save it here.")] = None,
+    report: Annotated[Text, flag("PAGE.html", "Write a one-page report.")] = None,
+    as_json: Json = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Fit new rows as MODEL was fitted: with its columns and options, but for those given here."""
+    arguments.check_output(report, model_file)
+    outputs = _Outputs(out, report, as_json)
+    _run(load(model_file).refit, data, target, options, open_file, outputs, scheduler)
+
+
+def _run(
+    fitter: Callable[..., Model],
+    data: str,
+    target: str | None,
+    options: dict[str, Any],
+    open_file: OpenFile,
+    outputs: _Outputs,
+    scheduler: str | None,
+) -> None:
+    out, report, as_json = outputs
     test, start = options.get("test"), options.get("start")
     start_file = start if isinstance(start, str) else None
     inputs = data, target, test, options.get("test_target")
@@ -47,7 +96,7 @@ def fit(
         options.setdefault("cv", "auto")
 
     with output.showing_progress(), arguments.on_cluster(open_file(data), scheduler) as rows:
-        model = fitting.fit(rows, target, **options)
+        model = fitter(rows, target, **options)
         if out is not None:
             model.save(out)
         if report is not None:

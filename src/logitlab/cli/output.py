@@ -6,12 +6,14 @@ import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from logitlab import progress
 from logitlab.api.model import Model
+from logitlab.errors import InputError
 from logitlab.inference.fit_statistics import FitStatistics
 from logitlab.report.document import as_text
 from logitlab.report.metrics import PARTS, by_class, comparison
@@ -20,6 +22,7 @@ from logitlab.report.result_table import ResultTable
 from logitlab.report.summary import Summary
 from logitlab.report.text import printable
 
+_WRITERS = {".csv": "to_csv", ".md": "to_markdown", ".tex": "to_latex"}
 _MOST_COEFFICIENTS = 60
 _MODEL_KEYS = """status gap method history lam l1_ratio degree standardize classes positive terms
 coef intercept threshold metric notes"""
@@ -40,6 +43,22 @@ def showing_progress(wanted: bool = True) -> Iterator[None]:
         task = display.add_task("starting", total=None)
         with progress.listening(lambda text: display.update(task, description=printable(text))):
             yield
+
+
+def check_table_suffix(path: str | None) -> None:
+    if path is not None and Path(path).suffix.lower() not in _WRITERS:
+        raise InputError(f"This table is written as .csv, .md or .tex, not as {path}.")
+
+
+def show(table: Any, path: str | None, as_json: Any) -> None:
+    """Write a result to a file, or print its JSON form if there is one, or else print it."""
+    if path is not None:
+        getattr(table, _WRITERS[Path(path).suffix.lower()])(path)
+        print(f"Saved to {path}")
+    elif as_json:
+        print_json(as_json)
+    else:
+        print(table)
 
 
 def print_json(value: dict[str, Any]) -> None:

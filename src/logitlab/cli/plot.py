@@ -26,6 +26,8 @@ _KINDS = {
     "roc": "MODEL [DATA]",
     "precision-recall": "MODEL [DATA]",
     "calibration": "MODEL [DATA]",
+    "lift": "MODEL [DATA]",
+    "waterfall": "MODEL DATA",
     "importance": "MODEL [DATA]",
     "effects": "MODEL [DATA]",
     "coefficients": "MODEL",
@@ -44,7 +46,7 @@ _KINDS = {
     degree=(WHOLE_NUMBERS, "For boundaries: the degrees to compare."),
     lam=(Kind("N,N", numbers), "For boundaries: the penalties to compare."),
     top=(_COUNT, "How many terms or columns to show."),
-    row=(_COUNT, "For image: the row to draw, from 0."),
+    row=(_COUNT, "For image and waterfall: the row to draw, from 0."),
     count=(_COUNT, "How many mistakes to show."),
     shape=(_SHAPE, "An image's size, if not square."),
 )
@@ -61,7 +63,7 @@ def plot(
     """
     kind = kind.lower().replace("_", "-")
     if kind not in _KINDS:
-        raise InputError(f"There is no picture {kind!r}. There are {listing(_KINDS, 20)}.")
+        raise InputError(f"There is no picture {kind!r}. There are {listing(_KINDS, 30)}.")
     wanted = _KINDS[kind].split()
     if kind != "loss" and not len(wanted) - ("[DATA]" in wanted) <= len(paths) <= len(wanted):
         raise InputError(f"Usage: logitlab plot {kind} {_KINDS[kind]} -o FILE")

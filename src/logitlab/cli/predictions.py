@@ -10,14 +10,19 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import BinaryIO
 
+import numpy as np
+
 from logitlab import files
+from logitlab.api.explaining import Explainer
 from logitlab.api.model import Model
 from logitlab.errors import FitWarning, InputError, listing
 from logitlab.io import arrow
 from logitlab.model import prediction
+from logitlab.report import explanation
 from logitlab.report.exports import inert
+from logitlab.report.result_table import ResultTable
 from logitlab.report.text import printable
-from logitlab.table import dates
+from logitlab.table import dates, labels
 from logitlab.table.table import Coded, Column, Table
 
 
@@ -26,15 +31,41 @@ def check_suffix(path: str | None) -> None:
         raise InputError(f"Predictions are written as .csv or .parquet, not as {path}.")
 
 
-def columns(
-    model: Model, table: Table, offset: str | None, keep: list[str], level: float | None
-) -> dict[str, Column]:
-    record = model._record
+def with_kept(table: Table, keep: list[str], results: dict[str, Column]) -> dict[str, Column]:
+    """The results after the columns of `keep`. Each row may have several, one under another."""
     positions = [table.find(name, "--keep") for name in keep]
     kept = {table.names[at]: table.column(at) for at in positions}
     for name in kept.keys() & table.dated:
         kept[name] = dates.as_text(kept[name])
-    margins = prediction.NewRows.of(record, table, offset).margins()
+    if clash := kept.keys() & results.keys():
+        raise InputError(f"--keep names {listing(clash)}, which the output already has.")
+    if kept and (each := len(next(iter(results.values()))) // max(1, table.rows)) > 1:
+        kept = {name: one[np.arange(table.rows).repeat(each)] for name, one in kept.items()}
+    return kept | results
+
+
+def of_table(result: ResultTable) -> dict[str, Column]:
+    """A column of objects becomes text, so that it has one type in every part of a file."""
+
+    def column(name: str) -> Column:
+        if (values := result[name]).dtype != object:
+            return values
+        coded = labels.from_objects(values.tolist(), name)
+        return Coded(coded.codes, list(map(explanation.as_text, coded.levels)) or [""])
+
+    return {name: column(name) for name in result.columns}
+
+
+def columns(
+    model: Model,
+    table: Table,
+    offset: str | None,
+    keep: list[str],
+    level: float | None,
+    explainer: Explainer | None,
+) -> dict[str, Column]:
+    record, new = model._record, prediction.NewRows.of(model._record, table, offset)
+    margins = new.margins()
     probabilities = zip(record.classes, record.link.probabilities(margins), strict=True)
     results: dict[str, Column] = {"prediction": Coded(record.link.decide(margins), record.classes)}
     results |= {f"p_{label}": column for label, column in probabilities}
@@ -43,9 +74,9 @@ def columns(
             limits = model.predict_interval(table, level=level, offset=offset)
         for code, label in enumerate(record.classes):
             results |= {f"lower_{label}": limits[0][:, code], f"upper_{label}": limits[1][:, code]}
-    if clash := kept.keys() & results.keys():
-        raise InputError(f"--keep names {listing(clash)}, which the output already has.")
-    return kept | results
+    if explainer:
+        results |= of_table(explainer.table([new._replace(cautions=[])]))
+    return with_kept(table, keep, results)
 
 
 def write(tables: Iterable[dict[str, Column]], path: str | None) -> None:

@@ -1,6 +1,7 @@
-"""scikit-learn's two estimators, with logitlab doing the fitting."""
+"""Estimators for scikit-learn: its own two, with logitlab doing the fitting, and `Classifier`."""
 
+from logitlab.estimators.classifier import Classifier
 from logitlab.estimators.plain import LogisticRegression
 from logitlab.estimators.tuned import LogisticRegressionCV
 
-__all__ = ["LogisticRegression", "LogisticRegressionCV"]
+__all__ = ["Classifier", "LogisticRegression", "LogisticRegressionCV"]
