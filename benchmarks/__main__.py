@@ -28,12 +28,13 @@ def main() -> None:
         make = functools.partial(named, name)
         found = measure(name, make, arguments.runs, arguments.limit, arguments.peer)
         ours, theirs = found.ours, found.theirs
+        digits = 10 if found.ratio >= 1 else 100
         cells = [
             f"`{name}`",
             duration(ours.seconds),
             found.peer,
             duration(theirs.seconds),
-            f"**{math.floor(found.ratio * 10) / 10}x**",
+            f"**{math.floor(found.ratio * digits) / digits}x**",
             f"{ROWS[name].target:g}x",
             f"{ours.passes:g}" if ours.passes else "",
             *(f"{side.megabytes:.0f}" if side.megabytes >= 0.5 else "" for side in (ours, theirs)),

@@ -1,6 +1,7 @@
 """Curves on a million rows beside mgcv, and raw text beside scikit-learn's vectoriser."""
 
 import functools
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -36,7 +37,8 @@ def _bam(data: Any, _: float) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
         for name, array in zip(("values", "labels", "test"), data, strict=False):
             (array.T * 1.0).tofile(Path(folder, name))
-        subprocess.run(["Rscript", SCRIPTS / "bam.R"], cwd=folder, check=True)
+        one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # bam has threads of its own.
+        subprocess.run(["Rscript", SCRIPTS / "bam.R"], cwd=folder, env=one_thread, check=True)
         found = np.fromfile(Path(folder, "found"))
     return Outcome(lambda: found[1:], seconds=found[0])
 

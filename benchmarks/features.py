@@ -61,7 +61,7 @@ def _setting(rows: int) -> Setting:
     return Setting(frame, model, pipeline, folder)
 
 
-def _row(rows: int, ours: Callable[..., Any], theirs: Callable[..., Any], peer: str) -> Row:
+def row(rows: int, ours: Callable[..., Any], theirs: Callable[..., Any], peer: str) -> Row:
     def contender(job: Callable[[Setting], Any], package: str) -> Contender:
         return Contender(lambda setting, _: Outcome(job(setting)), package, False)
 
@@ -76,7 +76,7 @@ def _scoring(rows: int, name: str, reader: str, **options: Any) -> Row:
         frame = getattr(pandas, reader)(setting.folder / name, **options)
         return setting.pipeline.predict_proba(frame)
 
-    return _row(rows, lambda one: one.model.predict_proba(one.folder / name), theirs, "pipeline")
+    return row(rows, lambda one: one.model.predict_proba(one.folder / name), theirs, "pipeline")
 
 
 def _their_scores(setting: Setting) -> Any:
@@ -142,14 +142,14 @@ def _command(rows: int, *words: str) -> Row:
         return lambda one: subprocess.run(whole, cwd=one.folder, check=True, capture_output=True)
 
     ours = process("-m", "logitlab", words[0], "model.logit", "rows.csv", *words[1:])
-    return _row(rows, ours, process(str(SCRIPTS / "use.py"), words[0]), "script")
+    return row(rows, ours, process(str(SCRIPTS / "use.py"), words[0]), "script")
 
 
 def _prediction(rows: int) -> Row:
     def theirs(setting: Setting) -> Any:
         return setting.pipeline.predict_proba(setting.frame)
 
-    return _row(rows, lambda one: one.model.predict_proba(one.frame), theirs, "pipeline")
+    return row(rows, lambda one: one.model.predict_proba(one.frame), theirs, "pipeline")
 
 
 ROWS = {
@@ -159,13 +159,11 @@ ROWS = {
     "read-csv": _scoring(1_000_000, "rows.csv", "read_csv"),
     "read-parquet": _scoring(1_000_000, "rows.parquet", "read_parquet"),
     "read-jsonl": _scoring(200_000, "rows.jsonl", "read_json", lines=True),
-    "evaluate": _row(
-        1_000_000, lambda one: one.model.evaluate(one.frame), _their_scores, "metrics"
-    ),
-    "summary-small": _row(2_000, _our_summary, _their_summary, "statsmodels"),
-    "summary": _row(200_000, _our_summary, _their_summary, "statsmodels"),
-    "plot-roc": _row(1_000_000, _drawn(_our_curve), _drawn(_their_curve), "RocCurveDisplay"),
-    "save-load": _row(1, _our_round_trip, _their_round_trip, "joblib"),
+    "evaluate": row(1_000_000, lambda one: one.model.evaluate(one.frame), _their_scores, "metrics"),
+    "summary-small": row(2_000, _our_summary, _their_summary, "statsmodels"),
+    "summary": row(200_000, _our_summary, _their_summary, "statsmodels"),
+    "plot-roc": row(1_000_000, _drawn(_our_curve), _drawn(_their_curve), "RocCurveDisplay"),
+    "save-load": row(1, _our_round_trip, _their_round_trip, "joblib"),
     "command-predict-small": _command(2_000, "predict", "-o", "scored.csv"),
     "command-predict": _command(1_000_000, "predict", "-o", "scored.csv"),
     "command-evaluate": _command(1_000_000, "evaluate"),
