@@ -58,8 +58,10 @@ def test_it_is_a_ridge_on_tf_idf():
     )
     assert set(vocabulary) == {term for term, count in rows if count >= (5 if " " in term else 3)}
     vectoriser = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, vocabulary=vocabulary)
+    lengths = [len(term.split()) for term in vocabulary]
+    vectoriser.idf_ = vectoriser.fit(frame.review).idf_ / np.sqrt(lengths)
     oracle = LogisticRegression(C=2, tol=1e-10, max_iter=1_000).fit(
-        vectoriser.fit_transform(frame.review), frame.liked
+        vectoriser.transform(frame.review), frame.liked
     )
     assert model.predict_proba(new) == approx(
         oracle.predict_proba(vectoriser.transform(new.review)), abs=1e-4

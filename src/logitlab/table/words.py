@@ -53,13 +53,23 @@ class Words(NamedTuple):
             [[np.arange(len(words)), np.full(len(words), -1)], np.divmod(keys, len(words) or 1)]
         )
 
-        cells = np.concatenate([owners << 32 | codes, owners[1:][together] << 32 | of_pairs])
-        cells, counts = np.unique(cells, return_counts=True)
-        starts = cells.searchsorted(np.arange(len(texts) + 1) << 32)
-        parts = counts.astype(np.int32), cells.astype(np.int32), starts.astype(np.int32)
-        return cls(
-            words, terms, scipy.sparse.csr_array(parts, (len(texts), terms.shape[1]))[rows], {}
-        )
+        ends = np.cumsum([0, *map(len, pieces)])
+        of_tokens = np.full(len(codes), -1)  # the pair that each word begins
+        of_tokens[:-1][together] = of_pairs
+
+        def counted(task: int) -> Any:
+            span, own = slice(ends[task], ends[task + 1]), tasks[task]
+            cells = (
+                owners[span] - own.start << 32 | np.array([codes[span], of_tokens[span]])
+            ).ravel()
+            cells, counts = np.unique(cells[cells >= 0], return_counts=True)
+            starts = cells.searchsorted(np.arange(own.stop - own.start + 1) << 32)
+            parts = counts.astype(np.int32), cells.astype(np.int32), starts.astype(np.int32)
+            return scipy.sparse.csr_array(parts, (own.stop - own.start, terms.shape[1]))
+
+        with threads.parallel(len(tasks) > 1):
+            counts = scipy.sparse.vstack(threads.ordered_map(counted, range(len(tasks))), "csr")
+        return cls(words, terms, counts[rows], {})
 
     @classmethod
     def joined(cls, parts: Sequence["Words"]) -> "Words":

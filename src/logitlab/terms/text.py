@@ -1,7 +1,7 @@
 """A column of free text, as the TF-IDF of its words and word pairs.
 
 A term that occurs c times in a text counts (1 + log c) (1 + log((1 + n) / (1 + its rows))), for n
-training rows. Each text is then scaled to unit length.
+training rows, and a pair that over the root of 2. Each text is then scaled to unit length.
 """
 
 import functools
@@ -19,6 +19,7 @@ from logitlab.terms.symbolic_row import Entry, SymbolicRow
 
 # The least rows of a word and of a pair. Rarer ones teach little, and may name a person.
 LEAST_ROWS = 3, 5
+_PAIR_WEIGHT = 0.5**0.5  # A pair mostly repeats its two words, so its ridge is twice theirs.
 _MOST_TERMS = 500_000  # the commonest
 
 
@@ -48,6 +49,7 @@ class Text(Block):
         # The commonest terms come first, so that they share the processor's cache.
         order = np.lexsort([_keys(terms := places[found.terms[:, kept]]), -rows[kept].round(6)])
         rarity = 1 + np.log((1 + sizes.sum()) / (1 + rows[kept[order]]))
+        rarity[terms[1, order] >= 0] *= _PAIR_WEIGHT
         return cls(at, found.words.take(own).to_pylist(), terms[:, order], rarity)
 
     @property
@@ -72,22 +74,19 @@ class Text(Block):
         return np.full((self.width, 1), self.input)
 
     @functools.cached_property
-    def _index(self) -> dict[str, int]:
-        return {word: at for at, word in enumerate(self.words)}
+    def _vocabulary(self) -> tuple[Any, Any]:
+        """The words and the terms' keys, as Arrow arrays."""
+        import pyarrow as pa
 
-    @functools.cached_property
-    def _sorted_keys(self) -> tuple[Array, Indices]:
-        order = (keys := _keys(self.terms)).argsort()
-        return keys[order], order
+        return pa.array(self.words, pa.large_string()), pa.array(_keys(self.terms))
 
     def _columns(self, found: Words) -> Array:
         """The column of each of the terms that were found, or -1."""
-        unknown = len(self.words)
-        known = [self._index.get(word, unknown) for word in found.words.to_pylist()]
-        keys = _keys(np.array([*known, -1])[found.terms])
-        own, order = self._sorted_keys
-        places = own.searchsorted(keys) % self.width
-        return np.where(own[places] == keys, order[places], -1).astype(np.int32)
+        import pyarrow.compute as pc
+
+        (words, keys), unknown = self._vocabulary, len(self.words)
+        known = pc.index_in(found.words, words).fill_null(unknown).to_numpy()
+        return pc.index_in(_keys(np.append(known, -1)[found.terms]), keys).fill_null(-1).to_numpy()
 
     def values(self, encoded: Encoded) -> Any:
         import scipy.sparse
