@@ -17,6 +17,7 @@ from logitlab.table.table import position_names
 from logitlab.terms.block import Block
 
 _LONG = 1_000  # from this length, zeros and numbered names are not written out
+_SHORT = 100  # An array of up to this size is read faster from JSON than from a file of its own.
 _ARRAYS: Any = {Floats: ("f", float), Indices: ("i", None), Array: ("if", None)}
 
 
@@ -39,6 +40,12 @@ def plain(value: Any, name: str, arrays: dict[str, Array]) -> Any:
             places = np.flatnonzero(value)
             parts = {"shape": value.shape, "places": places, "values": value.take(places)}
             return plain(parts, name, arrays)
+        case np.ndarray() if (
+            value.size <= _SHORT
+            and (value.size or value.shape == (0,))
+            and np.isfinite(value).all()
+        ):
+            return value.tolist()
         case np.ndarray():
             arrays[f"{name}.npy"] = value
             return f"{name}.npy"
@@ -47,7 +54,7 @@ def plain(value: Any, name: str, arrays: dict[str, Array]) -> Any:
         case ["x1", *_] if len(value) > _LONG and value == position_names(len(value)):
             return {"numbered": len(value)}
         case list() | tuple():
-            if set(map(type, value)) <= {str, int}:
+            if set(map(type, value)) <= {str, int, float}:
                 return list(value)
             return [plain(item, f"{name}/{at}", arrays) for at, item in enumerate(value)]
     return value.item() if isinstance(value, np.generic) else value
@@ -79,6 +86,9 @@ def typed(kind: Any, saved: Any, name: str, read: Callable[[str], Array]) -> Any
         require(isinstance(saved, list), name)
         if arguments in ((str,), (int,)) and set(map(type, saved)) <= {*arguments}:
             return saved
+        if arguments == (float,) and set(map(type, saved)) <= {float}:
+            require(all(map(math.isfinite, saved)), name)
+            return saved
         return [typed(arguments[0], item, name, read) for item in saved]
     if origin is Literal:
         require(saved in arguments, name)
@@ -94,10 +104,15 @@ def typed(kind: Any, saved: Any, name: str, read: Callable[[str], Array]) -> Any
 def _array(saved: Any, kind: Any, name: str, read: Callable[[str], Array]) -> Array:
     kinds, dtype = _ARRAYS[kind]
     if isinstance(saved, dict):
-        shape, values = typed(list[int], saved["shape"], name, read), read(saved["values"])
+        shape, values = (
+            typed(list[int], saved["shape"], name, read),
+            _array(saved["values"], Array, name, read),
+        )
         require(limits.fits_in_memory(32.0 * math.prod(shape)), "size")
-        array = np.zeros(shape, values.dtype)
-        array.put(read(saved["places"]), values)
+        array = np.zeros(shape, dtype or values.dtype)
+        array.put(_array(saved["places"], Indices, name, read), values)
+    elif isinstance(saved, list):
+        array = np.array(saved) if saved else np.zeros(0, dtype or np.intp)
     else:
         array = read(saved) if isinstance(saved, str) else saved
     require(isinstance(array, np.ndarray) and array.dtype.kind in kinds, name)
