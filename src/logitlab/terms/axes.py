@@ -22,6 +22,7 @@ from logitlab.terms.category import entry_of_level
 from logitlab.terms.formula import Expression
 from logitlab.terms.symbolic_row import Entry, SymbolicRow
 
+_MOST_COMPARED, _LEAST_COMPARED = 40, 5_000  # edges and rows
 _MOST_NAMED = 4  # levels, in the name of a group
 
 
@@ -46,10 +47,20 @@ def cosines(count: int) -> Contrasts:
     return Contrasts(basis, 2 - 2 * np.cos(frequencies))
 
 
+def _passed(edges: Floats, values: Array) -> Array:
+    """How many edges are at most each value. With few, comparing all beats a search's branches."""
+    if len(edges) > _MOST_COMPARED or len(values) < _LEAST_COMPARED:
+        return edges.searchsorted(values, "right").astype(np.int32)
+    values, counts = np.ascontiguousarray(values), np.zeros(len(values), np.uint8)
+    for edge in edges:
+        counts += (values >= edge).view(np.uint8)
+    return counts.astype(np.int32)
+
+
 def hats(knots: Floats, values: Array) -> Placement:
     """Linear interpolation between the knots. Beyond them, a value is at the nearest one."""
-    left = knots[1:-1].searchsorted(values, "right").astype(np.int32)
-    share = ((values - knots[left]) / np.diff(knots)[left]).clip(0, 1)
+    left = _passed(knots[1:-1], values)
+    share = ((values - knots.take(left)) / np.diff(knots).take(left)).clip(0, 1)
     return Placement(np.array([left, left + 1]), np.array([1 - share, share]))
 
 

@@ -51,10 +51,12 @@ class AdditiveFit:
         encoded, counts = examples.sample.encoded, examples.sample.weights * rows_per_weight
         straight = prepared.terms(request.unpenalised).learned(encoded, counts)
         self._axes = axes_of(plan, encoded, counts)
-        self.learner = self._learned(main_effects(straight, plan, self._axes))
         if plan.bins:
+            # The cuts keep to a column's direction, so the fine steps that they come from need not.
+            free = {at: sign for at, sign in plan.directions.items() if at not in plan.bins}
+            self.learner = self._learned(main_effects(straight, plan, self._axes), free)
             self._axes = self._binned()
-            self.learner = self._learned(main_effects(straight, plan, self._axes))
+        self.learner = self._learned(main_effects(straight, plan, self._axes), plan.directions)
         own = {axis.input: axis for axis in self._axes if not isinstance(axis, Calendar)}
         own = {at: axis for at, axis in own.items() if axis.width > 1}  # One bin has no pairs.
         if named := [(own[a], own[b]) for a, b in plan.pairs if a in own and b in own]:
@@ -63,13 +65,15 @@ class AdditiveFit:
             self._find_pairs()
         self._add([])
 
-    def _learner(self, terms: Terms, start: Start | None = None) -> Learner:
+    def _learner(
+        self, terms: Terms, directions: dict[int, int], start: Start | None = None
+    ) -> Learner:
         candidate = Candidate(terms, self._standardize, self._task.intercept, may_rotate=False)
-        settings = self._task, self._lam, self._plan.directions, self._rows_per_weight
+        settings = self._task, self._lam, directions, self._rows_per_weight
         return Learner(self._examples, candidate, *settings, start)
 
-    def _learned(self, terms: Terms) -> Learner:
-        learner = self._learner(terms)
+    def _learned(self, terms: Terms, directions: dict[int, int]) -> Learner:
+        learner = self._learner(terms, directions)
         learner.learn()
         return learner
 
@@ -125,7 +129,8 @@ class AdditiveFit:
             return
         new = [Smooth(list(pair)) for pair in pairs]
         start = Start(blocks, effects, earlier.point.coefs[:, -1:], earlier.passes)
-        self.learner = self._learner(replace(earlier.terms, blocks=[*blocks, *new]), start)
+        terms = replace(earlier.terms, blocks=[*blocks, *new])
+        self.learner = self._learner(terms, self._plan.directions, start)
         for effect in self.learner.prior.effects:
             effect.is_optional &= is_optional or effect.role != "pair"
         if pairs:
