@@ -121,7 +121,10 @@ class Contributions:
         sign = None if toward is None else -1.0 if positive not in (None, toward) else 1.0
         inputs = self._components.inputs
         columns = _as_given(new, self._coef * (sign or 1.0), classes * (outputs is not None), sign)
-        chosen, sizes = np.empty((top, count), np.int32), np.empty((top, count))
+        chosen, sizes = (
+            np.empty((top, count), np.min_scalar_type(-len(inputs))),
+            np.empty((top, count)),
+        )
         values = np.empty((inputs.shape[1], top, count))
 
         def fill(rows: slice) -> None:

@@ -1,5 +1,6 @@
 """`ResultTable`, which users know as `ll.Table`: any result that is a few named columns."""
 
+import functools
 import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ class Deferred(NamedTuple):
     """A column that is held as codes. A million Python objects are made only if they are wanted."""
 
     length: int
-    decode: Callable[[Any], Array]  # of a slice or of some positions
+    decode: Callable[[Any], Array]  # It makes a new array, of a slice or of some positions.
 
 
 class ResultTable(Document):
@@ -57,7 +58,7 @@ class ResultTable(Document):
     def __getitem__(self, name: str) -> Array:
         if name not in self._columns:
             raise KeyError(f"There is no column {name!r}. There are {listing(self._columns)}.")
-        return self._columns[name].decode(slice(None)).copy()
+        return self._columns[name].decode(slice(None))
 
     def to_dict(self) -> dict[str, list[Any]]:
         return {name: self[name].tolist() for name in self._columns}
@@ -91,7 +92,11 @@ class ResultTable(Document):
 def _deferred(values: Any) -> Deferred:
     if isinstance(values, Deferred):
         return values
-    return Deferred(len(values), np.asarray(values).__getitem__)
+    return Deferred(len(values), functools.partial(_copy_of, np.asarray(values)))
+
+
+def _copy_of(values: Array, rows: Any) -> Array:
+    return values[rows].copy()
 
 
 def _cell(value: Any) -> str:
