@@ -36,7 +36,7 @@ from logitlab.report.metrics import Metrics
 from logitlab.report.summary import Summary
 
 _MOST_PANELS = 36
-Picture = TypeVar("Picture")
+_Drawn = TypeVar("_Drawn")
 Classes = Sequence[Any] | None  # those whose rows are to be drawn
 Shape = Sequence[int] | None  # an image's height and width, if it is not square
 
@@ -53,11 +53,11 @@ def _model_in(source: Any) -> Any:
     return estimator.model_
 
 
-def _of_a_model(draw: Callable[..., Picture]) -> Callable[..., Picture]:
+def _of_a_model(draw: Callable[..., _Drawn]) -> Callable[..., _Drawn]:
     """A decorator that lets the first argument be an estimator."""
 
     @functools.wraps(draw)
-    def picture(*given: Any, **options: Any) -> Picture:
+    def picture(*given: Any, **options: Any) -> _Drawn:
         call = inspect.signature(draw).bind(*given, **options)
         first = next(iter(call.arguments))
         call.arguments[first] = _model_in(call.arguments[first])

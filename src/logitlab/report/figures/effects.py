@@ -48,11 +48,14 @@ def coefficients(record: Record, top: int, ax: Any) -> Axes:
         kinds = sorted(set(record.terms.is_level.tolist()))
         unit = ", or ".join("for a level" if one else "per standard deviation" for one in kinds)
     chosen = strongest(record, top)
+    if record.mean is not None:  # A category's levels stand together, by their column's importance.
+        importance = record.importance[record.components.of_term[chosen]]
+        chosen = chosen[np.argsort(-importance, kind="stable")]
     values, names = values[:, chosen], [record.terms.names[at] for at in chosen]
     values[:, np.isin(names, record.separating)] = 0.0  # How far such a term got says nothing.
     names = [f"{name} (separated)" if name in record.separating else name for name in names]
     among = f"These are {len(chosen)} of {len(record.terms):,}." * (len(chosen) < len(record.terms))
-    detail = f"The terms that count most across the rows come first. {among}".strip()
+    detail = f"The columns that count most across the rows come first. {among}".strip()
     if len(values) == 1:
         frame = term_axes(ax, names, 5.0)
         colours = np.where(values[0] > 0, palette.RED, palette.BLUE)
