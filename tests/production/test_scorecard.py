@@ -50,6 +50,11 @@ def test_a_clerk_with_the_card_gets_the_same_score(loans):
     assert card.score({"age": None, "job": "new"}) == ages.otherwise.max() + jobs.otherwise.max()
 
 
+def test_a_direction_that_the_rows_deny_leaves_one_bin(loans):
+    model = ll.fit(loans(), "bad", include=["age", "job"], bins=True, monotone={"age": 1})
+    assert model.scorecard().to_frame().query("name == 'age'").bin.tolist() == ["(any)"]
+
+
 def test_its_query_gives_the_same_scores(loans):
     card = ll.fit(loans(), "bad", exclude="grade", bins=True, pairs=[("age", "job")]).scorecard()
     assert "age:job" in card["name"]

@@ -86,11 +86,8 @@ class Constraints:
         """The design's coefficients, in which a slope that its sign holds back is exactly 0."""
         coefs = coefs.copy()
         for (columns, matrix), *others in (column.rises for column in self._columns):
-            if (
-                not others
-                and len(columns) == 1
-                and np.sign(matrix.item()) * coefs[0, columns[0]] < _LEAST_RISE
-            ):
+            is_one_slope = not others and matrix.size == len(columns) == 1
+            if is_one_slope and np.sign(matrix.item()) * coefs[0, columns[0]] < _LEAST_RISE:
                 coefs[0, columns] = 0.0
         return coefs
 
