@@ -202,6 +202,34 @@ def test_levels_that_differ_only_in_case_stay_apart(exported):
     assert exported(model, rows) == approx(model.predict_proba(rows), abs=1e-9)
 
 
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["Ankara", "\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}zmir", "ΣΑΣ"],
+        np.float32([0.1, 0.2, 0.3]),
+        pandas.to_datetime(["2020-01-01 00:00", "2020-02-01 00:00", "2020-03-01 00:00"]),
+    ],
+)
+def test_levels_that_a_database_writes_in_its_own_way(exported, levels):
+    frame = pandas.DataFrame({"level": np.tile(levels, 20)})
+    model = ll.fit(frame, [0, 1, 1] * 10 + [0, 0, 1] * 10, categorical="level", lam=1)
+    rows, wanted = frame[:3], model.predict_proba(frame[:3])
+    assert len(set(wanted[:, 0])) == 3
+    assert model.predict_proba(rows.to_dict("records")) == approx(wanted)
+    assert exported(model, rows.astype(str) if exported.target == "onnx" else rows) == approx(
+        wanted
+    )
+
+
+def test_formatted_cells_and_names_that_differ_in_case(tmp_path):
+    model = ll.fit(CLEAN.assign(age=[f"${one}" for one in CLEAN.age]), "y ~ age + income", lam=1)
+    with pytest.warns(ll.FitWarning, match="SQL cannot read 'age' as"):
+        model.export(tmp_path / "a.sql")
+    model = ll.fit(CLEAN[["age", "income"]].set_axis(["a", "A"], axis=1), CLEAN.y, lam=1)
+    with pytest.raises(ll.InputError, match="cannot tell the columns 'a', 'A' apart"):
+        model.export(tmp_path / "a.sql")
+
+
 def test_a_wide_matrix_and_a_large_category(exported):
     random = np.random.default_rng(0)
     values = random.normal(size=(1_500, 300))

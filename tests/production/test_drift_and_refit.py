@@ -67,6 +67,13 @@ def test_what_prediction_would_refuse_is_reported(model, loans):
     assert found.moved["job"] == "100% new levels ('Courier')"
 
 
+def test_blanks_are_watched_where_the_fit_dropped_them(loans):
+    model, rows = ll.fit(loans(), "bad", exclude="grade", lam=0), loans(500, 1)
+    assert by_name(model.drift(rows)).status["income"] == "stable"
+    rows.loc[50:, "income"] = np.nan
+    assert "income" in model.drift(rows).drifted
+
+
 def test_it_is_the_same_saved_streamed_and_with_a_reference(loans, tmp_path):
     model, rows = ll.fit(loans(), "grade", exclude="bad", lam=1), loans(20_000, 1).query("age > 30")
     model.save(tmp_path / "m.logit")

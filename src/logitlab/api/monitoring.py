@@ -102,6 +102,7 @@ def measured(
     )
     if not inputs:
         note += " The training data was too wide for a profile of its columns."
+    note += " The training rows are weighted by base_rate." * bool(record.correction)
     heading = f"The stability index of {counted(round(batch.weight), 'row')}, against training"
     shares = {
         name: [f"{one:.1%}" if one else "" for one in columns[name]] for name in _Line._fields[-3:]

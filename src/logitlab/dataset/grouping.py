@@ -20,6 +20,8 @@ _FIRST_MONDAY = np.datetime64("1970-01-05")
 def members(rows: Rows, by: Any, period: str | None, schema: Schema) -> dict[Any, Indices]:
     """The rows of each group that has weight."""
     table = rows.table
+    if isinstance(by, list | tuple) and len(by) < len(rows) and all(map(table.has, map(str, by))):
+        raise InputError("by takes one column. For combinations of several, join them into one.")
     if not isinstance(by, str):
         table = Table(["by"], [column_for(rows, by, "by")], True)
     at = table.find(by, "by") if isinstance(by, str) else 0

@@ -30,9 +30,13 @@ def learn(
     if survey.fields is None:
         return Schema(inputs)
     learned = []
-    for name, field, column in zip(names, survey.fields, census.columns, strict=True):
+    inputs_with_counts = zip(names, survey.positions, survey.fields, census.columns, strict=True)
+    for name, position, field, column in inputs_with_counts:
         had, dropped = column.training_blanks > 0, column.dropped_blanks > 0
-        field = field._replace(had_blanks=had, dropped_blanks=dropped)
+        share = float(column.dropped_blanks / max(1, census.training + census.dropped))
+        field = field._replace(had_blanks=had, dropped_blanks=dropped, dropped_share=share)
+        if field.kind in ("number", "date") and not table.is_matrix:
+            field = field._replace(is_formatted=fields.is_formatted(table.column(position)))
         if column.levels is None:
             span = fields.span_of(np.array(column.ends))
             field = field._replace(fill=pooled(column.means), span=span)

@@ -66,7 +66,7 @@ def effective_rows(record: Record, weight: float, squared_weight: Any) -> float:
 
 
 def count(record: Record, known: Profile, offset: Any, table: Table) -> Batch:
-    """Nothing is refused for being unlike the training rows, since that is what is measured."""
+    """Blanks and other units are measured and not refused. A cell that cannot be scored is."""
     weights = np.ones(table.rows)
     for name in (record.sample.weights, record.sample.trials):
         if name and table.has(name):
@@ -86,8 +86,9 @@ def count(record: Record, known: Profile, offset: Any, table: Table) -> Batch:
 def shares(histogram: Histogram, field: Field, counts: Counts) -> tuple[Floats, Floats]:
     """Those of the training rows, and those of the new rows."""
     before, now = np.array(histogram.shares), counts.bins.copy()
-    if field.dropped_blanks and now[:-1].any():  # Training left such rows out.
-        now[-1] = 0.0
+    if field.dropped_share:  # The profile is of the rows that were left after those.
+        before *= 1 - field.dropped_share
+        before[-1] = field.dropped_share
     now /= now.sum()
     if field.kind == "category":  # A column of many rare levels always has some new ones.
         usual = min(before[-2], now[-2], before[-3])

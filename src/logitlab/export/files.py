@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from logitlab import files
-from logitlab.errors import InputError, listing
+from logitlab.errors import InputError, listing, warn
 from logitlab.export import program, python
 from logitlab.export.program import Program
 from logitlab.model.record import Record
@@ -58,5 +58,10 @@ def _require(whole: Program, language: str, package: str) -> None:
         )
     if not whole.inputs:
         raise InputError("This model has no columns, so there is nothing to export.")
+    if formatted := [one.name for one in whole.inputs if one.field.is_formatted]:
+        warn(
+            f"{language} cannot read {listing(formatted)} as the training data wrote it. Convert "
+            "that to plain numbers or dates first, with 5% as 0.05, or export to a .py file."
+        )
     if not importlib.util.find_spec(package):
         raise InputError(f"{language} needs {package}: install logitlab with its extra, [export].")

@@ -5,6 +5,7 @@ here may lead beyond the standard library.
 """
 
 import collections
+import datetime
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -27,7 +28,9 @@ def number_reader(
             return math.nan
         if kind == "date":
             return math.nan if cells.is_blank_number(cell) else dates.days(cell, order, century)
-        if not isinstance(cell, str):
+        if isinstance(cell, datetime.timedelta):
+            value: float | None = cell.total_seconds()
+        elif not isinstance(cell, str):
             value = float(cell) if hasattr(cell, "__float__") else None
         elif kind == "boolean":
             value = cells.truth(levels.as_text(cell))

@@ -8,9 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from logitlab.export import runtime
 from logitlab.export.program import Input
-from logitlab.table import cells, levels
+from logitlab.table import cells, labels, levels
 from logitlab.table.fields import Field
 
 _MOST_DECIMALS = 2  # with which a database may write a level that is a number
@@ -40,9 +42,11 @@ def of_levels(column: Input) -> Spellings:
         else:
             for text in texts:
                 exact[read(text)].add(text)
+    for code, level in enumerate(field.levels):
+        exact[code] |= {text for text in _with_fewer_digits(level) if read(text) == new}
     return Spellings(
         *(
-            {code: sorted(texts) for code, texts in sorted(found.items()) if code != new}
+            {code: sorted(texts) for code, texts in sorted(found.items()) if texts and code != new}
             for found in (exact, loose)
         )
     )
@@ -54,6 +58,14 @@ def of_blank_numbers(field: Field) -> list[str]:
     return sorted(usual | {cells.folded(str(one)) for one in field.na_values})
 
 
+def _with_fewer_digits(level: str) -> list[str]:
+    """A level that is a fraction as SQLite writes it, and as a column of single precision does."""
+    if not (level.replace(".", "", 1).lstrip("-").isdecimal() and "." in level):
+        return []
+    value = float(level)
+    return [f"{value:.15g}", *[str(np.float32(value))] * (float(np.float32(value)) == value)]
+
+
 def _candidates(field: Field) -> Iterator[str]:
     truths = [*cells.TRUE_WORDS, *cells.FALSE_WORDS, "0", "1"]
     yield from cells.MISSING
@@ -61,6 +73,8 @@ def _candidates(field: Field) -> Iterator[str]:
         yield from (text, text.removesuffix("."), text.removesuffix(".") + ".")
         if (value := cells.number(text)) is not None:
             yield from (f"{value:.{decimals}f}" for decimals in range(_MOST_DECIMALS + 1))
+        if moment := labels.iso_moment(text):
+            yield from (str(moment), moment.isoformat(), str(moment.date()))
         if not text.isascii():  # Databases differ in which letters they can put in lower case.
             cases = text, text.lower(), text.upper(), text.title(), text.capitalize()
             for form in ("NFC", "NFD", "NFKC"):
@@ -69,5 +83,8 @@ def _candidates(field: Field) -> Iterator[str]:
 
 
 def _keys(text: str) -> set[str]:
+    """The text in lower case, in each way that a database may put it so."""
     spaced = " ".join(text.split())
-    return {spaced.lower(), "".join(one.lower() if one.isascii() else one for one in spaced)}
+    by_letter = "".join(one.lower()[0] for one in spaced)
+    only_ascii = "".join(one.lower() if one.isascii() else one for one in spaced)
+    return {spaced.lower(), by_letter, only_ascii}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitlab.arrays import Array
-from logitlab.errors import InputError
+from logitlab.errors import InputError, listing
 from logitlab.export import dialects, spellings
 from logitlab.export.dialects import Dialect
 from logitlab.export.program import Input, Program
@@ -34,6 +34,10 @@ class _Sql(NamedTuple):
 
 def query(program: Program, dialect: str, table: str, keep: Sequence[str]) -> str:
     writer, steps = _Writer(dialects.named(dialect)), program.graph.steps
+    names = Counter(one.name.lower() for one in program.inputs)
+    alike = [one.name for one in program.inputs if names[one.name.lower()] > 1]
+    if alike and writer.dialect.name not in ("postgres", "snowflake"):
+        raise InputError(f"{dialect} cannot tell the columns {listing(alike)} apart. Rename one.")
     order = program.graph.needed(program.results.values())
     uses = Counter(operand for index in order for operand in steps[index].operands)
     found: dict[int, _Sql] = {}

@@ -66,7 +66,8 @@ def _add_version_3(model: Any) -> None:
     model |= {"reach": None, "separated_classes": [[] for _ in model["separating"]]}
     for field in model["schema"]["fields"] or ():
         field |= {"span": [], "codes": [], "floor": None, "ceiling": None, "base": None, "rare": []}
-        field |= {"not_missing": [], "unit": "", "spellings": [], "century": dates.USUAL_CENTURY}
+        field |= {"not_missing": [], "unit": "", "century": dates.USUAL_CENTURY}
+        field |= {"spellings": [], "dropped_share": 0.0, "is_formatted": False}
         field["dropped_blanks"] = any("for blanks" in note for note in model["notes"])
 
 

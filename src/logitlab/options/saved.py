@@ -24,6 +24,8 @@ def written(options: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, float) and value != value:
+        return "nan"  # It has no literal, and can only be one of `na_values`.
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, str) or not hasattr(value, "__len__"):

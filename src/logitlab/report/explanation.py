@@ -125,4 +125,5 @@ def _in_words(record: Record, code: int, reasons: list[tuple[Any, Any, float]]) 
 
     clauses = [clause(*one) for one in reasons]
     odds = f"The odds of {'a success' if record.sample.grouped else record.classes[code]}"
+    odds += " to the classes' geometric mean" * (record.positive is None)
     return f"{odds}, against an average row: {'; '.join(clauses) or 'nothing stands out'}."

@@ -84,7 +84,11 @@ class ResultTable(Document):
         columns = (self._columns | self._printed).values()
         cells = (list(map(_cell, one.decode(shown[:most]).tolist())) for one in columns)
         left_out = len(self) - len(shown[:most])
-        more = f"{left_out:,} more rows are not shown." if left_out else ""
+        more = (
+            f"{left_out:,} more rows are not shown."
+            if left_out > 1
+            else "1 more row is not shown." * left_out
+        )
         table = TextTable(self.columns, list(zip(*cells, strict=True)), more, self._words)
         return [element for element in (self._heading, table, self._note) if element]
 

@@ -20,6 +20,7 @@ IS_MISSING = "the value is missing (NaN)"
 FREE_TEXT = "free text"
 RARE_ROWS = 5  # below which a level is not named in a table or on a page
 _LAST_DAY = 1e8  # since 1970, that can be written as a date
+_PLAIN = re.compile(r"\s*([-+]?\d*\.?\d*([eE][-+]?\d+)?|\d{4}-\d\d-\d\d([ T].*)?)\s*")
 _PADDED_CODE = re.compile(r"\s*0\d+\s*")
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|index|idx|key|uuid|row)|unnamed: 0|row.?(num.*|no|names?)|no\.?|#"
@@ -58,6 +59,8 @@ class Field(NamedTuple):
     unit: str = ""  # the one that a number's cells are written with
     century: int = dates.USUAL_CENTURY  # the first of the hundred years that two digits can mean
     dropped_blanks: bool = False  # whether training rows were left out for a blank here
+    dropped_share: float = 0.0  # of the training rows, for drift
+    is_formatted: bool = False  # whether its cells were text that a database cannot read, as $5 is
     spellings: Sequence[str] = ()  # those beyond ASCII that were merged, which an export must list
 
     @property
@@ -96,7 +99,11 @@ def read(field: Field, table: Table, position: int) -> Column:
         coded = levels.without_blanks(labels.as_coded(column), field.na_values)
         return Coded(np.where(coded.codes < 0, len(coded.levels), coded.codes), [*coded.levels, ""])
     if field.kind == "category":
-        coded = labels.as_coded(column)
+        # Files of formats 1 and 2 name such levels by their days since 1970.
+        is_date = table.names[position] in table.dated and not any(
+            map(_is_number, field.levels[:1])
+        )
+        coded = dates.as_text(column) if is_date else labels.as_coded(column)
         if (count := len(coded.levels)) > limits.MAX_LEVELS:
             raise InputError(
                 f"{table.place(position)} has {count:,} levels; the limit is {limits.MAX_LEVELS:,}."
@@ -216,6 +223,13 @@ def detect(
     if (unit := measurements.common_unit(seen)) is not None:
         return field._replace(unit=unit)
     return field._replace(kind="category")
+
+
+def is_formatted(column: Column) -> bool:
+    """Whether some of a sample of its cells are text other than plain numbers and ISO dates."""
+    some = column.levels[:: 1 + len(column.levels) // 200] if isinstance(column, Coded) else ()
+    texts = (one for one in some if isinstance(one, str) and not cells.is_blank_number(one))
+    return not all(map(_PLAIN.fullmatch, texts))
 
 
 def names_an_id(name: str) -> bool:

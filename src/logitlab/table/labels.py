@@ -1,5 +1,6 @@
 """The distinct values of a target or a category: coding, ordering and matching them."""
 
+import contextlib
 import datetime
 import itertools
 import math
@@ -23,6 +24,7 @@ _BIN = re.compile(
     re.IGNORECASE,
 )
 _MOST_BINS = 100
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _OPPOSITES = {("positive", "negative"), ("pos", "neg"), ("present", "absent")}
 _NEGATION = re.compile(r"(?:not|non|no|never|without)[-_ ]?")
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
@@ -239,9 +241,16 @@ def _truth(label: Any) -> float | None:
     return cells.truth(f"{label:g}" if isinstance(label, float) else str(label))
 
 
+def iso_moment(text: str) -> datetime.datetime | None:
+    """A date is one level, with or without its time of midnight."""
+    with contextlib.suppress(ValueError):
+        return datetime.datetime.fromisoformat(text) if _ISO_DATE.match(text) else None
+    return None
+
+
 def _loose(label: Any) -> Any:
     if not isinstance(label, str):
         return label if isinstance(label, int | float) else cells.folded(str(label))
     text = cells.folded(label).removesuffix(".")
-    value = _value(text)
+    value = iso_moment(label.strip()) or _value(text)
     return {"true": 1, "false": 0}.get(text, text) if value is None else value
