@@ -1,10 +1,12 @@
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
 
+from logitlab import cli
 from logitlab.kernels import whole
 
 os.environ["MPLBACKEND"] = "agg"
@@ -35,22 +37,48 @@ def kernels(monkeypatch):
 
 
 @pytest.fixture
-def run(tmp_path):
-    """The command line as a process, in a scratch folder."""
+def run(tmp_path, monkeypatch, capfd):
+    """The command line, in a scratch folder.
+
+    A new process takes a second, so there is one only for `subprocess.run`'s own options.
+    """
+
+    def here(words):
+        capfd.readouterr()
+        with monkeypatch.context() as patch, warnings.catch_warnings(action="default"):
+            patch.chdir(tmp_path)
+            patch.setattr("signal.signal", lambda *_: None)
+            patch.setattr("sys.argv", ["logitlab", *words])
+            with pytest.raises(SystemExit) as ended:
+                cli.main()
+        return subprocess.CompletedProcess(words, ended.value.code or 0, *capfd.readouterr())
 
     def command(*arguments, status=0, **options):
-        done = subprocess.run(
-            [sys.executable, "-m", "logitlab", *map(str, arguments)],
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
-            **options,
+        words = list(map(str, arguments))
+        if options:
+            options |= {"cwd": tmp_path, "capture_output": True, "text": True}
+        done = (
+            subprocess.run([sys.executable, "-m", "logitlab", *words], **options)
+            if options
+            else here(words)
         )
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         return done
 
     return command
+
+
+@pytest.fixture
+def command(run, tmp_path, monkeypatch):
+    """The same from one line, with the test in that folder too. It gives what was printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def printed(line, status=0):
+        done = run(*line.split(), status=status)
+        return done.stderr if status == 2 else done.stdout
+
+    return printed
 
 
 @pytest.fixture

@@ -99,7 +99,7 @@ def read(data, name):
 def test_as_good_as_a_tuned_pipeline(data, name):
     frame, labels = read(data, name)
     if len(set(labels)) > 2:  # The peer is slow with 26 classes.
-        frame, labels = frame[:8_000], labels[:8_000]
+        frame, labels = frame[:4_000], labels[:4_000]
     # One split of Titanic's 891 rows moves either side by more than 1%, so several are averaged.
     seeds = range(8 if len(frame) < 1_000 else 1)
     ours, theirs = np.mean([held_out_losses(frame, labels, seed) for seed in seeds], axis=0)

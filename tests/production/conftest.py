@@ -26,22 +26,3 @@ def loans():
         return frame.assign(bad=np.where(odds > 0, "yes", "no"), grade=grade)
 
     return dealt
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    """The command line in this process, in a scratch folder. It gives what was printed."""
-    from logitlab import cli
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-
-    def run(line, status=0):
-        monkeypatch.setattr("sys.argv", ["logitlab", *line.split()])
-        with pytest.raises(SystemExit) as ended:
-            cli.main()
-        printed = capsys.readouterr()
-        assert (ended.value.code or 0) == status, printed.err
-        return printed.err if status == 2 else printed.out
-
-    return run
