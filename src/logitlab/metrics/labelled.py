@@ -8,8 +8,15 @@ import numpy as np
 from logitlab import threads
 from logitlab.arrays import Floats, Indices
 from logitlab.losses.link import Link
-from logitlab.metrics import ranking
-from logitlab.metrics.scores import Scores, assembled, calibration_of, log_odds_of, ranked
+from logitlab.metrics import intervals, ranking
+from logitlab.metrics.scores import (
+    Scores,
+    assembled,
+    calibration_of,
+    log_odds_of,
+    ranked,
+    row_losses,
+)
 from logitlab.metrics.tally import Tally
 
 _THREADED_MARGINS = 50_000
@@ -28,26 +35,31 @@ class Labelled:
     def losses(self, link: Link) -> Floats:
         return -link.log_probabilities(self.margins)[self.codes, np.arange(len(self.codes))]
 
-    def scores(self, link: Link, classes: list[Any]) -> Scores:
+    def scores(
+        self, link: Link, classes: list[Any], weight_kind: str | None = None, in_full: bool = True
+    ) -> Scores:
+        """Unless `in_full`, there is no calibration line, which tuning has no use for."""
         log_p, predicted = link.log_probabilities(self.margins), link.decide(self.margins)
         actual, weights, count = self.codes.astype(np.intp, copy=False), self.weights, len(classes)
+        positive, rows, worth = link.positive, float(len(actual)), 1.0
+        if weights is not None:
+            worth = (rows := intervals.effective_rows(weights, weight_kind)) / weights.sum()
 
         def one_class(code: int) -> tuple[Any, ...]:
-            is_class = actual == code
-            curve = ranking.curve(log_odds_of(log_p[code]), is_class, weights)
-            squared_error = np.average(np.square(np.exp(log_p[code]) - is_class), weights=weights)
-            return float(squared_error), ranked(*curve, count)
+            curve = ranking.curve(log_odds_of(log_p[code]), actual == code, weights)
+            return ranked(*curve, count, in_full and positive in (None, code), worth)
 
         with threads.parallel(log_p.size > _THREADED_MARGINS):
-            errors, by_class = zip(*threads.ordered_map(one_class, range(count)), strict=True)
-        if (positive := link.positive) is None:
-            brier, claimed, happened = sum(errors), log_p.max(axis=0), predicted == actual
+            by_class = threads.ordered_map(one_class, range(count))
+        if positive is None:
+            claimed, happened = log_p.max(axis=0), predicted == actual
         else:
-            brier, claimed, happened = errors[positive], log_p[positive], actual == positive
-        log_loss = -float(np.average(log_p[actual, np.arange(len(actual))], weights=weights))
+            claimed, happened = log_p[positive], actual == positive
+        losses = row_losses(log_p, actual, positive)
+        moments = np.array([np.average(one, 1, weights) for one in (losses, losses**2)])
         confusion = np.bincount(actual * count + predicted, weights, count**2).reshape(count, -1)
         calibration = calibration_of(np.exp(claimed), happened, weights)
-        return assembled(classes, positive, confusion, (log_loss, brier), by_class, calibration)
+        return assembled(classes, positive, confusion, moments, by_class, calibration, rows)
 
     def curve(self, positive: int) -> tuple[Floats, Floats, Floats]:
         """As `ranking.curve`, for two classes."""

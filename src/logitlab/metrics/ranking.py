@@ -6,13 +6,14 @@ import numpy as np
 
 from logitlab.arrays import Array, Floats
 
+_TIE = 1e-12  # Equal rows can differ in their last bits, by where they fall in a matrix product.
+
 
 def curve(scores: Floats, positive: Array, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
     """Each distinct score from the highest down, with the true and false positives so far."""
     order = np.argsort(-scores)
     ranked, hits = scores[order], positive[order]
-    # Equal rows can differ in their last bits, by where they fall in a matrix product.
-    drops = ranked[:-1] - ranked[1:] > 1e-12 * np.maximum(np.abs(ranked[1:]), 1.0)
+    drops = ranked[:-1] - ranked[1:] > _TIE * np.maximum(np.abs(ranked[1:]), 1.0)
     ends = np.append(np.flatnonzero(drops), len(ranked) - 1)
     sizes = 1.0 if weights is None else weights[order]
     return ranked[ends], np.cumsum(hits * sizes)[ends], np.cumsum(~hits * sizes)[ends]
@@ -26,6 +27,46 @@ def areas(true: Floats, false: Floats) -> tuple[float, float]:
     precision = np.divide(true, true + false, out=np.zeros_like(true), where=true > 0)
     auc = new_false @ (true - new_true / 2) / (true[-1] * false[-1]) if false[-1] else math.nan
     return float(auc), float(new_true @ precision / true[-1])
+
+
+def delong_error(true: Floats, false: Floats, auc: float) -> float:
+    """The AUC's standard error, from the spread of each row's share of the other class it beats."""
+    if not (true[-1] > 1 and false[-1] > 1):
+        return math.nan
+    variance = 0.0
+    for own, other, mean in ((true, false, 1 - auc), (false, true, auc)):
+        above = (other - np.diff(other, prepend=0.0) / 2) / other[-1]
+        variance += np.diff(own, prepend=0.0) @ np.square(above - mean) / (own[-1] * (own[-1] - 1))
+    return math.sqrt(variance)
+
+
+def placements(scores: Floats, hits: Array, weights: Floats) -> Floats:
+    """Each row's share of the other class that is on its right side, with half for a tie.
+
+    The mean over either class is the AUC. `scores` and `weights` broadcast to (sets, rows).
+    """
+    order, places = np.argsort(scores, axis=1), np.arange(scores.shape[1])
+    scores, is_hit = np.take_along_axis(scores, order, 1), hits[order]
+    weights = np.take_along_axis(np.broadcast_to(weights, order.shape), order, 1)
+    rises = np.diff(scores) > _TIE * np.maximum(np.abs(scores[:, 1:]), 1.0)
+    first = np.maximum.accumulate(np.pad(rises, [(0, 0), (1, 0)]) * places, axis=1)
+    ends = np.where(np.pad(rises, [(0, 0), (0, 1)]), places + 1, len(places))
+    after = np.minimum.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
+
+    def share_below(own: Floats) -> Floats:
+        totals = np.pad(own.cumsum(axis=1), [(0, 0), (1, 0)])
+        both = np.take_along_axis(totals, first, 1) + np.take_along_axis(totals, after, 1)
+        return both / (2 * totals[:, -1:])
+
+    found = np.where(is_hit, share_below(weights * ~is_hit), 1 - share_below(weights * is_hit))
+    np.put_along_axis(scores, order, found, 1)
+    return scores
+
+
+def at_thresholds(scores: Floats, true: Floats, false: Floats, thresholds: Floats) -> Floats:
+    """The true and false positives if scores from each threshold on are called positive."""
+    called = len(scores) - scores[::-1].searchsorted(thresholds - _TIE)
+    return np.where(called > 0, [true[called - 1], false[called - 1]], 0.0)
 
 
 def largest_gap(true: Floats, false: Floats) -> float:

@@ -10,10 +10,17 @@ import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices, slices
 from logitlab.losses.link import Link
-from logitlab.metrics.scores import Scores, assembled, calibration_of, log_odds_of, ranked
+from logitlab.metrics.scores import (
+    Scores,
+    assembled,
+    calibration_of,
+    log_odds_of,
+    ranked,
+    row_losses,
+)
 
 _BINNED_RANGE = 5.0  # asinh of the largest log-odds that has a bin of its own
-_SUMS = "confusion", "loss", "squared_error", "histograms"
+_SUMS = "confusion", "losses", "weight_sums", "histograms"
 _BLOCK = 12_000  # rows whose temporaries stay in the cache
 
 
@@ -30,11 +37,21 @@ def _histogram(log_odds: Floats, hits: Any, weights: Floats | None, bins: int) -
     return np.bincount(places, weights, 2 * bins).reshape(2, bins) * 1.0
 
 
+def _moments(losses: Floats, weights: Floats) -> Floats:
+    return np.array([losses @ weights, np.square(losses) @ weights])
+
+
+def _weight_sums(codes: Indices, weights: Floats | None) -> Floats:
+    return np.array(
+        [len(codes), 0.0] if weights is None else [weights @ weights, (weights % 1).sum()]
+    )
+
+
 @dataclass(frozen=True)
 class Tally:
     confusion: Array
-    loss: float
-    squared_error: float
+    losses: Floats  # the sums of the log losses and the squared errors, and then of their squares
+    weight_sums: Floats  # of their squares, and of their fractional parts
     histograms: Floats  # of the positive's log-odds; or of each class's, then the predicted one's
     threshold: float = 0.5  # at which two classes' `confusion` was counted
 
@@ -43,19 +60,19 @@ class Tally:
         """`margins` are the positive class's log-odds."""
         _, positive, threshold = link
         hits = codes == positive
-        sums = np.zeros(2)
+        sums = np.zeros((2, 2))
         for rows in slices(len(codes), _BLOCK):
             against = margins[rows] * (1 - 2.0 * hits[rows])
             small = np.exp(-np.abs(against))
             losses = np.log1p(small) + np.maximum(against, 0)
             errors = np.square(np.maximum(against > 0, small) / (1 + small))
             sizes = np.ones(len(small)) if weights is None else weights[rows]
-            sums += losses @ sizes, errors @ sizes
+            sums += _moments(np.array([losses, errors]), sizes)
         called = margins >= np.log(threshold / (1 - threshold))
         confusion = np.bincount(2 * hits.view(np.uint8) + called, weights, 4).reshape(2, 2) * 1.0
         histogram = _histogram(margins, hits, weights, _bins(2))
         confusion = confusion if positive else confusion[::-1, ::-1]
-        return cls(confusion, float(sums[0]), float(sums[1]), histogram[None], threshold)
+        return cls(confusion, sums, _weight_sums(codes, weights), histogram[None], threshold)
 
     @classmethod
     def of_many(cls, log_probabilities: Floats, codes: Indices, weights: Floats | None) -> "Tally":
@@ -66,8 +83,8 @@ class Tally:
         pairs = [*zip(log_odds, hits, strict=True), (log_odds[predicted, rows], predicted == codes)]
         return cls(
             np.bincount(codes * count + predicted, sizes, count**2).reshape(count, count) * 1.0,
-            -float(log_probabilities[codes, rows] @ sizes),
-            np.square(np.exp(log_probabilities) - hits).sum(axis=0) @ sizes,
+            _moments(row_losses(log_probabilities, codes, None), sizes),
+            _weight_sums(codes, weights),
             np.array([_histogram(*pair, weights, _bins(count)) for pair in pairs]),
         )
 
@@ -96,7 +113,9 @@ class Tally:
         pairs = np.maximum(misses.sum(axis=1) * hits.sum(axis=1), 1e-300)
         return float((np.vecdot(misses, hits) / pairs).max() / 2)
 
-    def scores(self, link: Link, classes: list[Any]) -> Scores:
+    def scores(
+        self, link: Link, classes: list[Any], weight_kind: str | None = None, in_full: bool = True
+    ) -> Scores:
         confusion, histograms, positive = self.confusion, self.histograms, link.positive
         by_class = list(histograms[:-1])
         if positive is not None:
@@ -105,14 +124,21 @@ class Tally:
                 above = self._log_odds() >= np.log(link.threshold / (1 - link.threshold))
                 confusion = histograms[0] @ np.column_stack([~above, above])
                 confusion = confusion if positive else confusion[::-1, ::-1]
-        log_odds, areas = self._log_odds(), []
-        for one in by_class:
+        log_odds, areas, (squares, fractions) = self._log_odds(), [], self.weight_sums.tolist()
+        rows = self.rows if weight_kind == "count" and not fractions else self.rows**2 / squares
+        for code, one in enumerate(by_class):
             used = one.any(axis=0)
             true, false = one[::-1, used][:, ::-1].cumsum(axis=1)
-            areas.append(ranked(log_odds[used][::-1], true, false, len(classes)))
+            recalibrates = in_full and positive in (None, code)
+            areas.append(
+                ranked(
+                    log_odds[used][::-1], true, false, len(classes), recalibrates, rows / self.rows
+                )
+            )
         used = histograms[-1].any(axis=0)
         claimed = np.tile(1 / (1 + np.exp(-self._log_odds()[used])), 2)
         happened = np.arange(len(claimed)) >= used.sum()
         calibration = calibration_of(claimed, happened, histograms[-1][:, used].ravel())
-        losses = float(self.loss / self.rows), float(self.squared_error / self.rows)
-        return assembled(classes, positive, confusion, losses, areas, calibration)
+        return assembled(
+            classes, positive, confusion, self.losses / self.rows, areas, calibration, rows
+        )

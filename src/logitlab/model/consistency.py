@@ -11,6 +11,7 @@ import numpy as np
 from logitlab.arrays import Array, Indices
 from logitlab.errors import require
 from logitlab.metrics import SCORES, Scores
+from logitlab.metrics.scores import THRESHOLDS
 from logitlab.model.evidence import Evidence
 from logitlab.model.predictor import Predictor
 from logitlab.model.reading import Profile
@@ -96,9 +97,14 @@ def check_scores(scores: Scores) -> None:
     _shaped("confusion", scores.confusion, count, count)
     require(scores.confusion.sum() > 0, "confusion")
     _shaped("class_auc", scores.class_auc, count, finite=False)
+    require(not (np.abs(scores.class_auc) > 2).any(), "class_auc")
     _shaped("class_average_precision", scores.class_average_precision, count, finite=False)
     _shaped("class_ks", scores.class_ks, count, finite=False)
     _shaped("deciles", scores.deciles, count, 2, 10)
+    if known := scores.sampling:
+        _shaped("sampling", known.auc_errors, count, finite=False)
+        _shaped("sampling", known.recalibration, count, 4, finite=False)
+        _shaped("sampling", known.decisions, count, 2, len(THRESHOLDS))
     _shaped("curves", scores.curves, count, 2, None)
     _shaped("calibration", scores.calibration, 3, None)
 
@@ -144,6 +150,9 @@ def _check_evidence(evidence: Evidence, *shape: int) -> None:
     require(evidence.null_log_likelihood < 0, "likelihood")
     _shaped("coef", evidence.coef, *shape)
     _shaped("infinite", evidence.infinite, *shape)
+    for _, terms, restrictions in evidence.linearity or ():
+        _positions("linearity", terms, shape[1])
+        _shaped("linearity", restrictions, None, len(terms))
     _shaped("counted", evidence.counted, rank, rank)
     _shaped("sampled", evidence.sampled, rank, rank)
     _shaped("profile", evidence.profile, 3, *shape, finite=False)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from logitlab.arrays import Floats
+from logitlab.arrays import Floats, Indices
 from logitlab.dataset.base_rates import Correction
 from logitlab.model.predictor import Predictor
 
@@ -23,6 +23,29 @@ class Test(NamedTuple):
     def __repr__(self) -> str:
         statistic = f"chi-squared {self.statistic:.6g} on {self.freedom} df"
         return f"{self.name!r}: {statistic}: p = {self.p:.3g}"
+
+
+class FTest(NamedTuple):
+    """Wald's test on a survey design's degrees of freedom."""
+
+    name: str
+    statistic: float
+    freedom: int
+    denominator: int
+
+    @property
+    def p(self) -> float:
+        from scipy.special import fdtrc
+
+        return float(fdtrc(self.freedom, self.denominator, self.statistic))
+
+
+class Hypothesis(NamedTuple):
+    """That restrictions @ coef[terms] is 0 in every class. None says so of each coefficient."""
+
+    name: str
+    terms: Indices
+    restrictions: Floats | None = None
 
 
 class Evidence(NamedTuple):
@@ -46,7 +69,8 @@ class Evidence(NamedTuple):
     counted: Floats | None = None  # the sandwich in the first directions, for count weights or none
     sampled: Floats | None = None  # and for sampling weights
     tests: list[Test] | None = None  # likelihood-ratio tests of the categories
-    profile: Floats | None = None  # Firth's 95% limits and p-values, stacked
+    profile: Floats | None = None  # 95% limits and p-values, stacked: Firth's, or of a separation
+    linearity: list[Hypothesis] | None = None  # of each number that has a curve
 
     @property
     def parameters(self) -> int:

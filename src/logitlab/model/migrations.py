@@ -29,8 +29,10 @@ def migrate(manifest: Any, read: Reader) -> None:
         _add_version_2(model, manifest["scores"], read)
     if manifest["version"] <= 2:
         _add_version_3(model)
+        if model["evidence"]:
+            model["evidence"]["linearity"] = None
         for part in manifest["scores"].values():
-            part |= {"class_ks": None, "deciles": None}
+            part |= {"class_ks": None, "deciles": None, "sampling": None}
     if "terms" not in model:
         model |= {"mean": None, "composite": np.zeros(0), "smoothing": None, "outlines": []}
         model |= dict.fromkeys(["correction", "bin_totals", "profile", "options"])

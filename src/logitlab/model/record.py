@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Floats, Indices, sums_by
+from logitlab.arrays import Floats, Indices, as_dense, sums_by
 from logitlab.dataset.base_rates import Correction
 from logitlab.dataset.preparation import Sample
 from logitlab.errors import InputError
@@ -19,8 +19,8 @@ from logitlab.notes import Note
 from logitlab.options.declared import Method
 from logitlab.penalty import Standardize
 from logitlab.solvers import Status
-from logitlab.table.schema import Schema
-from logitlab.terms.components import Components
+from logitlab.table.schema import Encoded, Schema
+from logitlab.terms.components import Components, values_of
 from logitlab.terms.terms import Terms
 
 
@@ -108,6 +108,11 @@ class Record:
             predictor=replace(predictor, bias=predictor.bias + shift),
             evidence=evidence and evidence.corrected(correction),
         )
+
+    def design(self, encoded: Encoded) -> Floats:
+        """Dense columns with the span of all terms and any intercept."""
+        blocks = (as_dense(values_of(block, None, encoded)) for block in self.predictor.blocks)
+        return np.hstack([np.ones((len(encoded), int(self.has_intercept))), *blocks])
 
     @property
     def fitted_intercept(self) -> Floats:

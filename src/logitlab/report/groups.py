@@ -12,8 +12,8 @@ from logitlab.report.metrics import Metrics
 from logitlab.report.result_table import ResultTable
 from logitlab.table.fields import RARE_ROWS
 
-_OF_MANY_CLASSES = "rows", "accuracy", "balanced_accuracy", "auc", "log_loss"
-_OF_TWO_CLASSES = "recall", "specificity", "precision", "accuracy", "auc", "ks", "log_loss"
+_OF_MANY_CLASSES = "rows", "accuracy", "balanced_accuracy", "log_loss", "auc"
+_OF_TWO_CLASSES = "recall", "specificity", "precision", "accuracy", "log_loss", "ks", "auc"
 _MEANINGS = "predicted is the mean probability, and selected the share that is called positive."
 
 
@@ -42,7 +42,8 @@ class MetricsByGroup(Mapping[Any, Metrics]):
         notes += [f"Groups with under {RARE_ROWS} rows are not printed."] * bool(is_rare.any())
         groups = {"group": np.fromiter(self, object)}
         heading = f"Scores by {text.printable(self._by)}"
-        return ResultTable(groups | columns, heading, "\n".join(notes), is_rare)
+        printed = {name: text.rounded(one, 3) for name, one in columns.items() if name != "rows"}
+        return ResultTable(groups | columns, heading, "\n".join(notes), is_rare, printed)
 
     def __repr__(self) -> str:
         return repr(self.table)
@@ -52,12 +53,17 @@ class MetricsByGroup(Mapping[Any, Metrics]):
 
 
 def _row(metrics: Metrics) -> dict[str, float]:
+    auc = dict(zip(("auc_lower", "auc_upper"), metrics.intervals["auc"], strict=True))
     if (positive := metrics.positive_index) is None:
-        return {name: getattr(metrics, name) for name in _OF_MANY_CLASSES}
+        return {name: getattr(metrics, name) for name in _OF_MANY_CLASSES} | auc
     bins = metrics.calibration
-    return {
-        "rows": metrics.rows,
-        "event_rate": metrics.counts[positive] / metrics.rows,
-        "predicted": math.nan if bins is None else np.average(bins[1], weights=bins[0]),
-        "selected": metrics.confusion[:, positive].sum() / metrics.rows,
-    } | {name: getattr(metrics, name) for name in _OF_TWO_CLASSES}
+    return (
+        {
+            "rows": metrics.rows,
+            "event_rate": metrics.counts[positive] / metrics.rows,
+            "predicted": math.nan if bins is None else np.average(bins[1], weights=bins[0]),
+            "selected": metrics.confusion[:, positive].sum() / metrics.rows,
+        }
+        | {name: getattr(metrics, name) for name in _OF_TWO_CLASSES}
+        | auc
+    )

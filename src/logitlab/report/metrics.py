@@ -1,5 +1,6 @@
 """`Metrics`: scores that print themselves."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from logitlab.arrays import Array
 from logitlab.errors import InputError
-from logitlab.metrics import SCORES, TITLES, Scores
+from logitlab.metrics import TITLES, Scores, intervals
 from logitlab.metrics.labelled import Scorable
+from logitlab.metrics.scores import THRESHOLDS
 from logitlab.metrics.tally import Tally
 from logitlab.model.record import Record
 from logitlab.report import text
@@ -17,6 +20,9 @@ from logitlab.report.document import Document, Element, TextTable
 from logitlab.report.result_table import ResultTable
 
 _WIDEST_CONFUSION = 30
+_TITLES = TITLES | {
+    name: name.replace("_", " ") for name in ("calibration_slope", "calibration_intercept")
+}
 PARTS = {"train": "training", "validation": "validation", "test": "test", "given": "given"}
 
 
@@ -35,7 +41,8 @@ class Metrics(Document, Scores):
         positive = None if self.positive_index is None else self.classes[self.positive_index]
         return {
             "rows": self.rows,
-            **{name: _plain(getattr(self, name)) for name in SCORES},
+            **{name: _plain(getattr(self, name)) for name in _TITLES},
+            "intervals": {name: [*map(_plain, ends)] for name, ends in self.intervals.items()},
             "notes": list(self.notes),
             "classes": self.classes,
             "positive": positive,
@@ -45,20 +52,48 @@ class Metrics(Document, Scores):
             "macro": {name: _plain(value) for name, value in self.macro.items()},
         }
 
+    @functools.cached_property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """Each score's 95% interval, by its name. The AUC's is DeLong's."""
+        return intervals.of(self)
+
+    @property
+    def decision_curve(self) -> ResultTable:
+        """The net benefit of acting on the rows from each probability on, and of acting on all."""
+        true, false = self._of_each_class(self.sampling and self.sampling.decisions).swapaxes(0, 1)
+        odds, events = THRESHOLDS / (1 - THRESHOLDS), self._of_each_class(self.counts)[:, None]
+        columns = {
+            "threshold": THRESHOLDS,
+            "net_benefit": (true - odds * false) / self.rows,
+            "treat_all": (events - odds * (self.rows - events)) / self.rows,
+        }
+        note = "Net benefit is true positives less false ones times the threshold's odds, per row."
+        return self._by_class(columns, "The decision curve", note)
+
+    def _of_each_class(self, values: Any) -> Array:
+        """Of two classes, only the positive one's."""
+        if values is None:
+            raise InputError("This model's file is too old to hold that. Evaluate it on its data.")
+        return values if self.positive_index is None else values[[self.positive_index]]
+
+    def _by_class(self, columns: dict[str, Any], title: str, note: str) -> ResultTable:
+        labels = self._of_each_class(np.array(self.classes, object))
+        named = columns if len(labels) == 1 else {"class": labels[:, None]} | columns
+        flat = {
+            name: one.ravel()
+            for name, one in zip(named, np.broadcast_arrays(*named.values()), strict=True)
+        }
+        whose = text.printable(labels[0]) if len(labels) == 1 else "each class"
+        return ResultTable(flat, f"{title}, by the probability of {whose}", note)
+
     @property
     def lift(self) -> ResultTable:
         """The rows in ten equal parts, from the likeliest down, with their lift and gain."""
-        if self.deciles is None:
-            raise InputError(
-                "This model's file holds no deciles. Evaluate it on its data for those."
-            )
-        shown = range(len(self.classes)) if self.positive_index is None else [self.positive_index]
-        so_far, lowest = self.deciles[shown].swapaxes(0, 1)
+        so_far, lowest = self._of_each_class(self.deciles).swapaxes(0, 1)
         events, tenths = np.diff(so_far, prepend=0.0), np.arange(1, 11)
         with np.errstate(all="ignore"):
             gain = so_far / so_far[:, -1:]
             found: dict[str, Any] = {
-                "class": np.array(self.classes, object)[shown, None],
                 "decile": tenths,
                 "lowest": 1 / (1 + np.exp(-lowest)),
                 "rows": self.rows / 10,
@@ -68,17 +103,18 @@ class Metrics(Document, Scores):
                 "gain": gain,
                 "cumulative_lift": 10 * gain / tenths,
             }
-        columns = {name: np.broadcast_to(one, events.shape).ravel() for name, one in found.items()}
-        whose = text.printable(columns.pop("class")[0]) if len(shown) == 1 else "each class"
         note = "lowest is the decile's lowest probability, and gain the share of the events so far."
-        return ResultTable(columns, f"Lift and gain, by the probability of {whose}", note)
+        return self._by_class(found, "Lift and gain", note)
 
     def _elements(self) -> list[Element]:
         right = text.amount(self.confusion.trace().item())
-        overall = [(TITLES[name], text.fraction(getattr(self, name))) for name in SCORES[1:]]
+        overall = [
+            (title, text.fraction(getattr(self, name)), interval_text(self, name))
+            for name, title in _TITLES.items()
+        ]
         return [
             f"Accuracy {self.accuracy:.2%}: {right} of {text.amount(self.rows)} rows are right",
-            TextTable(["score", "value"], overall, scope(self)),
+            TextTable(["score", "value", "95% interval"], overall, scope(self)),
             *by_class(self),
             *map(text.printable, self.notes),
         ]
@@ -97,7 +133,19 @@ def of(record: Record, rows: Scores | Scorable, about: Sequence[object] = ()) ->
     if isinstance(rows, Tally):
         error = f"{rows.auc_error:.0e}"
         notes.append(f"The AUC comes from bins, and is within {error} of its exact value.")
-    return presented(rows.scores(record.link, record.classes), notes)
+    return presented(rows.scores(record.link, record.classes, weight_kind(record)), notes)
+
+
+def weight_kind(record: Record) -> str | None:
+    """What any weights of the scored rows mean. A fit without weights does not say."""
+    sample = record.sample
+    is_stated = sample.grouped or sample.rows != sample.totals.sum() or sample.weights
+    return sample.weight_kind if is_stated else None
+
+
+def interval_text(metrics: Metrics, name: str) -> str:
+    low, high = metrics.intervals.get(name, (math.nan, math.nan))
+    return "" if math.isnan(low) else f"{low:.3f} to {high:.3f}"
 
 
 def scope(metrics: Metrics) -> str:
@@ -139,10 +187,17 @@ def _confusion_table(metrics: Metrics) -> TextTable:
 
 
 def comparison(parts: dict[str, Metrics]) -> TextTable:
-    """The parts' scores side by side."""
+    """The parts' scores side by side. A last part that was held out has intervals too."""
+    part, last = list(parts.items())[-1]
+    heading, titles = ["", *(PARTS[part] for part in parts)], TITLES if part == "train" else _TITLES
     rows = [["rows", *(text.amount(metrics.rows) for metrics in parts.values())]]
     rows += [
-        [TITLES[name], *(text.fraction(getattr(metrics, name)) for metrics in parts.values())]
-        for name in SCORES
+        [title, *(text.fraction(getattr(metrics, name)) for metrics in parts.values())]
+        for name, title in titles.items()
     ]
-    return TextTable(["", *(PARTS[part] for part in parts)], rows)
+    if part == "train" or not last.intervals:
+        return TextTable(heading, rows)
+    ends = ["", *(interval_text(last, name) for name in titles)]
+    return TextTable(
+        [*heading, "its 95% interval"], [[*a, b] for a, b in zip(rows, ends, strict=True)]
+    )

@@ -14,7 +14,7 @@ from logitlab.model.record import Record
 from logitlab.report import description, text, verdict
 from logitlab.report.document import Element, Picture, as_html
 from logitlab.report.effect import Effect
-from logitlab.report.figures import effects, fitting, images, regions, scores, shapes, style
+from logitlab.report.figures import effects, fitting, forest, images, regions, scores, shapes, style
 from logitlab.report.metrics import PARTS, Metrics, class_table, comparison, scope
 from logitlab.report.summary import Summary
 
@@ -159,9 +159,9 @@ def _coefficients(record: Record, summary: Summary) -> Iterator[Element]:
     caution = "They are associations, not causes."
     nameable = np.array([term not in summary._rare for term in summary.terms])
     nameable[: record.has_intercept] = False
-    if np.isfinite(summary.se[..., nameable]).any():
+    if np.isfinite(summary.se[..., nameable & ~np.asarray(summary._is_basis)]).any():
         caption = f"How each term multiplies the odds, with the others held still. {caution}"
-        yield _picture(caption, effects.odds_ratios, summary, 30, wide=True)
+        yield _picture(caption, forest.odds_ratios, summary, 30, wide=True)
     elif summary.coef[..., nameable].any() and record.status != "separated":
         caption = f"The terms that move the prediction most. {caution}"
         yield _picture(caption, effects.coefficients, record, 20, wide=True)

@@ -61,7 +61,12 @@ def of(part: str, parts: dict[str, Metrics], record: Record) -> list[Element]:
         ["AUC", text.fraction(metrics.auc), text.fraction(0.5 if present > 1 else math.nan)],
         ["log loss (lower is better)", *map(text.fraction, losses)],
     ]
-    return [*elements, TextTable(["", "model", "guessing"], table)]
+    names = "accuracy", "balanced_accuracy", "auc", "log_loss"
+    for row, name in zip(table, names, strict=True):
+        low, high = metrics.intervals.get(name, (math.nan, math.nan))
+        form = "{:.1%} to {:.1%}" if "accuracy" in name else "{:.3f} to {:.3f}"
+        row.insert(2, "" if math.isnan(low) else form.format(low, high))
+    return [*elements, TextTable(["", "model", "95% interval", "guessing"], table)]
 
 
 def warnings(record: Record, parts: dict[str, Metrics], moved: list[str]) -> list[str]:

@@ -91,7 +91,8 @@ class FoldScorer:
             if metric == "log_loss":
                 return mean_loss(slices)
             rows = joined([one.class_weighted for one in slices])
-            return float(getattr(rows.scores(task.link, list(range(task.classes))), metric))
+            found = rows.scores(task.link, list(range(task.classes)), in_full=False)
+            return float(getattr(found, metric))
 
         size = sum(one.size for one in scores) * max(1.0, self._mean_weight)
         each = [value for one in scores if not np.isnan(value := measured([one]))]

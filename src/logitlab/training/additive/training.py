@@ -11,6 +11,7 @@ from logitlab.dataset.folds import folds_of
 from logitlab.dataset.preparation import Prepared
 from logitlab.dataset.rows import VALIDATION
 from logitlab.design import Design
+from logitlab.metrics import intervals
 from logitlab.metrics.labelled import Labelled, Scorable, joined
 from logitlab.notes import Note
 from logitlab.options.request import Request
@@ -19,10 +20,6 @@ from logitlab.training.additive.learning import Learner
 from logitlab.training.additive.plan import Plan
 from logitlab.training.final_fit import Fitted
 from logitlab.training.search import Choice
-
-# Whole weights of no stated kind are counts if some are this small, or if the table is this short.
-# Survey weights are in the hundreds throughout.
-_SMALL_COUNT, _SHORT_TABLE = 5, 100
 
 
 def train(prepared: Prepared, request: Request) -> Fitted:
@@ -66,9 +63,7 @@ def _rows_per_weight(prepared: Prepared) -> float:
     sample, kind = prepared.examples.sample, prepared.sample.weight_kind
     given = sample.rows.all_weights[used := sample.weights > 0]
     if kind is None:
-        are_counts = not (given % 1).any() and (
-            given.min() <= _SMALL_COUNT or len(given) < _SHORT_TABLE
-        )
+        are_counts = intervals.look_like_counts(given)
         kind, words = (
             ("count", "counts of rows") if are_counts else ("sampling", "sampling weights")
         )
