@@ -168,8 +168,8 @@ def column_for(rows: Rows, given: Any, role: str) -> Column:
     return grouping_column(table, given, role, {})
 
 
-def cluster_codes(rows: Rows, given: Any) -> Indices:
-    coded = levels.without_blanks(labels.as_coded(column_for(rows, given, "cluster")))
+def cluster_codes(rows: Rows, given: Any, role: str) -> Indices:
+    coded = levels.without_blanks(labels.as_coded(column_for(rows, given, role)))
     codes = levels.tidied(coded, coded.counts())[0].codes
     alone = len(coded.levels) + np.arange(len(codes))  # Each blank is a cluster of its own.
     return np.unique(np.where(codes >= 0, codes, alone), return_inverse=True)[1]

@@ -23,7 +23,7 @@ from logitlab.training.problem import Problem
 from logitlab.training.solving import Trained
 
 _ROUNDING = 1e-7  # An entry of a direction that is this small beside the others counts as zero.
-_MOST_ITERATIONS = 60
+_MOST_ITERATIONS, _MOST_DOUBLINGS = 60, 20
 
 
 class Analysis:
@@ -117,8 +117,8 @@ class Analysis:
         gap = 1e-6 / self.problem.unit
         return minimise(objective.narrowed(kept), start, gap, self._is_finite).point.value
 
-    def sandwich(self, by_sampling: bool, clusters: Array | None) -> Floats:
-        """The robust covariance in the whitening directions. A cluster's scores are summed."""
+    def sandwich(self, by_sampling: bool, units: Array | None) -> Floats:
+        """The robust covariance in the whitening directions. `units` joins a row's outcomes."""
 
         def counted_once(response: Response) -> Response:
             """A row with a count weight stands for so many independent clusters."""
@@ -131,9 +131,15 @@ class Analysis:
         if not by_sampling and self.rows.repeats is not None:
             objective = objective.with_response(counted_once)
         products = objective.at(found.point.coefs).score_products(
-            found.whitening, by_sampling, clusters
+            found.whitening, by_sampling, units
         )
-        return products * self.problem.unit if by_sampling or clusters is not None else products
+        return products * self.problem.unit if by_sampling or units is not None else products
+
+    def cluster_scores(self, clusters: Array) -> Floats:
+        """Each cluster's score in the whitening directions."""
+        found = self.require_unchanged()
+        sums = found.objective.at(found.point.coefs).score_sums(found.whitening, clusters)
+        return sums * self.problem.unit**0.5
 
     def test(self, name: str, columns: Indices) -> Test:
         """The likelihood-ratio test that these of the solver's columns have no effect."""
@@ -151,11 +157,36 @@ class Analysis:
             freedom -= int(np.linalg.matrix_rank(involved / sizes, _ROUNDING))
         return Test(name, max(0.0, 2 * self.problem.unit * rise), freedom)
 
-    def test_of_zero(self, contrast: Floats, estimate: float) -> Test:
-        """The likelihood-ratio test of one quantity, whose `contrast` is as for `profile`."""
+    def test_of_zero(self, name: str, contrasts: Floats, estimates: Floats) -> Test:
+        """The likelihood-ratio test of some quantities. Each column is as for `profile`."""
         unit = self.problem.unit
-        rise = self._constrained(contrast[:, None], np.array([-estimate / unit**0.5])).value
-        return Test("", max(0.0, 2 * unit * rise), 1)
+        rise = self._constrained(contrasts, -estimates / unit**0.5).value
+        return Test(name, max(0.0, 2 * unit * rise), len(estimates))
+
+    def one_sided(self, output: int, term: int, sign: float, level: float) -> Floats:
+        """The profile limits and the p-value of a coefficient that is infinite with this sign."""
+        from scipy.optimize import brentq
+
+        least, unit = self.require_unchanged().point.value, self.problem.unit
+        held = identifiability.Held(
+            self._objective, lambda one: self._reported(one)[:, output, term]
+        )
+        goal, size = estimates.critical_value(level), sign * held.error / unit**0.5
+
+        @functools.cache
+        def excess(distance: float) -> float:
+            return math.sqrt(2 * unit * max(0.0, held.least(distance * size) - least)) - goal
+
+        # The deviance falls towards the infinite end, so one search outwards brackets the limit.
+        way, near, limit = 1.0 if excess(0.0) > 0 else -1.0, 0.0, -math.inf
+        for far in way * 2.0 ** np.arange(_MOST_DOUBLINGS):
+            if way * excess(far) <= 0:
+                limit = brentq(excess, near, far, xtol=1e-7)
+                break
+            near, limit = far, way * math.inf
+        return np.array(
+            [*sorted([limit * size, sign * math.inf]), Test("", (excess(0.0) + goal) ** 2, 1).p]
+        )
 
     @functools.cached_property
     def _criterion(self) -> tuple[Callable[[Floats], Point], float]:

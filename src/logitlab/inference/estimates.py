@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.model.evidence import Evidence, Test
-from logitlab.terms.terms import Terms
+from logitlab.model.evidence import Evidence, Hypothesis, Test
 
 
 class Estimates(NamedTuple):
@@ -25,9 +24,13 @@ class Estimates(NamedTuple):
         return cls(coef, *(np.broadcast_to(np.nan, coef.shape) for _ in range(4)))
 
 
-def critical_value(level: float) -> float:
+def critical_value(level: float, freedom: float = math.inf) -> float:
     """Half the width of a two-sided interval, in standard errors."""
-    return statistics.NormalDist().inv_cdf(0.5 + level / 2)
+    if freedom == math.inf:
+        return statistics.NormalDist().inv_cdf(0.5 + level / 2)
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 0.5 + level / 2))
 
 
 def errors(
@@ -38,23 +41,39 @@ def errors(
     A quantity that moves by over `noise` along a direction past the first `rank` has none.
     """
     known = changes[:rank].reshape(rank, int(np.prod(changes.shape[1:])))
-    variance = np.vecdot(known.T, (known if sandwich is None else sandwich @ known).T)
+    with np.errstate(over="ignore"):
+        variance = np.vecdot(known.T, (known if sandwich is None else sandwich @ known).T)
     determined = ~(np.abs(changes[rank:]) > noise).any(axis=0)
     variance = variance.reshape(changes.shape[1:])
     return np.where(determined & (variance > 0), np.sqrt(np.abs(variance)), np.nan)
 
 
-def wald(coef: Floats, se: Floats, level: float) -> Estimates:
-    half = critical_value(level) * se
-    p = np.vectorize(math.erfc, "d")(np.abs(coef / se) / 2**0.5)
+def wald(coef: Floats, se: Floats, level: float, freedom: float = math.inf) -> Estimates:
+    half, size = critical_value(level, freedom) * se, np.abs(coef / se)
+    if freedom == math.inf:
+        p = np.vectorize(math.erfc, "d")(size / 2**0.5)
+    else:
+        from scipy.special import stdtr
+
+        p = 2 * stdtr(freedom, -size)
     return Estimates(coef, se, p, coef - half, coef + half)
 
 
-def wald_tests(terms: Terms, evidence: Evidence, sandwich: Floats, least: float) -> list[Test]:
-    """For each of the joint tests, Wald's test that those coefficients are all zero.
+def restricted(evidence: Evidence, hypothesis: Hypothesis) -> tuple[Floats, Floats]:
+    """The quantities that it says are 0: their changes along the directions, and their values."""
+    _, terms, restrictions = hypothesis
+    changes, coef = evidence.directions[..., terms], evidence.coef[:, terms]
+    if restrictions is not None:
+        changes, coef = changes @ restrictions.T, coef @ restrictions.T
+    moving = changes.any(axis=0)
+    return changes[:, moving], coef[moving]
 
-    Its statistic is NaN if they are not identified, or if some combination of them has a robust
-    error of under `least` times the model's own.
+
+def wald_test(hypothesis: Hypothesis, evidence: Evidence, sandwich: Floats, least: float) -> Test:
+    """Wald's test with a robust covariance.
+
+    Its statistic is NaN if the quantities are not identified, or if some combination of them has a
+    robust error of under `least` times the model's own.
     """
 
     def statistic(changes: Floats, coef: Floats) -> float:
@@ -68,12 +87,8 @@ def wald_tests(terms: Terms, evidence: Evidence, sandwich: Floats, least: float)
         is_too_small = (np.linalg.eigvalsh(covariance - least**2 * known.T @ known) < 0).any()
         return np.nan if is_too_small else float(scaled @ np.linalg.solve(covariance, scaled))
 
-    tests = []
-    for name, columns in terms.joint_tests().items():
-        changes, coef = evidence.directions[:, :, columns], evidence.coef[:, columns]
-        moving = changes.any(axis=0)
-        tests.append(Test(name, statistic(changes[:, moving], coef[moving]), int(moving.sum())))
-    return tests
+    changes, coef = restricted(evidence, hypothesis)
+    return Test(hypothesis.name, statistic(changes, coef), len(coef))
 
 
 def aliased_sets(evidence: Evidence) -> list[list[int]]:

@@ -4,6 +4,7 @@ Along an aliased direction no row's margin changes. Along a separating one the l
 ever. The rest have a finite estimate and a standard error.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -114,6 +115,28 @@ def classify(objective: Objective, coefs: Floats, finite: bool) -> Directions | 
         return None
     gains = separation.gains_along(objective, vanishing, flat)
     return Directions(rest, point, whitening, aliases, flat, gains)
+
+
+class Held:
+    """The least loss with one linear function of the coefficients held at some value."""
+
+    def __init__(self, objective: Objective, function: Callable[[Floats], Floats]) -> None:
+        """`function` takes a stack of coefficients. The others may be infinite at the least."""
+        self._objective = objective = objective.unpenalised()
+        self._coefs = np.zeros((objective.loss.outputs, objective.source.width))
+        no_offset = objective.with_response(lambda response: response._replace(offset=None))
+        basis = whitening_basis(no_offset, no_offset.at(self._coefs))[0]
+        self._space, self._value = _Space(objective, basis, True), 0.0
+        contrast = function(self._space.directions(np.eye(self._space.size)))
+        self.error = float(np.linalg.norm(contrast))  # its standard error where all are zero
+        self._free = scipy.linalg.null_space(contrast[None])
+        (self._rise,) = self._space.directions(contrast[:, None] / self.error**2)
+
+    def least(self, value: float) -> float:
+        start = self._coefs + (value - self._value) * self._rise
+        point = _minimum(self._objective, start, self._space, self._free)[0]
+        self._coefs, self._value = point.coefs, value
+        return point.value
 
 
 def _minimum(

@@ -16,14 +16,14 @@ from logitlab import limits, progress, threads
 from logitlab.arrays import Array, Floats
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.examples import Examples, Task
-from logitlab.dataset.rows import cluster_codes
 from logitlab.dataset.target import Roles
 from logitlab.errors import InputError, warn
-from logitlab.inference import estimates
+from logitlab.inference import estimates, hypotheses
 from logitlab.inference.analysis import Analysis
 from logitlab.model import prediction
-from logitlab.model.evidence import Evidence, Test
+from logitlab.model.evidence import Evidence, Hypothesis, Test
 from logitlab.model.record import Record
+from logitlab.terms.terms import Terms
 from logitlab.training.features import Candidate, features
 from logitlab.training.problem import Problem
 from logitlab.training.solving import train
@@ -100,7 +100,7 @@ class Inference:
             raise InputError(_OTHER_ROWS)
         return cls(dataclasses.replace(record, evidence=None), Analysis(problem, trained))
 
-    def _analysis_for(self, purpose: str) -> Analysis:
+    def analysis_for(self, purpose: str) -> Analysis:
         if self.analysis is None:
             raise InputError(
                 f"{purpose} needs the rows of the fit, which a saved or streamed model lacks. "
@@ -119,37 +119,48 @@ class Inference:
         """The robust covariance, in the evidence's first directions."""
         known = self._sandwiches.get(weight_kind, getattr(self.evidence, _SAVED_AS[weight_kind]))
         if known is None:
-            analysis = self._analysis_for("A robust covariance")
+            analysis = self.analysis_for("A robust covariance")
             with working():  # A row's successes and failures are one observation.
                 known = analysis.sandwich(weight_kind == "sampling", analysis.rows.units)
             self._sandwiches[weight_kind] = known
         return known
 
-    def clustered_sandwich(self, cluster: Any) -> tuple[Floats, int]:
-        """The covariance that is robust to these clusters, and how many there are."""
-        analysis = self._analysis_for("Clustering")
-        codes = cluster_codes(rows := analysis.rows, cluster)
-        if (count := len(np.unique(codes[rows.training_weights > 0]))) < 2:
-            raise InputError("Clustered errors need at least two clusters.")
+    @functools.cached_property
+    def linearity(self) -> list[Hypothesis]:
+        if self.analysis is None:
+            return (self.evidence and self.evidence.linearity) or []
         with working():
-            return analysis.sandwich(True, codes) * count / (count - 1), count
+            sample = self.analysis.problem.features.examples.sample
+            return hypotheses.of_linearity(self.record.terms, sample.encoded)
 
     @functools.cached_property
     def tests(self) -> list[Test] | None:
-        """The likelihood-ratio test of each category. It takes one more fit for each."""
+        """The usual likelihood-ratio tests. Each takes one more fit."""
         if self.analysis is None:
             return self.evidence and self.evidence.tests
-        found: list[Test] = []
-        named, clock = self.record.terms.joint_tests(), progress.Clock()
-        for name, terms in named.items():
-            if (columns := self.analysis.problem.features.columns_of(terms)) is not None:
-                with working(), clock.stage(f"testing {name}", len(found) / len(named)):
-                    found.append(self.analysis.test(name, columns))
+        return self.tests_of([*hypotheses.of_no_effect(self.record.terms), *self.linearity])
+
+    def tests_of(self, wanted: list[Hypothesis]) -> list[Test]:
+        """A term that a rotation has mixed with others has none."""
+        analysis, found, clock = self.analysis_for("That test"), list[Test](), progress.Clock()
+        for number, hypothesis in enumerate(wanted):
+            name, terms, restrictions = hypothesis
+            if (columns := analysis.problem.features.columns_of(terms)) is None:
+                continue
+            with working(), clock.stage(f"testing {name}", number / len(wanted)):
+                if restrictions is None:
+                    found.append(analysis.test(name, columns))
+                elif evidence := self.evidence:
+                    changes, values = estimates.restricted(evidence, hypothesis)
+                    sizes = np.linalg.norm(changes, axis=0)
+                    if not changes[evidence.rank :].any():
+                        known = changes[: evidence.rank] / sizes
+                        found.append(analysis.test_of_zero(name, known, values / sizes))
         return found
 
     def profile(self, coef: Floats, changes: Floats, known: Array, level: float) -> Floats:
         """The lower limits, upper limits and Firth's p-values of the `known` coefficients."""
-        analysis = self._analysis_for("A profile interval")
+        analysis = self.analysis_for("A profile interval")
         found = np.full((3, *coef.shape), np.nan)
         places, clock = np.argwhere(known), progress.Clock()
         with working():
@@ -159,20 +170,55 @@ class Inference:
                 contrast, estimate = changes[:, output, term], coef[output, term]
                 found[:2, output, term] = estimate + analysis.profile(contrast, level)
                 if self.record.firth:
-                    found[2, output, term] = analysis.test_of_zero(contrast, estimate).p
+                    found[2, output, term] = analysis.test_of_zero(
+                        "", contrast[:, None], estimate[None]
+                    ).p
+        return found
+
+    def one_sided(self, level: float) -> Floats:
+        """The same for the coefficients that separation makes infinite."""
+        analysis, evidence = self.analysis_for("A profile interval"), self.evidence
+        assert evidence is not None
+        found, places = (
+            np.full((3, *evidence.coef.shape), np.nan),
+            np.argwhere(evidence.infinite[:, :-1]),
+        )
+        clock = progress.Clock()
+        for number, (output, term) in enumerate(places):
+            with (
+                working(),
+                clock.stage(f"limit {number + 1} of {len(places)}", number / len(places)),
+            ):
+                sign = evidence.infinite[output, term]
+                found[:, output, term] = analysis.one_sided(output, term, sign, level)
         return found
 
     @functools.cached_property
-    def firth_profile(self) -> Floats | None:
-        """A Firth fit's 95% `profile`. None past the limit of work, or if a file lacks it."""
+    def usual_profile(self) -> Floats | None:
+        """At 95%: a Firth fit's `profile`, or else `one_sided`. None if too dear, or not saved."""
         record, evidence = self.record, self.evidence
         if evidence is None or self.analysis is None:
             return evidence and evidence.profile
-        work = self.analysis.problem.features.rows * evidence.rank**3
-        if not record.firth or work > limits.MAX_PROFILE:
+        rows, infinite = self.analysis.problem.features.rows, np.count_nonzero(evidence.infinite)
+        if not record.firth:
+            work = infinite * (rows + evidence.parameters) * evidence.parameters**2
+            return self.one_sided(0.95) if 0 < work <= limits.MAX_ONE_SIDED else None
+        if rows * evidence.rank**3 > limits.MAX_PROFILE:
             return None
         known = np.isfinite(estimates.errors(evidence.directions, evidence.rank, None))
         return self.profile(evidence.coef, evidence.directions[: evidence.rank], known, 0.95)
+
+    def with_terms(self, terms: Terms) -> "Inference":
+        """The fit of other terms to the same rows. Its record serves only for its estimates."""
+        problem, record = self.analysis_for("A crude odds ratio").problem, self.record
+        candidate = Candidate(terms, record.standardize, record.has_intercept)
+        with working():
+            problem = Problem(features(problem.features.examples, candidate), problem.task, 0.0)
+            trained = train(problem, 0.0, None)
+            coef, intercept = problem.reported(trained.coefs)
+            changes: Any = {"coef": coef, "intercept": intercept, "status": trained.status}
+            record = dataclasses.replace(record, terms=terms, evidence=None, **changes)
+            return Inference(record, Analysis(problem, trained))
 
     def for_saving(self) -> Record:
         """The record with all that its summary needs, so that it can do without the rows."""
@@ -184,7 +230,9 @@ class Inference:
             if (evidence := self.evidence) is None:
                 return self.record
             robust: Any = {_SAVED_AS[kind]: self.sandwich(kind) for kind in kinds}
-            evidence = evidence._replace(tests=self.tests, profile=self.firth_profile, **robust)
+            evidence = evidence._replace(
+                tests=self.tests, profile=self.usual_profile, linearity=self.linearity, **robust
+            )
         except InputError as error:
             warn(f"The model is kept without its standard errors. {error}")
             return self.record

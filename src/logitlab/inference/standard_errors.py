@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.errors import InputError, counted
-from logitlab.inference import estimates
-from logitlab.inference.results import Inference, obstacle
+from logitlab.errors import InputError
+from logitlab.inference import clusters, estimates
+from logitlab.inference.estimates import Estimates
+from logitlab.inference.results import Inference, obstacle, working
+from logitlab.model.evidence import FTest, Hypothesis, Test
 from logitlab.options import checks
-
-_FEW_CLUSTERS = 30
 
 
 class StandardErrors:
@@ -24,6 +24,7 @@ class StandardErrors:
         covariance: str | None = None,
         cluster: Any = None,
         weight_kind: str | None = None,
+        strata: Any = None,
     ) -> None:
         checks.choice(covariance, "covariance", (None, "model", "robust"))
         checks.choice(weight_kind, "weight_kind", (None, "count", "sampling"))
@@ -32,25 +33,28 @@ class StandardErrors:
         self.level, self.weight_kind = level, weight_kind or inference.record.sample.weight_kind
         self.inference, self.evidence = inference, inference.evidence
         self.obstacle = self._obstacle(inference)
-        self.is_asked_for = covariance is not None or cluster is not None
+        self._options = level, covariance, cluster, weight_kind, strata
+        is_clustered = cluster is not None or strata is not None
+        self.is_asked_for, self.freedom = covariance is not None or is_clustered, math.inf
         self.sandwich: Floats | None = None  # None stands for the model's own covariance.
         self.remark = self.obstacle or ""
         if inference.record.smoothing and not self.obstacle:
-            if covariance == "robust" or cluster is not None:
+            if covariance == "robust" or is_clustered:
                 raise InputError("A model with curves has no robust or clustered errors.")
             self.remark = "Errors are posterior standard deviations, at the learned penalties."
             return
         if self.obstacle or not (self.evidence and self.weight_kind):
             return
-        if covariance == "model" and (self.weight_kind == "sampling" or cluster is not None):
+        if covariance == "model" and (self.weight_kind == "sampling" or is_clustered):
             raise InputError(
                 "Clusters, sampling weights and bare proportions need covariance='robust'."
             )
-        if cluster is not None:
-            self.sandwich, count = inference.clustered_sandwich(cluster)
-            self.remark = f"Standard errors are robust to {counted(count, 'cluster')}."
-            if count < _FEW_CLUSTERS:
-                self.remark += " With so few, they tend to be too small."
+        if is_clustered:
+            analysis, sample = inference.analysis_for("Clustering"), inference.record.sample
+            is_survey = self.weight_kind == "sampling" and not sample.grouped
+            with working():
+                found = clusters.covariance(analysis, cluster, strata, is_survey)
+            self.sandwich, self.remark, self.freedom = found
         elif self.weight_kind == "sampling" or covariance == "robust":
             if (inference.record.sample.rows or math.inf) <= (rank := self.evidence.rank):
                 self.sandwich = np.full((rank, rank), np.nan)
@@ -58,6 +62,27 @@ class StandardErrors:
             else:
                 self.sandwich = inference.sandwich(self.weight_kind)
                 self.remark = "Standard errors are robust (HC0)."
+
+    def like(self, other: Inference) -> "StandardErrors":
+        """The same kind, for another fit of the same rows."""
+        return StandardErrors(other, *self._options)
+
+    @property
+    def critical_value(self) -> float:
+        return estimates.critical_value(self.level, self.freedom)
+
+    def wald(self, coef: Floats, se: Floats) -> Estimates:
+        return estimates.wald(coef, se, self.level, self.freedom)
+
+    def wald_test(self, hypothesis: Hypothesis) -> Test | FTest:
+        assert self.evidence is not None
+        assert self.sandwich is not None
+        test = estimates.wald_test(hypothesis, self.evidence, self.sandwich, self.least_share)
+        if self.freedom == math.inf:
+            return test
+        return FTest(
+            test.name, test.statistic / max(1, test.freedom), test.freedom, int(self.freedom)
+        )
 
     def _obstacle(self, inference: Inference) -> str | None:
         if reason := obstacle(inference.record):

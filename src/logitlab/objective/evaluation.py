@@ -128,26 +128,30 @@ class Evaluation(Point):
         loss = self.loss
         return self._pass(lambda batch: curvature.log_determinant_gradient(batch, loss, root))
 
-    def score_products(self, directions: Floats, squared: bool, clusters: Array | None) -> Floats:
-        """The sum of outer products of the rows' gradients, or of each cluster's total.
+    def score_products(self, directions: Floats, squared: bool, units: Array | None) -> Floats:
+        """The sum of outer products of the rows' gradients, or of each unit's total.
 
         A weight counts as repeated rows or, if `squared`, as one row with a larger gradient.
-        Streamed rows can be clustered only by `Response.units`, since a unit never spans two
-        batches.
         """
-        loss, streamed = self.loss, not self.rows.held
+        if units is not None and self.rows.held:
+            sums = self.score_sums(directions, units)
+            return sums.T @ sums
 
         def part(batch: Batch) -> Floats:
-            if clusters is None:
-                return curvature.scores(batch, loss, directions, squared)
-            own = batch.response.units if streamed else clusters[batch.start :]
-            assert own is not None
-            count = (own if streamed else clusters).max() + 1
-            sums = curvature.scores(batch, loss, directions, squared, own, count)
-            return sums.T @ sums if streamed else sums
+            if units is None or (own := batch.response.units) is None:
+                return curvature.scores(batch, self.loss, directions, squared)
+            # A unit never spans two batches of streamed rows.
+            sums = curvature.scores(batch, self.loss, directions, squared, own, own.max() + 1)
+            return sums.T @ sums
 
-        total = self.rows.sum(part)
-        return total if clusters is None or streamed else total.T @ total
+        return self.rows.sum(part)
+
+    def score_sums(self, directions: Floats, clusters: Array) -> Floats:
+        """Each cluster's total gradient along the directions, for rows in memory."""
+        count, loss = clusters.max() + 1, self.loss
+        return self.rows.sum(
+            lambda one: curvature.scores(one, loss, directions, True, clusters[one.start :], count)
+        )
 
     def largest_change(self, step: Floats, enough: float) -> float:
         """A bound on how far `step` moves any row's log-odds of one class against another.

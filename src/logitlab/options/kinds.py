@@ -78,6 +78,17 @@ def _codes_by_column(text: str, flag: str) -> dict[str | None, list[str]]:
     return codes
 
 
+def _settings(text: str, flag: str) -> Any:
+    """Such as age=40,50,sex=male, where a bare value is one more of the last column. Or a name."""
+    found: dict[str, list[Any]] = {}
+    if "=" not in (parts := items(text) or [""])[0]:
+        return text
+    for item in parts:
+        name, value = item.split("=", 1) if "=" in item else (next(reversed(found)), item)
+        found.setdefault(name.strip(), []).append(value.strip())
+    return found
+
+
 def _scalings(text: str, flag: str) -> list[Any]:
     return [_SWITCHES.get(word, word) for word in items(text.lower()) or ()]
 
@@ -163,3 +174,4 @@ PAIRS = Kind(
 )
 DIRECTIONS = Kind("A=1,B=-1", _weights, _directions)
 RATES = Kind("P|A=P,B=P|sample", _weights, _rates)
+SETTINGS = Kind("A=1,2,B=X", _settings)
