@@ -74,7 +74,9 @@ def test_names_tests_effects_and_pictures_speak_of_the_columns():
         "kind=c",
         "np.log(x):kind=c",
     ]
-    assert [test.freedom for test in model.summary().tests] == [3, 2]
+    freedom = {test.name: test.freedom for test in model.summary().tests}
+    assert list(freedom.values()) == [3, 2, 3, 4, 2]
+    assert list(freedom)[2:] == ["x", "kind", "my z, non-linear"]
     chances = [
         model.predict_proba(frame().assign(x=frame().x + step))[:, 1] for step in (-1e-4, 1e-4)
     ]

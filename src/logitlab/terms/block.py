@@ -66,6 +66,16 @@ class Block(ABC):
         """Which terms are simply one numeric input."""
         return np.zeros(self.width, bool)
 
+    @property
+    def is_basis(self) -> bool:
+        """Whether its terms mean something only together, as a spline's do."""
+        return False
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether other rows would give it other terms, as they would other knots."""
+        return False
+
     def titles(self, schema: Schema) -> list[str]:
         """The name of each factor, if the terms stand or fall together in tests and groups."""
         return []

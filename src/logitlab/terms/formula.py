@@ -52,6 +52,10 @@ class Expression(NamedTuple):
     def positions(self) -> list[int]:
         return list(self.inputs.values())
 
+    @property
+    def is_basis(self) -> bool:
+        return self.width > 1 and expressions.function_of(expressions.parsed(self.text)) != "cut"
+
     def title(self, schema: Schema) -> str:
         bare = self.inputs.get(self.text.strip("`"))
         return self.text if bare is None else schema.inputs.names[bare]
@@ -129,6 +133,15 @@ class FormulaTerm(Product, Block):
 
     kind = "formula"
     factors: list[Expression | Levels]
+
+    @property
+    def is_basis(self) -> bool:
+        own = (factor for factor in self.factors if isinstance(factor, Expression))
+        return any(factor.is_basis for factor in own)
+
+    @property
+    def is_learned(self) -> bool:
+        return any(isinstance(factor, Expression) and factor.states for factor in self.factors)
 
     def expressions(self, at: int) -> list[str]:
         own = (factor for factor in self.factors if isinstance(factor, Expression))

@@ -32,8 +32,16 @@ class Smooth(Product, Block):
     factors: list[Knots | Steps | Groups | Calendar]
 
     @property
+    def is_learned(self) -> bool:
+        return True
+
+    @property
     def degrees(self) -> Indices:
         return np.zeros(self.width, np.intp)
+
+    @property
+    def is_basis(self) -> bool:
+        return True
 
     def parts(self) -> list[str]:
         return [

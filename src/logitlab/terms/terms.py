@@ -103,6 +103,10 @@ class Terms:
         """Which terms are indicators."""
         return self._joined([np.full(block.width, block.is_coded) for block in self.blocks], bool)
 
+    @property
+    def is_basis(self) -> Array:
+        return self._joined([np.full(block.width, block.is_basis) for block in self.blocks], bool)
+
     @functools.cached_property
     def degrees(self) -> Indices:
         return self._joined([block.degrees for block in self.blocks], np.intp)

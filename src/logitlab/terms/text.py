@@ -57,6 +57,10 @@ class Text(Block):
         return len(self.rarity)
 
     @property
+    def is_learned(self) -> bool:
+        return True
+
+    @property
     def degrees(self) -> Indices:
         return np.zeros(self.width, np.intp)
 
