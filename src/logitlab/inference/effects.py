@@ -1,16 +1,18 @@
 """Average marginal effects and intervals for probabilities, by the delta method."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitlab import limits, progress
-from logitlab.arrays import Floats, Indices, as_dense, slices
+from logitlab.arrays import Floats, Indices, slices
 from logitlab.dataset.rows import Rows
-from logitlab.inference import estimates
+from logitlab.inference import estimates, settings
+from logitlab.inference.estimates import Estimates
+from logitlab.inference.settings import Setting
 from logitlab.inference.standard_errors import StandardErrors
 from logitlab.model.evidence import Evidence
 from logitlab.model.prediction import NewRows
@@ -36,7 +38,7 @@ def probability_limits(errors: StandardErrors, new: NewRows) -> tuple[Floats, Fl
     """Wald's lower and upper limits on each class's log-odds, turned into probabilities."""
     from scipy.special import expit, logsumexp, softmax
 
-    record, evidence, critical = new.record, errors.evidence, estimates.critical_value(errors.level)
+    record, evidence, critical = new.record, errors.evidence, errors.critical_value
     assert evidence is not None
     scores, outputs = _per_class(record, new.margins()), len(record.coef)
     ends = np.empty((2, scores.shape[1], len(scores)))
@@ -53,45 +55,88 @@ def probability_limits(errors: StandardErrors, new: NewRows) -> tuple[Floats, Fl
     return ends[0], ends[1]
 
 
-class _Average(NamedTuple):
+class Average(NamedTuple):
     probabilities: Floats  # (classes,)
-    changes: Floats  # (directions, classes)
+    changes: Floats  # (directions, classes): their Jacobian along the directions of the `Evidence`
 
 
-def marginal_effects(
-    record: Record, evidence: Evidence | None, rows: Rows, by_whole_unit: list[str]
-) -> Iterator[tuple[str, Floats, Floats]]:
-    """The average effect of each numeric input and each level on each class's probability.
+class Population(NamedTuple):
+    """Rows to average the probabilities over."""
 
-    It yields a name, the effects, and their Jacobian along the directions of the `Evidence`. An
-    input that is not differentiable gets the effect of one more unit, and is added to
-    `by_whole_unit`.
-    """
-    schema, offset, shares = record.schema, rows.offset, rows.all_weights / rows.all_weights.sum()
-    encoded, what = schema.read(rows.table, rows.roles.values())[0], "Averaging over these rows"
-    limits.require_memory(16.0 * math.prod(encoded.numbers.shape), what, "Give a sample of them.")
-    numbers = np.array(as_dense(encoded.numbers), float, order="F")
-    encoded = replace(encoded, numbers=numbers)
+    record: Record
+    evidence: Evidence | None
+    encoded: Encoded
+    shares: Floats
+    offset: Floats | None
 
-    def average(shares: Floats = shares, **changes: Any) -> _Average:
-        changed = replace(encoded, **changes)
+    @classmethod
+    def of(cls, record: Record, evidence: Evidence | None, rows: Rows) -> "Population":
+        encoded = record.schema.read(rows.table, rows.roles.values())[0]
+        size = 16.0 * math.prod(encoded.numbers.shape)
+        limits.require_memory(size, "Averaging over these rows", "Give a sample of them.")
+        return cls(
+            record, evidence, encoded, rows.all_weights / rows.all_weights.sum(), rows.offset
+        )
+
+    def at(self, setting: Setting) -> "Population":
+        return self._replace(encoded=settings.applied(self.encoded, setting))
+
+    def average(self, shares: Floats | None = None, **changes: Any) -> Average:
+        """`changes` are to the fields of `encoded`."""
+        record, evidence, encoded, own_shares, offset = self
+        changed, shares = replace(encoded, **changes), own_shares if shares is None else shares
         margins = record.predictor.margins(changed) + (0 if offset is None else offset)
         probabilities = record.link.probabilities(margins)
         if evidence is None:
-            return _Average(probabilities @ shares, np.zeros((0, len(probabilities))))
+            return Average(probabilities @ shares, np.zeros((0, len(probabilities))))
         positive = record.link.positive
         outputs = range(len(probabilities)) if positive is None else [positive]
         own = np.eye(len(probabilities))[:, outputs, None]
         slopes = probabilities[:, None] * (own - probabilities[outputs]) * shares
-        return _Average(probabilities @ shares, evidence.predictor.weighted_sums(changed, slopes))
+        return Average(probabilities @ shares, evidence.predictor.weighted_sums(changed, slopes))
 
-    def difference(name: str, low: _Average, high: _Average) -> tuple[str, Floats, Floats]:
-        return name, high.probabilities - low.probabilities, high.changes - low.changes
 
-    def at_level(at: int, level: int) -> _Average:
+def risk_limits(averages: Sequence[Average], errors: StandardErrors) -> Estimates:
+    """Of shape (classes, averages). The limits are Wald's on the log-odds of each risk."""
+    from scipy.special import expit, logit
+
+    risks = np.array([one.probabilities for one in averages]).T
+    se = errors.of(np.stack([one.changes for one in averages], axis=-1), 1e-6)
+    with np.errstate(all="ignore"):
+        found = errors.wald(logit(risks), se / (risks * (1 - risks)))
+    return Estimates(risks, se, found.p, expit(found.lower), expit(found.upper))
+
+
+def marginal_effects(
+    rows: Population, as_ratio: bool, by_whole_unit: list[str]
+) -> Iterator[tuple[str, Floats, Floats]]:
+    """The effect of each numeric input and each level on each class's average probability.
+
+    It yields a name, the effects, and their Jacobian. If `as_ratio`, they are on the logarithm of
+    that average. An input that is not differentiable gets the effect of one more unit, and is added
+    to `by_whole_unit`.
+    """
+    rows = rows.at({})  # Its numbers are then a copy, which may be changed in place.
+    record, encoded, shares, average = rows.record, rows.encoded, rows.shares, rows.average
+    schema, numbers = record.schema, encoded.numbers
+
+    def difference(name: str, low: Average, high: Average) -> tuple[str, Floats, Floats]:
+        if not as_ratio:
+            return name, high.probabilities - low.probabilities, high.changes - low.changes
+        changes = high.changes / high.probabilities - low.changes / low.probabilities
+        return name, np.log(high.probabilities / low.probabilities), changes
+
+    def slope(name: str, low: Average, high: Average) -> tuple[str, Floats, Floats]:
+        rise, changes = high.probabilities - low.probabilities, high.changes - low.changes
+        if not as_ratio:
+            return name, rise, changes
+        risks, own = average()
+        return name, rise / risks, (changes - rise / risks * own) / risks
+
+    def at_level(at: int, level: int) -> Average:
         return average(codes=encoded.codes | {at: np.full(len(encoded), level)})
 
-    def at_values(column: int, values: Floats, shares: Floats) -> _Average:
+    def at_values(column: int, values: Floats, shares: Floats) -> Average:
         before, numbers[:, column] = numbers[:, column].copy(), values
         found, numbers[:, column] = average(shares), before
         return found
@@ -116,19 +161,25 @@ def marginal_effects(
             done.update(uses)
             continue
         values = numbers[:, column].copy()
-        step: Any = _STEP * (values.std() or 1.0)
+        step: Any = _STEP * (values.std() if np.ptp(values) else 1.0)
         if terms.transforms(at) and (values > 0).all():
             step = np.minimum(step, _STEP * values)  # A logarithm bends sharply near zero.
         low, high = values - step, values + step
+        is_slope = False
         if _is_flag(field, values[~encoded.gaps[column]] if column in encoded.gaps else values):
-            low, high, step = 0 * values, 0 * values + 1, 0.5
+            low, high = 0 * values, 0 * values + 1
         elif any(block.jumps(at) for block in terms.blocks) or (
             uses and not _is_differentiable(terms, uses, encoded, column, (low, high))
         ):
-            low, high, step = values, values + 1, 0.5
+            low, high = values, values + 1
             by_whole_unit.append(name)
-        per_unit = shares / (2 * step)
-        yield difference(name, *(at_values(column, end, per_unit) for end in (low, high)))
+        else:
+            is_slope = True
+        ends = (
+            at_values(column, end, shares / (2 * step) if is_slope else shares)
+            for end in (low, high)
+        )
+        yield (slope if is_slope else difference)(name, *ends)
 
 
 def _is_differentiable(

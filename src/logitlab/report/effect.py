@@ -32,10 +32,15 @@ class Effect(NamedTuple):
     component: int
     outline: Outline
     scales: list[Scale | None]
-    log_odds: Floats
+    heights: Floats  # log-odds against the average row, or else adjusted risks
     lower: Floats
     upper: Floats
     note: str
+    risk: Floats | None = None  # if they are risks: each output's over the rows as they are
+
+    @property
+    def unit(self) -> str:
+        return "log-odds" if self.risk is None else "probability"
 
     @property
     def name(self) -> str:
@@ -62,7 +67,7 @@ class Effect(NamedTuple):
         return Ticks(components.titles(self.component)[place], kind, values, labels, is_rare)
 
     def table(self) -> ResultTable:
-        record, (outputs, points) = self.record, self.log_odds.shape
+        record, (outputs, points) = self.record, self.heights.shape
         places = np.indices([grid.size for grid in self.outline.grids]).reshape(-1, points)
         columns: dict[str, Any] = (
             {"class": np.array(record.classes, object).repeat(points)} if outputs > 1 else {}
@@ -73,10 +78,17 @@ class Effect(NamedTuple):
             hidden |= ticks.is_rare[own]
             for title, values in _columns(column, ticks).items():
                 columns[title] = np.tile(values[own], outputs)
-        columns |= {name: getattr(self, name).ravel() for name in ("log_odds", "lower", "upper")}
+        numbers = {
+            self.unit.replace("-", "_"): self.heights,
+            "lower": self.lower,
+            "upper": self.upper,
+        }
+        columns |= {name: values.ravel() for name, values in numbers.items()}
         columns["rows"] = np.tile(self.outline.rows.round(9), outputs)
         name, what = text.printable(self.name), outcome(record)
         heading = f"The effect of {name} on {what}, against the average row"
+        if self.risk is not None:
+            heading = f"With {name} set in all rows: the average of {outcome(record, self.unit)}"
         rare = f" Levels with under {RARE_ROWS} rows are not printed." * bool(hidden.any())
         return ResultTable(columns, heading, self.note + rare, np.tile(hidden, outputs))
 
@@ -93,11 +105,11 @@ def _columns(name: str, ticks: Ticks) -> dict[str, Array]:
     return {name: values} | ({label: labels} if levels or ticks.kind == "steps" else {})
 
 
-def outcome(record: Record) -> str:
+def outcome(record: Record, unit: str = "log-odds") -> str:
     if record.positive is None:
-        return "each class's score"
+        return f"each class's {'score' if unit == 'log-odds' else unit}"
     event = f"{record.target} = {record.positive}" if record.target else f"class {record.positive}"
-    return f"the log-odds of {'a success' if record.sample.grouped else text.printable(event)}"
+    return f"the {unit} of {'a success' if record.sample.grouped else text.printable(event)}"
 
 
 def importance(record: Record) -> ResultTable:
