@@ -47,7 +47,13 @@ def as_markdown(elements: Iterable[Element]) -> str:
         if not isinstance(element, TextTable):
             return "  \n".join(map(escaped, str(element).splitlines()))
         heading, *rows = (f"| {' | '.join(map(escaped, row))} |" for row in element.cells())
-        return "\n".join([heading, "|:--|" + "--:|" * (len(element.heading) - 1), *rows])
+        return "\n".join(
+            [
+                heading,
+                "|" + ":--|" * element.words + "--:|" * (len(element.heading) - element.words),
+                *rows,
+            ]
+        )
 
     return "\n\n".join(map(of, elements)) + "\n"
 
@@ -62,7 +68,8 @@ def as_latex(elements: Iterable[Element]) -> str:
         if not isinstance(element, TextTable):
             return "\\noindent " + "\\\\\n".join(map(escaped, str(element).splitlines()))
         heading, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in element.cells())
-        start = f"\\noindent\\begin{{tabular}}{{l{'r' * (len(element.heading) - 1)}}}"
+        sides = ("l" * element.words).ljust(len(element.heading), "r")
+        start = f"\\noindent\\begin{{tabular}}{{{sides}}}"
         return "\n".join([start, r"\hline", heading, r"\hline", *rows, r"\hline", r"\end{tabular}"])
 
     return "\n\n\\medskip\n".join(map(of, elements)) + "\n"

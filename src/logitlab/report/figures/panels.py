@@ -34,9 +34,8 @@ def draw(frame: Axes, found: Effect, classes: Indices) -> None:
     bars.set_axis_off()
     is_curve = ticks.kind in ("number", "date") and len(ticks.values) > 2
     (panel.curve if is_curve else panel.positions)(bars, ticks)
-    frame.axhline(0, **_ZERO)
     frame.set_ylim(panel.limits(np.arange(len(ticks.labels))))
-    frame.set_ylabel("log-odds", size="small")
+    panel.mark(frame.yaxis, frame.axhline)
 
 
 class _Panel(NamedTuple):
@@ -48,14 +47,26 @@ class _Panel(NamedTuple):
     def _coloured(self) -> list[tuple[int, str]]:
         return list(zip(self.classes.tolist(), palette.colours(len(self.classes)), strict=True))
 
+    def mark(self, axis: Any, draw_line: Any) -> None:
+        """Name the effect's axis, and draw the line of the average row."""
+        risk = self.found.risk
+        axis.set_label_text(self.found.unit, size="small")
+        if risk is None or len(risk) == 1:
+            draw_line(0 if risk is None else risk[0], **_ZERO)
+        if risk is not None:  # The room for the bars is below zero.
+            top = min(1.0, axis.get_view_interval()[1])
+            axis.set_ticks([one for one in MaxNLocator(5).tick_values(0, top) if one <= top])
+
     def limits(self, points: Indices) -> tuple[float, float]:
         """Room for the effect, for some of its band, and at the low end for the bars."""
         middle, lower, upper = (
             one[np.ix_(self.classes, points)]
-            for one in (self.found.log_odds, self.found.lower, self.found.upper)
+            for one in (self.found.heights, self.found.lower, self.found.upper)
         )
         low, high = middle.min(initial=-_LEAST_REACH), middle.max(initial=_LEAST_REACH)
         room = 0.3 * (high - low)
+        if self.found.risk is not None:
+            low, high, room = 0.0, middle.max(), 1.0
         low = np.nanmin(lower, initial=low).clip(low - room)
         high = np.nanmax(upper, initial=high).clip(None, high + room)
         return low - (1.5 * _BAR_SHARE) * (high - low), high + 0.05 * (high - low)
@@ -70,21 +81,21 @@ class _Panel(NamedTuple):
             ends = found.lower[code, points], found.upper[code, points]
             lines = self.frame.vlines if upright else self.frame.hlines
             lines(shifted, *ends, color=colour, linewidth=0.3 * size, alpha=min(1, size / 5))
-            pair = (shifted, found.log_odds[code, points])[:: 1 if upright else -1]
+            pair = (shifted, found.heights[code, points])[:: 1 if upright else -1]
             self.frame.plot(*pair, "o", color=colour, ms=size if count < 3 else 0.7 * size)
 
     def levels(self, ticks: Ticks) -> None:
-        frame, rows, log_odds = self.frame, self.found.outline.rows, self.found.log_odds
+        frame, rows, heights = self.frame, self.found.outline.rows, self.found.heights
         shown = _commonest(np.where(ticks.is_rare, -1, rows))
-        if len(log_odds) == 1:
-            shown = shown[np.argsort(-log_odds[0, shown], kind="stable")]
+        if len(heights) == 1:
+            shown = shown[np.argsort(-heights[0, shown], kind="stable")]
         names, sizes = [style.label(ticks.labels[at], 22) for at in shown], rows[shown]
         self._dots(shown, np.arange(len(shown)), 0.7, upright=False)
         if len(others := np.setdiff1d(np.arange(len(rows)), shown)):
             some = others[:: 1 + len(others) // 500]
             for code, colour in self._coloured:
                 frame.plot(
-                    log_odds[code, some],
+                    heights[code, some],
                     np.full(len(some), len(shown)),
                     "|",
                     color=colour,
@@ -97,14 +108,13 @@ class _Panel(NamedTuple):
         bars = frame.inset_axes((0, 0, _BAR_SHARE, 1), sharey=frame, zorder=0)
         bars.set_axis_off()
         bars.barh(range(len(sizes)), sizes, 0.6, color=_BAR_COLOUR)
-        frame.axvline(0, **_ZERO)
         frame.set_yticks(
             range(len(names)), names, fontsize="small" if len(names) < 12 else "x-small"
         )
         frame.tick_params(axis="y", length=0)
         spare = max(0.6, (5 - len(names)) / 2)
         frame.set(xlim=self.limits(np.arange(len(rows))), ylim=(len(names) - 1 + spare, -spare))
-        frame.set_xlabel("log-odds", size="small")
+        self.mark(frame.xaxis, frame.axvline)
 
     def positions(self, bars: Axes, ticks: Ticks) -> None:
         """Steps, flags and the parts of a date."""
@@ -115,7 +125,7 @@ class _Panel(NamedTuple):
         for code, colour in self._coloured if len(ticks.values) > 2 else ():
             self.frame.plot(
                 places[own],
-                self.found.log_odds[code, own],
+                self.found.heights[code, own],
                 color=colour,
                 linewidth=0.8,
                 drawstyle=how,
@@ -127,7 +137,7 @@ class _Panel(NamedTuple):
         frame, found, own = self.frame, self.found, slice(0, len(ticks.values))
         may_bend = ticks.kind == "number" and found.scales[0] is not None
         places = _number_axis(frame, ticks, found.outline.rows[own], may_bend)
-        width, heights = float(np.ptp(places)), found.log_odds[self.classes, own]
+        width, heights = float(np.ptp(places)), found.heights[self.classes, own]
         margin = max(0.03 * width, _histogram(bars, places, found.outline.rows[own]))
         if (
             np.abs(np.diff(heights)).sum() > _JAGGED * np.ptp(heights, axis=1).sum() + 1e-9
@@ -138,7 +148,7 @@ class _Panel(NamedTuple):
             for code, colour in self._coloured:
                 band = found.lower[code, own], found.upper[code, own]
                 frame.fill_between(places, *band, color=colour, alpha=0.18, linewidth=0)
-                frame.plot(places, found.log_odds[code, own], color=colour, linewidth=1.5)
+                frame.plot(places, found.heights[code, own], color=colour, linewidth=1.5)
         # Blanks and codes stand to the right of the values.
         levels = [style.label(name, 10) for name in ticks.labels[own.stop :]]
         beside = places[-1] + margin + 0.1 * width * np.arange(1, len(levels) + 1)
@@ -213,7 +223,7 @@ def _name_points(axis: Any, labels: list[str], most: int) -> None:
 
 def _heat_map(frame: Axes, found: Effect) -> None:
     """Its cells are of one size, whatever the distances between the knots."""
-    code = int((np.square(found.log_odds) @ found.outline.rows).argmax())
+    code = int((np.square(found.heights) @ found.outline.rows).argmax())
     shape, ticks = [grid.size for grid in found.outline.grids], [found.ticks(0), found.ticks(1)]
     rows = found.outline.rows.reshape(shape)
     kept = [
@@ -222,19 +232,20 @@ def _heat_map(frame: Axes, found: Effect) -> None:
         else np.arange(shape[place])
         for place, own in enumerate(ticks)
     ]
-    cells = np.where(rows > 0, found.log_odds[code].reshape(shape), np.nan)[np.ix_(*kept)]
+    cells = np.where(rows > 0, found.heights[code].reshape(shape), np.nan)[np.ix_(*kept)]
     if cells.size:
         # Names are easier to read down the side.
         named = [len(at) * (own.kind == "levels") for own, at in zip(ticks, kept, strict=True)]
         down, limit = int(named[0] <= named[1]), np.nanmax(np.abs(cells), initial=1e-3)
-        how: dict[str, Any] = {"vmin": -limit, "vmax": limit, "aspect": "auto", "origin": "lower"}
-        image = frame.imshow(cells.T if down else cells, palette.DIVERGING, **how)
+        shades, least = (palette.DIVERGING, -limit) if found.risk is None else ("Blues", 0.0)
+        how: dict[str, Any] = {"vmin": least, "vmax": limit, "aspect": "auto", "origin": "lower"}
+        image = frame.imshow(cells.T if down else cells, shades, **how)
         for axis, place in ((frame.xaxis, 1 - down), (frame.yaxis, down)):
             labels = [_brief(ticks[place], at) for at in kept[place]]
             _name_points(axis, labels, len(labels) if named[place] else _MOST_TICKS)
             axis.set_label_text(style.label(ticks[place].title, 30), size="small")
-        whose = f" of {style.label(found.record.classes[code], 14)}" * (len(found.log_odds) > 1)
-        style.colour_bar(frame, image, f"log-odds{whose}")
+        whose = f" of {style.label(found.record.classes[code], 14)}" * (len(found.heights) > 1)
+        style.colour_bar(frame, image, found.unit + whose)
     frame.tick_params(length=0)
     frame.spines[:].set_visible(False)
 

@@ -145,6 +145,32 @@ def lift(metrics: Metrics, part: str, ax: Any) -> Axes:
     return frame
 
 
+def decision_curve(metrics: Metrics, part: str, ax: Any) -> Axes:
+    """The net benefit of acting on the model, against acting on all rows or on none."""
+    table, positive, rows = metrics.decision_curve, metrics.positive_index, _rows(metrics, part)
+    count = len(metrics.classes) if positive is None else 1
+    thresholds, of_model, of_all = (
+        table[name].reshape(count, -1) for name in ("threshold", "net_benefit", "treat_all")
+    )
+    shown = np.sort(np.argsort(-of_all[:, 0], kind="stable")[:_MOST_CURVES])
+    frame, lines = style.axes(ax, (6.2, 4.4)), []
+    for code, colour in zip(shown, palette.colours(len(shown)), strict=True):
+        lines += frame.plot(thresholds[0], of_model[code], color=colour)
+        of_all_line = frame.plot(thresholds[0], of_all[code], "--", color=colour, linewidth=0.8)
+    names = [style.label(metrics.classes[at], 20) for at in shown] if count > 1 else ["the model"]
+    of_none = frame.axhline(0, color=palette.GREY, linestyle=":", linewidth=1)
+    style.legend(
+        frame, [*lines, *of_all_line, of_none], [*names, "act on all", "act on none"], None
+    )
+    top, last = max(of_all.max(), 1e-3), thresholds[of_model != 0].max(initial=0.01)
+    frame.set(xlim=(0, min(1.0, 1.1 * last)), ylim=(-0.15 * top, 1.05 * top))
+    frame.set(xlabel="threshold probability", ylabel="net benefit")
+    style.title(
+        frame, "Decision curve", f"On {rows}. The model is of use where its line is highest."
+    )
+    return frame
+
+
 def calibration(metrics: Metrics, part: str, ax: Any) -> Axes:
     """How often it happened against how likely the model said it was, in ten bins."""
     rows = _rows(metrics, part)
@@ -162,7 +188,11 @@ def calibration(metrics: Metrics, part: str, ax: Any) -> Axes:
         name = style.label(metrics.classes[metrics.positive_index], 20)
         frame.set(xlabel=f"predicted probability of {name}", ylabel="share observed")
     frame.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
-    style.title(frame, "Calibration", f"On {rows}, with 95% intervals. Perfect is dotted.")
+    detail = f"On {rows}, with 95% intervals. Perfect is dotted."
+    if metrics.positive_index is not None and np.isfinite(slope := metrics.calibration_slope):
+        intercept = round(metrics.calibration_intercept, 2) + 0.0
+        detail += f" The slope is {slope:.2f}, and the intercept {intercept:.2f}."
+    style.title(frame, "Calibration", detail)
     return frame
 
 

@@ -56,7 +56,7 @@ def effects(found: Sequence[Effect], figure: Any) -> Figure:
         panels.draw(frame := style.axes(figure.add_subplot(down, across, place)), one, classes)
         title = f"{style.label(one.name, 44)}  ({record.importance[one.component]:.2f})"
         frame.set_title(title, fontsize="medium" if len(title) < 38 else "small")
-    figure.suptitle(f"Effects on {style.label(outcome(record), 60)}", weight="bold")
+    figure.suptitle(f"Effects on {style.label(outcome(record, found[0].unit), 60)}", weight="bold")
     detail = f"Importance is in brackets, and each panel has its own scale. {_detail(found)}"
     figure.supxlabel(detail, size=8, color="#444", wrap=True)
     if len(classes) > 1:
@@ -66,12 +66,14 @@ def effects(found: Sequence[Effect], figure: Any) -> Figure:
 
 def _detail(found: Sequence[Effect]) -> str:
     parts = []
+    if found[0].risk is not None:
+        return f"Each is the average over the rows, with that value set in all. {found[0].note}"
     if singles := [one for one in found if len(one.scales) == 1]:
         parts += [
             "Zero is the average row, and grey bars show where the rows are.",
             singles[0].note,
         ]
-        if len(singles[0].log_odds) > _MOST_CLASSES:
+        if len(singles[0].heights) > _MOST_CLASSES:
             parts.append(f"These are the {_MOST_CLASSES} classes that move most.")
     if len(singles) < len(found):
         parts.append("A pair adds to its columns' own effects, and is blank where it has no rows.")
@@ -79,7 +81,7 @@ def _detail(found: Sequence[Effect]) -> str:
 
 
 def _classes(found: Sequence[Effect]) -> Indices:
-    sizes = np.sum([np.square(one.log_odds) @ one.outline.rows for one in found], axis=0)
+    sizes = np.sum([np.square(one.heights) @ one.outline.rows for one in found], axis=0)
     return np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
 
 
