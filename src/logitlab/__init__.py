@@ -7,6 +7,7 @@ from logitlab.api.fitting import fit
 from logitlab.api.model import Model, load
 from logitlab.api.paths import Path, path
 from logitlab.api.scorecard import Scorecard
+from logitlab.api.screening import screen
 from logitlab.api.textbook import TextbookObjective as Objective
 from logitlab.api.textbook import polynomial_terms, sigmoid
 from logitlab.errors import FitWarning, InputError
@@ -43,6 +44,7 @@ __all__ = [
     "plot",
     "polynomial_terms",
     "progress_to",
+    "screen",
     "sigmoid",
 ]
 

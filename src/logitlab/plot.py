@@ -20,6 +20,7 @@ from logitlab.api.explaining import Explainer
 from logitlab.api.fitting import fit
 from logitlab.api.model import Model
 from logitlab.api.paths import Path
+from logitlab.api.statistics import Scale
 from logitlab.dataset import opening, preparation
 from logitlab.dataset.rows import Rows
 from logitlab.errors import FitWarning, InputError
@@ -28,8 +29,10 @@ from logitlab.io.reading import as_table
 from logitlab.model import prediction
 from logitlab.options import checks
 from logitlab.options.request import Request
+from logitlab.report.figures import diagnostics as diagnostic_plots
 from logitlab.report.figures import effects as coefficient_plots
 from logitlab.report.figures import fitting, images, points, regions, scores, shapes, style
+from logitlab.report.figures import forest as forests
 from logitlab.report.figures import waterfall as one_row
 from logitlab.report.figures.points import Points
 from logitlab.report.metrics import Metrics
@@ -150,14 +153,23 @@ def importance(model: Model, data: Any = None, *, top: int = 20, ax: Any = None)
 
 
 @_of_a_model
-def effect(model: Model, name: Any, data: Any = None, *, ax: Any = None) -> Axes:
+def effect(
+    model: Model, name: Any, data: Any = None, *, scale: Scale = "log_odds", ax: Any = None
+) -> Axes:
     """One column's curve over its histogram, its levels as dots, or a pair as a heat map."""
-    return shapes.effect(model._reading_of(data).effect(model._record.components.find(name)), ax)
+    found = model._reading_of(data).effect(model._record.components.find(name))
+    return shapes.effect(model._on_scale([found], data, scale)[0], ax)
 
 
 @_of_a_model
 def effects(
-    model: Model, data: Any = None, *, columns: Any = None, top: int = 9, figure: Any = None
+    model: Model,
+    data: Any = None,
+    *,
+    columns: Any = None,
+    top: int = 9,
+    scale: Scale = "log_odds",
+    figure: Any = None,
 ) -> Figure:
     """The effects of the `top` columns and pairs, or of those named in `columns`."""
     reading, names = model._reading_of(data), checks.listed(columns)
@@ -165,7 +177,7 @@ def effects(
     found = [reading.effect(model._record.components.find(name)) for name in names]
     if not (found := found or reading.strongest(top)):
         raise InputError("This model holds no effect that can be drawn. Give the data too.")
-    return shapes.effects(found, figure)
+    return shapes.effects(model._on_scale(found, data, scale), figure)
 
 
 @_of_a_model
@@ -190,9 +202,25 @@ def coefficients(model: Model, *, top: int = 20, ax: Any = None) -> Axes:
 @_of_a_model
 def odds_ratios(source: Model | Summary, *, top: int = 30, ax: Any = None) -> Axes:
     """The `top` clearest odds ratios with their intervals, of a model or of a summary."""
-    return coefficient_plots.odds_ratios(
-        source if isinstance(source, Summary) else source.summary(), top, ax
-    )
+    return forests.odds_ratios(source if isinstance(source, Summary) else source.summary(), top, ax)
+
+
+@_of_a_model
+def forest(
+    source: Model | Summary, data: Any = None, target: Any = None, *, ax: Any = None
+) -> Axes:
+    """Crude beside adjusted odds ratios, line for line as `summary(crude=True)` has them."""
+    summary = source if isinstance(source, Summary) else source.summary(data, target, crude=True)
+    return forests.odds_ratios(summary, coefficient_plots.MOST_TERMS, ax)
+
+
+@_of_a_model
+def diagnostics(
+    model: Model, data: Any = None, target: Any = None, *, figure: Any = None
+) -> Figure:
+    """Binned residuals, residuals against leverage, Cook's distances, and variance inflation."""
+    found = model.diagnostics(data, target)
+    return diagnostic_plots.diagnostics(found, model.positive is not None, figure)
 
 
 def _of_scores(draw: Callable[[Metrics, str, Any], Axes]) -> Callable[..., Axes]:
@@ -221,7 +249,7 @@ def _of_scores(draw: Callable[[Metrics, str, Any], Axes]) -> Callable[..., Axes]
 
 confusion, calibration = _of_scores(scores.confusion), _of_scores(scores.calibration)
 roc, precision_recall = _of_scores(scores.roc), _of_scores(scores.precision_recall)
-lift = _of_scores(scores.lift)
+lift, decision_curve = _of_scores(scores.lift), _of_scores(scores.decision_curve)
 
 
 def image(

@@ -1,6 +1,5 @@
 """`Model`: the public face of a fit. It holds the record, and delegates the work."""
 
-import dataclasses
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -9,41 +8,31 @@ from typing import Any, Generic, Literal, TypeVar
 import numpy as np
 
 from logitlab import files
-from logitlab.api import monitoring, pipeline, summaries
+from logitlab.api import monitoring, pipeline
 from logitlab.api.explaining import Explainer
 from logitlab.api.monitoring import Drift
-from logitlab.api.readings import Reading
 from logitlab.api.scorecard import Scorecard
+from logitlab.api.statistics import Statistics
 from logitlab.arrays import Array, Floats
 from logitlab.dataset import grouping
-from logitlab.dataset.rows import Rows
 from logitlab.dataset.target import Roles
 from logitlab.diagnostics import shifts
 from logitlab.errors import InputError
 from logitlab.export import files as exporting
 from logitlab.export.records import RecordScorer
-from logitlab.inference import effects
 from logitlab.inference.results import Inference
-from logitlab.inference.standard_errors import StandardErrors
-from logitlab.metrics import Scores
-from logitlab.metrics.labelled import Scorable
 from logitlab.model import large_data, prediction
-from logitlab.model.evidence import Test
-from logitlab.model.prediction import KeptRows
 from logitlab.model.record import Record, Trial
 from logitlab.options import checks
 from logitlab.report import description, document, effect, metrics, verdict
 from logitlab.report.groups import MetricsByGroup
 from logitlab.report.metrics import Metrics, comparison
 from logitlab.report.result_table import ResultTable
-from logitlab.report.summary import Summary
 from logitlab.solvers import Status
 from logitlab.table import labels
 
 _MOST_EFFECTS = 30  # terms, past which a report shows no marginal effects
 Value = TypeVar("Value")
-Parts = Mapping[str, Scores | Scorable]
-Covariance = Literal["model", "robust"] | None
 
 
 class _Recorded(Generic[Value]):
@@ -62,7 +51,7 @@ class _Recorded(Generic[Value]):
         raise AttributeError(f"A model's {self._name} cannot be changed. Fit another.")
 
 
-class Model:
+class Model(Statistics):
     """A fitted logistic regression. `fit` and `load` make one."""
 
     lam = _Recorded[float]("The strength of the penalty.")
@@ -77,18 +66,6 @@ class Model:
     gap = _Recorded[float]("The objective less its minimum: a proven bound if it converged.")
     history = _Recorded[Floats]("The objective per row after each step.")
     passes = _Recorded[int]("How many times the fit read all of the rows.")
-
-    def __init__(
-        self,
-        inference: Inference,
-        parts: Parts,
-        rows: KeptRows | None = None,
-        reading: Reading | None = None,
-    ) -> None:
-        """`parts` holds each split's scores, or the rows to work them out from."""
-        self._inference, self._record = inference, inference.record
-        self._parts, self._kept = parts, rows  # The rows are never saved or pickled.
-        self._reading = reading or Reading(inference)
 
     @property
     def coef(self) -> Floats:
@@ -221,101 +198,12 @@ class Model:
         """A model of new rows, with the same kinds of column and options, but for those given."""
         return Model(*pipeline.run(pipeline.request_like(self._record, data, target, options)))
 
-    def summary(
-        self,
-        data: Any = None,
-        target: Any = None,
-        *,
-        level: float = 0.95,
-        interval: Literal["wald", "profile"] | None = None,
-        covariance: Covariance = None,
-        cluster: Any = None,
-        reference: Mapping[str, Any] | None = None,
-        weight_kind: Literal["count", "sampling"] | None = None,
-        weights: Any = None,
-        offset: Any = None,
-        rare_levels: bool = False,
-    ) -> Summary:
-        """The coefficients and, without a penalty, their standard errors, tests and intervals.
-
-        Args:
-            data: The rows of the fit, with `target`, `weights` and `offset` if those were arrays.
-                A saved model needs them for clusters and profile intervals.
-            level: The confidence level of the intervals.
-            interval: By default "wald", and for a Firth fit "profile".
-            covariance: By default "model", and "robust" for sampling weights and clusters.
-            cluster: A column's name or an array. Rows of one cluster need not be independent.
-            reference: Other reference levels, by column; "class" is a multinomial model's.
-            weight_kind: What the weights mean, if the fit was not told.
-            rare_levels: Also print the levels that have under 5 rows, which may identify people.
-        """
-        inference = self._inference
-        if data is not None:
-            inference = Inference.with_rows(self._record, data, Roles(target, weights, offset))
-        errors = StandardErrors(inference, level, covariance, cluster, weight_kind)
-        found = summaries.summarise(errors, interval, reference)
-        return dataclasses.replace(found, _rare={}) if rare_levels else found
-
     def importance(self, data: Any = None) -> ResultTable:
         """For each column or pair, the standard deviation of its part of the log-odds.
 
         It is over the training rows, or else over `data`. The largest is first.
         """
         return effect.importance(self._reading_of(data).record)
-
-    def effect(self, name: Any, data: Any = None, *, level: float = 0.95) -> ResultTable:
-        """A column's or a pair's part of the log-odds at each of its values, with a band.
-
-        It is measured from the average training row, or else from the average row of `data`.
-        """
-        return self._reading_of(data).effect(self._record.components.find(name), level).table()
-
-    def marginal_effects(
-        self,
-        data: Any = None,
-        target: Any = None,
-        *,
-        level: float = 0.95,
-        covariance: Covariance = None,
-        cluster: Any = None,
-        weights: Any = None,
-        offset: Any = None,
-    ) -> Summary:
-        """Each input's effect on the probability, averaged over `data` or the rows of the fit."""
-        inference, roles = self._inference, Roles(target, weights, offset)
-        if data is None:
-            rows = self._rows_of(None)
-            if rows is not None and (correction := self._record.correction):
-                factors = correction.factors[rows.target.codes]
-                rows = dataclasses.replace(rows, weights=rows.all_weights * factors)
-        else:
-            rows = prediction.rows_to_average(self._record, data, roles)
-        if rows is None:
-            raise InputError("Marginal effects are averages over rows. Give the data.")
-        if data is not None and cluster is not None and not inference.analysis:
-            inference = Inference.with_rows(self._record, data, roles)
-        errors = StandardErrors(inference, level, covariance, cluster)
-        return summaries.marginal_effects(rows, errors)
-
-    def predict_interval(
-        self,
-        data: Any,
-        *,
-        level: float = 0.95,
-        covariance: Covariance = None,
-        cluster: Any = None,
-        offset: Any = None,
-    ) -> tuple[Floats, Floats]:
-        """Lower and upper confidence limits for `predict_proba`. NaN means not estimable."""
-        errors = StandardErrors(self._inference, level, covariance, cluster)
-        if errors.obstacle or not errors.evidence:
-            raise InputError(errors.obstacle)
-        rows = prediction.NewRows.of(self._record, data, offset)
-        return effects.probability_limits(errors, rows)
-
-    def compare(self, other: "Model") -> Test:
-        """The likelihood-ratio test of two nested models of the same rows."""
-        return summaries.likelihood_ratio(self._inference, other._inference)
 
     def report(
         self,
@@ -387,24 +275,6 @@ class Model:
 
     def _for_saving(self) -> Record:
         return self._reading.for_saving(self._inference.for_saving())
-
-    def _reading_of(self, data: Any) -> Reading:
-        if data is None:
-            return self._reading
-        offset = 0.0 if self._record.offset else None  # No effect depends on it.
-        return self._reading.with_rows(
-            prediction.rows_to_average(self._record, data, Roles(None, offset=offset))
-        )
-
-    def _rows_of(
-        self, data: Any, target: Any = None, classes: Sequence[Any] | None = None
-    ) -> Rows | None:
-        """The labelled rows of `data` or, without it, those of the fit if they are remembered."""
-        if data is None:
-            return self._kept and self._kept.unchanged(self._record)
-        offset = 0.0 if self._record.offset is True else None  # A picture needs no offset.
-        roles = Roles(target, offset=offset, classes=classes)
-        return prediction.rows_for(self._record, data, roles)
 
     def _apply(self, data: Any, offset: Any, finish: Callable[[Floats], Array]) -> Array:
         row = prediction.as_record(self._record, data)

@@ -70,10 +70,9 @@ class Scorecard(ResultTable):
             "points": given.astype(np.int64),
             "otherwise": otherwise[owners],
         }
-        printed = {
-            name: ["" if one != one else f"{one + 0.0:.3f}" for one in columns[name].round(3)]
-            for name in ("event_rate", "woe", "iv")
-        } | {"bin": [bins[term].printed for term in terms]}
+        printed = {name: text.rounded(columns[name], 3) for name in ("event_rate", "woe", "iv")} | {
+            "bin": [bins[term].printed for term in terms]
+        }
         against = "a success" if record.sample.grouped else text.printable(record.positive)
         heading = (
             f"{points:g} points are odds of {odds:g} to 1 against {against}, and {double:g} more "

@@ -1,23 +1,21 @@
-"""From a model's inference and the user's options to the summary, marginal effects and tests."""
+"""From a model's inference and the user's options to its summary."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Array
-from logitlab.dataset.rows import Rows
-from logitlab.errors import InputError, counted, listing, warn
-from logitlab.inference import effects, estimates, references
+from logitlab.arrays import Array, Floats
+from logitlab.errors import InputError
+from logitlab.inference import collinearity, hypotheses, references
 from logitlab.inference.estimates import Estimates
 from logitlab.inference.fit_statistics import FitStatistics, fit_statistics, overdispersion
-from logitlab.inference.results import Inference, obstacle, working
+from logitlab.inference.results import obstacle, working
 from logitlab.inference.standard_errors import StandardErrors
-from logitlab.model.evidence import Evidence, Test
+from logitlab.model.evidence import Evidence
 from logitlab.options import checks
-from logitlab.report import description, overview, text
+from logitlab.report import description, overview
 from logitlab.report.summary import Summary
 from logitlab.terms.terms import INTERCEPT
 
@@ -25,22 +23,36 @@ _NO_PROFILE = (
     "Firth's intervals and p-values come from the profile likelihood, which this model does not "
     "hold. With the rows of the fit, set interval to 'profile' to work it out. Or set it to 'wald'."
 )
+_ONE_SIDED = (
+    "A separated term's limit is from the profile likelihood, and its p-value from its ratio."
+)
+_NO_LIMITS = "For a separated term's limit and test, give the rows and set interval to 'profile'."
 
 
-def summarise(errors: StandardErrors, interval: Any, reference: Any) -> Summary:
+class Coefficients(NamedTuple):
+    """The intercept is first. Everywhere else it is last."""
+
+    names: list[str]
+    found: Estimates
+    marks: Array
+    changes: Floats
+    base_class: int
+    remarks: list[str]
+
+
+def summarise(errors: StandardErrors, interval: Any, reference: Any, tests: Any = None) -> Summary:
     record = errors.inference.record
-    if record.smoothing and (interval == "profile" or reference):
-        raise InputError("A model that learns its penalties has no profiles or other references.")
-    found = _by_term(errors, interval, reference)
+    if record.smoothing and (interval == "profile" or reference or tests):
+        raise InputError("A model that learns its penalties has no profiles, tests or references.")
+    found = _by_term(errors, interval, reference, checks.choice(tests, "tests", (None, "all")))
     if (listed := overview.listed_terms(record)) is None:
         return found
-    positions = [0] * (record.has_intercept and bool(len(listed))) + (
-        listed + record.has_intercept
-    ).tolist()
+    first = [0] * (record.has_intercept and bool(len(listed)))
+    positions = first + (listed + record.has_intercept).tolist()
     return replace(found, _overview=overview.of(record), _listed=positions)
 
 
-def _by_term(errors: StandardErrors, interval: Any, reference: Any) -> Summary:
+def _by_term(errors: StandardErrors, interval: Any, reference: Any, tests: Any) -> Summary:
     inference, record = errors.inference, errors.inference.record
     checks.choice(interval, "interval", (None, "wald", "profile"))
     if reference is not None and not isinstance(reference, Mapping):
@@ -49,35 +61,68 @@ def _by_term(errors: StandardErrors, interval: Any, reference: Any) -> Summary:
         )
     if record.lam and reference:
         record, reference = references.with_bases(record, reference), None
-    if errors.obstacle and (interval or errors.is_asked_for or reference):
+    if errors.obstacle and (interval or errors.is_asked_for or reference or tests):
         raise InputError(errors.obstacle)
-    # The summary shows the intercept first. Everywhere else it is last.
-    order = np.arange(-record.has_intercept, len(record.terms))
-    names = [INTERCEPT, *record.terms.names] if record.has_intercept else list(record.terms.names)
+    order, names = _order(errors)
     if obstacle(record) or (evidence := inference.evidence) is None:
         coef = np.column_stack([record.coef, record.intercept])[:, order]
         marks = np.full(coef.shape, "", object)
         marks[:, np.isin(order, record.one_outcome)] = "one outcome"
         found = Estimates.without_errors(coef)
-        return Summary.of(record, description.of(record), names, found, [errors.remark], marks)
+        return Summary.of(
+            record, description.of(record), names, found, [errors.remark], marks, errors
+        )
 
     if record.smoothing:
-        found = estimates.wald(
-            evidence.coef[:, order], errors.of(evidence.directions[..., order]), errors.level
-        )
-        marks = np.full(found.coef.shape, "", object)
-        return Summary.of(
-            record, description.of(record), names, found, [errors.remark], marks, errors.level
-        )
+        changes = evidence.directions[..., order]
+        found = errors.wald(evidence.coef[:, order], errors.of(changes))
+        marks, heading = np.full(found.coef.shape, "", object), description.of(record)
+        return Summary.of(record, heading, names, found, [errors.remark], marks, errors, changes)
 
+    names, found, marks, changes, base_class, remarks = coefficients(errors, interval, reference)
+    heading = description.of(record, base_class)
+    table = Summary.of(record, heading, names, found, remarks, marks, errors, changes)
+    if errors.obstacle:
+        return table
+    if len(record.trials) > 1:
+        remarks.append("The model was chosen on these rows, so p-values are too small.")
+    with working():
+        remarks += collinearity.cautions(record, evidence)
+
+    wanted = [*hypotheses.of_no_effect(record.terms, bool(tests)), *inference.linearity]
+    found_tests: Any
+    if errors.sandwich is not None:  # A robust covariance has no likelihood to take the ratio of.
+        kind, found_tests = "Wald", list(map(errors.wald_test, wanted))
+    else:
+        kind = "likelihood-ratio"
+        found_tests = inference.tests_of(wanted) if tests else inference.tests
+    if found_tests is None and wanted:
+        remarks.append("This file holds no tests of its categories. For those, give the data too.")
+    whole = FitStatistics()  # Sampling weights give no likelihood.
+    if errors.weight_kind == "count":
+        whole = fit_statistics(evidence, record.sample)
+    remarks += overdispersion(whole, record.sample)
+    table = replace(table, tests=found_tests or [], _test_kind=kind, _reference=base_class)
+    return replace(table, **vars(whole))
+
+
+def _order(errors: StandardErrors) -> tuple[Array, list[str]]:
+    record = errors.inference.record
+    names = [INTERCEPT] * record.has_intercept + record.terms.names
+    return np.arange(-record.has_intercept, len(record.terms)), names
+
+
+def coefficients(errors: StandardErrors, interval: Any, reference: Any) -> Coefficients:
+    """Those of an unpenalised fit that has its `Evidence`, with their intervals."""
+    record, evidence, (order, names) = errors.inference.record, errors.evidence, _order(errors)
+    assert evidence is not None
     shown, base_class = references.restated(evidence, order, record, names, reference or {})
-    found = estimates.wald(shown.coef, errors.of(shown.directions), errors.level)
-    heading, (coef, marks) = description.of(record, base_class), _marked(shown)
+    coef, marks = _marked(shown)
+    found, kind, remarks = errors.wald(shown.coef, errors.of(shown.directions)), "Wald", []
     found = found._replace(coef=coef)
     if errors.obstacle:
-        return Summary.of(record, heading, names, found, [errors.remark], marks)
+        return Coefficients(names, found, marks, shown.directions, base_class, [errors.remark])
 
-    kind, remarks = "Wald", []
     if interval == "profile" or (record.firth and interval is None and errors.sandwich is None):
         is_usual = record.firth and not reference and errors.level == 0.95
         profile = _profile(errors, shown, order if is_usual else None, bool(interval))
@@ -88,25 +133,27 @@ def _by_term(errors: StandardErrors, interval: Any, reference: Any) -> Summary:
             remarks = ["p-values are from penalised likelihood ratios."]
         p = profile[2] if record.firth else found.p
         found = found._replace(lower=profile[0], upper=profile[1], p=p)
+    if evidence.infinite[:, :-1].any() and errors.sandwich is None and interval != "wald":
+        # Another reference changes what the coefficients are, if it touches these at all.
+        if (limits := _one_sided(errors, bool(interval))) is not None:
+            is_same = np.isinf(coef) & (shown.directions == evidence.directions[..., order]).all(
+                axis=0
+            )
+            lower, upper, p = np.where(
+                is_same, limits[..., order], [found.lower, found.upper, found.p]
+            )
+            found = found._replace(lower=lower, upper=upper, p=p)
+        remarks.append(_NO_LIMITS if limits is None else _ONE_SIDED)
     remarks.insert(0, f"Intervals are {100 * errors.level:g}% {kind}. {errors.remark}".strip())
-    if len(record.trials) > 1:
-        remarks.append("The model was chosen on these rows, so p-values are too small.")
+    return Coefficients(names, found, marks, shown.directions, base_class, remarks)
 
-    # A robust covariance has no likelihood to take the ratio of.
-    test_kind = "likelihood-ratio" if errors.sandwich is None else "Wald"
-    if errors.sandwich is None:
-        tests = inference.tests
-    else:
-        tests = estimates.wald_tests(record.terms, evidence, errors.sandwich, errors.least_share)
-    if tests is None and record.terms.joint_tests():
-        remarks.append("This file holds no tests of its categories. For those, give the data too.")
-    whole = FitStatistics()  # Sampling weights give no likelihood.
-    if errors.weight_kind == "count":
-        whole = fit_statistics(evidence, record.sample)
-    remarks += overdispersion(whole, record.sample)
-    table = Summary.of(record, heading, names, found, remarks, marks, errors.level)
-    table = replace(table, tests=tests or [], _test_kind=test_kind, _reference=base_class)
-    return replace(table, **vars(whole))
+
+def _one_sided(errors: StandardErrors, insisted: bool) -> Floats | None:
+    inference = errors.inference
+    if errors.level == 0.95 and inference.usual_profile is not None:
+        return inference.usual_profile
+    is_cheap = inference.usual_profile is not None and inference.analysis
+    return inference.one_sided(errors.level) if insisted or is_cheap else None
 
 
 def _profile(errors: StandardErrors, shown: Evidence, usual: Array | None, insisted: bool) -> Any:
@@ -117,9 +164,9 @@ def _profile(errors: StandardErrors, shown: Evidence, usual: Array | None, insis
     inference = errors.inference
     if errors.sandwich is not None:
         raise InputError("A profile interval rests on the likelihood, so it cannot be robust.")
-    if usual is not None and (known := inference.firth_profile) is not None:
+    if usual is not None and (known := inference.usual_profile) is not None:
         return known[..., usual]
-    if not insisted and inference.firth_profile is None:
+    if not insisted and inference.usual_profile is None:
         return None
     if not insisted and inference.analysis is None:
         raise InputError(
@@ -142,76 +189,3 @@ def _marked(evidence: Evidence) -> tuple[Array, Array]:
     marks[:, aliased] = "aliased"
     marks[separated | is_infinite] = "separated"
     return coef, marks
-
-
-def marginal_effects(rows: Rows, errors: StandardErrors) -> Summary:
-    record, evidence = errors.inference.record, None if errors.obstacle else errors.evidence
-    checks.whole_number(len(record.terms), "For marginal effects, the number of terms", 1, 10_000)
-    rows, by_whole_unit = rows.take(np.flatnonzero(rows.all_weights)), list[str]()
-    with working():
-        each = list(effects.marginal_effects(record, evidence, rows, by_whole_unit))
-    names, values, changes = (list(part) for part in zip(*each, strict=True))
-    positive = record.link.positive
-    shown = slice(None) if positive is None else [positive]
-    coef = np.array(values).T[shown]
-    found = Estimates.without_errors(coef)
-    if evidence is not None:
-        moves = np.moveaxis(np.array(changes), 0, -1)[:, shown]
-        se = errors.of(moves, 1e-5 * np.abs(moves[: evidence.rank]).max(axis=0, initial=0))
-        # Along a separation the probabilities have stopped moving, so its terms are found by name.
-        unknown = evidence.directions[evidence.rank :, :, :-1].any(axis=(0, 1))
-        se[:, np.isin(names, np.array(record.terms.names)[unknown])] = np.nan
-        found = estimates.wald(coef, se, errors.level)
-    coef[:, np.isin(names, record.separating)] = np.nan  # Its size is only how far the fit went.
-
-    remark = errors.remark
-    if by_whole_unit:
-        remark += f" For {listing(by_whole_unit)}, it is the change for one more unit."
-    if record.offset:
-        remark += " The offset is held fixed."
-    whose = "each class" if positive is None else text.printable(record.classes[positive])
-    heading = (
-        f"Average change in the probability of {whose}, over {counted(len(rows), 'row')}:\n"
-        "for one unit of a number, for a flag from 0 to 1, or for a level against its reference"
-    )
-    return Summary.of(record, heading, names, found, [remark.strip()], None, errors.level)
-
-
-def likelihood_ratio(*pair: Inference) -> Test:
-    for inference in pair:
-        if inference.record.smoothing:
-            raise InputError("A likelihood-ratio test needs fits without learned penalties.")
-        if inference.record.firth or inference.record.sample.weight_kind == "sampling":
-            raise InputError(
-                "A likelihood-ratio test needs plain fits, without firth or sampling weights."
-            )
-        if reason := StandardErrors(inference).obstacle:
-            raise InputError(reason)
-    fits = ((one.record, one.evidence) for one in pair if one.evidence)
-    (small, less), (large, more) = sorted(fits, key=lambda fit: fit[1].parameters)
-    totals = small.sample.totals, large.sample.totals
-    if small.classes != large.classes or not np.allclose(*totals, 1e-12):
-        sizes = " and ".join(f"{one.sum():,.12g}" for one in totals)
-        raise InputError(
-            f"The models were fitted to different rows ({sizes}). Rows with blanks may "
-            "have been left out of one, or the weights may differ."
-        )
-    # Offsets that were arrays are not kept, but the null model's likelihood shows if they differ.
-    same_null = math.isclose(less.null_log_likelihood, more.null_log_likelihood, rel_tol=1e-7)
-    shifted = small.offset and small.has_intercept == large.has_intercept and not same_null
-    if small.offset != large.offset or shifted:
-        raise InputError("The models have different offsets, so neither is nested in the other.")
-    statistic = 2 * (more.log_likelihood - less.log_likelihood)
-    freedom = more.parameters - less.parameters
-    has_inputs = set(small.schema.inputs.names) <= set(large.schema.inputs.names)
-    has_constant = large.has_intercept or large.terms.is_level.any() or not small.has_intercept
-    if not (has_inputs and has_constant and freedom) or statistic < 1e-6 * less.log_likelihood:
-        raise InputError(
-            "The models are not nested: neither has all of the other's terms and more."
-        )
-    if not set(small.terms.names) <= set(large.terms.names):
-        warn(
-            "The smaller model has terms that the larger lacks. The test holds only if it can "
-            "express them."
-        )
-    return Test("likelihood ratio", max(statistic, 0.0), freedom)
