@@ -173,7 +173,7 @@ def test_tuning_and_table_options_match_python(run, tmp_path):
 
 def test_each_score_is_labelled(run):
     printed = run("fit", "d.csv", "--target", "label", "--split", "70/15/15").stdout
-    assert ["training", "validation", "test"] in [line.split() for line in printed.splitlines()]
+    assert ["training", "validation", "test"] in [line.split()[:3] for line in printed.splitlines()]
 
 
 def test_every_row_gets_a_prediction_with_its_kept_columns(run, tmp_path):

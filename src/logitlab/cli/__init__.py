@@ -12,7 +12,7 @@ from typing import NoReturn
 import typer
 
 from logitlab import __version__
-from logitlab.cli import arguments, demo, fit, plot, production, use
+from logitlab.cli import arguments, demo, fit, paper, plot, production, use
 from logitlab.errors import FitWarning, InputError
 from logitlab.report.text import printable
 
@@ -25,6 +25,7 @@ app = typer.Typer(
 for command in (
     *(demo.demo, fit.fit, use.predict, use.evaluate, use.summary, plot.plot),
     *(production.explain, production.scorecard, production.export, production.drift, fit.refit),
+    *(paper.contrast, paper.risks, paper.diagnostics, paper.validate, paper.screen),
 ):
     app.command()(command)
 

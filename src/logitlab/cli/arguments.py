@@ -16,7 +16,7 @@ from logitlab.io import chunks
 from logitlab.io.cluster import RemoteFiles
 from logitlab.io.file import File
 from logitlab.options.declared import DECLARATIONS, Declaration, Options
-from logitlab.options.kinds import NAMES, SWITCH, Kind
+from logitlab.options.kinds import COLUMN, NAMES, NUMBERS, SWITCH, Kind
 
 Text: TypeAlias = str | None
 Command: TypeAlias = Callable[..., None]
@@ -47,6 +47,19 @@ def flag(metavar: str, help: str) -> Any:
 
 def output_flag(metavar: str, help: str) -> Any:
     return Option("--output", "-o", metavar=metavar, help=help)
+
+
+FitRows = Annotated[Text, Argument(metavar="[DATA]", help="The fit's rows, if needed.")]
+TableFile = Annotated[Text, output_flag("FILE", "Write a .csv, .md or .tex file.")]
+OF_ERRORS = {
+    "level": (Kind("P", NUMBERS.parse), "The confidence level. Default: 0.95."),
+    "covariance": (Kind("model|robust"), "The kind of covariance."),
+    "cluster": (
+        Kind("A|A,B", NAMES.parse),
+        "Errors robust to one or two clusterings. It needs DATA.",
+    ),
+    "strata": (COLUMN, "A survey's strata. It needs DATA."),
+}
 
 
 def _flag_of(name: str) -> str:

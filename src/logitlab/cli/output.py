@@ -61,6 +61,10 @@ def show(table: Any, path: str | None, as_json: Any) -> None:
         print(table)
 
 
+def show_table(table: ResultTable, path: str | None, as_json: bool) -> None:
+    show(table, path, as_json and table_as_json(table))
+
+
 def print_json(value: dict[str, Any]) -> None:
     print(json.dumps(value, allow_nan=False))
 

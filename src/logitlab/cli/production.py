@@ -19,6 +19,7 @@ from logitlab.cli.arguments import (
     ModelFile,
     OpenFile,
     Scheduler,
+    TableFile,
     Text,
     Toward,
     flag,
@@ -123,7 +124,7 @@ def scorecard(
     if of_query:
         raise InputError("--dialect, --table and --keep are for a .sql file.")
     output.check_table_suffix(out)
-    output.show(card, out, as_json and output.table_as_json(card))
+    output.show_table(card, out, as_json)
 
 
 @arguments.reading_files
@@ -138,7 +139,7 @@ def drift(
     options: dict[str, Any],
     open_file: OpenFile,
     reference: Reference = None,
-    out: Annotated[Text, output_flag("FILE", "Write a .csv, .md or .tex file.")] = None,
+    out: TableFile = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
@@ -148,6 +149,6 @@ def drift(
     model = load(model_file)
     with output.showing_progress(), arguments.on_cluster(open_file(data), scheduler) as rows:
         found = model.drift(rows, reference=reference and open_file(reference), **options)
-    output.show(found, out, as_json and output.table_as_json(found))
+    output.show_table(found, out, as_json)
     if found.drifted:
         raise Exit(DRIFTED)

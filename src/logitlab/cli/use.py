@@ -4,18 +4,20 @@ import json
 import sys
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from logitlab.api.explaining import Explainer
 from logitlab.api.model import load
 from logitlab.cli import arguments, output
 from logitlab.cli.arguments import (
     Data,
+    FitRows,
     Json,
     Keep,
     ModelFile,
     OpenFile,
     Scheduler,
+    TableFile,
     Target,
     Text,
     Toward,
@@ -25,9 +27,9 @@ from logitlab.cli.arguments import (
 from logitlab.dataset.grouping import PERIODS
 from logitlab.errors import InputError
 from logitlab.model import large_data
-from logitlab.options.kinds import COLUMN, NUMBERS, SWITCH, Kind, items, one_of
+from logitlab.options.kinds import COLUMN, SETTINGS, SWITCH, Kind, items, one_of
 
-_EFFECT_OPTIONS = {"level", "covariance", "cluster"}
+_EFFECT_OPTIONS = {*arguments.OF_ERRORS, "scale", "at", "by"}
 
 
 def _levels(text: str, flag: str) -> dict[str, str]:
@@ -80,23 +82,29 @@ def evaluate(
     target: Target = None,
     scheduler: Scheduler = None,
     lift: Annotated[bool, Option("--lift", help="The lift and gain by decile.")] = False,
-    out: Annotated[
-        Text, output_flag("FILE", "With --by or --lift: a .csv, .md or .tex file.")
-    ] = None,
+    decisions: Annotated[bool, Option("--decision-curve", help="The net benefits.")] = False,
+    against: Annotated[Text, flag("MODEL", "Compare the scores with this model's.")] = None,
+    out: TableFile = None,
     as_json: Json = False,
 ) -> None:
     """Score a model on labelled rows. By default the target is the column that it was fitted to."""
-    arguments.check_output(out, model_file, data, target)
+    arguments.check_output(out, model_file, data, target, against)
     output.check_table_suffix(out)
-    is_grouped = "by" in options
-    if (lift and is_grouped) or (out and not (lift or is_grouped)):
-        raise InputError("Give one of --by and --lift, which make the tables that -o can write.")
+    tables = sum(map(bool, ("by" in options, lift, decisions, against)))
+    if tables > 1 or (out and not tables):
+        raise InputError("Give one of --by, --lift, --decision-curve and --against for a table.")
     model, file = load(model_file), open_file(data)
+    if against:
+        if scheduler or options.keys() - {"weights", "offset"}:
+            raise InputError("--against takes only --target, --weights and --offset.")
+        return output.show_table(
+            model.compare(load(against), file, target, **options), out, as_json
+        )
     with output.showing_progress(), arguments.on_cluster(file, scheduler) as rows:
         found = model.evaluate(rows, target, **options)
-    if lift:
-        output.show(found.lift, out, as_json and output.table_as_json(found.lift))
-    elif is_grouped:
+    if lift or decisions:
+        output.show_table(found.lift if lift else found.decision_curve, out, as_json)
+    elif "by" in options:
         groups = as_json and {str(group): one.to_dict() for group, one in found.items()}
         output.show(found.table, out, groups)
     else:
@@ -106,10 +114,13 @@ def evaluate(
 @arguments.reading_files
 @arguments.with_options(
     "weight_kind",
-    level=(Kind("P", NUMBERS.parse), "The confidence level. Default: 0.95."),
+    **arguments.OF_ERRORS,
     interval=(Kind("wald|profile"), "profile needs DATA."),
-    covariance=(Kind("model|robust"), "The kind of covariance."),
-    cluster=(COLUMN, "Cluster-robust standard errors. It needs DATA."),
+    crude=(SWITCH, "Counts by level, and crude beside adjusted odds ratios. It needs DATA."),
+    tests=(Kind("all"), "Also test the columns that have one term. It needs DATA."),
+    scale=(Kind("ratio|probability"), "Risk ratios for --effects, or risks for --effect."),
+    at=(SETTINGS, "For --effects: values to set in all rows."),
+    by=(COLUMN, "For --effects: average each group of this column apart."),
     reference=(Kind("COL=LEVEL", _levels), "Other reference levels."),
     rare_levels=(SWITCH, "Also name the levels that have under 5 rows."),
 )
@@ -117,8 +128,8 @@ def summary(
     model_file: ModelFile,
     options: dict[str, Any],
     open_file: OpenFile,
-    data: Annotated[Text, Argument(metavar="[DATA]", help="The fit's rows, if needed.")] = None,
-    out: Annotated[Text, output_flag("FILE", "Write a .csv, .md or .tex file.")] = None,
+    data: FitRows = None,
+    out: TableFile = None,
     effects: Annotated[bool, Option("--effects", help="Marginal effects over DATA.")] = False,
     importance: Annotated[bool, Option("--importance", help="Each column's importance.")] = False,
     effect: Annotated[Text, flag("COLUMN|A:B", "One column's or pair's effect.")] = None,
@@ -133,17 +144,21 @@ def summary(
     if against is not None:
         if out or options or effects or importance or effect:
             raise InputError("--against prints one test, and takes no other option but --json.")
-        test = model.compare(load(against))
+        test = model.compare(load(against), target=target, rows=file)
         words = f"Likelihood ratio {test.statistic:.6g} on {test.freedom} df: p = {test.p:.3g}"
         print(json.dumps(test._asdict() | {"p": test.p}) if as_json else words)
         return
     if importance or effect:
-        if effects or (importance and (effect or options)) or options.keys() - {"level"}:
-            raise InputError("--importance takes no other option, and --effect only --level.")
+        if effects or (importance and (effect or options)) or options.keys() - {"level", "scale"}:
+            raise InputError(
+                "--importance takes no other option, and --effect only --level and --scale."
+            )
         found = model.effect(effect, file, **options) if effect else model.importance(file)
-        return output.show(found, out, as_json and output.table_as_json(found))
+        return output.show_table(found, out, as_json)
     if effects and (unused := sorted(options.keys() - _EFFECT_OPTIONS)):
         raise InputError(f"--effects does not take --{unused[0].replace('_', '-')}.")
+    if not effects and (unused := sorted(options.keys() & {"scale", "at", "by"})):
+        raise InputError(f"--{unused[0]} is for --effects.")
     with output.showing_progress():
         table = (model.marginal_effects if effects else model.summary)(file, target, **options)
     output.show(table, out, as_json and output.model_as_json(model, table))
