@@ -54,6 +54,14 @@ def test_the_scorecard_guide(public_table):
     assert points.is_monotonic_increasing
 
 
+def test_the_paper_guide(public_table):
+    public_table("MASS", "birthwt")
+    run_page("docs/paper-guide.md")
+    assert len([*Path().glob("*.tex"), *Path().glob("*.pdf")]) == 6
+    code = re.findall(r"```python\n(.*?)```", (ROOT / "docs/paper-guide.md").read_text(), re.DOTALL)
+    assert len("".join(code).splitlines()) < 30
+
+
 @pytest.mark.filterwarnings("ignore:Blank cells", "ignore:.*not seen in training")
 def test_scikit_learn_mlflow_and_shap(public_table, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
