@@ -1,10 +1,13 @@
 """Rows that time an interface: prediction, and whole processes."""
 
+import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from benchmarks import datasets
 from benchmarks.method import Contender, Outcome, Row
@@ -53,3 +56,13 @@ def processes(path: Any, arguments: list[str], script: list[str], target: float)
         "script": contender([str(SCRIPTS / script[0]), *script[1:]], "pandas"),
     }
     return Row(path, contenders, lambda *_: 1.0, target)
+
+
+def in_r(script: str, **arrays: Any) -> Any:
+    """The numbers that one of the R scripts writes, given these arrays."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, array in arrays.items():
+            (array.T * 1.0).tofile(Path(folder, name))
+        one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # bam has threads of its own.
+        subprocess.run(["Rscript", SCRIPTS / script], cwd=folder, env=one_thread, check=True)
+        return np.fromfile(Path(folder, "found"))

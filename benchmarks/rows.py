@@ -12,6 +12,7 @@ from benchmarks import (
     inference,
     interfaces,
     lasso,
+    paper,
     production,
     ridge,
     scale,
@@ -81,7 +82,7 @@ ROWS = {
     "predict-million": interfaces.prediction(1_000_000, 30),
     "predict-million-10": interfaces.prediction(1_000_000, 30, 10),
 }
-ROWS |= features.ROWS | defaults.ROWS | additive.ROWS | production.ROWS
+ROWS |= features.ROWS | defaults.ROWS | additive.ROWS | production.ROWS | paper.ROWS
 ROWS |= {
     "estimator-digits-odd": ridge.as_estimator(ROWS["digits-odd"], 10),
     "estimator-tall": ridge.as_estimator(ROWS["tall"], 8),
