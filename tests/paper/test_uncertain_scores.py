@@ -119,7 +119,8 @@ def test_intervals_of_many_classes_and_of_paired_scores_cover():
 def test_the_bootstrap_agrees_with_rs(model):
     found = model.validate(bootstrap=1_000).to_frame().set_index("name")
     assert found.corrected[["auc", "brier"]].to_numpy() == approx([0.696, 0.202], abs=0.01)
-    assert found.corrected["calibration_slope"] == approx(0.736, abs=0.02)
+    # With the seeds 1 to 4, rms gives 0.735, 0.724, 0.724 and 0.724.
+    assert found.corrected["calibration_slope"] == approx(0.727, abs=0.01)
     scores = model.scores["train"]
     assert found.apparent.to_numpy() == approx(
         [getattr(scores, name) for name in found.index], abs=1e-6
