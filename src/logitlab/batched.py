@@ -5,13 +5,15 @@ All Hessians of a step then come from one matrix product. A fit that does not co
 marked, since its caller knows what to do next.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats
+from logitlab.arrays import Array, Floats, slices
 
-TILE_CELLS = 100_000  # fits times rows, whose working arrays stay in the processor's cache
+_BLOCK_CELLS = 64_000  # fits times rows, whose working arrays stay in the processor's cache
+_TILE_CELLS = 640_000  # fits times rows in one call, which bounds a thread's memory
+_MOST_FITS = 128  # in one call. The matrix products reach their full speed with about as many.
 _MOST_STEPS = 25
 _SETTLED = 1e-6  # the largest change of a margin. Under separation, some margin always moves by 1.
 _MOST_INFLATION = 1e9  # of a variance, past which a column counts as aliased
@@ -27,33 +29,55 @@ class Fits(NamedTuple):
     converged: Array
 
 
+class _Problems(NamedTuple):
+    """Each has the shape (fits, rows), or (1, rows) where all fits share it."""
+
+    weights: Floats
+    offset: Floats | None
+    own: Floats | None
+
+    def of_fits(self, kept: Array) -> "_Problems":
+        return _Problems._make(one if one is None or len(one) == 1 else one[kept] for one in self)
+
+    def of_rows(self, rows: slice) -> "_Problems":
+        return _Problems._make(one if one is None else one[:, rows] for one in self)
+
+
+def tiles(fits: int, cells_of_each: int) -> list[slice]:
+    """The fits that should share a call."""
+    return slices(fits, min(_MOST_FITS, _TILE_CELLS // cells_of_each))
+
+
 class SharedColumns:
     def __init__(self, columns: Floats) -> None:
         """`columns` has the shape (rows, columns)."""
         self.columns, self._pairs = columns, np.triu_indices(columns.shape[1])
+        self._longest_row = np.sqrt(np.vecdot(columns, columns).max())
         self._products = None
         if len(columns) * len(self._pairs[0]) <= _MOST_PRODUCTS:
-            self._products = columns[:, self._pairs[0]] * columns[:, self._pairs[1]]
+            self._products = np.multiply(*(columns[:, at] for at in self._pairs), order="C")
 
     def fit(
-        self, outcomes: Floats, weights: Floats, offset: Any, own: Floats | None, start: Floats
+        self,
+        outcomes: Floats,
+        weights: Floats,
+        offset: Floats | None = None,
+        own: Floats | None = None,
+        own_start: float = 0.0,
     ) -> Fits:
-        """`outcomes` are from 0 to 1. `weights`, `offset` and `own` broadcast to (fits, rows)."""
-        shape = np.broadcast_shapes(
-            weights.shape, np.shape(offset), (1, 1) if own is None else own.shape
+        """`outcomes` are from 0 to 1. The other arrays have the shape (rows,) or (fits, rows)."""
+        problems = _Problems._make(
+            one if one is None else np.atleast_2d(one) for one in (weights, offset, own)
         )
-        weights, columns = np.broadcast_to(weights, shape), self.columns
-        coefs, width = np.tile(start, (shape[0], 1)), columns.shape[1]
-        found = Fits(coefs, np.full(coefs.shape, np.nan), np.zeros(len(coefs), bool))
-        active, last_step, last_slope = np.arange(len(coefs)), 0 * coefs, np.zeros(len(coefs))
-
-        def along(step: Floats) -> Floats:
-            change = np.dot(step[:, :width], columns.T)
-            return change if own is None else np.add(change, step[:, width:] * own, out=change)
-
-        margins = along(coefs) + offset
+        count, width = max(len(one) for one in problems if one is not None), self.columns.shape[1]
+        coefs, signs = np.zeros((count, width + (own is not None))), 2 * outcomes - 1
+        coefs[:, width:], own_extents = own_start, np.zeros((count, 1))
+        if own is not None:
+            own_extents[:, 0] = np.maximum(own.max(axis=-1), -own.min(axis=-1))
+        found = Fits(coefs, np.full(coefs.shape, np.nan), np.zeros(count, bool))
+        active, last_step, last_slope = np.arange(count), 0 * coefs, np.zeros(count)
         for _ in range(_MOST_STEPS):
-            gradient, hessian = self._derivatives(margins, outcomes, weights, own)
+            gradient, hessian = self._derivatives(coefs[active], signs, problems)
             covariance, is_regular = _inverse(hessian)
             step = np.vecdot(covariance, gradient[:, None])
             has_overshot = np.vecdot(gradient, last_step) < -_OVERSHOT * last_slope - 1e-9
@@ -61,41 +85,51 @@ class SharedColumns:
             last_step = np.where(has_overshot[:, None], -step, step)
             last_slope = np.where(has_overshot, last_slope / 2, np.vecdot(gradient, step))
             coefs[active] += step
-            margins += (change := along(step))
-            is_done = (np.abs(change, out=change).max(axis=1) < _SETTLED) & ~has_overshot
+            # No margin moves further than this.
+            change = self._longest_row * np.hypot.reduce(step[:, :width], axis=1, initial=0)
+            change += np.abs(step[:, width:] * own_extents[active]).sum(axis=1)
+            is_done = (change < _SETTLED) & ~has_overshot
             found.converged[active] = is_done & is_regular
             found.errors[active] = np.sqrt(np.abs(covariance.diagonal(0, 1, 2)))
             if not len(going := np.flatnonzero(~is_done & (is_regular | has_overshot))):
                 break
             if len(going) < len(active):
-                active, margins, weights = active[going], margins[going], weights[going]
+                active, problems = active[going], problems.of_fits(going)
                 last_step, last_slope = last_step[going], last_slope[going]
-                own = None if own is None else own[going]
         return found
 
     def _derivatives(
-        self, margins: Floats, outcomes: Floats, weights: Floats, own: Floats | None
+        self, coefs: Floats, signs: Floats, problems: _Problems
     ) -> tuple[Floats, Floats]:
         """The gradients of the log-likelihoods, and the information matrices."""
-        centred = np.tanh(0.5 * margins)  # It is 2 p - 1, and is faster than an exponential.
-        residuals = (2 * outcomes - 1 - centred) * weights
-        curvature = np.subtract(1, np.square(centred, out=centred), out=centred) * weights
-        columns, (first, second) = self.columns, self._pairs
-        width = columns.shape[1]
-        gradient = np.empty((len(margins), width + (own is not None)))
-        hessian = np.empty((*gradient.shape, gradient.shape[1]))
-        gradient[:, :width] = residuals @ columns
-        if self._products is None:
-            hessian[:, :width, :width] = [(columns.T * one) @ columns for one in curvature]
-        else:
-            hessian[:, first, second] = hessian[:, second, first] = curvature @ self._products
-        if own is not None:
-            curvature *= own
-            gradient[:, -1], hessian[:, -1, -1] = (
-                np.vecdot(residuals, own),
-                np.vecdot(curvature, own),
-            )
-            hessian[:, -1, :-1] = hessian[:, :-1, -1] = curvature @ columns
+        (count, size), width, (first, second) = coefs.shape, self.columns.shape[1], self._pairs
+        gradient, hessian = np.zeros((count, size)), np.zeros((count, size, size))
+        triangle, halves, is_at_zero = np.zeros((count, len(first))), coefs / 2, not coefs.any()
+        for rows in slices(len(signs), _BLOCK_CELLS // count):
+            columns, (weights, offset, own) = self.columns[rows], problems.of_rows(rows)
+            # At zero, fits with the same offset have the same margins, so one row serves them all.
+            half_margins = np.zeros((1, len(columns)))
+            if not is_at_zero:
+                half_margins = np.dot(halves[:, :width], columns.T)
+                if own is not None:
+                    half_margins += halves[:, width:] * own
+            if offset is not None:
+                half_margins = half_margins + offset / 2
+            centred = np.tanh(half_margins, out=half_margins)  # It is 2 p - 1, in one operation.
+            residuals = (signs[rows] - centred) * weights
+            curvature = np.subtract(1, np.square(centred, out=centred), out=centred) * weights
+            gradient[:, :width] += residuals @ columns
+            if self._products is None:
+                triangle += [((columns.T * one) @ columns)[first, second] for one in curvature]
+            else:
+                triangle += curvature @ self._products[rows]
+            if own is not None:
+                weighted = curvature * own
+                gradient[:, -1] += np.vecdot(residuals, own)
+                hessian[:, -1, -1] += np.vecdot(weighted, own)
+                hessian[:, -1, :-1] += weighted @ columns
+        hessian[:, first, second] = hessian[:, second, first] = triangle
+        hessian[:, :width, width:] = hessian[:, width:, :width].mT
         return gradient / 2, hessian / 4
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from logitlab import batched, limits, progress, threads
 from logitlab.api import pipeline
-from logitlab.arrays import Array, Floats, slices
+from logitlab.arrays import Array, Floats
 from logitlab.dataset import preparation
 from logitlab.dataset.rows import Rows
 from logitlab.errors import FitWarning, InputError, counted
@@ -48,7 +48,7 @@ def validate(record: Record, rows: Rows, count: int, seed: int) -> ResultTable:
     rows = rows.take(np.flatnonzero(rows.training_weights))
     resamples, clock = _Resamples(record, rows), progress.Clock()
     margins = NewRows.read(record, rows.table, rows.roles, rows.offset).margins(quietly=True)
-    tiles = slices(count, batched.TILE_CELLS // margins.size)
+    tiles = batched.tiles(count, margins.size)
 
     def optimism(tile: slice) -> Floats:
         clock.report(f"resample {tile.start + 1} of {count}", tile.start / count)
@@ -137,7 +137,7 @@ class _Resamples:
         if self.shared:
             columns, offset = self.shared.columns, 0.0 if rows.offset is None else rows.offset
             outcomes = 1.0 * (rows.target.codes == self._record.link.positive)
-            fits = self.shared.fit(outcomes, weights, offset, None, np.zeros(columns.shape[1]))
+            fits = self.shared.fit(outcomes, weights, rows.offset)
             found[:, 0], is_fitted = fits.coefs @ columns.T + offset, fits.converged
         for at in np.flatnonzero(~is_fitted):
             try:

@@ -11,7 +11,7 @@ import numpy as np
 
 from logitlab import batched, progress, threads
 from logitlab.api import pipeline
-from logitlab.arrays import Floats, as_dense, slices
+from logitlab.arrays import Floats, as_dense
 from logitlab.errors import FitWarning, InputError, counted, listing
 from logitlab.inference import estimates
 from logitlab.inference.results import Inference, working
@@ -187,16 +187,14 @@ class _Study:
             if not is_known.all():
                 values[~is_known], counts = 0.0, weights * is_known
             values -= (np.vecdot(values, counts) / counts.sum(axis=1))[:, None]
-            fits = shared.fit(
-                outcomes, counts, offset, values, np.zeros(shared.columns.shape[1] + 1)
-            )
+            fits = shared.fit(outcomes, counts, offset, values)
             used = np.count_nonzero(is_known & (is_first & (examples.weights > 0)), axis=1)
             return np.array(
                 [fits.coefs[:, -1], np.where(fits.converged, fits.errors[:, -1], np.nan), used]
             )
 
         with working():
-            tiles = slices(len(chosen), batched.TILE_CELLS // len(rows))
+            tiles = batched.tiles(len(chosen), len(rows))
             coef, se, used = np.hstack(threads.ordered_map(of_tile, tiles))
             found = np.column_stack(estimates.wald(coef, se, self._level)).tolist()
         return {

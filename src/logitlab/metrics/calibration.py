@@ -13,10 +13,10 @@ def recalibration(log_odds: Floats, outcomes: Floats, weights: Floats) -> Floats
     log-odds separate the outcomes or do not vary, the slope is NaN.
     """
     constant = SharedColumns(np.ones((len(outcomes), 1)))
-    level = constant.fit(outcomes, weights, log_odds, None, np.zeros(1))
-    line = constant.fit(outcomes, weights, 0.0, log_odds, np.array([0.0, 1.0]))
+    level = constant.fit(outcomes, weights, offset=log_odds)
+    line = constant.fit(outcomes, weights, own=log_odds, own_start=1.0)
     if not line.converged.all():  # Log-odds that are far too sure leave no curvature to start from.
-        line = constant.fit(outcomes, weights, 0.0, log_odds, np.zeros(2))
+        line = constant.fit(outcomes, weights, own=log_odds)
 
     def last(fits: Fits) -> Floats:
         return np.where(fits.converged, [fits.coefs[:, -1], fits.errors[:, -1]], np.nan)
