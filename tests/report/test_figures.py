@@ -127,9 +127,9 @@ def test_curves_agree_with_scikit_learn_after_saving(rows, tmp_path):
     assert np.trapezoid(y, x) == approx(model.scores["train"].auc, abs=2e-4)
     recall, precision = ll.plot.precision_recall(model).lines[0].get_data()
     assert (recall[-1], precision[-1]) == approx((1, labels.mean()))
-    observed, claimed = calibration_curve(labels, chances / chances.max(), n_bins=10)
+    observed, claimed = calibration_curve(labels, chances, n_bins=10, strategy="quantile")
     drawn = ll.plot.calibration(model).lines[1].get_xydata()
-    assert drawn == approx(np.column_stack([claimed * chances.max(), observed]))
+    assert drawn == approx(np.column_stack([claimed, observed]))
 
 
 def test_confusion_and_coefficients():

@@ -7,6 +7,7 @@ import numpy as np
 
 from logitlab.arrays import Floats
 from logitlab.metrics import Scores
+from logitlab.metrics.calibration import mean_probability
 from logitlab.metrics.labelled import Labelled, Scorable
 from logitlab.notes import Note
 from logitlab.options.request import Request
@@ -71,7 +72,7 @@ def rate_shift(training: Scores, held_out: Scores) -> list[str]:
     code, source = int(np.abs(observed - expected).argmax()), "in training"
     if held_out.positive_index is not None and held_out.calibration is not None:
         code, source = held_out.positive_index, "predicted"
-        expected[code] = np.average(held_out.calibration[1], weights=held_out.calibration[0])
+        expected[code] = mean_probability(held_out.calibration)
     variance = expected[code] * (1 - expected[code]) * (1 / held_out.rows + 1 / training.rows)
     least = max(_CLEAR**2 * variance, _MATERIAL**2 * expected[code] * (1 - expected[code]))
     if (observed[code] - expected[code]) ** 2 <= least:

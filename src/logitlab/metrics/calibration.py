@@ -1,9 +1,32 @@
-"""How far probabilities can be taken at their word, by a logistic regression on their log-odds."""
+"""How far probabilities can be taken at their word, in bins and by a fitted line."""
 
 import numpy as np
 
-from logitlab.arrays import Floats
+from logitlab.arrays import Array, Floats
 from logitlab.batched import Fits, SharedColumns
+
+_MOST_BINS, _LEAST_BIN = 10, 15  # The second is rows, below which a bin's share is mostly noise.
+
+
+def in_bins(log_odds: Floats, true: Floats, false: Floats, effective_rows: float) -> Floats:
+    """Each bin's rows, mean probability and share observed, from the lowest probability up.
+
+    The first arguments are those of `ranking.curve`. The bins hold equal shares of the rows, but
+    for ties, which stay together.
+    """
+    count, so_far = np.clip(effective_rows // _LEAST_BIN, 2, _MOST_BINS), true + false
+    sizes, hits = np.diff(so_far, prepend=0.0), np.diff(true, prepend=0.0)
+    bins = np.minimum((so_far - sizes / 2) * (count / so_far[-1]), count - 1).astype(np.intp)
+    expected = sizes / (1 + np.exp(-np.maximum(log_odds, -700)))
+    sums: Array = np.array([np.bincount(bins, one)[::-1] for one in (sizes, expected, hits)])
+    sums = sums[:, sums[0] > 0]
+    sums[1:] /= sums[0]
+    return sums
+
+
+def mean_probability(bins: Floats | None) -> float:
+    """Over all the rows of `in_bins`. The oldest model files have no bins."""
+    return np.nan if bins is None else float(np.average(bins[1], weights=bins[0]))
 
 
 def recalibration(log_odds: Floats, outcomes: Floats, weights: Floats) -> Floats:

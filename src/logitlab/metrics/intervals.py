@@ -39,22 +39,22 @@ def of(scores: Scores) -> dict[str, tuple[float, float]]:
     right, others = share * scores.confusion.diagonal(), rows - actual
     with np.errstate(all="ignore"):
         # F1 rises with the share of hits among the rows that are of the class or are called so.
-        overlap = _wilson(right / (actual + predicted - right), actual + predicted - right)
+        overlap = wilson(right / (actual + predicted - right), actual + predicted - right)
         auc_half = CRITICAL * known.auc_errors
         by_class = {
-            "precision": _wilson(values["precision"], predicted),
-            "recall": _wilson(values["recall"], actual),
-            "specificity": _wilson(values["specificity"], others),
+            "precision": wilson(values["precision"], predicted),
+            "recall": wilson(values["recall"], actual),
+            "specificity": wilson(values["specificity"], others),
             "f1": 2 * overlap / (1 + overlap),
             "auc": _around(values["auc"], auc_half),
             "ks": _around(values["ks"], CRITICAL * _ks_errors(scores.curves, actual, others)),
-            "average_precision": _wilson(values["average_precision"], actual),
+            "average_precision": wilson(values["average_precision"], actual),
         }
         found: dict[str, Any] = {
             name: _of_the_mean(values[name], ends, name) if positive is None else ends[:, positive]
             for name, ends in by_class.items()
         }
-        found["accuracy"] = _wilson(np.array(scores.accuracy), rows)
+        found["accuracy"] = wilson(np.array(scores.accuracy), rows)
         found["balanced_accuracy"] = _of_the_mean(values["recall"], by_class["recall"], "recall")
         found["gini"] = 2 * found["auc"] - 1
         for name, spread in (("log_loss", known.loss_spread), ("brier", known.brier_spread)):
@@ -73,8 +73,8 @@ def _around(middle: Any, half: Any, most: float = 1.0) -> Floats:
     return np.clip([middle - half, middle + half], 0, most)
 
 
-def _wilson(share: Floats, rows: Any) -> Floats:
-    """It holds up with few rows, and at 0 and 1."""
+def wilson(share: Floats, rows: Any) -> Floats:
+    """Wilson's interval for a share, which holds up with few rows, and at 0 and 1."""
     extra = CRITICAL**2
     half = CRITICAL * np.sqrt(rows * np.abs(share * (1 - share)) + extra / 4)
     return _around((rows * share + extra / 2) / (rows + extra), half / (rows + extra))

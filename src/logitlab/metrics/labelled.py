@@ -9,10 +9,10 @@ from logitlab import threads
 from logitlab.arrays import Floats, Indices
 from logitlab.losses.link import Link
 from logitlab.metrics import intervals, ranking
+from logitlab.metrics.calibration import in_bins
 from logitlab.metrics.scores import (
     Scores,
     assembled,
-    calibration_of,
     log_odds_of,
     ranked,
     row_losses,
@@ -38,27 +38,27 @@ class Labelled:
     def scores(
         self, link: Link, classes: list[Any], weight_kind: str | None = None, in_full: bool = True
     ) -> Scores:
-        """Unless `in_full`, there is no calibration line, which tuning has no use for."""
+        """Unless `in_full`, there is no calibration, which tuning has no use for."""
         log_p, predicted = link.log_probabilities(self.margins), link.decide(self.margins)
         actual, weights, count = self.codes.astype(np.intp, copy=False), self.weights, len(classes)
         positive, rows, worth = link.positive, float(len(actual)), 1.0
         if weights is not None:
             worth = (rows := intervals.effective_rows(weights, weight_kind)) / weights.sum()
 
-        def one_class(code: int) -> tuple[Any, ...]:
+        def one_class(code: int) -> tuple[tuple[Any, ...], Floats | None]:
             curve = ranking.curve(log_odds_of(log_p[code]), actual == code, weights)
-            return ranked(*curve, count, in_full and positive in (None, code), worth)
+            bins = in_bins(*curve, rows) if in_full and code == positive else None
+            return ranked(*curve, count, in_full and positive in (None, code), worth), bins
 
         with threads.parallel(log_p.size > _THREADED_MARGINS):
-            by_class = threads.ordered_map(one_class, range(count))
-        if positive is None:
-            claimed, happened = log_p.max(axis=0), predicted == actual
-        else:
-            claimed, happened = log_p[positive], actual == positive
+            by_class, bins = zip(*threads.ordered_map(one_class, range(count)), strict=True)
+        calibration = None if positive is None else bins[positive]
+        if positive is None and in_full:  # It is then of the predicted class's probability.
+            confidence = log_odds_of(log_p.max(axis=0))
+            calibration = in_bins(*ranking.curve(confidence, predicted == actual, weights), rows)
         losses = row_losses(log_p, actual, positive)
         moments = np.array([np.average(one, 1, weights) for one in (losses, losses**2)])
         confusion = np.bincount(actual * count + predicted, weights, count**2).reshape(count, -1)
-        calibration = calibration_of(np.exp(claimed), happened, weights)
         return assembled(classes, positive, confusion, moments, by_class, calibration, rows)
 
     def curve(self, positive: int) -> tuple[Floats, Floats, Floats]:

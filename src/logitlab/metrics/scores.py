@@ -166,7 +166,7 @@ def assembled(
     confusion: Array,
     moments: Floats,
     by_class: Sequence[tuple[Any, ...]],
-    calibration: Floats,
+    calibration: Floats | None,
     effective_rows: float,
 ) -> Scores:
     """`moments` has the mean log loss and squared error, and then the means of their squares."""
@@ -191,13 +191,3 @@ def row_losses(log_probabilities: Floats, codes: Indices, positive: int | None) 
 def log_odds_of(log_probabilities: Floats) -> Floats:
     """Unlike probabilities, log-odds keep the order of rows that are all nearly certain."""
     return log_probabilities - np.log(np.maximum(-np.expm1(log_probabilities), 1e-320))
-
-
-def calibration_of(claimed: Floats, happened: Array, weights: Floats | None) -> Floats:
-    """Ten bins of equal width, up to the highest probability: rare events get all ten too."""
-    bins = (claimed * (9.999999 / max(claimed.max(), 1e-300))).astype(np.intp)
-    sizes = np.ones(len(bins)) if weights is None else weights
-    sums: Array = np.array([np.bincount(bins, sizes * one) for one in (1.0, claimed, happened)])
-    sums = sums[:, sums[0] > 0]
-    sums[1:] /= sums[0]
-    return sums

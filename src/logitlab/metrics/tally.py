@@ -10,10 +10,10 @@ import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices, slices
 from logitlab.losses.link import Link
+from logitlab.metrics.calibration import in_bins
 from logitlab.metrics.scores import (
     Scores,
     assembled,
-    calibration_of,
     log_odds_of,
     ranked,
     row_losses,
@@ -124,21 +124,21 @@ class Tally:
                 above = self._log_odds() >= np.log(link.threshold / (1 - link.threshold))
                 confusion = histograms[0] @ np.column_stack([~above, above])
                 confusion = confusion if positive else confusion[::-1, ::-1]
-        log_odds, areas, (squares, fractions) = self._log_odds(), [], self.weight_sums.tolist()
+        log_odds, (squares, fractions) = self._log_odds(), self.weight_sums.tolist()
         rows = self.rows if weight_kind == "count" and not fractions else self.rows**2 / squares
-        for code, one in enumerate(by_class):
-            used = one.any(axis=0)
-            true, false = one[::-1, used][:, ::-1].cumsum(axis=1)
-            recalibrates = in_full and positive in (None, code)
-            areas.append(
-                ranked(
-                    log_odds[used][::-1], true, false, len(classes), recalibrates, rows / self.rows
-                )
+
+        def curve(histogram: Floats) -> tuple[Floats, Floats, Floats]:
+            used = histogram.any(axis=0)
+            true, false = histogram[::-1, used][:, ::-1].cumsum(axis=1)
+            return log_odds[used][::-1], true, false
+
+        areas = [
+            ranked(
+                *curve(one), len(classes), in_full and positive in (None, code), rows / self.rows
             )
-        used = histograms[-1].any(axis=0)
-        claimed = np.tile(1 / (1 + np.exp(-self._log_odds()[used])), 2)
-        happened = np.arange(len(claimed)) >= used.sum()
-        calibration = calibration_of(claimed, happened, histograms[-1][:, used].ravel())
+            for code, one in enumerate(by_class)
+        ]
+        calibration = in_bins(*curve(histograms[-1]), rows)
         return assembled(
             classes, positive, confusion, self.losses / self.rows, areas, calibration, rows
         )

@@ -1,12 +1,12 @@
 """`MetricsByGroup`: a mapping from each group to its scores, which prints as one table."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from logitlab.errors import listing
+from logitlab.metrics.calibration import mean_probability
 from logitlab.report import text
 from logitlab.report.metrics import Metrics
 from logitlab.report.result_table import ResultTable
@@ -56,12 +56,11 @@ def _row(metrics: Metrics) -> dict[str, float]:
     auc = dict(zip(("auc_lower", "auc_upper"), metrics.intervals["auc"], strict=True))
     if (positive := metrics.positive_index) is None:
         return {name: getattr(metrics, name) for name in _OF_MANY_CLASSES} | auc
-    bins = metrics.calibration
     return (
         {
             "rows": metrics.rows,
             "event_rate": metrics.counts[positive] / metrics.rows,
-            "predicted": math.nan if bins is None else np.average(bins[1], weights=bins[0]),
+            "predicted": mean_probability(metrics.calibration),
             "selected": metrics.confusion[:, positive].sum() / metrics.rows,
         }
         | {name: getattr(metrics, name) for name in _OF_TWO_CLASSES}

@@ -9,6 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from logitlab.arrays import Floats
 from logitlab.errors import InputError
+from logitlab.metrics import intervals
 from logitlab.report import text
 from logitlab.report.figures import palette, style
 from logitlab.report.metrics import PARTS, Metrics
@@ -172,15 +173,14 @@ def decision_curve(metrics: Metrics, part: str, ax: Any) -> Axes:
 
 
 def calibration(metrics: Metrics, part: str, ax: Any) -> Axes:
-    """How often it happened against how likely the model said it was, in ten bins."""
+    """How often it happened against how likely the model said it was, in bins of equal size."""
     rows = _rows(metrics, part)
     sizes, claimed, observed = _saved(metrics.calibration)
-    # Wilson's interval, which holds up in a bin of few rows.
-    middle = (observed * sizes + 1.92) / (sizes + 3.84)
-    half_width = 1.96 * np.sqrt(np.abs(observed * (1 - observed)) * sizes + 0.96) / (sizes + 3.84)
-    frame, top = style.axes(ax, (4.9, 4.5)), min(1.0, 1.15 * max(*claimed, *observed, 1e-9))
+    worth = metrics.sampling.effective_rows / metrics.rows if metrics.sampling else 1.0
+    lower, upper = intervals.wilson(observed, worth * sizes)
+    frame, top = style.axes(ax, (4.9, 4.5)), min(1.0, 1.15 * max(*claimed, *upper, 1e-9))
     frame.plot([0, top], [0, top], ":", color=palette.GREY, linewidth=1)
-    frame.vlines(claimed, middle - half_width, middle + half_width, color=palette.BLUE, alpha=0.4)
+    frame.vlines(claimed, lower, upper, color=palette.BLUE, alpha=0.4)
     frame.plot(claimed, observed, "o-", color=palette.BLUE, markersize=4)
     if metrics.positive_index is None:
         frame.set(xlabel="probability of the predicted class", ylabel="share that were right")
@@ -188,7 +188,7 @@ def calibration(metrics: Metrics, part: str, ax: Any) -> Axes:
         name = style.label(metrics.classes[metrics.positive_index], 20)
         frame.set(xlabel=f"predicted probability of {name}", ylabel="share observed")
     frame.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
-    detail = f"On {rows}, with 95% intervals. Perfect is dotted."
+    detail = f"On {rows} in {len(sizes)} bins, with 95% intervals. Perfect is dotted."
     if metrics.positive_index is not None and np.isfinite(slope := metrics.calibration_slope):
         intercept = round(metrics.calibration_intercept, 2) + 0.0
         detail += f" The slope is {slope:.2f}, and the intercept {intercept:.2f}."
