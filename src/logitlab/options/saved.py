@@ -1,4 +1,4 @@
-"""A fit's options as a model keeps them, for `refit`. Each is the text of a Python literal."""
+"""A fit's options as a model keeps them, for `refit` and the report, each as a Python literal."""
 
 import ast
 from collections.abc import Mapping
@@ -8,19 +8,30 @@ import numpy as np
 
 from logitlab.errors import InputError, listing
 
-# These belong to one run or to one set of rows. The choice of columns is kept in the schema.
-_NOT_KEPT = {"test", "test_target", "start", "memory", "include", "exclude", "categorical", "text"}
+# A refit takes none of these: they belong to one run or one set of rows, or the schema has them.
+_NOT_REPEATED = {
+    "test",
+    "test_target",
+    "start",
+    "memory",
+    "include",
+    "exclude",
+    "categorical",
+    "text",
+}
 _BY_ROW = {"weights", "offset", "trials", "group_by"}
+_NO_LITERALS = {"test", "test_target", "start", "callback"}  # Nor is a path kept, if they are one.
 _LONGEST = 10_000  # entries of a list, such as the penalty weights of all terms
 _NOT_HELD = "..."
 
 
 def written(options: Mapping[str, Any]) -> dict[str, str]:
-    return {
-        name: _NOT_HELD if name in _BY_ROW and np.ndim(value) else repr(_plain(value))
-        for name, value in options.items()
-        if name not in _NOT_KEPT
-    }
+    def literal(name: str, value: Any) -> str:
+        if name in _NO_LITERALS or (name in _BY_ROW and np.ndim(value)):
+            return _NOT_HELD
+        return _NOT_HELD if (plain := _plain(value)) is ... else repr(plain)
+
+    return {name: literal(name, value) for name, value in options.items()}
 
 
 def _plain(value: Any) -> Any:
@@ -39,7 +50,9 @@ def _plain(value: Any) -> Any:
 
 def read(saved: Mapping[str, str], given: Mapping[str, Any]) -> dict[str, Any]:
     """The saved options, with the `given` ones in their place."""
-    found = {name: _value(text) for name, text in saved.items() if name not in given}
+    found = {
+        name: _value(text) for name, text in saved.items() if name not in {*given, *_NOT_REPEATED}
+    }
     if lost := [name for name, value in found.items() if value is ...]:
         raise InputError(f"The model does not hold the fit's {listing(lost)}. Give that again.")
     return found | dict(given)
