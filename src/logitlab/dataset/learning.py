@@ -1,14 +1,15 @@
 """Learning the schema from the census of the training rows, and noting what was decided."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from logitlab.dataset.census import Census, LevelSums, pooled
 from logitlab.dataset.survey import Survey
-from logitlab.errors import listing
-from logitlab.notes import Note
+from logitlab.errors import counted, listing
+from logitlab.notes import Note, Remark
 from logitlab.options.request import Request
 from logitlab.table import fields, labels, levels
 from logitlab.table.fields import RARE_ROWS, Field
@@ -47,29 +48,40 @@ def learn(
     def of_kind(kind: str) -> list[tuple[str, Field]]:
         return [pair for pair in zip(names, learned, strict=True) if pair[1].kind == kind]
 
-    categories = [f"{name!r} ({len(one.levels):,})" for name, one in of_kind("category")]
-    units = [f"{name!r} ({one.unit})" for name, one in of_kind("number") if one.unit]
+    categories = {name: f"{name!r} ({len(one.levels):,})" for name, one in of_kind("category")}
+    dates, booleans = (
+        {name: repr(name) for name, _ in of_kind(kind)} for kind in ("date", "boolean")
+    )
+    units = {name: f"{name!r} ({one.unit})" for name, one in of_kind("number") if one.unit}
     counts = zip(names, (column.training_blanks for column in census.columns), strict=True)
-    blanks = [f"{count:,} in {name!r}" for name, count in counts if count]
+    blanks = {name: count for name, count in counts if count}
     notes += listed("Categories (levels)", categories)
-    notes += listed("Dates, as days since 1970", [repr(name) for name, _ in of_kind("date")])
-    notes += listed("Booleans, as 0 and 1", [repr(name) for name, _ in of_kind("boolean")])
+    notes += listed("Dates, as days since 1970", dates)
+    notes += listed("Booleans, as 0 and 1", booleans)
     notes += listed("Numbers, without their unit", units)
-    notes += listed(_BLANKS, blanks)
+    notes += listed(
+        _BLANKS,
+        {name: f"{count:,} in {name!r}" for name, count in blanks.items()},
+        {name: f"gave {counted(count, 'blank')} a term" for name, count in blanks.items()},
+    )
     strict, checks_units = request.missing == "error", request.extremes != "keep"
     return Schema(inputs, learned, strict, request.merge_levels, checks_units)
 
 
-def listed(title: str, columns: list[str]) -> list[Note]:
-    """A note that lists some columns under a title, if there are any."""
-    text = f"{title}: {listing(columns, _MOST_LISTED, quoted=False)}."
-    return [Note("columns", text)] if columns else []
+def listed(title: str, items: Mapping[str, str], words: Mapping[str, str] = {}) -> list[Note]:
+    """A note that lists some columns under a title, if there are any.
+
+    Both mappings are by column: its item in the list, and any `words` for its remark.
+    """
+    text = f"{title}: {listing(items.values(), _MOST_LISTED, quoted=False)}."
+    remarks = [Remark(name, words.get(name, "")) for name in items]
+    return [Note("columns", text, remarks)] if items else []
 
 
 def _with_levels(
-    field: Field, name: str, counted: LevelSums, request: Request, notes: list[Note]
+    field: Field, name: str, sums: LevelSums, request: Request, notes: list[Note]
 ) -> Field:
-    column, joins = counted.as_column(), dict[str, str]()
+    column, joins = sums.as_column(), dict[str, str]()
     if set(map(type, column.levels)) == {int}:  # Integers have one spelling, and sort as they are.
         column = labels.in_order(column, np.ones(len(column.levels), bool))
         column = replace(column, levels=list(map(str, column.levels)), ordered=True)
@@ -77,15 +89,16 @@ def _with_levels(
         column = labels.merged(column, list(map(levels.as_text, column.levels)))
         if request.merge_levels:
             written = column.levels
-            column, joins = levels.tidied(column, counted.by(column)[1])
+            column, joins = levels.tidied(column, sums.by(column)[1])
             merged = set(written) - set(column.levels) if joins else ()
             field = field._replace(spellings=sorted(one for one in merged if not one.isascii()))
-    every, training, weighted = counted.by(column)
+    every, training, weighted = sums.by(column)
     if joins:
         sizes = dict(zip(column.levels, every.tolist(), strict=True))
         named = [words for level, words in joins.items() if sizes[level] >= RARE_ROWS]
-        text = f"Merged levels of {name!r}: {fields.pooling_rare(named, len(joins))}."
-        notes.append(Note("columns", text))
+        which = fields.pooling_rare(named, len(joins))
+        remark = Remark(name, f"merged {which}")
+        notes.append(Note("columns", f"Merged levels of {name!r}: {which}.", [remark]))
     new_rows = every * (training == 0) if request.shares else np.zeros(0)
     for text in unseen_levels(name, column.levels, new_rows, RARE_ROWS, request.unpenalised):
         notes.append(Note("columns", f"Among the held-out rows, {text}"))

@@ -226,7 +226,7 @@ def _texts(sample: Examples, notes: list[Note]) -> list[Text]:
     texts = [Text.of(at, words, sample.weights) for at, words in found]
     if len(texts) == len(names) > 0 and not any(one.width for one in texts):
         raise InputError(f"No word of {listing(names)} is in {LEAST_ROWS[0]} rows or more.")
-    sizes = [f"{names[one.input]!r} ({one.width:,})" for one in texts]
+    sizes = {names[one.input]: f"{names[one.input]!r} ({one.width:,})" for one in texts}
     notes += learning.listed("Texts (words and word pairs)", sizes)
     return [one for one in texts if one.width]
 

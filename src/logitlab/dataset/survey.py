@@ -12,7 +12,7 @@ from logitlab.arrays import Indices
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.rows import TRAIN, Rows
 from logitlab.errors import InputError, listing
-from logitlab.notes import Note
+from logitlab.notes import Note, Remark
 from logitlab.options.request import Request
 from logitlab.table import fields, levels
 from logitlab.table.fields import Field
@@ -173,7 +173,10 @@ def surveyed(
     for at in unused:
         by_reason[reasons[at]].append(table.names[at])
     left_out = [f"Left out {listing(names)} ({reason})." for reason, names in by_reason.items()]
-    notes += [Note("columns", text) for text in left_out]
+    for text, (reason, names) in zip(left_out, by_reason.items(), strict=True):
+        notes.append(
+            Note("columns", text, [Remark(name, f"left out ({reason})") for name in names])
+        )
     positions = sorted(set(positions) - set(unused))
     if unused and not positions:
         raise InputError(

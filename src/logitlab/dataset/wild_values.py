@@ -100,18 +100,21 @@ def with_limits(
 ) -> Schema:
     """The schema with the codes and limits of its columns."""
     found, schema = find(data, inputs_to_check(terms), monotone), terms.schema
-    limited, caps, codes = list(schema.fields or ()), [], []
+    limited = list(schema.fields or ())
+    caps, cap_remarks, codes, code_remarks = {}, {}, {}, {}
     for at, change in changes(data, found).items():
         field, name = found[at], schema.inputs.names[at]
         limited[at] = field._replace(fill=change.total / change.weight)
         sides = zip(("least", "most"), (field.floor, field.ceiling), field.span, strict=True)
         moved = [(word, one) for word, one, end in sides if one is not None and one != end]
-        limits = [f"at {word} {field.text_of(one)}" for word, one in moved]
+        limits = " and ".join(f"at {word} {field.text_of(one)}" for word, one in moved)
         if change.capped:
-            caps.append(f"{change.capped:,} in {name!r} ({' and '.join(limits)})")
+            caps[name] = f"{change.capped:,} in {name!r} ({limits})"
+            cap_remarks[name] = f"capped {counted(change.capped, 'value')} ({limits})"
         if change.coded:
-            rows = counted(change.coded, "row")
-            codes.append(f"{' and '.join(field.levels)} in {name!r} ({rows})")
-    notes += learning.listed("Capped values far beyond the rest", caps)
-    notes += learning.listed("Codes have a term of their own, as blanks do", codes)
+            named, rows = " and ".join(field.levels), counted(change.coded, "row")
+            codes[name] = f"{named} in {name!r} ({rows})"
+            code_remarks[name] = f"gave the code {named} a term ({rows})"
+    notes += learning.listed("Capped values far beyond the rest", caps, cap_remarks)
+    notes += learning.listed("Codes have a term of their own, as blanks do", codes, code_remarks)
     return replace(schema, fields=limited)

@@ -38,7 +38,7 @@ def migrate(manifest: Any, read: Reader) -> None:
         model |= dict.fromkeys(["correction", "bin_totals", "profile", "options"])
         _into_blocks(model, read)
         model["outlier_size"] = model.pop("reach")
-        model["notes"] = [_typed_note(text)._asdict() for text in model["notes"]]
+        model["notes"] = [_typed_note(text)._asdict() | {"remarks": []} for text in model["notes"]]
 
 
 def _typed_note(text: str) -> Note:
