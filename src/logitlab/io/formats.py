@@ -6,7 +6,6 @@ never its name.
 
 import codecs
 import io
-import itertools
 import json
 import math
 import re
@@ -118,15 +117,9 @@ def json_lines(content: bytes, file: File, hints: Hints) -> Table:
         return memory.read(
             {name: [*one.values()] if isinstance(one, dict) else one for name, one in by_column}
         )
-    names = dict.fromkeys(itertools.chain.from_iterable(records))
+    names = memory.keys_of(records)
     require_memory(16.0 * len(names) * len(records), file)
-    in_order = [value for record in records for value in map(record.get, names)]
-    columns = {name: in_order[at :: len(names)] for at, name in enumerate(names)}
-    nested = [name for name in names if {list, dict} & set(map(type, columns[name]))]
-    table = memory.read({name: columns[name] for name in names if name not in nested})
-    if nested:
-        table.notes.append(f"Left out {listing(nested)} (lists or records).")
-    return table
+    return memory.of_records(records, names)
 
 
 def _is_object(line: bytes) -> bool:
@@ -188,7 +181,7 @@ def libsvm_features(block: bytes) -> tuple[int, int]:
     lasts = (line[-_MOST_DIGITS:].split()[-1:] for line in lines)  # A line's features are sorted.
     highest = max((int(last[0]) for last in lasts if last and last[0].isdigit()), default=0)
     has_zero = (b" 0:" in block or b"\t0:" in block) and re.search(rb"(?m)^[^#\n]*[ \t]0:", block)
-    return 0 if has_zero else 1, highest
+    return (0 if has_zero else 1), highest
 
 
 def idx(content: bytes, file: File, hints: Hints) -> Table:

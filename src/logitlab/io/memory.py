@@ -18,7 +18,9 @@ def read(data: Any) -> Table:
         matrix = _as_csr(data)
         return Table(position_names(matrix.shape[1]), matrix, has_header=False)
     if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
-        return _of_records(data)
+        if not all(isinstance(one, Mapping) for one in data):
+            raise InputError("The data mixes records with other kinds of row.")
+        return of_records(data, keys_of(data))
     if isinstance(data, Mapping):
         columns = [as_column(values, f"column {name!r}") for name, values in data.items()]
         if len({len(column) for column in columns}) != 1:
@@ -53,18 +55,25 @@ def read(data: Any) -> Table:
 
 def is_cell(value: Any) -> bool:
     """Whether it is a single value, and no list, array or record."""
-    return isinstance(value, str | bytes) or not hasattr(value, "__len__")
+    return _is_cell_type(type(value))
 
 
-def _of_records(records: Sequence[Any]) -> Table:
+def _is_cell_type(kind: type) -> bool:
+    return issubclass(kind, str | bytes) or not hasattr(kind, "__len__")
+
+
+def keys_of(records: Sequence[Mapping[Any, Any]]) -> list[Any]:
+    """Every key that some record has, in the order in which they first appear."""
+    return list(dict.fromkeys(itertools.chain.from_iterable(records)))
+
+
+def of_records(records: Sequence[Mapping[Any, Any]], names: list[Any]) -> Table:
     """A key that only some records have is blank in the others."""
-    if not all(isinstance(one, Mapping) for one in records):
-        raise InputError("The data mixes records with other kinds of row.")
-    names = dict.fromkeys(itertools.chain.from_iterable(records))
-    columns = {name: [one.get(name) for one in records] for name in names}
-    # One cell of each type stands for the others.
-    examples = ({type(cell): cell for cell in cells}.values() for cells in columns.values())
-    nested = [name for name, own in zip(names, examples, strict=True) if not all(map(is_cell, own))]
+    # Each record is visited once, which is faster than one visit for each column.
+    by_row = [value for record in records for value in map(record.get, names)]
+    columns = {name: by_row[at :: len(names)] for at, name in enumerate(names)}
+    types = {name: set(map(type, cells)) for name, cells in columns.items()}
+    nested = [name for name in names if not all(map(_is_cell_type, types[name]))]
     table = read({name: cells for name, cells in columns.items() if name not in nested})
     if nested:
         table.notes.append(f"Left out {listing(nested)} (lists or records).")
