@@ -1,6 +1,7 @@
 """A file, folder or glob as a run of tables of bounded size, all with the same columns."""
 
 import codecs
+import contextlib
 import dataclasses
 import functools
 import glob
@@ -11,7 +12,7 @@ import os
 import re
 import urllib.parse
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,9 @@ from logitlab.io.file import File, Hints, as_file
 from logitlab.table.table import Coded, Table
 
 _SMALLEST_BLOCK = 1 << 14
+_GLOB = re.compile(r"[*?[]")
+# A fit in memory takes about so many bytes for each byte of a text file, and of a gzipped one.
+_BYTES_PER_TEXT_BYTE, _BYTES_PER_GZIPPED_BYTE = 6, 30
 
 
 def paths(file: File) -> list[str]:
@@ -33,7 +37,7 @@ def paths(file: File) -> list[str]:
         inside = (one.relative_to(path) for one in Path(path).rglob("*") if one.is_file())
         visible = (one for one in inside if not any(part[0] in "._" for part in one.parts))
         found = [str(path / one) for one in visible]
-    elif os.path.exists(path) or not re.search(r"[*?[]", path):
+    elif os.path.exists(path) or not _GLOB.search(path):
         return [os.fspath(file.path)]
     else:
         found = list(filter(os.path.isfile, glob.glob(path, recursive=True)))
@@ -45,12 +49,13 @@ def paths(file: File) -> list[str]:
 
 def _kind(path: str) -> tuple[str, bool]:
     """Whether it is text, parquet, libsvm or other; and whether it is gzipped."""
+    path = os.path.expanduser(path)
     try:
-        if not os.path.isfile(path := os.path.expanduser(path)):
+        if not os.path.isfile(path):
             return "other", False  # a pipe can be read only once
         with open(path, "rb") as stream:
             start = stream.read(formats.SNIFFED_BYTES)
-        if packed := start.startswith(b"\x1f\x8b"):
+        if packed := contents.packing(start) == "gzip":
             start = zlib.decompressobj(31).decompress(start, formats.SNIFFED_BYTES)
     except (OSError, zlib.error):
         return "other", False  # the whole file's reader names the cause
@@ -59,7 +64,8 @@ def _kind(path: str) -> tuple[str, bool]:
         return "parquet", False
     if known and known.read is formats.libsvm:
         return "libsvm", packed
-    return "other" if known or contents.packing(start) or b"\0" in start else "text", packed
+    is_text = not (known or contents.packing(start) or b"\0" in start)
+    return ("text" if is_text else "other"), packed
 
 
 def memory_needed(file: File) -> float:
@@ -68,7 +74,8 @@ def memory_needed(file: File) -> float:
     for path in paths(file):
         kind, packed = _kind(path)
         if kind in ("text", "libsvm"):
-            total += os.path.getsize(os.path.expanduser(path)) * (30 if packed else 6)
+            growth = _BYTES_PER_GZIPPED_BYTE if packed else _BYTES_PER_TEXT_BYTE
+            total += os.path.getsize(os.path.expanduser(path)) * growth
         elif kind == "parquet":
             with contents.naming(path, "Parquet"):
                 described = formats.open_parquet(os.path.expanduser(path)).metadata
@@ -78,16 +85,16 @@ def memory_needed(file: File) -> float:
 
 def tables(file: File, hints: Hints, size: int, only: str | None = None) -> Iterator[Table]:
     """Tables of about `size` bytes, from all files or `only` one, in the first's column order."""
-    found, clock, first = [only] if only else paths(file), progress.Clock(), None
+    found = [only] if only else paths(file)
+    readers = {"text": _text, "parquet": _parquet, "libsvm": _libsvm, "other": _whole}
+    clock, first = progress.Clock(), None
     lengths = [(_size_and_time(path) or [1])[0] for path in found]
     if not hints.inputs and found and _kind(found[0])[0] == "libsvm":
         hints = hints._replace(features=_features_of(found, size))
     for number, path in enumerate(found):
         before, own, rows = _size_and_time(path), dataclasses.replace(file, path=path), 0
-        read = {"text": _text, "parquet": _parquet, "libsvm": _libsvm, "other": _whole}[
-            _kind(path)[0]
-        ]
-        for table, share in read(own, hints, size):
+        kind, _ = _kind(path)
+        for table, share in readers[kind](own, hints, size):
             done = sum(lengths[:number]) + share * lengths[number]
             clock.report(f"reading {path}", done / max(1, sum(lengths)))
             table = _with_folder_columns(contents.named(table, own), path, file)
@@ -113,8 +120,11 @@ def _hints_after(hints: Hints, first: Table) -> Hints:
 
 
 def _size_and_time(path: str) -> tuple[int, int] | None:
-    known = os.stat(path) if os.path.isfile(path := os.path.expanduser(path)) else None
-    return known and (known.st_size, known.st_mtime_ns)
+    path = os.path.expanduser(path)
+    if not os.path.isfile(path):
+        return None
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns
 
 
 def with_columns_of(table: Table, first: Table) -> Table:
@@ -136,7 +146,7 @@ def with_columns_of(table: Table, first: Table) -> Table:
 def _with_folder_columns(table: Table, path: str, whole: File) -> Table:
     """Partitioned data keeps a column in its folders' names, as in year=2024/."""
     given = Path(os.path.expanduser(whole.path)).parts
-    fixed = itertools.takewhile(lambda part: not re.search(r"[*?[]", part), given)
+    fixed = itertools.takewhile(lambda part: not _GLOB.search(part), given)
     for folder in Path(path).parts[len(list(fixed)) : -1]:
         name, _, value = urllib.parse.unquote(folder).partition("=")
         if "=" in folder and name not in table.names and not table.is_matrix:
@@ -160,15 +170,27 @@ def _parquet(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float
             yield dataclasses.replace(formats.from_arrow(batch, hints), origin=path), done / rows
 
 
+@contextlib.contextmanager
+def _unpacked(path: str, kind: str) -> Iterator[tuple[Any, Callable[[], float]]]:
+    """A stream of the file's text, and a function for the share of the file that has been read."""
+    _, is_gzipped = _kind(path)
+    with contents.naming(path, kind), open(os.path.expanduser(path), "rb") as raw:
+        length = os.fstat(raw.fileno()).st_size
+        yield (gzip.GzipFile(fileobj=raw) if is_gzipped else raw), lambda: raw.tell() / length
+
+
+def _line_too_long(path: str) -> InputError:
+    return InputError(f"{path} has a line of over {limits.MAX_LINE:,} bytes.")
+
+
 def _lines(path: str, size: int) -> Iterator[tuple[bytes, float]]:
     """Blocks of whole lines of libsvm, each with the share of the file that has been read."""
-    with contents.naming(path, "libsvm"), open(os.path.expanduser(path), "rb") as raw:
-        stream, length = gzip.open(raw) if _kind(path)[1] else raw, os.fstat(raw.fileno()).st_size  # noqa: SIM115
+    with _unpacked(path, "libsvm") as (stream, share_read):
         while block := stream.read(max(_SMALLEST_BLOCK, size // 2)):
             rest = stream.readline(limits.MAX_LINE)
             if len(rest) == limits.MAX_LINE:
-                raise InputError(f"{path} has a line of over {limits.MAX_LINE:,} bytes.")
-            yield (block + rest).removeprefix(codecs.BOM_UTF8), raw.tell() / length
+                raise _line_too_long(path)
+            yield (block + rest).removeprefix(codecs.BOM_UTF8), share_read()
 
 
 def _features_of(found: list[str], size: int) -> list[str]:
@@ -180,7 +202,8 @@ def _features_of(found: list[str], size: int) -> list[str]:
 
 
 def _libsvm(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
-    for block, share in _lines(path := os.fspath(file.path), size):
+    path = os.fspath(file.path)
+    for block, share in _lines(path, size):
         with contents.naming(path, "libsvm"):
             table = formats.libsvm(block, file, hints)
         if table.rows:
@@ -191,14 +214,16 @@ def _text(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
     """Each block is read as a file of its own, under the first one's header."""
     from logitlab.io import delimited
 
-    path, heading, lines, rest = os.fspath(file.path), None, 0, b""
-    with contents.naming(path, "text"), open(os.path.expanduser(path), "rb") as raw:
-        stream, length = gzip.open(raw) if _kind(path)[1] else raw, os.fstat(raw.fileno()).st_size  # noqa: SIM115
+    path = os.fspath(file.path)
+    heading = None  # the first block's titles and header
+    lines = 0  # those already read, apart from the heading
+    rest = b""  # the start of a row that the last block cut off
+    with _unpacked(path, "text") as (stream, share_read):
         while block := rest + stream.read(max(_SMALLEST_BLOCK, size // 4, len(rest))):
             end = _end_of_rows(block) if stream.peek(1) else len(block)
             block, rest = block[:end], block[end:]
             if len(rest) > limits.MAX_LINE:
-                raise InputError(f"{path} has a line of over {limits.MAX_LINE:,} bytes.")
+                raise _line_too_long(path)
             if not block.strip(b" \t\r\n,;|"):  # a spreadsheet may save a million empty rows
                 lines += block.count(b"\n")
                 continue
@@ -220,7 +245,7 @@ def _text(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
                 table.notes = []
             table.line_of = functools.partial(operator.add, first_line)
             lines += block.count(b"\n")
-            yield table, raw.tell() / length
+            yield table, share_read()
 
 
 def _end_of_rows(block: bytes) -> int:
