@@ -29,7 +29,8 @@ def coded(values: Any, declared: bool = False) -> Coded:
 
 def _numbers(values: Any, missing: float) -> Array:
     kind = values.type
-    letter = "f" if pa.types.is_floating(kind) else "i" if pa.types.is_signed_integer(kind) else "u"
+    of_integers = "i" if pa.types.is_signed_integer(kind) else "u"
+    letter = "f" if pa.types.is_floating(kind) else of_integers
     dtype = np.dtype(f"{letter}{kind.byte_width}")
     parts = [np.empty(0, dtype)] if not len(values) else []
     for chunk in filter(len, getattr(values, "chunks", [values])):

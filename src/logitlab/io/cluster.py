@@ -19,7 +19,7 @@ from logitlab.io.reading import as_table
 from logitlab.table.table import Table, misaligned, row_labels
 
 Total = TypeVar("Total")
-_FAN_IN = 16
+_FAN_IN = 16  # results that one task adds up, so that few are held at once or sent to the client
 _PARTITION_BYTES = 100_000_000
 
 
@@ -150,7 +150,8 @@ class DaskParts:
         remote = isinstance(data, RemoteFiles)
         tables = _remote_tables(data.file, hints) if remote else _partitions(data, labels)
         self._tables = dask.persist(*tables)
-        self.sizes, self.passes = list(dask.compute(*(table.rows for table in self._tables))), 1
+        self.sizes = list(dask.compute(*(table.rows for table in self._tables)))
+        self.passes = 1
 
     def close(self) -> None:
         self._tables = ()
@@ -188,7 +189,11 @@ def lazily(function: Callable[[Table], Any], data: Any, like: Any) -> Any:
     import dask
     import dask.array
 
-    sizes = [np.nan] * data.npartitions if is_frame(data) else (data := by_rows(data)).chunks[0]
+    if is_frame(data):
+        sizes = [np.nan] * data.npartitions
+    else:
+        data = by_rows(data)
+        sizes = data.chunks[0]
     blocks = []
     for number, (part, size) in enumerate(zip(_blocks(data), sizes, strict=True)):
         block = dask.delayed(of_part)(part, number)

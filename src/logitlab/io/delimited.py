@@ -17,7 +17,7 @@ from logitlab.io.file import File, Hints
 from logitlab.table import cells
 from logitlab.table.table import Coded, Column, Table, position_names
 
-_HEAD_LINES = 200
+_HEAD_LINES, _LEAST_HEAD_LINES = 200, 12
 _HEAD_BYTES = 200_000
 _SCAN_BYTES = 1 << 18  # They fit in the processor's cache.
 _PADDED = re.compile(r"\s*0[\dx]")
@@ -98,7 +98,7 @@ def _head(content: bytes) -> str:
     end = 0
     for count, match in enumerate(re.finditer(rb"\r\n?|\n|\Z", content)):
         end = match.end()
-        if count >= _HEAD_LINES or (count >= 12 and end > _HEAD_BYTES):
+        if count >= _HEAD_LINES or (count >= _LEAST_HEAD_LINES and end > _HEAD_BYTES):
             break
     return content[:end].decode()
 
@@ -155,8 +155,9 @@ def _parse(
             ),
         ).columns
 
+    block_size = block_size or max(1 << 20, 8192 * width)
     try:
-        columns = parsed(verbatim, False, block_size := block_size or max(1 << 20, 8192 * width))
+        columns = parsed(verbatim, False, block_size)
     except pa.ArrowInvalid as error:
         emptied, count = re.subn(rb"(?<=[\r\n])[ \t\x1a]+(?=[\r\n]|\Z)", b"", content)
         if count:  # lines of nothing but spaces are rare, and slow to look for
@@ -168,7 +169,8 @@ def _parse(
                     f"{origin}, line {lines_before + start + 1}: it has "
                     f"{counted(len(row), 'cell')}, where the other lines have {width}."
                 ) from None
-        if block_size < (whole := min(len(content) + 1, 2**31 - 1)):  # one row may be longer
+        whole = min(len(content) + 1, 2**31 - 1)
+        if block_size < whole:  # One row may be longer than a block.
             return _parse(text, table, verbatim, keeps_padded, whole)
         raise InputError(f"{table.origin} cannot be read as a table: {error}") from None
     # Arrow types a column by all of its cells, so one that starts blank may have lost its spelling.
@@ -176,9 +178,8 @@ def _parse(
     whole_numbers = [at for at, one in enumerate(columns) if pa.types.is_integer(one.type)]
     if keeps_padded and whole_numbers and _has_padded_code(content, separator):
         retyped += whole_numbers
-    for at, words in zip(
-        retyped, parsed(retyped, True, block_size) if retyped else (), strict=True
-    ):
+    as_text = parsed(retyped, True, block_size) if retyped else ()
+    for at, words in zip(retyped, as_text, strict=True):
         spellings = words.combine_chunks().dictionary.to_pylist() if at in whole_numbers else None
         if spellings is None or any(map(_PADDED.match, spellings)):
             columns[at] = words

@@ -207,11 +207,13 @@ def _is_header(line: list[str], below: list[list[str]], surely: bool = False) ->
         return False
     counting = all(int(b) - int(a) == 1 for a, b in itertools.pairwise(numbers))
     fractions = all(not row[min(numeric)].strip().isdecimal() for row in below)
-    enough = len(numbers) >= (2 if words else 3 if fractions else 6)
-    return counting and enough and not repeats
+    # A row of data may count up by chance. That is less likely beside words, or above fractions.
+    least = 3 if fractions else 6
+    return counting and len(numbers) >= (2 if words else least) and not repeats
 
 
-_ONLY = {
+# What can be a number only with this decimal mark, and never with it between thousands.
+_ONLY_AS_DECIMAL = {
     ",": re.compile(r",(?:\d{1,2}|\d{4,})(?!\d)|(?<![\d.])0,\d|\d{4},\d|\.\d{3},\d"),
     ".": re.compile(r"\.(?:\d{1,2}|\d{4,})(?!\d)|(?<![\d,])0\.\d|\d{4}\.\d|,\d{3}[.,]\d"),
 }
@@ -222,12 +224,15 @@ def decimal_mark(marked: list[str], separator: str, origin: str, usual: str | No
 
     `usual` is the mark of the file that a model was trained on.
     """
-    votes = {mark: len(list(filter(only.search, marked))) for mark, only in _ONLY.items()}
+    votes = {
+        mark: len(list(filter(only.search, marked))) for mark, only in _ONLY_AS_DECIMAL.items()
+    }
     if any(votes.values()):
         return "," if votes[","] > votes["."] else "."
     if usual == "," and separator != ",":
         return usual
-    if (with_comma := next((cell for cell in marked if "," in cell), None)) and separator != ",":
+    with_comma = next((cell for cell in marked if "," in cell), None)
+    if with_comma and separator != ",":
         raise InputError(
             f"{origin}: the comma in {with_comma.strip()!r} could be a decimal mark or separate "
             "thousands. Set decimal to ',' or '.'."

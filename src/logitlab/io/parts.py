@@ -48,7 +48,7 @@ class Spill:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (`close` does)
         try:
             with ThreadPoolExecutor(1) as writer:  # one chunk is written while the next is parsed
-                writing: Any = writer.submit(int)
+                writing: Any = writer.submit(lambda: None)
                 for table in tables:
                     writing.result()
                     writing = writer.submit(self._write, table)
@@ -64,7 +64,8 @@ class Spill:
     def _write(self, table: Table) -> None:
         file, arrays, spans = self._file, list[pickle.PickleBuffer](), []
         # All parts have the same names, and sparse ones may have millions.
-        self._names, table = table.names, dataclasses.replace(table, names=[])
+        self._names = table.names
+        table = dataclasses.replace(table, names=[])
         skeleton = pickle.dumps(table, pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
         file.seek(-file.tell() % mmap.ALLOCATIONGRANULARITY, io.SEEK_CUR)
         try:

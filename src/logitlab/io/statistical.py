@@ -26,7 +26,8 @@ def read(extension: str, content: bytes, file: File, hints: Hints) -> Table:
     columns = {}
     for name, values in data.items():
         # A model reads a column as it did in training, whichever of its codes this file has.
-        wanted = True if name in hints.verbatim else False if hints.inputs else None
+        is_category = name in hints.verbatim
+        wanted = is_category if is_category or hints.inputs else None
         columns[name] = _column(list(values), described.variable_value_labels.get(name), wanted)
     return memory.read(columns)
 
@@ -37,7 +38,9 @@ def _column(values: list[Any], names: dict[Any, str] | None, labelled: bool | No
     None leaves that to the data: the labels are used if every value has one.
     """
     column = labels.from_objects([None if value == "" else value for value in values], "the file")
-    if names and (set(column.levels) <= names.keys() if labelled is None else labelled):
+    if names and labelled is None:
+        labelled = set(column.levels) <= names.keys()
+    if names and labelled:
         ordered = labels.in_order(column, column.counts() > 0)
         texts = [names.get(code, "").strip() or levels.as_text(code) for code in ordered.levels]
         named = labels.merged(ordered, texts)
