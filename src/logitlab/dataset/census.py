@@ -4,6 +4,7 @@ Everything here adds up across the parts of a dataset, so that the classes and t
 learned in one way from memory and from streams.
 """
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -35,11 +36,10 @@ class LevelSums:
     @classmethod
     def of(cls, column: Coded, weights: Sequence[Array | None]) -> "LevelSums":
         """There is a sum for each of `weights`, in which None counts the rows."""
-        codes, count = column.codes + 1, len(column.levels)
-        distinct = {id(one): one for one in weights}
-        found = {key: np.bincount(codes, one, count + 1)[1:] for key, one in distinct.items()}
+        distinct = {id(one): one for one in weights}  # The same weights are often given twice.
+        found = {key: column.sums(one) for key, one in distinct.items()}
         sums = np.array([found[id(one)] for one in weights], np.float64)
-        return cls(dict(zip(column.levels, range(count), strict=True)), sums, column.ordered)
+        return cls(dict(zip(column.levels, itertools.count())), sums, column.ordered)
 
     def __iadd__(self, other: "LevelSums") -> "LevelSums":
         places = [self.index.setdefault(level, len(self.index)) for level in other.index]
@@ -55,8 +55,7 @@ class LevelSums:
 
     def by(self, merged: Coded) -> Floats:
         """The sums regrouped by the levels of `merged`, which was made from `as_column`."""
-        codes, count = merged.codes + 1, len(merged.levels) + 1
-        return np.array([np.bincount(codes, sums, count)[1:] for sums in self.sums], np.float64)
+        return np.array([merged.sums(one) for one in self.sums], np.float64)
 
 
 def weighted_mean(values: Array, weights: Floats, blank: Array | None) -> list[tuple[float, float]]:
@@ -124,7 +123,8 @@ def count(survey: Survey, missing: str | None, rows: Rows) -> Census:
     if not rows:
         return Census(notes, rows.unlabelled)
     # None stands for all rows, or for weights of 1, which is both common and quick to count.
-    kept, weights = None, rows.weights if rows.split is None else rows.training_weights
+    kept = None
+    weights = rows.weights if rows.split is None else rows.training_weights
     if missing == "drop" and (dropped := incomplete(rows)) is not None:
         kept, weights = ~dropped, rows.training_weights * ~dropped
         by_label = [kept, rows.all_weights * kept, weights, rows.all_weights * dropped]
@@ -134,7 +134,8 @@ def count(survey: Survey, missing: str | None, rows: Rows) -> Census:
         labels.sums[-1] = 0.0
     used = None if weights is None else weights > 0
 
-    columns, each = [], rows.all_weights if weights is None and rows.columns else weights
+    row_weights = rows.all_weights if weights is None and rows.columns else weights
+    columns = []
     inputs = zip(survey.fields or (), rows.columns.values(), survey.positions, strict=False)
     for field, column, position in inputs:
         if field.kind == "text":
@@ -145,35 +146,46 @@ def count(survey: Survey, missing: str | None, rows: Rows) -> Census:
             continue
         if (blank := fields.blanks(column)) is not None and missing == "error":
             rows.table.refuse(blank, position, fields.IS_MISSING)
-        counts = [0, 0, 0] if blank is None else [_count(blank, one) for one in (None, used, kept)]
-        blanks = counts[0], counts[1], counts[0] - counts[2]
+        blanks = 0, 0, 0
+        if blank is not None:
+            in_all = _count(blank, None)
+            blanks = in_all, _count(blank, used), in_all - _count(blank, kept)
         if isinstance(column, Coded):
-            sizes = None if used is None or each is None else np.maximum(each, used)
+            sizes = None if weights is None else np.maximum(weights, weights > 0)
             columns.append(ColumnCensus(*blanks, LevelSums.of(column, [kept, used, sizes]), [], []))
             continue
         ends = fields.span_of(column if used is None else column[used])
         if used is not None or not all(map(math.isfinite, ends)):
             rows.table.refuse(np.isinf(column), position, "the value is infinite")
-        means = weighted_mean(column, np.asarray(each), blank)
+        means = weighted_mean(column, np.asarray(row_weights), blank)
         columns.append(ColumnCensus(*blanks, None, means, ends))
 
-    left, weighted = rows.count(kept), len(rows) if used is None else int(np.count_nonzero(used))
-    totals = left, rows.count(used), rows.count(None) - left, weighted
-    binomial = None if rows.binomial is None or used is None else rows.binomial @ used
-    return Census(notes, rows.unlabelled, labels, tuple(columns), *totals, binomial)
+    kept_rows = rows.count(kept)
+    return Census(
+        notes,
+        rows.unlabelled,
+        labels,
+        tuple(columns),
+        kept=kept_rows,
+        training=rows.count(used),
+        dropped=rows.count(None) - kept_rows,
+        weighted=len(rows) if used is None else int(np.count_nonzero(used)),
+        binomial=None if rows.binomial is None or used is None else rows.binomial @ used,
+    )
 
 
 def _of_finite_numbers(column: Column) -> ColumnCensus | None:
-    """The usual column, in three reads. None if it is a category, or has blanks or infinities."""
+    """The usual column, many times faster than by weighted sums, since it copies nothing.
+
+    It is None for a category, and for a column with blanks or infinities.
+    """
     if isinstance(column, Coded):
         return None
     low, high, total = float(column.min()), float(column.max()), column.sum(dtype=np.float64)
+    if not np.isfinite(total):
+        return None
     mean = min(max(float(total) / len(column), low), high)  # A constant column's is then exact.
-    return (
-        ColumnCensus(0, 0, 0, None, [(mean, len(column))], [low, high])
-        if np.isfinite(total)
-        else None
-    )
+    return ColumnCensus(0, 0, 0, None, [(mean, len(column))], [low, high])
 
 
 def _count(blank: Array, among: Array | None) -> int:

@@ -33,7 +33,7 @@ def coded(
         column, joins = levels.tidied(column, counted.by(column)[0])
         if joins:
             notes.append(Note("rows", f"Merged classes: {listing(joins.values(), quoted=False)}."))
-    has_weight = np.bincount(column.codes + 1, counted.sums[1], len(column.levels) + 1)[1:] > 0
+    has_weight = column.sums(counted.sums[1]) > 0
     column = labels.in_order(column, has_weight)
     is_unchanged = column.levels == spellings
     sums = counted.sums if is_unchanged else counted.by(column)

@@ -10,11 +10,12 @@ from logitlab.arrays import Indices
 from logitlab.dataset.rows import Rows, column_for
 from logitlab.errors import InputError
 from logitlab.table import cells, fields, labels, levels
+from logitlab.table.dates import FIRST_MONDAY
 from logitlab.table.schema import MISSING, Schema
 from logitlab.table.table import Coded, Table
 
 PERIODS = "day", "week", "month", "quarter", "year"
-_FIRST_MONDAY = np.datetime64("1970-01-05")
+_FIRST_MONDAY = np.datetime64(FIRST_MONDAY, "D")
 
 
 def members(rows: Rows, by: Any, period: str | None, schema: Schema) -> dict[Any, Indices]:

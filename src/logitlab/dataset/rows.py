@@ -53,6 +53,11 @@ class Rows:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
+    def offset_or_zero(self) -> Floats | float:
+        """What to add to the margins."""
+        return 0.0 if self.offset is None else self.offset
+
+    @property
     def training_weights(self) -> Floats:
         """The weights, with 0 for rows that a split holds out."""
         return self.all_weights if self.split is None else self.all_weights * (self.split == TRAIN)
@@ -115,7 +120,8 @@ def gather(table: Table, roles: Roles, start: int = 0, partial: bool = False) ->
         return rows
 
     if rows.weights is not None:
-        require_finite(rows.table, rows.weights, "weight", at := taken.get("weights"))
+        at = taken.get("weights")
+        require_finite(rows.table, rows.weights, "weight", at)
         if (least := rows.weights.min()) < 0:
             rows.table.refuse(rows.weights == least, at, f"the weight is negative ({least:g})")
         if not (rows.weights.any() or partial):

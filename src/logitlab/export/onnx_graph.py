@@ -12,7 +12,6 @@ from onnx import TensorProto, helper, numpy_helper
 from logitlab.errors import InputError
 from logitlab.export import spellings
 from logitlab.export.program import Input, Program
-from logitlab.table import cells
 from logitlab.terms.symbols import Step
 
 _OPSET, _FILE_VERSION = 20, 9  # the first with regular expressions, which match a level's spellings
@@ -82,13 +81,13 @@ class _Writer:
         return f"{self._prefix}{len(self.nodes) + len(self.constants)}"
 
     def _node(self, operator: str, *operands: str, **attributes: Any) -> str:
-        self.nodes.append(
-            helper.make_node(operator, operands, [name := self._name()], **attributes)
-        )
+        name = self._name()
+        self.nodes.append(helper.make_node(operator, operands, [name], **attributes))
         return name
 
-    def _constant(self, value: Any, dtype: type = np.float64) -> str:
-        self.constants.append(numpy_helper.from_array(np.array(value, dtype), name := self._name()))
+    def _constant(self, value: Any) -> str:
+        name = self._name()
+        self.constants.append(numpy_helper.from_array(np.array(value, np.float64), name))
         return name
 
     def _as_double(self, value: str) -> str:
@@ -132,10 +131,9 @@ class _Writer:
         if column.field.kind == "category":
             return self._level(column)
         value = column.name
-        for code in map(cells.number, map(str, column.field.na_values)):
-            if code is not None:
-                is_blank = self._node("Equal", value, self._constant(code))
-                value = self._node("Where", is_blank, self._constant(math.nan), value)
+        for number in column.field.blank_numbers:
+            is_blank = self._node("Equal", value, self._constant(number))
+            value = self._node("Where", is_blank, self._constant(math.nan), value)
         return value
 
     def _level(self, column: Input) -> str:

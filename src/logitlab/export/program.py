@@ -78,10 +78,11 @@ def of_margins(record: Record, results: Callable[[list[Symbol]], dict[str, Symbo
 
 def _summands(predictor: Predictor, row: SymbolicRow) -> Iterator[list[tuple[float, Any]]]:
     """For each part of the margins: a weight and a value for every output."""
-    bias, starts = predictor.bias.copy(), [0, 0]
+    bias = predictor.bias.copy()
+    starts = {False: 0, True: 0}  # The sparse blocks' coefficients are kept apart from the others.
     for block in predictor.blocks:
-        span = slice(start := starts[block.is_sparse], start + block.width)
-        starts[block.is_sparse] += block.width
+        span = slice(starts[block.is_sparse], starts[block.is_sparse] + block.width)
+        starts[block.is_sparse] = span.stop
         coefs = (predictor.effects if block.is_sparse else predictor.weights)[:, span]
         if not coefs.any():
             continue
@@ -96,10 +97,10 @@ def _summands(predictor: Predictor, row: SymbolicRow) -> Iterator[list[tuple[flo
                 yield [(1.0, row.graph.add("dot", [term], own)) for own in coefs]
             elif isinstance(term, Symbol):
                 yield [(1.0, symbols.take(own, term) * value) for own in coefs]
-            elif predictor.folded_bias is None and len(entries) == block.width:
-                value, centre[term] = value - centre[term], 0.0
-                yield [(weight, value) for weight in coefs[:, term].tolist()]
             else:
+                if predictor.folded_bias is None and len(entries) == block.width:
+                    # As in prediction, the centre is taken off first, since it would cancel later.
+                    value, centre[term] = value - centre[term], 0.0
                 yield [(weight, value) for weight in coefs[:, term].tolist()]
         bias -= coefs @ centre
     yield [(1.0, constant) for constant in bias.tolist()]
@@ -134,7 +135,8 @@ def _probabilities(link: Link, margins: list[Any]) -> list[Any]:
 
     if link.kind == "binary":
         odds = exp(margins[0])
-        return [1.0 / (1.0 + odds), odds / (1.0 + odds)][:: 1 if link.positive else -1]
+        negative, positive = 1.0 / (1.0 + odds), odds / (1.0 + odds)
+        return [negative, positive] if link.positive else [positive, negative]
     scores: Sequence[Any] = margins
     if link.kind == "ovr":
         scores = [np.minimum(one, 0.0) - np.log(1.0 + exp(-abs(one))) for one in margins]

@@ -134,14 +134,8 @@ def _reader(column: Input, decimal: str) -> tuple[str, tuple[Any, ...]]:
         return "level_reader", (list(field.levels), merges, codes, spared, blank, new)
     if field.kind == "text":
         return "text_reader", (codes,)
-    return "number_reader", (
-        field.kind,
-        codes,
-        field.unit,
-        field.date_order,
-        field.century,
-        decimal,
-    )
+    settings = field.kind, codes, field.unit, field.date_order, field.century, decimal
+    return "number_reader", settings
 
 
 def _literal(value: Any) -> str:
@@ -164,7 +158,8 @@ def _function(program: Program, results: Sequence[Symbol]) -> tuple[str, dict[st
     lines = [f"def _results({', '.join(f'x{at}' for at in range(len(program.inputs)))}):"]
 
     def table(values: Any) -> str:
-        tables[name := f"_TABLE_{len(tables)}"] = values
+        name = f"_TABLE_{len(tables)}"
+        tables[name] = values
         return name
 
     for index in order:

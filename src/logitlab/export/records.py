@@ -24,9 +24,8 @@ class RecordScorer:
         self._function = python.compiled(whole, [*whole.margins, *whole.results.values()])
         self._largest = math.inf if record.outlier_size is None else DECISIVE
         self._columns = []
-        for (name, field, _, blank, new), read in zip(
-            whole.inputs, python.readers(whole), strict=True
-        ):
+        readers = python.readers(whole)
+        for (name, field, _, blank, new), read in zip(whole.inputs, readers, strict=True):
             is_plain = field.kind in ("number", "boolean") and not field.na_values
             known = {level: read(level) for level in field.levels if field.kind == "category"}
             known = {level: code for level, code in known.items() if code not in (blank, new)}
@@ -50,7 +49,8 @@ class RecordScorer:
         """The margins and the probabilities."""
         values, blanks = [], list[str]()
         for name, low, high, known, reading in self._columns:
-            kind = type(cell := row.get(name, row))
+            cell = row.get(name, row)  # The record is no cell, so `_read` declines an absent key.
+            kind = type(cell)
             if (kind is float or kind is int or kind is bool) and low <= cell <= high:
                 values.append(cell)
             elif kind is str and cell in known:
@@ -76,10 +76,12 @@ class RecordScorer:
             return value
         if field.kind == "category":
             # A column that never had a blank gives it the code of a new level.
-            is_blank, is_usual = value == blank != new, value != new
+            is_usual = value != new
+            is_blank = is_usual and value == blank
         else:
             low, high = ranges.unremarkable(field)
-            is_blank, is_usual = value != value, low <= value <= high or value in field.codes
+            is_usual = low <= value <= high or value in field.codes
+            is_blank = math.isnan(value)
         if is_blank and self._fills_blanks:
             blanks.append(name)
             return value

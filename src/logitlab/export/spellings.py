@@ -44,12 +44,11 @@ def of_levels(column: Input) -> Spellings:
                 exact[read(text)].add(text)
     for code, level in enumerate(field.levels):
         exact[code] |= {text for text in _with_fewer_digits(level) if read(text) == new}
-    return Spellings(
-        *(
-            {code: sorted(texts) for code, texts in sorted(found.items()) if texts and code != new}
-            for found in (exact, loose)
-        )
-    )
+
+    def in_order(found: dict[int, set[str]]) -> dict[int, list[str]]:
+        return {code: sorted(found[code]) for code in sorted(found) if found[code] and code != new}
+
+    return Spellings(in_order(exact), in_order(loose))
 
 
 def of_blank_numbers(field: Field) -> list[str]:
@@ -63,7 +62,8 @@ def _with_fewer_digits(level: str) -> list[str]:
     if not (level.replace(".", "", 1).lstrip("-").isdecimal() and "." in level):
         return []
     value = float(level)
-    return [f"{value:.15g}", *[str(np.float32(value))] * (float(np.float32(value)) == value)]
+    texts, single = [f"{value:.15g}"], np.float32(value)
+    return [*texts, str(single)] if float(single) == value else texts
 
 
 def _candidates(field: Field) -> Iterator[str]:

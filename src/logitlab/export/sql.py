@@ -124,10 +124,10 @@ class _Writer:
         if self.dialect.element:
             return self._filled(self.dialect.element, _Sql(", ".join(texts)), index)
         # Without lists, the entries stand side by side in one text.
-        width = 1 + max(map(len, texts := [text.strip("()") for text in texts]))
-        entry = (
-            f"SUBSTR('{''.join(text.ljust(width) for text in texts)}', $0 * {width} + 1, {width})"
-        )
+        texts = [text.strip("()") for text in texts]
+        width = 1 + max(map(len, texts))
+        padded = "".join(text.ljust(width) for text in texts)
+        entry = f"SUBSTR('{padded}', $0 * {width} + 1, {width})"
         return self._filled(f"NULLIF({entry}, '{'NULL'.ljust(width)}')", index)
 
     def column(self, name: str) -> _Sql:
@@ -158,10 +158,9 @@ class _Writer:
             is_text = self._filled(self.dialect.is_text or "FALSE", given)
             is_blank = f"{is_text.text} AND {is_blank}"
         value = f"CASE WHEN {given.text} IS NULL OR {is_blank} THEN NULL {branches} END"
-        for code in map(cells.number, map(str, field.na_values)):
-            value = (
-                value if code is None or math.isnan(code) else f"NULLIF({value}, {_number(code)})"
-            )
+        for number in field.blank_numbers:
+            if not math.isnan(number):
+                value = f"NULLIF({value}, {_number(number)})"
         return self.staged(given._replace(text=value))
 
     def _level(self, column: Input, text: _Sql) -> _Sql:

@@ -15,7 +15,8 @@ from logitlab.table.table import Coded
 
 ISO = "ISO"
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
-_DAYS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%Y %m", "%m %Y"] + [
+_AMBIGUOUS = ["%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y"]  # day first and month first, in turn
+_UNAMBIGUOUS = ["%Y %m %d", "%Y %m", "%m %Y"] + [
     order.replace("%b", month)
     for order in ("%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%b %Y")
     for month in ("%b", "%B")
@@ -26,7 +27,7 @@ CALENDAR: dict[Any, list[str]] = {
     "weekday": "Mon Tue Wed Thu Fri Sat Sun".split(),  # noqa: SIM905
     "hour": list(map(str, range(24))),
 }
-_FIRST_MONDAY = 4  # of 1970
+FIRST_MONDAY = 4  # of 1970
 _MARCH_2000, _DAYS_IN_4_YEARS, _DAYS_IN_400_YEARS = 11_017.0, 1_461.0, 146_097.0
 USUAL_CENTURY = 1969  # as POSIX has it
 _LEAST_UNUSED_YEARS = 10  # of the hundred, which show where a column's century starts
@@ -82,12 +83,11 @@ def _parse(text: str, order: str, century: int) -> datetime.datetime | None:
         hours = _HOURS_AHEAD.get(found["name"], 0) + int(shift[:3]) + int(shift[0] + shift[3:]) / 60
         zone = datetime.timezone(datetime.timedelta(hours=min(23, max(-23, hours))))
     plain = _PUNCTUATION.sub(" ", _TIME_AFTER_DAY.sub(" ", _ORNAMENTS.sub("", text)))
-    # Orders that start with the year or name the month cannot be mistaken, so they always work.
-    certain = [other for other in _DAYS if not {"%d", "%m"} <= set(other.split()[:2])]
     other_year = order.replace("%y", "%Y") if "%y" in order else order.replace("%Y", "%y")
     given = [] if order == ISO else [order, other_year]
     times = _TIMES[1:] if ":" in text else _TIMES[:1]
-    for day, time in itertools.product([*given, *certain], times):
+    # Orders that start with the year or name the month cannot be mistaken, so they always work.
+    for day, time in itertools.product([*given, *_UNAMBIGUOUS], times):
         with contextlib.suppress(ValueError):
             moment = datetime.datetime.strptime(plain, day + time)
             year = century + (moment.year - century) % 100 if "%y" in day else moment.year
@@ -117,7 +117,7 @@ def orders(values: Sequence[Any], day_first: bool | None) -> list[str]:
     if not like or len(like) < 0.9 * len(values):
         return []
     sample = like[:: max(1, len(like) // 300)]
-    candidates = {None: _DAYS[1:5], True: _DAYS[1:5:2], False: _DAYS[2:5:2]}[day_first]
+    candidates = {None: _AMBIGUOUS, True: _AMBIGUOUS[::2], False: _AMBIGUOUS[1::2]}[day_first]
     if all(days(value, ISO) is not None for value in sample):
         return [ISO]
     read = {order: [days(value, order) for value in sample] for order in [ISO, *candidates]}
@@ -168,7 +168,7 @@ def calendar_place(days: Any, part: str) -> Any:
     if part == "hour":
         return remainder(hours, 24.0)
     if part == "weekday":
-        return remainder(quotient(hours, 24.0) - _FIRST_MONDAY, 7.0)
+        return remainder(quotient(hours, 24.0) - FIRST_MONDAY, 7.0)
     # The calendar repeats in 400 years. Counted from March, a leap day ends its century and year.
     day = remainder(quotient(hours, 24.0) - _MARCH_2000, _DAYS_IN_400_YEARS)
     day_of_century = quotient(remainder(4.0 * day + 3.0, _DAYS_IN_400_YEARS), 4.0)
@@ -179,5 +179,5 @@ def calendar_place(days: Any, part: str) -> Any:
 
 def calendar_days(part: str) -> Floats:
     """One date for each of `CALENDAR[part]`."""
-    first, step = {"month": (15, 30.4), "weekday": (_FIRST_MONDAY, 1.0), "hour": (0, 1 / 24)}[part]
+    first, step = {"month": (15, 30.4), "weekday": (FIRST_MONDAY, 1.0), "hour": (0, 1 / 24)}[part]
     return first + step * np.arange(len(CALENDAR[part]), dtype=np.float64)

@@ -77,11 +77,13 @@ def _is_plainly_ordinary(ordered: Floats, span: Sequence[float]) -> bool:
     varied = ordered[ordered != median]
     if len(varied) < _LEAST_VARIED:
         return False
-    # These lie inside the bulk's deciles or, where an end value fills those, inside its quartiles.
-    lower, upper = (
-        next((float(one[len(one) // by]) for by in (8, 3) if one[len(one) // by] != one[0]), median)
-        for one in (varied, varied[::-1])
-    )
+
+    def near_the_start(values: Floats) -> float:
+        """It is inside the bulk's decile or, where the end value fills that, inside a quartile."""
+        candidates = values[len(values) // 8], values[len(values) // 3]
+        return next((float(one) for one in candidates if one != values[0]), median)
+
+    lower, upper = near_the_start(varied), near_the_start(varied[::-1])
     margin = _FENCE * (upper - lower)
     return lower - margin <= low and high <= upper + margin
 
@@ -123,7 +125,9 @@ def _codes(values: Floats, counts: Indices) -> Array:
     far = bulk.is_far(values)
     rest = values[~suspects & ~far]
     codes = np.zeros(len(values), bool)
-    for sign in (-1, 1) if len(rest) > 1 else ():
+    if len(rest) < 2:
+        return codes
+    for sign in (-1, 1):
         inner = (sign * rest)[::sign][-_MOST_CODES:]  # the outermost ordinary values, ascending
         beyond = np.flatnonzero(sign * values > inner[-1])[::sign]
         gaps = np.diff(sign * values[beyond], prepend=inner[-1])
@@ -132,7 +136,7 @@ def _codes(values: Floats, counts: Indices) -> Array:
         least = np.where(suspects[beyond], _GAP * usual_step, np.abs(rest[-1] - rest[0]))
         apart = np.logical_or.accumulate(gaps >= least) & repeated[beyond]
         # Among other negative numbers, -7 is just one more.
-        plain = [values[at] < 0 > rest[0] and not far[at] for at in beyond[apart]]
+        plain = [values[at] < 0 and rest[0] < 0 and not far[at] for at in beyond[apart]]
         if np.count_nonzero(apart) <= _MOST_CODES and not any(plain):
             codes[beyond[apart]] = True
     return codes
@@ -178,8 +182,9 @@ class Tails:
 
     def limit(self, sign: int, bulk: Bulk) -> float | None:
         """Where to cap the low (-1) or the high (1) end. None unless far values dominate it."""
-        values, (_, ordinary, _) = self.ends[sign > 0], self.squares
-        if not (far := self.squares[1 + sign]):
+        values = self.ends[sign > 0]
+        ordinary, far = self.squares[1], self.squares[1 + sign]
+        if not far:
             return None
         offsets = ((values - sign * bulk.middle) / bulk.fence).clip(0, 1e100)
         outlying, far_out = self.counts[int(sign > 0)]

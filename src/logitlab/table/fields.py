@@ -18,6 +18,7 @@ Kind = Literal["number", "boolean", "date", "category", "text"]
 
 IS_MISSING = "the value is missing (NaN)"
 FREE_TEXT = "free text"
+_LEAST_NUMERIC_SHARE = 0.95  # of the filled cells, from which the others are errors and no levels
 RARE_ROWS = 5  # below which a level is not named in a table or on a page
 _LAST_DAY = 1e8  # since 1970, that can be written as a date
 _PLAIN = re.compile(r"\s*([-+]?\d*\.?\d*([eE][-+]?\d+)?|\d{4}-\d\d-\d\d([ T].*)?)\s*")
@@ -73,6 +74,12 @@ class Field(NamedTuple):
         return self.floor is not None or self.ceiling is not None
 
     @property
+    def blank_numbers(self) -> list[float]:
+        """Those of `na_values` that are numbers."""
+        numbers = (cells.number(str(value)) for value in self.na_values)
+        return [number for number in numbers if number is not None]
+
+    @property
     def base_level(self) -> int:
         """The level that others are compared with: by default the first that may be named."""
         if self.base is not None or self.reference:
@@ -100,9 +107,8 @@ def read(field: Field, table: Table, position: int) -> Column:
         return Coded(np.where(coded.codes < 0, len(coded.levels), coded.codes), [*coded.levels, ""])
     if field.kind == "category":
         # Files of formats 1 and 2 name such levels by their days since 1970.
-        is_date = table.names[position] in table.dated and not any(
-            map(_is_number, field.levels[:1])
-        )
+        has_days_as_levels = any(map(_is_number, field.levels[:1]))
+        is_date = table.names[position] in table.dated and not has_days_as_levels
         coded = dates.as_text(column) if is_date else labels.as_coded(column)
         if (count := len(coded.levels)) > limits.MAX_LEVELS:
             raise InputError(
@@ -127,9 +133,8 @@ def read(field: Field, table: Table, position: int) -> Column:
     elif field.kind == "date" and table.names[position] not in table.dated:
         coded = labels.as_coded(column)  # a bare number could count days, seconds or anything
         table.converted(position, coded, [None] * len(coded.levels), "date")
-    codes = [cells.number(str(value)) for value in field.na_values]
-    if any(code is not None for code in codes):
-        return np.where(np.isin(column, [c for c in codes if c is not None]), np.nan, column)
+    if blank_numbers := field.blank_numbers:
+        return np.where(np.isin(column, blank_numbers), np.nan, column)
     return column
 
 
@@ -141,7 +146,9 @@ def without_extremes(field: Field, column: Array) -> tuple[Array, Indices]:
     """The values capped and with NaN for their codes; and each row's code, or -1."""
     numbers = extremes.code_numbers(column, field.codes)
     values = extremes.capped(column, field.floor, field.ceiling)
-    return np.where(numbers < 0, values, np.nan) if field.codes else values, numbers
+    if field.codes:
+        values = np.where(numbers < 0, values, np.nan)
+    return values, numbers
 
 
 def pooling_rare(named: list[str], levels: int) -> str:
@@ -152,9 +159,8 @@ def pooling_rare(named: list[str], levels: int) -> str:
 
 def span_of(values: Array) -> list[float]:
     """The lowest and the highest, or nothing if all are blank."""
-    if not len(values) or np.isnan(low := float(np.fmin.reduce(values))):
-        return []
-    return [low, float(np.fmax.reduce(values))]
+    low = float(np.fmin.reduce(values)) if len(values) else math.nan
+    return [] if math.isnan(low) else [low, float(np.fmax.reduce(values))]
 
 
 def blanks(column: Column) -> Array | None:
@@ -203,7 +209,7 @@ def detect(
         measured = list(itertools.compress(seen, numeric))
         spoiled = bool(words) and measurements.are_spoiled(measured, plain_words)
         keys = bool(words) and names_an_id(table.names[position])  # such as 207 and 207a
-        if (numbers >= 0.95 * filled or spoiled) and not (padded or keys):
+        if (numbers >= _LEAST_NUMERIC_SHARE * filled or spoiled) and not (padded or keys):
             is_known = [value is not None for value in values]
             known = np.array(list(itertools.compress(values, is_known)))
             is_coded = _holds_codes(table, position, known.repeat(counts[is_known].clip(0, 2)))

@@ -16,7 +16,7 @@ class Inputs(NamedTuple):
     named: bool  # whether the names are the user's, not positions
     decimal: str = "."  # the training file's, for a later file that could be read two ways
 
-    def locate(self, table: Table, taken: Collection[int] = ()) -> Sequence[int]:
+    def locate(self, table: Table, taken: Collection[int]) -> Sequence[int]:
         """The inputs' positions, leaving aside the columns that are `taken` for something else."""
         width, needed = len(table.names), len(self.names)
         if width == needed and not taken and not (table.has_header and table.names != self.names):

@@ -48,7 +48,8 @@ def common_unit(levels: Sequence[Any]) -> str | None:
     found = [match for match in map(_split, texts) if match]
     if len({match["number"] for match in found}) < _LEAST_VALUES:
         return None
-    units, bare = Counter(_stem(match["unit"]) for match in found), sum(map(cells.is_number, texts))
+    units = Counter(_stem(match["unit"]) for match in found)
+    bare = sum(map(cells.is_number, texts))
     fractional = any(re.search(r"[.,]\d", match["number"]) for match in found)
     others = len(texts) - bare - len(found)
     if len(units) > _MOST_WORDS or others > _MOST_WORDS:
@@ -70,6 +71,8 @@ def are_spoiled(numbers: Sequence[Any], words: Sequence[Any]) -> bool:
     """Whether a column of `numbers` and `words` is measurements with some bad cells."""
     plain = [word for word in words if not _IN_PLACE_OF_A_NUMBER.fullmatch(str(word))]
     fractional = any(re.search(r"[.,]\d*[1-9]", str(number)) for number in numbers)
-    least = _LEAST_VALUES if not plain else _LEAST_FRACTIONS if fractional else _LEAST_WHOLE_VALUES
+    least = _LEAST_VALUES
+    if plain:
+        least = _LEAST_FRACTIONS if fractional else _LEAST_WHOLE_VALUES
     few = len(plain) <= _MOST_WORDS or (fractional and len(plain) <= len(numbers))
     return few and len(numbers) >= least and not any(_CODE.match(str(word)) for word in plain)

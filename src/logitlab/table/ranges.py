@@ -42,7 +42,8 @@ class _Range(NamedTuple):
 
         A lone value near zero counts as far only if the range itself keeps well clear of zero.
         """
-        (lowest, highest), small = self.near, self.low / (_OTHER_SCALE if in_bulk else _TINY)
+        lowest, highest = self.near
+        small = self.low / (_OTHER_SCALE if in_bulk else _TINY)
         far = (values < lowest) | (values > highest)
         if in_bulk or self.is_clear_of_zero:
             far |= (values > 0) & (values < small)
@@ -58,17 +59,24 @@ class _Range(NamedTuple):
         return _FAR**2 * self.low > self.high
 
 
+def _usual_range(field: Field) -> _Range:
+    """That of training, within the column's caps."""
+    low, high = field.span
+    return _Range(
+        low if field.floor is None else max(low, field.floor),
+        high if field.ceiling is None else min(high, field.ceiling),
+    )
+
+
 def unremarkable(field: Field) -> tuple[float, float]:
     """Limits between which a single value draws no warning."""
     if not field.span or field.span[0] == field.span[1]:
         return -sys.float_info.max, sys.float_info.max
-    low, high = field.span
-    floor, ceiling = field.floor, field.ceiling
-    usual = _Range(
-        low if floor is None else max(low, floor), high if ceiling is None else min(high, ceiling)
-    )
+    usual = _usual_range(field)
     lowest, highest = usual.near
-    return max(lowest, usual.low / _TINY) if usual.is_clear_of_zero else lowest, highest
+    if usual.is_clear_of_zero:
+        lowest = max(lowest, usual.low / _TINY)
+    return lowest, highest
 
 
 def check(field: Field, column: Array, table: Table, position: int, refusing: bool) -> list[str]:
@@ -76,7 +84,7 @@ def check(field: Field, column: Array, table: Table, position: int, refusing: bo
     if not field.span or field.span[0] == field.span[1] or not (span := span_of(column)):
         return []
     name, written = table.names[position], table.column(position)
-    usual = _Range(*extremes.capped(np.array(field.span), field.floor, field.ceiling).tolist())
+    usual = _usual_range(field)
     low, high = map(field.text_of, usual)
     if isinstance(written, Coded) and span[1] <= 1 and usual.high > _LARGEST_SHARE:
         signed = (one for one in written.levels if str(one).rstrip().endswith("%"))
@@ -93,7 +101,8 @@ def check(field: Field, column: Array, table: Table, position: int, refusing: bo
         far &= _Range(*field.span).is_far(column, bool(in_bulk))
     if not far.any():
         return []
-    example = field.text_of(float(column[row := int(far.argmax())]))
+    row = int(far.argmax())
+    example = field.text_of(float(column[row]))
     is_large = len(values) >= LARGE_BATCH
     if in_bulk and refusing and is_large and _has_other_unit(field, usual, values):
         message = (

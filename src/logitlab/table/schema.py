@@ -151,9 +151,9 @@ class Schema:
                     cautions += unseen_levels(name, texts, counts, 1, field.reference)
                 codes[at] = column.mapped(known, of_blank, np.int32)
                 continue
-            values, which_code = (
-                fields.without_extremes(field, column) if field.has_limits else (column, None)
-            )
+            values, which_code = column, None
+            if field.has_limits:
+                values, which_code = fields.without_extremes(field, column)
             blank = fields.blanks(values) if at in with_blanks or field.codes else None
             if blank is not None:
                 gaps[len(numbers)] = blank

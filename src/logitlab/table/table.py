@@ -30,7 +30,11 @@ class Coded:
         return Coded(self.codes[rows], self.levels, self.declared, self.ordered)
 
     def counts(self) -> Indices:
-        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+        return self.sums(None)
+
+    def sums(self, weights: Array | None) -> Array:
+        """The total weight of each level. None counts its rows."""
+        return np.bincount(self.codes + 1, weights, len(self.levels) + 1)[1:]
 
     def mapped(self, values: Sequence[Any] | Array, missing: Any, dtype: Any) -> Array:
         """Each row's entry in `values`, which has one for each level."""

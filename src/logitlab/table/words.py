@@ -37,31 +37,29 @@ class Words(NamedTuple):
 
         used, rows = np.unique(column.codes, return_inverse=True)
         texts = [levels.as_text(column.levels[code]) for code in used.tolist()]
-        each = 1 + sum(map(len, texts)) // max(1, len(texts))
-        with threads.parallel(each * len(texts) > _TASK_BYTES):
-            tasks = slices(len(texts), _TASK_BYTES // each)
-            pieces, lengths = zip(
-                *threads.ordered_map(lambda at: _split(texts[at]), tasks), strict=True
-            )
+        mean_length = 1 + sum(map(len, texts)) // max(1, len(texts))
+        tasks = slices(len(texts), _TASK_BYTES // mean_length)
+        with threads.parallel(mean_length * len(texts) > _TASK_BYTES):
+            by_task = threads.ordered_map(lambda task: _split(texts[task]), tasks)
+        pieces, lengths = zip(*by_task, strict=True)
         tokens = pa.chunked_array(pieces).dictionary_encode().combine_chunks()
         words, codes = tokens.dictionary, tokens.indices.to_numpy().astype(np.int64)
         owners = np.arange(len(texts)).repeat(np.concatenate(lengths))
         together = owners[1:] == owners[:-1]
         pairs = pa.array((codes[:-1] * len(words) + codes[1:])[together]).dictionary_encode()
         keys, of_pairs = pairs.dictionary.to_numpy(), pairs.indices.to_numpy() + len(words)
-        terms = np.hstack(
-            [[np.arange(len(words)), np.full(len(words), -1)], np.divmod(keys, len(words) or 1)]
-        )
-
+        single_words = [np.arange(len(words)), np.full(len(words), -1)]
+        terms = np.hstack([single_words, np.divmod(keys, len(words) or 1)])
         ends = np.cumsum([0, *map(len, pieces)])
         of_tokens = np.full(len(codes), -1)  # the pair that each word begins
         of_tokens[:-1][together] = of_pairs
 
         def counted(task: int) -> Any:
             span, own = slice(ends[task], ends[task + 1]), tasks[task]
-            cells = (
-                owners[span] - own.start << 32 | np.array([codes[span], of_tokens[span]])
-            ).ravel()
+            # A cell is one integer, with its text in the high half and its term in the low half, so
+            # one sort counts them all. A word that begins no pair gives a negative one.
+            high_halves = (owners[span] - own.start) << 32
+            cells = (high_halves | np.array([codes[span], of_tokens[span]])).ravel()
             cells, counts = np.unique(cells[cells >= 0], return_counts=True)
             starts = cells.searchsorted(np.arange(own.stop - own.start + 1) << 32)
             parts = counts.astype(np.int32), cells.astype(np.int32), starts.astype(np.int32)
