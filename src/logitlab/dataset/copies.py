@@ -33,7 +33,8 @@ class _Sketch(NamedTuple):
         highest = np.uint64(min(int(share * 2**64), 2**64 - 1))
 
         def lowest(rows: Rows) -> list[tuple[Array, ...]]:
-            chosen = (keys := keys_of(rows)) <= highest
+            keys = keys_of(rows)
+            chosen = keys <= highest
             groups = keys if rows.groups is None else rows.groups
             return [(keys[chosen], rows.target.codes[chosen], groups[chosen])]
 
@@ -64,14 +65,16 @@ def grouped(
         colliding = sketch.repeated() if share == 1 else None
         keys_of = functools.partial(_keys, inputs_of, stride, colliding)
         sketch = _Sketch.of(data, keys_of, share)
-    if not (count := len(sketch.repeated())) or len(sketch.keys) - count < LEAST_SUBJECTS:
+    count = len(sketch.repeated())
+    if not count or len(sketch.keys) - count < LEAST_SUBJECTS:
         return None
     # Duplicates share a label, while rows that match by chance often differ in it.
     copies = np.unique(sketch.keys, return_inverse=True)[1]
     actual, by_chance = conflicts(copies, sketch.classes)
     if actual > MAX_CONFLICT_RATIO * by_chance:
         return None
-    sample = replace(data.sample, groups=(keys := keys_of(data.sample)))
+    keys = keys_of(data.sample)
+    sample = replace(data.sample, groups=keys)
     distinct = np.unique(keys, return_index=True)[1]
     if data.total * _tie_probability(inputs, distinct[:_PROBE_ROWS]) >= _CHANCE_COPIES:
         return None
@@ -93,7 +96,10 @@ def _keys(
     if stride == 1 or colliding is None:
         return row_keys(inputs)
     keys = row_keys(inputs[::stride] if isinstance(inputs, list) else inputs[:, ::stride])
-    if len(colliding) and len(some := np.flatnonzero(np.isin(keys, colliding, kind="sort"))):
+    if not len(colliding):
+        return keys
+    some = np.flatnonzero(np.isin(keys, colliding, kind="sort"))
+    if len(some):
         part = [one[some] for one in inputs] if isinstance(inputs, list) else inputs[some]
         keys[some] = row_keys(part)
     return keys

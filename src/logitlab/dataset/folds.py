@@ -20,6 +20,7 @@ _USUAL_FOLDS = 5
 # folds dearer, so fewer rows will then do.
 _LARGE_ROWS, _LARGE_ROWS_IF_WIDE, _WIDE_COEFFICIENTS = 30_000, 10_000, 100_000
 _LEAST_MINORITY = 2_500  # rows outside the commonest class
+_ONE_PART_SHARES = 0.8, 0.2  # that are fitted and held out, as in one of the usual folds
 
 
 def folds_of(data: Dataset[Examples], request: Request) -> tuple[list[Dataset[Examples]], str]:
@@ -33,21 +34,22 @@ def folds_of(data: Dataset[Examples], request: Request) -> tuple[list[Dataset[Ex
     splitter = Splitter.of(data.map(pool), request, weighted_only=True)
     sample, count = data.sample, request.folds or _USUAL_FOLDS
     sizes = np.bincount(splitter.codes, splitter.cells.sizes)
-    width = sample.encoded.numbers.shape[1] + sum(
-        len(one.words) for one in sample.encoded.texts.values()
-    )
+    words = sum(len(one.words) for one in sample.encoded.texts.values())
+    width = sample.encoded.numbers.shape[1] + words
     is_wide = width * len(sizes) >= _WIDE_COEFFICIENTS
     is_large = sizes.sum() >= (_LARGE_ROWS_IF_WIDE if is_wide else _LARGE_ROWS)
     if not request.folds and is_large and sizes.sum() - sizes.max() >= _LEAST_MINORITY:
-        last = splitter.assign((0.8, 0.2)) == 1
-        masks, how = [(~last, last)], counted(int(splitter.cells.sizes[last].sum()), "held-out row")
+        held = splitter.assign(_ONE_PART_SHARES) == 1
+        masks = [(~held, held)]
+        how = counted(int(splitter.cells.sizes[held].sum()), "held-out row")
     else:
         masks = list(_masks(splitter, count))
         how = counted(len(masks), "fold")
     for fitted, held in masks:
         needed_in_training = splitter.needed_in_training(fitted)
         fitted[needed_in_training], held[needed_in_training] = True, False
-    if not (masks := [(fitted, held) for fitted, held in masks if held.any()]):
+    masks = [(fitted, held) for fitted, held in masks if held.any()]
+    if not masks:
         raise InputError("There are too few rows or groups to hold some out. Give lam.")
     if rare := [sample.rows.target.levels[code] for code in np.flatnonzero(sizes < count)]:
         warn(
@@ -71,13 +73,15 @@ def _holding_out_the_validation_part(examples: Examples) -> Examples:
 def _masks(splitter: Splitter, count: int) -> Iterator[tuple[Array, Array]]:
     """The cells to fit and the cells to score. In row order, only the past is fitted."""
     ordered = splitter.keys_of.ordered
-    blocks = count + ordered
+    first = 1 if ordered else 0  # The earliest block has no past, so it is never scored.
+    blocks = first + count
     parts = splitter.assign([1 / blocks] * blocks)
     if not splitter.grouped:
         # Each class starts at another fold, so that small classes do not crowd the same ones.
         parts = (parts + splitter.codes) % blocks
-    for block in range(ordered, blocks):
-        fitted, held = parts < block if ordered else parts != block, parts == block
+    for block in range(first, blocks):
+        held = parts == block
+        fitted = parts < block if ordered else ~held
         if fitted.any() and held.any():
             yield fitted, held
 

@@ -25,11 +25,12 @@ from logitlab.table.joining import concatenated
 from logitlab.table.table import Coded, Table
 
 _SAMPLE_BYTES, _LEAST_SAMPLE = 60_000_000, 20_000
+_LABEL_BYTES = 40  # for a row's label, weight, position and the like
 _RUNS = 16  # Each part's share of the sample is so many runs of rows, which touch few pages.
 
 
 @contextmanager
-def opened(request: Request, may_stream: bool = True) -> Iterator[Dataset[Rows]]:
+def opened(request: Request, may_stream: bool) -> Iterator[Dataset[Rows]]:
     """The request's rows: in memory if they fit, and otherwise streamed until the block ends."""
     target = request.formula.target if request.formula else request.target
     given = request.weights, request.offset, request.trials, request.group_by
@@ -61,10 +62,8 @@ def opened(request: Request, may_stream: bool = True) -> Iterator[Dataset[Rows]]
 
 def _hints(request: Request, roles: Roles) -> Hints:
     """The names that the options mention help a reader to find the header, and to keep text."""
-    verbatim, others = (
-        [roles.target, roles.group_by, *request.categorical, *request.text],
-        [*request.include],
-    )
+    verbatim = [roles.target, roles.group_by, *request.categorical, *request.text]
+    others = [*request.include]
     if request.like:
         verbatim += request.like.category_names
         others += request.like.inputs.names if request.like.inputs.named else []
@@ -95,19 +94,25 @@ def _streamed(parts: Parts, roles: Roles, budget: float) -> Dataset[Rows]:
     return Dataset(sample, total, parts, (read,), budget)
 
 
+def _row_bytes(table: Table) -> float:
+    if table.is_matrix:
+        return row_bytes(table.cells)
+    levels = (level for one in table.cells if isinstance(one, Coded) for level in one.levels)
+    text_bytes = sum(len(level) for level in levels if isinstance(level, str))
+    return 8 * len(table.names) + text_bytes // table.rows
+
+
 def _sample(roles: Roles, room: float, total: int, table: Table, start: int) -> list[Table]:
     """One part's share of a sample of `room` bytes, from the rows that have a label and weight."""
-    plain = Roles(roles.target, roles.weights, None, None, None, roles.classes, roles.blank_codes)
     spared = ["NA", *(roles.not_missing or ())]
-    rows = gather(table, plain._replace(not_missing=spared, proportions=False), partial=True)
-    if not len(usable := rows.table.positions[rows.all_weights > 0]):
-        return []
-    each = row_bytes(table.cells) if table.is_matrix else 8 * len(table.names)
-    texts = (
-        (one.levels for one in table.cells if isinstance(one, Coded)) if not table.is_matrix else ()
+    plain = roles._replace(
+        offset=None, trials=None, group_by=None, not_missing=spared, proportions=False
     )
-    each += sum(len(one) for own in texts for one in own if isinstance(one, str)) // table.rows
-    wanted = max(_LEAST_SAMPLE, room / (each + 40)) * table.rows / total
+    rows = gather(table, plain, partial=True)
+    usable = rows.table.positions[rows.all_weights > 0]
+    if not len(usable):
+        return []
+    wanted = max(_LEAST_SAMPLE, room / (_row_bytes(table) + _LABEL_BYTES)) * table.rows / total
     starts = np.arange(_RUNS)[:, None] + [0, min(1.0, wanted / len(usable))]
     runs = np.ceil(starts * (len(usable) / _RUNS)).astype(int)
     chosen = usable[np.concatenate([np.arange(*run) for run in runs])]
