@@ -63,15 +63,20 @@ def of_formula(formula: Formula, schema: Schema, references: bool) -> Terms:
             fields[at] = fields[at]._replace(base=base, reference=reduced or fields[at].reference)
         return Levels(at, [level for level in range(len(known)) if level != base or not reduced])
 
+    def expression_of(text: str) -> Expression:
+        names = expressions.columns_in(expressions.parsed(text))
+        return Expression(text, {name: inputs[name] for name in names}, 1, [])
+
     def axis_of(text: str) -> Any:
         """A stand-in, until `Smooth.learned` has seen the rows."""
         if found := category(text):
             return Groups(inputs[found[0]], np.ones(1), np.zeros(0, np.intp))
-        text, none = (smoothed(text) or [text])[0], np.zeros(0, np.intp)
-        used = {name: inputs[name] for name in expressions.columns_in(expressions.parsed(text))}
+        if curve := smoothed(text):
+            text = curve[0]
+        expression, none = expression_of(text), np.zeros(0, np.intp)
+        used = expression.inputs
         if not used or any(schema.number_column(at) is None for at in used.values()):
             raise InputError(f"s(...) needs a numeric column, not {text!r}.")
-        expression = Expression(text, used, 1, [])
         return Knots(min(used.values()), np.ones(2), np.arange(2.0), none, none, expression)
 
     # A factor loses its reference level if the rest of its term is already in the model.
@@ -93,8 +98,7 @@ def of_formula(formula: Formula, schema: Schema, references: bool) -> Terms:
                 factors.append(of_levels(*found, references and rest in spanned))
                 spanned.append(rest)
             else:
-                used = expressions.columns_in(expressions.parsed(text))
-                factors.append(Expression(text, {name: inputs[name] for name in used}, 1, []))
+                factors.append(expression_of(text))
         spanned.append(set(keys))
         blocks.append(block_of(factors, schema))
     for at in dict.fromkeys(inputs.values()):
@@ -109,7 +113,8 @@ def of_formula(formula: Formula, schema: Schema, references: bool) -> Terms:
 
 def block_of(factors: list[Expression | Levels], schema: Schema) -> Block:
     """The simplest kind of block that can hold one term of a formula."""
-    if len(categories := [one for one in factors if isinstance(one, Levels)]) == len(factors):
+    categories = [one for one in factors if isinstance(one, Levels)]
+    if len(categories) == len(factors):
         return Category(categories)
     match factors:
         case [Expression(text, inputs)] if expressions.is_column(text):

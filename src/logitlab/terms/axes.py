@@ -7,7 +7,7 @@ import dataclasses
 import itertools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -22,7 +22,8 @@ from logitlab.terms.category import entry_of_level
 from logitlab.terms.formula import Expression
 from logitlab.terms.symbolic_row import Entry, SymbolicRow
 
-_MOST_COMPARED, _LEAST_COMPARED = 40, 5_000  # edges and rows
+# With at most so many edges and at least so many rows, comparing all of them beats a search.
+_MOST_COMPARED, _LEAST_COMPARED = 40, 5_000
 _MOST_NAMED = 4  # levels, in the name of a group
 
 
@@ -31,6 +32,13 @@ class Placement(NamedTuple):
 
     positions: Array
     weights: Floats
+
+    def as_matrix(self, width: int) -> Floats:
+        """Each row's weight at each of `width` positions."""
+        rows = self.positions.shape[1]
+        matrix = np.zeros((rows, width))
+        matrix[np.arange(rows), self.positions] = self.weights
+        return matrix
 
 
 class Contrasts(NamedTuple):
@@ -48,7 +56,7 @@ def cosines(count: int) -> Contrasts:
 
 
 def _passed(edges: Floats, values: Array) -> Array:
-    """How many edges are at most each value. With few, comparing all beats a search's branches."""
+    """How many edges are at most each value."""
     if len(edges) > _MOST_COMPARED or len(values) < _LEAST_COMPARED:
         return edges.searchsorted(values, "right").astype(np.int32)
     values, counts = np.ascontiguousarray(values), np.zeros(len(values), np.uint8)
@@ -62,14 +70,6 @@ def hats(knots: Floats, values: Array) -> Placement:
     left = _passed(knots[1:-1], values)
     share = ((values - knots.take(left)) / np.diff(knots).take(left)).clip(0, 1)
     return Placement(np.array([left, left + 1]), np.array([1 - share, share]))
-
-
-def interpolation(knots: Floats, values: Array) -> Floats:
-    """`hats` as a matrix of shape (values, knots)."""
-    positions, weights = hats(knots, values)
-    matrix = np.zeros((len(values), len(knots)))
-    matrix[np.arange(len(values)), positions] = weights
-    return matrix
 
 
 def _at_codes(codes: Array) -> Placement:
@@ -147,7 +147,8 @@ class Scale(Axis):
         positions, weights = self.among_points(values)
         weights[:, ~np.isfinite(values)] = np.nan  # Prediction then refuses the row by name.
         if self.width > len(self.points):
-            special = np.flatnonzero((codes := encoded.codes[self.input]) >= 0)
+            codes = encoded.codes[self.input]
+            special = np.flatnonzero(codes >= 0)
             positions[:, special], weights[:, special] = 0, 0.0
             positions[-1, special], weights[-1, special] = len(self.points) + codes[special], 1.0
         return Placement(positions, weights)
@@ -180,14 +181,13 @@ class Scale(Axis):
         basis = np.hstack([self.padded(waves.basis), levels - self.shares @ levels])
         return Contrasts(basis, np.append(waves.roughness, np.ones(levels.shape[1])))
 
-    def on(self, kept: Indices) -> "Scale":
+    def on(self, kept: Indices) -> Self:
         """A coarser axis, with only these of the points."""
-        positions, weights = dataclasses.replace(self, points=self.points[kept]).among_points(
-            self.points
-        )
+        coarser = dataclasses.replace(self, points=self.points[kept])
+        positions, weights = coarser.among_points(self.points)
         own, others = np.split(self.shares, [len(self.points)])
         shares = np.bincount(positions.ravel(), (weights * own).ravel(), len(kept))
-        return dataclasses.replace(self, points=self.points[kept], shares=np.append(shares, others))
+        return dataclasses.replace(coarser, shares=np.append(shares, others))
 
     def _text(self, schema: Schema, value: float) -> str:
         return schema.fields[self.input].text_of(value) if schema.fields else f"{value:.7g}"
@@ -239,10 +239,8 @@ class Knots(Scale):
         share = np.clip((value - start) / gap, 0.0, 1.0)
         return [Entry(left, 1.0 - share), Entry(left + 1, share)]
 
-    def on(self, kept: Indices) -> "Scale":
-        coarser = super().on(kept)
-        assert isinstance(coarser, Knots)
-        return dataclasses.replace(coarser, smooth=np.arange(len(kept)), spikes=kept[:0])
+    def on(self, kept: Indices) -> Self:
+        return dataclasses.replace(super().on(kept), smooth=np.arange(len(kept)), spikes=kept[:0])
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
@@ -319,10 +317,8 @@ class Groups(Axis):
     def check(self, schema: Schema) -> None:
         super().check(schema)
         require(self.members.shape == (schema.level_count(self.input),), "groups")
-        require(
-            len(self.members) and ((self.members >= 0) & (self.members < self.width)).all(),
-            "groups",
-        )
+        is_in_range = (self.members >= 0) & (self.members < self.width)
+        require(len(self.members) and is_in_range.all(), "groups")
 
 
 @dataclass(frozen=True)

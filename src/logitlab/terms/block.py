@@ -26,6 +26,8 @@ class Block(ABC):
     kind: ClassVar[str]  # its name in the model file
     is_sparse: ClassVar[bool] = False  # whether a row has few of its terms, which are never scaled
     is_coded: ClassVar[bool] = False  # whether those are indicators, at most one to a row
+    # Whether its prior ties its terms together. A fit then learns how strongly, whatever lam is.
+    is_smooth: ClassVar[bool] = False
     is_lazy: ClassVar[bool] = False  # whether `values` is an `Expansion`, which costs nothing yet
 
     @property
@@ -103,6 +105,10 @@ class Block(ABC):
     def subspaces(self) -> list["Subspace"]:
         """The block's prior in an additive model."""
         return [Subspace("levels" if self.is_sparse else "straight")]
+
+    def breakpoints(self, at: int) -> Floats:
+        """The knots or edges of a number. Between them the terms are straight or flat in it."""
+        return np.zeros(0)
 
     def increments(self, schema: Schema, at: int, grid: Floats) -> Floats | None:
         """How the terms that use an input change from each of its values on `grid` to the next.

@@ -50,14 +50,17 @@ class Levels(NamedTuple):
         count, codes = encoded.schema.level_count(self.input), encoded.codes[self.input]
         if self.width == count:
             return codes
-        places = np.full(count + 1, -1, np.int32)  # The last entry serves the code -1.
-        places[self.kept] = np.arange(self.width)
-        return places.take(codes)
+        return self._places(count + 1).take(codes)  # The last entry serves the code -1.
 
     def entries(self, row: SymbolicRow) -> list[Entry]:
-        places = np.full(row.schema.level_count(self.input), -1)
-        places[self.kept] = np.arange(self.width)
+        places = self._places(row.schema.level_count(self.input))
         return [entry_of_level(places, row.code(self.input))]
+
+    def _places(self, count: int) -> Array:
+        """The place in `kept` of each of `count` levels, or -1."""
+        places = np.full(count, -1, np.int32)
+        places[self.kept] = np.arange(self.width)
+        return places
 
     def check(self, schema: Schema) -> None:
         require(0 <= self.input < len(schema.inputs.names), "input of levels")
@@ -99,11 +102,11 @@ class Product:
         return by_factor.repeat([len(factor.positions) for factor in self.factors], axis=1)
 
     def bins(self, schema: Schema) -> list[Bin] | None:
-        by_factor: list[Any] = [
-            getattr(factor, "bins", lambda _: None)(schema) for factor in self.factors
-        ]
-        if None in by_factor or len(by_factor) == 1:
-            return None if None in by_factor else by_factor[0]
+        if not all(hasattr(factor, "bins") for factor in self.factors):
+            return None
+        by_factor = [factor.bins(schema) for factor in self.factors]
+        if len(by_factor) == 1:
+            return by_factor[0]
         cells = (zip(*cell, strict=True) for cell in itertools.product(*by_factor))
         return [Bin(" and ".join(whole), " and ".join(short)) for whole, short, _ in cells]
 

@@ -125,7 +125,8 @@ def evaluate(
                     return FUNCTIONS[name](*map(value, arguments))
             case ast.Call(_, [first, *others], keywords) if name in splines.BASES:
                 learn, apply, as_symbols = splines.BASES[name]
-                if isinstance(values := value(first), Symbol):
+                values = value(first)
+                if isinstance(values, Symbol):
                     return as_symbols(values, next(known))
                 values = np.asarray(values, np.float64)
                 if weights is None:

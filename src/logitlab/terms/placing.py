@@ -31,10 +31,8 @@ class Distribution(NamedTuple):
     def of(cls, values: Array, weights: Floats, codes: Array | None, levels: int) -> "Distribution":
         of_levels, used = np.zeros(levels), weights > 0
         if codes is not None:
-            of_levels, used = (
-                sums_by(codes + 1, weights, levels + 1)[1:],
-                used & (codes < 0),
-            )
+            of_levels = sums_by(codes + 1, weights, levels + 1)[1:]
+            used &= codes < 0
         if not used.all():
             values, weights = values[used], weights[used]
         if not np.isfinite(values).all():
@@ -64,10 +62,9 @@ def spread_evenly(counts: Floats, wanted: int, towards_the_ends: float = 0.0) ->
     even = np.linspace(0, 1, wanted)
     shares = even + towards_the_ends * (np.sin(even * np.pi / 2) ** 2 - even)
     targets = middles[0] + shares * (middles[-1] - middles[0])
+    places = np.interp(targets, middles, np.arange(len(counts)))
     # The nudge settles ties alike, whatever the rounding of the weights.
-    return np.unique(np.rint(np.interp(targets, middles, np.arange(len(counts))) + 1e-6)).astype(
-        int
-    )
+    return np.unique(np.rint(places + 1e-6)).astype(int)
 
 
 def knots(at: int, found: Distribution, with_spikes: bool, count: int = KNOTS) -> Knots:
@@ -79,9 +76,8 @@ def knots(at: int, found: Distribution, with_spikes: bool, count: int = KNOTS) -
         if counts[spikes].sum() < _MOST_ROWS * counts.sum():
             spikes = spikes[counts[spikes] >= _LARGE_SHARE * counts.sum()]
     # Knots at a spike's neighbours keep it from reaching other values.
-    kept = np.unique(
-        np.concatenate([smooth, spikes - 1, spikes, spikes + 1]).clip(0, len(values) - 1)
-    )
+    wanted = np.concatenate([smooth, spikes - 1, spikes, spikes + 1])
+    kept = np.unique(wanted.clip(0, len(values) - 1))
     shares = found.shares(*hats(values[kept], values), len(kept))
     return Knots(
         at, shares, values[kept], kept.searchsorted(smooth), kept.searchsorted(np.sort(spikes))

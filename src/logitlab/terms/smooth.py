@@ -15,7 +15,7 @@ from logitlab.arrays import Floats, Indices
 from logitlab.errors import InputError, require
 from logitlab.table.schema import Encoded, Schema
 from logitlab.terms import placing
-from logitlab.terms.axes import Axis, Calendar, Groups, Knots, Scale, Steps, interpolation
+from logitlab.terms.axes import Axis, Calendar, Groups, Knots, Scale, Steps, hats
 from logitlab.terms.block import Block, Subspace
 from logitlab.terms.category import Product
 
@@ -28,7 +28,7 @@ _PAIR_KNOTS = 10  # on each axis of a formula's interaction
 
 @dataclass(frozen=True)
 class Smooth(Product, Block):
-    kind, is_sparse = "smooth", True
+    kind, is_sparse, is_smooth = "smooth", True, True
     factors: list[Knots | Steps | Groups | Calendar]
 
     @property
@@ -57,7 +57,8 @@ class Smooth(Product, Block):
     def values(self, encoded: Encoded) -> Any:
         import scipy.sparse
 
-        (columns, weights), rows = self.factors[0].place(encoded), len(encoded)
+        rows = len(encoded)
+        columns, weights = self.factors[0].place(encoded)
         for axis in self.factors[1:]:
             own, count = axis.place(encoded), len(columns)
             shape = count * len(own.positions), rows
@@ -118,18 +119,20 @@ class Smooth(Product, Block):
             return None
         count = len(axis.points)
         kept = axis.smooth if "bends" in roles else np.array([0, count - 1])
-        coarser: Any = axis.on(kept)
-        return None if len(kept) == count else (Smooth([coarser]), np.r_[kept, count : axis.width])
+        if len(kept) == count:
+            return None
+        return Smooth([axis.on(kept)]), np.r_[kept, count : axis.width]
+
+    def breakpoints(self, at: int) -> Floats:
+        scales = (axis for axis in self.factors if isinstance(axis, Scale) and axis.input == at)
+        return np.concatenate([np.zeros(0), *(axis.points for axis in scales)])
 
     def increments(self, schema: Schema, at: int, grid: Floats) -> Floats | None:
         if any(axis.is_transformed and at in axis.positions for axis in self.factors):
             return None
 
         def along(axis: Axis) -> Floats:
-            positions, weights = axis.among_points(grid)
-            matrix = np.zeros((len(grid), axis.width))
-            matrix[np.arange(len(grid)), positions] = weights
-            return np.diff(matrix, axis=0)
+            return np.diff(axis.among_points(grid).as_matrix(axis.width), axis=0)
 
         first, *others = self.factors
         if not others:
@@ -143,7 +146,7 @@ class Smooth(Product, Block):
 
 def _of_a_number(axis: Scale) -> list[Subspace]:
     """A straight line, a smooth departure from it, common values, and blanks and codes."""
-    found, count, each = [], len(axis.points), np.eye(axis.width)
+    found, count, identity = [], len(axis.points), np.eye(axis.width)
     if count > 1:
         # Steps are equally far apart, since the first and the last have no middle.
         line = axis.points if isinstance(axis, Knots) else np.arange(count)
@@ -152,9 +155,9 @@ def _of_a_number(axis: Scale) -> list[Subspace]:
     if len(axis.smooth if isinstance(axis, Knots) else axis.points) > 2:
         found.append(_bends(axis))
     if isinstance(axis, Knots) and len(axis.spikes):
-        found.append(Subspace("spikes", axis.padded(each[:count, axis.spikes])))
+        found.append(Subspace("spikes", axis.padded(identity[:count, axis.spikes])))
     if axis.width > count:
-        found.append(Subspace("levels", each[:, count:]))
+        found.append(Subspace("levels", identity[:, count:]))
     return found
 
 
@@ -171,7 +174,7 @@ def _bends(axis: Scale) -> Subspace:
     roughness, rises = np.linalg.eigh(curvatures.T @ curvatures)
     roughness[0] = _LINE_SHARE * roughness[1]
     heights = np.tril(np.ones((count, count - 1)), -1) @ rises
-    basis = axis.padded(interpolation(knots, axis.points) @ heights)
+    basis = axis.padded(hats(knots, axis.points).as_matrix(count) @ heights)
     return Subspace("bends", basis, np.array([np.ones(count - 1), roughness]))
 
 

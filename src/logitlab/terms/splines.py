@@ -18,13 +18,15 @@ def _count(value: Any, name: str, least: int) -> int:
     return value
 
 
-def _moments(freedom: int | None) -> Callable[..., list[float]]:
+def _moments(ddof: int | None) -> Callable[..., list[float]]:
+    """It learns a mean and a standard deviation. Without `ddof`, the deviation is taken as 1."""
+
     def learn(values: Floats, weights: Floats) -> list[float]:
         mean, total = np.average(values, weights=weights), weights.sum()
-        if freedom is None:
+        if ddof is None:
             return [mean, 1.0]
         squares = weights @ np.square(values - mean)
-        return [mean, (squares / (total - freedom * (total > 1))) ** 0.5 or 1.0]
+        return [mean, (squares / (total - ddof * (total > 1))) ** 0.5 or 1.0]
 
     return learn
 
@@ -148,7 +150,8 @@ def _learn_cut(values: Floats, weights: Floats, breaks: Any) -> list[float]:
     if np.ndim(breaks) == 0:
         breaks = np.linspace(low, high, _count(breaks, "the number of intervals", 2) + 1)[1:-1]
     edges = np.unique(np.array(breaks, np.float64))
-    if not 0 < len(edges := edges[(edges >= low) & (edges < high)]) <= MAX_BASIS:
+    edges = edges[(edges >= low) & (edges < high)]
+    if not 0 < len(edges) <= MAX_BASIS:
         raise ValueError(f"it needs from 1 to {MAX_BASIS} breaks inside the data")
     return edges.tolist()
 

@@ -70,4 +70,6 @@ def level_codes(schema: Schema, at: int) -> tuple[int, int]:
     """The codes that a category's input has for a blank, and for a level that is new."""
     assert schema.fields
     new = schema.level_count(at)
-    return new + 1 if schema.strict else new - schema.fields[at].had_blanks, new
+    if schema.strict:
+        return new + 1, new
+    return (new - 1 if schema.fields[at].had_blanks else new), new

@@ -87,7 +87,7 @@ class Symbol(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, function: Any, method: str, *operands: Any, **_: Any) -> "Symbol":
         if function is np.multiply or function is np.add:
-            neutral = function is np.multiply
+            neutral = 1 if function is np.multiply else 0
             others = [one for one in operands if isinstance(one, Symbol) or one != neutral]
             if len(others) == 1:
                 return others[0]

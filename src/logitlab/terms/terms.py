@@ -75,9 +75,8 @@ class Terms:
         """The stored column of each term, or None if the two orders are the same."""
         if len(self.blocks) < 2:
             return None
-        sparse = np.repeat(
-            [one.is_sparse for one in self.blocks], [one.width for one in self.blocks]
-        )
+        widths = [block.width for block in self.blocks]
+        sparse = np.repeat([block.is_sparse for block in self.blocks], widths)
         return np.argsort(np.argsort(sparse, kind="stable"))[self._order]
 
     def spans(self) -> Iterator[tuple[Block, Indices]]:
@@ -91,7 +90,8 @@ class Terms:
         """Each block with its columns, in the stored order."""
         start = 0
         for block in sorted(self.blocks, key=lambda block: block.is_sparse):
-            yield block, slice(start, start := start + block.width)
+            yield block, slice(start, start + block.width)
+            start += block.width
 
     @functools.cached_property
     def names(self) -> list[str]:

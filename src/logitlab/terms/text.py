@@ -46,8 +46,9 @@ class Text(Block):
         own = own[pc.sort_indices(found.words.take(own)).to_numpy()]
         places = np.full(len(found.words) + 1, -1)
         places[own] = np.arange(len(own))
+        terms = places[found.terms[:, kept]]
         # The commonest terms come first, so that they share the processor's cache.
-        order = np.lexsort([_keys(terms := places[found.terms[:, kept]]), -rows[kept].round(6)])
+        order = np.lexsort([_keys(terms), -rows[kept].round(6)])
         rarity = 1 + np.log((1 + sizes.sum()) / (1 + rows[kept[order]]))
         rarity[terms[1, order] >= 0] *= _PAIR_WEIGHT
         return cls(at, found.words.take(own).to_pylist(), terms[:, order], rarity)
@@ -97,9 +98,10 @@ class Text(Block):
 
         found = encoded.texts[self.input]
         # Runs of one table's rows share their terms, so those are looked up only once.
-        if (columns := found.lookups.get(id(self), (None, None))[1]) is None:
-            found.lookups[id(self)] = self, (columns := self._columns(found))
-        columns = columns.take(found.counts.indices)
+        # The entry holds the block too, so that no other block can come to have its id.
+        if id(self) not in found.lookups:
+            found.lookups[id(self)] = self, self._columns(found)
+        columns = found.lookups[id(self)][1].take(found.counts.indices)
         known = np.flatnonzero(columns >= 0)
         columns, starts = columns.take(known), known.searchsorted(found.counts.indptr)
         values = (1 + np.log(found.counts.data.take(known))) * self.rarity.take(columns)

@@ -21,7 +21,6 @@ from logitlab.table.schema import Encoded
 from logitlab.terms.block import Block, Rotation
 from logitlab.terms.components import values_of
 from logitlab.terms.formula import naming_rows
-from logitlab.terms.smooth import Smooth
 from logitlab.terms.terms import Terms, numeric_values, sparse_values
 from logitlab.training import statistics
 from logitlab.training.statistics import Statistics
@@ -72,7 +71,9 @@ class Evaluator(NamedTuple):
     def numeric(self, encoded: Encoded) -> Any:
         if self.rotation:
             values = self.rotation.basis.values(encoded).times(self.rotation.mixing)
-        elif not isinstance(values := numeric_values(self.blocks, encoded), Expansion):
+        else:
+            values = numeric_values(self.blocks, encoded)
+        if not isinstance(values, Expansion):
             return values
         if values.pairs is not None and self.total * values.width > QUADRATIC_CELLS:
             return values
@@ -96,7 +97,7 @@ class Evaluator(NamedTuple):
 
         parts = threads.ordered_map(part, slices(len(encoded), _TILE_ROWS))
         found = Compressed.of_scipy(scipy.sparse.vstack(parts, "csr"))
-        return found._replace(is_for_grams=any(isinstance(block, Smooth) for block in blocks))
+        return found._replace(is_for_grams=any(block.is_smooth for block in blocks))
 
 
 class Sums(NamedTuple):
@@ -148,7 +149,8 @@ class Features:
             examples, (numeric, sparse) = part
             rows, shares, levels = examples.rows, examples.weights / unit, np.zeros((2, 0))
             if sparse is not None:
-                design, count = sparse_design(sparse, False), 1 if sparse.values is None else 2
+                count = 1 if sparse.values is None else 2  # An indicator is its own square.
+                design = sparse_design(sparse, False)
                 levels = threaded.moments(design, shares[None], count)[[0, -1], 0, :-1]
             unexpanded = examples.encoded.numbers if is_lazy else numeric
             weightings = np.stack([shares, shares > 0]) if streamed else shares[None]
@@ -175,9 +177,9 @@ class Features:
         # No value is farther from its typical one than the kth root of the sum of kth powers.
         highest = sums.moments[-1, -1]
         is_sound = (highest > 1e-240) | (numbers.deviation == 0)
-        self.extent = (
-            np.where(is_sound, highest ** (2.0 ** (1 - powers)), np.inf) if streamed else None
-        )
+        self.extent = None
+        if streamed:
+            self.extent = np.where(is_sound, highest ** (2.0 ** (1 - powers)), np.inf)
 
     def set_penalty(self, candidate: Candidate) -> None:
         """Set the scale on which each term is penalised, as `standardize` asks."""
@@ -221,9 +223,8 @@ class Features:
     @property
     def categories(self) -> list[slice]:
         """The columns of each coded block."""
-        shift = self.numeric_width - sum(
-            one.width for one in self.terms.blocks if not one.is_sparse
-        )
+        raw_width = sum(block.width for block in self.terms.blocks if not block.is_sparse)
+        shift = self.numeric_width - raw_width  # A rotation changes the number of numeric terms.
         spans = (span for block, span in self.terms.stored_spans() if block.is_coded)
         return [slice(span.start + shift, span.stop + shift) for span in spans]
 

@@ -10,7 +10,7 @@ from logitlab.arrays import Floats, Indices
 from logitlab.model.reading import Smoothing
 from logitlab.terms.terms import Terms
 from logitlab.training.additive.hessian import Curvature, Posterior
-from logitlab.training.additive.prior import Prior
+from logitlab.training.additive.prior import PLAIN_ROLES, Prior
 
 
 @dataclass
@@ -36,14 +36,10 @@ class GaussianBelief:
         return Posterior(self.curvature, ridge)
 
     def smoothing(self) -> Smoothing:
-        own = [
-            [one for one in self.prior.effects if one.block is block] for block in self.terms.blocks
-        ]
-        freedom = np.array([sum(one.freedom for one in effects) for effects in own], float)
-        return Smoothing(
-            freedom,
-            [any(one.role not in ("straight", "levels") for one in effects) for effects in own],
-        )
+        by_block = [self.prior.effects_of(block) for block in self.terms.blocks]
+        freedom = [sum(one.freedom for one in effects) for effects in by_block]
+        bends = [any(one.role not in PLAIN_ROLES for one in effects) for effects in by_block]
+        return Smoothing(np.array(freedom, float), bends)
 
     def variances(self, terms: Indices, values: Any, centre: Floats) -> Floats:
         """Of (values - centre) @ coef[terms], for each output. `values` is a sparse matrix."""
@@ -53,35 +49,28 @@ class GaussianBelief:
         values, centre = (values * self.scale[columns]).tocsr(), centre * self.scale[columns]
         rows, middles, coordinates = [], [], []
         for effect, span in zip(self.prior.effects, self.prior.spans, strict=True):
-            if len(
-                own := np.flatnonzero(
-                    (columns >= effect.columns.start) & (columns < effect.columns.stop)
-                )
-            ):
-                inner, basis = columns[own] - effect.columns.start, effect.basis
-                rows.append(
-                    values[:, own]
-                    if basis is None
-                    else scipy.sparse.csr_array(values[:, own] @ basis[inner])
-                )
-                middles.append(centre[own] if basis is None else centre[own] @ basis[inner])
-                coordinates.append(
-                    span.start + (inner if basis is None else np.arange(effect.size))
-                )
+            first, stop = effect.columns.start, effect.columns.stop
+            own = np.flatnonzero((columns >= first) & (columns < stop))
+            if not len(own):
+                continue
+            inner = columns[own] - first
+            if effect.basis is None:
+                rows.append(values[:, own])
+                middles.append(centre[own])
+                coordinates.append(span.start + inner)
+            else:
+                rows.append(scipy.sparse.csr_array(values[:, own] @ effect.basis[inner]))
+                middles.append(centre[own] @ effect.basis[inner])
+                coordinates.append(span.start + np.arange(effect.size))
         if not rows:
             return np.zeros((len(self.posterior.variances), values.shape[0]))
-        joined = (
-            scipy.sparse.hstack(rows, "csr"),
-            np.concatenate(coordinates),
-            np.concatenate(middles),
+        found = self.dispersion * self.posterior.variances_along(
+            scipy.sparse.hstack(rows, "csr"), np.concatenate(coordinates), np.concatenate(middles)
         )
-        found = self.posterior.variances_along(*joined) * self.dispersion
+        if (outputs := len(found)) == 1:
+            return found
         # Each class is shown against the mean of the classes.
-        return (
-            found
-            if len(found) == 1
-            else (1 - 2 / len(found)) * found + found.mean(axis=0) / len(found)
-        )
+        return (1 - 2 / outputs) * found + found.mean(axis=0) / outputs
 
     def directions(self) -> Floats:
         """For one output: a square root of the covariance of the design's coefficients."""

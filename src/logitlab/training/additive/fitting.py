@@ -43,10 +43,8 @@ class AdditiveFit:
         rows_per_weight: float,
     ) -> None:
         self._examples, self._task, self._plan = examples, prepared.task, plan
-        self._rows_per_weight, self._lam = (
-            rows_per_weight,
-            request.lams[0] if request.lams else None,
-        )
+        self._rows_per_weight = rows_per_weight
+        self._lam = request.lams[0] if request.lams else None
         self._standardize = request.scalings[0] if request.scalings else True
         encoded, counts = examples.sample.encoded, examples.sample.weights * rows_per_weight
         straight = prepared.terms(request.unpenalised).learned(encoded, counts)
@@ -63,7 +61,7 @@ class AdditiveFit:
             self._add([tuple(map(self._coarse, pair)) for pair in named], is_optional=False)
         if plan.most_pairs:
             self._find_pairs()
-        self._add([])
+        self._add([])  # This only sheds the terms that the last fit dropped.
 
     def _learner(
         self, terms: Terms, directions: dict[int, int], start: Start | None = None
@@ -82,11 +80,9 @@ class AdditiveFit:
 
         def step(part: tuple[Examples, Design]) -> tuple[Examples, Design, Residuals]:
             examples, design = part
-            offset = 0.0 if examples.rows.offset is None else examples.rows.offset
-            margins = threaded.times(design, coefs) + offset
-            return *part, Residuals.of(
-                examples.codes, examples.weights * rows_per_weight, margins, link
-            )
+            margins = threaded.times(design, coefs) + examples.rows.offset_or_zero
+            counts = examples.weights * rows_per_weight
+            return examples, design, Residuals.of(examples.codes, counts, margins, link)
 
         return self.learner.problem.designs.map(step)
 
@@ -108,21 +104,20 @@ class AdditiveFit:
     def _coarse(self, axis: Axis) -> Axis:
         """More rows can fill a finer grid. What counts is those outside the commonest class."""
         totals = self.learner.problem.totals * self._rows_per_weight
-        size = np.clip(
-            _POINTS_PER_ROOT * ((totals.sum() - totals.max()) / (len(totals) - 1)) ** (1 / 3),
-            *_PAIR_POINTS,
-        )
+        rows_per_class = (totals.sum() - totals.max()) / (len(totals) - 1)
+        size = np.clip(_POINTS_PER_ROOT * rows_per_class ** (1 / 3), *_PAIR_POINTS)
         return placing.coarser(axis, round(float(size)))
 
     def _add(self, pairs: list[Any], is_optional: bool = True) -> None:
         """Add some pairs, and shed the terms that the last fit has no use for."""
         earlier, blocks, effects = self.learner, list[Block](), list[Effect]()
         for block in earlier.terms.blocks:
-            own = [one for one in earlier.prior.effects if one.block is block]
+            own = earlier.prior.effects_of(block)
             if isinstance(block, Smooth) and (reduced := block.reduced({one.role for one in own})):
                 block, kept = reduced
                 own = [replace(one, block=block, basis=np.asarray(one.basis)[kept]) for one in own]
-            if own or not (isinstance(block, Smooth) and len(block.factors) > 1):
+            is_pair = isinstance(block, Smooth) and len(block.factors) > 1
+            if own or not is_pair:
                 blocks.append(block)
                 effects += own
         if not pairs and list(map(id, blocks)) == list(map(id, earlier.terms.blocks)):
@@ -138,7 +133,7 @@ class AdditiveFit:
 
     def _find_pairs(self) -> None:
         axes = [one for one in map(self._coarse, self._strongest_axes()) if one.width > 1]
-        untried = [(a, b) for a, b in itertools.combinations(range(len(axes)), 2)]
+        untried = list(itertools.combinations(range(len(axes)), 2))
         screen, room = Screen(axes), self._plan.most_pairs
         while untried and room:
             progress.report("looking for pairs")

@@ -48,22 +48,25 @@ def _clusters(prior: Prior, outputs: int) -> list[Cluster]:
         columns = np.unique(np.r_[(*(one.columns for one in effects), prior.width - 1)])
         return Cluster(effects, coordinates, columns, is_diagonal)
 
-    dense, diagonal, room = list[list[int]](), list[int](), 0.0
+    dense: list[list[int]] = []
+    diagonal: list[int] = []
+    room = 0.0  # what the last of the dense clusters can still take
     places = range(len(prior.effects))
     for _, of_block in itertools.groupby(places, lambda at: id(prior.effects[at].block)):
         members = list(of_block)
         first, size = prior.effects[members[0]], sum(prior.effects[at].size for at in members)
-        if first.basis is None and size > (
-            _MOST_DENSE_LEVELS if first.role == "levels" else _CLUSTER
-        ):
+        most_dense = _MOST_DENSE_LEVELS if first.role == "levels" else _CLUSTER
+        if first.basis is None and size > most_dense:
             diagonal += members
             continue
         size = max(size, (first.columns.stop - first.columns.start) // 2, _LEAST_SIZE)
         if size > room:
-            dense, room = [*dense, []], _CLUSTER / outputs ** (1 / 3)
+            dense.append([])
+            room = _CLUSTER / outputs ** (1 / 3)
         dense[-1] += members
         room -= size
-    return [cluster(one, False) for one in dense] + [cluster(diagonal, True) for _ in diagonal[:1]]
+    clusters = [cluster(one, False) for one in dense]
+    return [*clusters, cluster(diagonal, True)] if diagonal else clusters
 
 
 class Curvature:
@@ -71,10 +74,12 @@ class Curvature:
 
     def __init__(self, prior: Prior, point: Evaluation) -> None:
         outputs, self.value = len(point.coefs), point.value
-        self.clusters = clusters = _clusters(prior, outputs)
+        clusters = _clusters(prior, outputs)
         cells = sum(len(one.columns) ** 2 for one in clusters if not one.is_diagonal)
         limits.require_memory(24.0 * outputs * cells, "The curves and pairs", "Ask for fewer.")
         pieces = [(one.columns, one.is_diagonal) for one in clusters]
+        # A shift of all classes changes nothing, so the other directions have more curvature.
+        inflation = outputs / max(1, outputs - 1)
 
         def sums(batch: Batch) -> tuple[Floats, ...]:
             def of(task: tuple[tuple[Any, bool], Floats]) -> Floats:
@@ -83,34 +88,30 @@ class Curvature:
                     return threaded.moments(design, weights[None], 2)[:, 0]
                 return threaded.gram(design, weights, np.float64)
 
-            # A shift of all classes changes nothing, so the other directions have more curvature.
-            curvature = batch.local.curvature * (outputs / max(1, outputs - 1))
+            curvature = batch.local.curvature * inflation
             designs = threads.ordered_map(
                 lambda one: (batch.design.columns(one[0]), one[1]), pieces
             )
             return tuple(threads.ordered_map(of, list(itertools.product(designs, curvature))))
 
         found = point.sum_at_once(sums) if clusters else ()
-        self.totals = point.output_curvature() * (outputs / max(1, outputs - 1)) + TINY
+        self.totals = point.output_curvature() * inflation + TINY
         self.means = np.zeros((outputs, prior.starts[-1] + 1))
         self.diagonal = np.zeros_like(self.means)
         self.tasks = list(itertools.product(clusters, range(outputs)))
 
         def centred(at: int) -> Floats:
             (cluster, output), own = self.tasks[at], found[at]
+            total = self.totals[output]
             if cluster.is_diagonal:
-                first, matrix = cluster.rotated(own.T).T
-                diagonal = matrix = np.maximum(
-                    matrix - first**2 / self.totals[output] * prior.has_intercept, 0
-                )
+                first, second = cluster.rotated(own.T).T
+                diagonal = matrix = np.maximum(second - first**2 / total * prior.has_intercept, 0)
             else:
                 half = cluster.rotated(own)
                 first, matrix = half[:, -1], cluster.rotated(half.T)
-                matrix -= np.outer(first, first / self.totals[output])
+                matrix -= np.outer(first, first / total)
                 diagonal = matrix.diagonal()
-            self.means[output, cluster.coordinates] = (
-                first / self.totals[output] * prior.has_intercept
-            )
+            self.means[output, cluster.coordinates] = first / total * prior.has_intercept
             self.diagonal[output, cluster.coordinates] = diagonal
             return matrix
 
@@ -123,7 +124,8 @@ class Curvature:
         self.means, self.diagonal = self.means[:, kept], self.diagonal[:, kept]
         alive, tasks, matrices = set(map(id, prior.effects)), [], []
         for (cluster, output), matrix in zip(self.tasks, self.matrices, strict=True):
-            if len(own := np.flatnonzero(places[cluster.coordinates] >= 0)):
+            own = np.flatnonzero(places[cluster.coordinates] >= 0)
+            if len(own):
                 effects = [one for one in cluster.effects if id(one) in alive]
                 cluster = cluster._replace(
                     effects=effects, coordinates=places[cluster.coordinates[own]]

@@ -17,7 +17,6 @@ from logitlab.penalty import Penalty
 from logitlab.solvers.smooth import certificates
 from logitlab.solvers.smooth.lbfgs import Secants
 from logitlab.terms.block import Block
-from logitlab.terms.smooth import Smooth
 from logitlab.training.additive import strengths
 from logitlab.training.additive.belief import GaussianBelief
 from logitlab.training.additive.hessian import Curvature, Posterior
@@ -80,7 +79,7 @@ class Learner:
         effects: list[Effect] = []
         known, carried, intercept, self._objective.passes = earlier or Start()
         for block, columns in terms.stored_spans():
-            useful[columns] |= isinstance(block, Smooth)
+            useful[columns] |= block.is_smooth
             if any(block is one for one in known) or not block.width:
                 effects += [
                     dataclasses.replace(one, columns=columns, moves=np.zeros(2))
@@ -89,8 +88,9 @@ class Learner:
                 ]
                 continue
             for subspace in block.subspaces():
-                effects.append(effect := Effect.of(subspace, block, columns, len(start)))
-                if lam is not None and not isinstance(block, Smooth):
+                effect = Effect.of(subspace, block, columns, len(start))
+                effects.append(effect)
+                if lam is not None and not block.is_smooth:
                     effect.penalties[0], effect.is_learned = ridge[columns] / self.dispersion, False
                     effect.strengths[:] = 1.0
         problem.conditioning = problem.conditioning._replace(useful=useful)
@@ -113,12 +113,10 @@ class Learner:
     @property
     def lam(self) -> float:
         """The one that was given, or else what the straight terms' strength comes to."""
+        if self._lam is not None:
+            return self._lam
         learned = (one.strengths[0] for one in self.prior.effects if one.role == "straight")
-        return (
-            float(next(learned, 1.0) * self.dispersion * self.problem.unit)
-            if self._lam is None
-            else self._lam
-        )
+        return float(next(learned, 1.0) * self.dispersion * self.problem.unit)
 
     def belief(self) -> GaussianBelief:
         columns = self.problem.features.in_users_order(np.arange(self.prior.width - 1))
@@ -131,8 +129,7 @@ class Learner:
         """Fit the coefficients and the strengths in turn, and drop the effects that fade away."""
         for number in range(_MOST_ROUNDS if self.prior.effects else 0):
             progress.report(f"learning how smooth the terms are, round {number + 1}")
-            self._refresh(_STALE)
-            self._descend(_SETTLED / 10 * self.dispersion + 1e-6 * self.point.value, _ROUND_STEPS)
+            self._fit_roughly()
             is_current = self.point.loss.value > (1 - 3 * _STALE) * self._curvature.value
             if not is_current and not number:
                 continue
@@ -143,8 +140,7 @@ class Learner:
                 break
             self._drop(_FADED * (number > 1))
         self._drop(1.0)
-        self._refresh(_STALE)
-        self._descend(_SETTLED / 10 * self.dispersion + 1e-6 * self.point.value, _ROUND_STEPS)
+        self._fit_roughly()
         for effect, span in zip(self.prior.effects, self.prior.spans, strict=True):
             effect.coefs = self.point.coefs[:, span]
 
@@ -174,6 +170,11 @@ class Learner:
             self.point.loss.margins,
             self._objective.passes,
         )
+
+    def _fit_roughly(self) -> None:
+        """Fit the coefficients to well within the gain at which the strengths count as settled."""
+        self._refresh(_STALE)
+        self._descend(_SETTLED / 10 * self.dispersion + 1e-6 * self.point.value, _ROUND_STEPS)
 
     def _set_ridge(self) -> None:
         self._ridge = self.prior.precision() * self.dispersion
@@ -223,10 +224,11 @@ class Learner:
         for _ in range(steps):
             point = self.point
             target = point.coefs - inverse(point.gradient)
-            step = (
-                constraints.project(target, self.prior, inverse)[0] if constraints else target
-            ) - point.coefs
-            if -(slope := float(np.vdot(step, point.gradient))) / 2 <= enough:
+            if constraints:
+                target = constraints.project(target, self.prior, inverse)[0]
+            step = target - point.coefs
+            slope = float(np.vdot(step, point.gradient))
+            if -slope / 2 <= enough:
                 return
             for length in 0.3 ** np.arange(20):
                 trial = self._at(point.coefs + length * step)
@@ -253,6 +255,5 @@ class Learner:
         gain, remainder = certificates.after_free_step(pushed, free)
         remainder = prior.from_design(remainder) + self._ridge * point.coefs
         penalised = self._ridge > 0
-        return (
-            gain + slack + float((remainder[:, penalised] ** 2 / self._ridge[penalised]).sum()) / 2
-        )
+        of_penalised = (remainder[:, penalised] ** 2 / self._ridge[penalised]).sum() / 2
+        return gain + slack + float(of_penalised)

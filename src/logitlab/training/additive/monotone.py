@@ -12,8 +12,6 @@ import numpy as np
 
 from logitlab.arrays import Floats, Indices
 from logitlab.errors import InputError
-from logitlab.terms.axes import Scale
-from logitlab.terms.smooth import Smooth
 from logitlab.terms.terms import Terms
 from logitlab.training.additive.prior import Prior
 
@@ -59,11 +57,9 @@ class Constraints:
         seen: dict[tuple[int, ...], tuple[Floats, Floats, Floats, float]] = {}
         point, push, level = target, np.zeros((1, prior.width)), 0.0
         for _ in range(_MOST_ROUNDS):
-            if not (
-                new := [
-                    one for one in self._broken(prior.to_design(point)[0]) if one[0] not in seen
-                ]
-            ):
+            broken = self._broken(prior.to_design(point)[0])
+            new = [(key, row, least) for key, row, least in broken if key not in seen]
+            if not new:
                 break
             for key, row, least in new:
                 own = prior.from_design(row[None])
@@ -74,10 +70,10 @@ class Constraints:
             values, vectors = np.linalg.eigh(normals @ moves.T / np.outer(sizes, sizes))
             roots = np.sqrt(np.maximum(values, 1e-14 * len(values)))
             shortfall = (limits - normals @ target[0]) / sizes
-            multipliers = (
-                nnls((vectors * roots).T, shortfall @ vectors / roots, maxiter=50 * len(rows))[0]
-                / sizes
+            scaled, _ = nnls(
+                (vectors * roots).T, shortfall @ vectors / roots, maxiter=50 * len(rows)
             )
+            multipliers = scaled / sizes
             point = target + multipliers @ moves
             push, level = (multipliers @ rows)[None], float(multipliers @ limits)
         return point, push, level
@@ -93,22 +89,19 @@ class Constraints:
 
 
 def _column(terms: Terms, at: int, signed_scale: Floats) -> _Column:
-    schema, points, blocks = terms.schema, [], []
+    schema, blocks = terms.schema, []
+    is_number = schema.number_column(at) is not None
     for block, span in terms.spans():
         uses = (block.inputs(schema) == at).any(axis=1)
         # A number's blanks and codes have no place in its order.
-        is_levels = block.is_coded and schema.number_column(at) is not None
+        is_levels = block.is_coded and is_number
         if uses.any() and not is_levels:
             blocks.append((block, uses, span if terms.places is None else terms.places[span]))
-            axes = block.factors if isinstance(block, Smooth) else []
-            points += [axis for axis in axes if isinstance(axis, Scale) and axis.input == at]
-    grid = np.arange(
-        2.0 if schema.number_column(at) is not None else len((schema.fields or [])[at].levels)
-    )
-    if points:
-        grid = np.unique(np.concatenate([axis.points for axis in points]))
-        if any(block.is_linear.any() for block, _, _ in blocks):  # It goes on past the knots.
-            grid = np.append(grid, grid[-1] + np.ptp(grid))
+    grid = np.unique([point for block, _, _ in blocks for point in block.breakpoints(at)])
+    if not len(grid):  # Any two values show a straight line's rise.
+        grid = np.arange(2.0 if is_number else len((schema.fields or [])[at].levels))
+    elif any(block.is_linear.any() for block, _, _ in blocks):  # It goes on past the knots.
+        grid = np.append(grid, grid[-1] + np.ptp(grid))
     rises = []
     for block, uses, columns in blocks:
         if (found := block.increments(schema, at, grid)) is None:

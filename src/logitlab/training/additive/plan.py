@@ -1,6 +1,7 @@
 """What `curves`, `bins`, `pairs` and `monotone` ask of each input, and the blocks that give it."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -53,17 +54,13 @@ class Plan(NamedTuple):
             return at
 
         def chosen(given: Any, role: str, allowed: set[int], kind: str) -> set[int]:
-            return (
-                set(allowed)
-                if given is True
-                else {find(one, role, allowed, kind) for one in given or ()}
-            )
+            if given is True:
+                return set(allowed)
+            return {find(one, role, allowed, kind) for one in given or ()}
 
         either = numbers | categories, "a number or a category"
-        bins, curves = (
-            chosen(request.bins, "bins", *either),
-            chosen(request.curves, "curves", numbers, "a number"),
-        )
+        bins = chosen(request.bins, "bins", *either)
+        curves = chosen(request.curves, "curves", numbers, "a number")
         if request.pairs and not (request.curves or request.bins):
             curves = set(numbers)
         if request.curves is True:
@@ -80,15 +77,16 @@ class Plan(NamedTuple):
         if directions and prepared.task.classes > 2:
             raise InputError("monotone is for two classes, since many have no one direction.")
 
-        named, most = [], _USUAL_PAIRS if request.pairs is True else request.pairs
+        named = []
+        most = _USUAL_PAIRS if request.pairs is True else request.pairs
         if not isinstance(most, int):
             found = ([find(name, "pairs", *either) for name in pair] for pair in most)
             named, most = sorted({(min(pair), max(pair)) for pair in found}), 0
         if alone := [first for first, second in named if first == second]:
             raise InputError(f"A pair needs two columns, not {names[alone[0]]!r} twice.")
-        count = len(named) + min(most, len(names) * (len(names) - 1) // 2) * (
-            request.pairs is not True
-        )
+        count = len(named)
+        if request.pairs is not True:  # Only a number that the user gave is refused beforehand.
+            count += min(most, math.comb(len(names), 2))
         size = count * (_BYTES_PER_ENTRY * len(rows) + limits.PAIR_BYTES * prepared.task.classes)
         limits.require_memory(size, f"{count:,} pairs", "Ask for fewer.")
         return cls(curves, bins, directions, ordered, named, most)
@@ -104,7 +102,8 @@ def axes_of(plan: Plan, encoded: Encoded, counts: Floats) -> list[Axis]:
             return []
         if kind == "category":
             return [placing.groups(at, encoded, counts)] if schema.level_count(at) > 1 else []
-        if len((found := placing.Distribution.of_input(encoded, counts, at)).values) < 2:
+        found = placing.Distribution.of_input(encoded, counts, at)
+        if len(found.values) < 2:
             return []
         if at in plan.bins:
             return [placing.steps(at, found, FINE_STEPS)]
@@ -129,7 +128,8 @@ def main_effects(straight: Terms, plan: Plan, axes: Sequence[Axis]) -> Terms:
     blocks: list[Block] = []
     runs = itertools.groupby(enumerate(schema.numeric.tolist()), lambda pair: pair[1] in replaced)
     for is_replaced, run in runs:
-        if not is_replaced and (columns := [column for column, _ in run]):
+        if not is_replaced:
+            columns = [column for column, _ in run]
             blocks.append(Numeric(columns[0], columns[-1] + 1))
     for block in straight.blocks[1:]:
         if not (isinstance(block, Category) and block.factors[0].input in replaced):

@@ -13,6 +13,7 @@ from logitlab.terms.block import Block, Subspace
 
 # The first guess at how much each kind of effect varies, in log-odds squared.
 _FIRST_VARIANCE = {"straight": 0.3, "levels": 0.3, "bends": 0.1, "spikes": 0.05, "pair": 0.05}
+PLAIN_ROLES = "straight", "levels"  # A model without curves has these too, so they always stay.
 
 
 @dataclass
@@ -38,25 +39,13 @@ class Effect:
         given = np.ones((1, size)) if given is None else given
         penalties, strengths = np.zeros((2, size)), np.ones(2)
         penalties[: len(given)] = given
-        variances = (
-            np.ones(1)
-            if role in ("straight", "levels", "spikes")
-            else (
-                np.square(basis).mean(axis=0) @ (1 / given).T  # type: ignore[arg-type]
-            )
-        )
+        variances = np.ones(1)  # of the effect, under each penalty at a strength of 1
+        if role in ("bends", "pair"):
+            assert basis is not None
+            variances = np.square(basis).mean(axis=0) @ (1 / given).T
         strengths[: len(given)] = variances / _FIRST_VARIANCE[role] / len(given)
-        is_optional = role not in ("straight", "levels")
-        return cls(
-            role,
-            block,
-            columns,
-            basis,
-            penalties,
-            strengths,
-            np.zeros((outputs, size)),
-            is_optional,
-        )
+        coefs, is_optional = np.zeros((outputs, size)), role not in PLAIN_ROLES
+        return cls(role, block, columns, basis, penalties, strengths, coefs, is_optional)
 
     @property
     def size(self) -> int:
@@ -70,6 +59,9 @@ class Prior:
         self.effects, self.width, self.has_intercept = effects, width, has_intercept
         self.starts = np.cumsum([0, *(effect.size for effect in effects)])
         self.spans = list(map(slice, self.starts[:-1].tolist(), self.starts[1:].tolist()))
+
+    def effects_of(self, block: Block) -> list[Effect]:
+        return [effect for effect in self.effects if effect.block is block]
 
     def precision(self) -> Floats:
         own = (effect.strengths @ effect.penalties for effect in self.effects)

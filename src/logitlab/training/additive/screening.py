@@ -67,9 +67,8 @@ class Screen:
         share = max(1, len(scores) - 1) / len(scores)
 
         def at(variance: float) -> Floats:
-            each = scores**2 / (information + 1 / variance) - share * np.log1p(
-                information * variance
-            )
+            fit = scores**2 / (information + 1 / variance)
+            each = fit - share * np.log1p(information * variance)
             return np.add.reduceat(np.add.reduceat(each.sum(axis=0), starts, 0), starts, 1) / 2
 
         return np.max(list(map(at, _VARIANCES)), axis=0)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.training.additive.prior import Prior
+from logitlab.training.additive.prior import PLAIN_ROLES, Prior
 
 _UPDATES = 5  # for each factorisation of the Hessian
 _LONGEST_MOVE = math.log(20)  # of a strength, in one round
@@ -34,7 +34,7 @@ def update(prior: Prior, coefs: Floats, variances: Floats) -> float:
     penalties = np.hstack([one.penalties for one in effects])
     strengths = first = np.array([one.strengths for one in effects]).T
     is_learned = np.array([one.is_learned for one in effects])
-    pools = [is_learned & [one.role == role for one in effects] for role in ("straight", "levels")]
+    pools = [is_learned & [one.role == role for one in effects] for role in PLAIN_ROLES]
     is_shared = pools[0] | pools[1]
     is_heavy = (is_shared | [one.role == "spikes" for one in effects]).repeat(sizes)
     # Each coordinate has a factor of its own, but a category's levels have one together.
@@ -55,12 +55,14 @@ def update(prior: Prior, coefs: Floats, variances: Floats) -> float:
     information, scores = np.maximum(inverse - precision(), 0), coefs[:, :-1] * inverse
     before = evidence()
     for _ in range(_UPDATES):
-        total = information + (own := precision())
+        own = precision()
+        total = information + own
         fitted = share * (information / total).sum(axis=0)
         squares = np.square(scores / total).sum(axis=0)
-        by_factor = np.bincount(factors, fitted)[factors], np.bincount(factors, squares)[factors]
+        factor_freedom = np.bincount(factors, fitted)[factors]
+        factor_squares = np.bincount(factors, squares)[factors]
         # A large category has its own say through its factor, so it must not decide for the others.
-        say = np.where(is_shared.repeat(sizes), 1 / (1 + by_factor[0] / _TAIL_FREEDOM), 1.0)
+        say = np.where(is_shared.repeat(sizes), 1 / (1 + factor_freedom / _TAIL_FREEDOM), 1.0)
         freedom = strengths * np.add.reduceat(say * fitted / own * penalties, starts, axis=1)
         freedom += charges * freedom / (freedom.sum(axis=0) + 1e-300)
         roughness = np.add.reduceat(say * squares * penalties, starts, axis=1)
@@ -70,9 +72,8 @@ def update(prior: Prior, coefs: Floats, variances: Floats) -> float:
         wanted = ((freedom + 1e-12) / (roughness + 1e-30)).clip(_WEAKEST, _STRONGEST)
         moves = np.log(wanted / first).clip(-_LONGEST_MOVE, _LONGEST_MOVE) * is_learned
         strengths = first * np.exp(moves)
-        tails = (by_factor[0] + _TAIL_FREEDOM) / (
-            strengths[0].repeat(sizes) * by_factor[1] + _TAIL_FREEDOM
-        )
+        scaled_squares = strengths[0].repeat(sizes) * factor_squares
+        tails = (factor_freedom + _TAIL_FREEDOM) / (scaled_squares + _TAIL_FREEDOM)
         penalties[0] = np.where(is_heavy, tails, penalties[0])
 
     # Effects that stand in for each other overshoot together, so a move that turns back is cut.

@@ -46,8 +46,9 @@ def _held_out_rows(learner: Learner) -> list[Scorable]:
     is_streamed, correction = data.is_streamed, learner.problem.task.correction
 
     def of(part: tuple[Examples, Design]) -> list[Scorable]:
-        (examples, design), rows = part, part[0].rows
-        margins = design.times(coefs) + (0.0 if rows.offset is None else rows.offset)
+        examples, design = part
+        rows = examples.rows
+        margins = design.times(coefs) + rows.offset_or_zero
         whole = in_the_population(Labelled(margins, examples.codes, rows.weights), correction)
         held_out = whole.take(np.flatnonzero(np.asarray(examples.held_out)))
         return [held_out.tally(link) if is_streamed else held_out] if len(held_out.codes) else []
@@ -61,12 +62,11 @@ def _rows_per_weight(prepared: Prepared) -> float:
     A count is so many rows. A sampling or class weight only says how much its row matters.
     """
     sample, kind = prepared.examples.sample, prepared.sample.weight_kind
-    given = sample.rows.all_weights[used := sample.weights > 0]
+    used = sample.weights > 0
+    given = sample.rows.all_weights[used]
     if kind is None:
-        are_counts = intervals.look_like_counts(given)
-        kind, words = (
-            ("count", "counts of rows") if are_counts else ("sampling", "sampling weights")
-        )
+        kind = "count" if intervals.look_like_counts(given) else "sampling"
+        words = "counts of rows" if kind == "count" else "sampling weights"
         text = f"Took the weights as {words}, in learning how much to shrink. weight_kind can say."
         prepared.notes.append(Note("rows", text))
     weights = sample.weights[used]
