@@ -28,15 +28,20 @@ class Part(NamedTuple):
 class StreamSource:
     held: Batch | None = None
     batches: Sequence[Batch] = ()
-    _state_of: Callable[[Batch], Local] | None = None
 
     def __init__(
-        self, data: Dataset[Part], design_of: DesignOf, like: Design, rows: int, outputs: int
+        self,
+        data: Dataset[Part],
+        design_of: DesignOf,
+        like: Design,
+        rows: int,
+        outputs: int,
+        state_of: Callable[[Batch], Local] | None = None,
     ) -> None:
-        """`like` is the design of the sample."""
+        """`like` is the design of the sample. `state_of` gives the rows' state at some point."""
         assert data.source is not None
-        self._data, self._design_of, self._outputs = data, design_of, outputs
-        self.design, self.rows, self.width = like, rows, like.width
+        self._data, self._design_of, self._state_of = data, design_of, state_of
+        self.design, self.rows, self.width, self._outputs = like, rows, like.width, outputs
         self.entries = like.entries * rows // like.rows
         # An eighth of the budget goes to gathered rows: 8 bytes an input, and 40 for each output.
         encoded = data.sample.encoded
@@ -67,15 +72,16 @@ class StreamSource:
     def evaluated(
         self, work: Callable[[Batch], tuple[Total, Local]], state_of: Callable[[Batch], Local]
     ) -> tuple[Total, "StreamSource"]:
-        same = object.__new__(StreamSource)
-        vars(same).update(vars(self), _state_of=state_of)
+        sizes = self.design, self.rows, self._outputs
+        same = StreamSource(self._data, self._design_of, *sizes, state_of)
         return self.sum(lambda batch: work(batch)[0]), same
 
     def sample(self, choose: RowChooser) -> Batch:
         design_of, state_of = self._design_of, self._state_of
 
         def chosen(part: Part) -> list[tuple[Any, ...]]:
-            rows, factors = choose(batch := _batch(design_of, state_of, part))
+            batch = _batch(design_of, state_of, part)
+            rows, factors = choose(batch)
             taken = part.encoded.take(rows), part.response.take(rows)
             return [(*taken, factors, batch.state_of(rows))]
 
