@@ -44,7 +44,9 @@ def _with_commoner_levels_at_zero(problem: Problem, penalty: Penalty, coefs: Flo
     for terms in problem.features.categories:
         shares, strength = problem.features.statistics.mean[terms], penalty.norms.strength[terms]
         even = len(shares) % 2 == 0 and np.ptp(strength) == 0 and not penalty.ridge[terms].any()
-        for row in coefs if even and shares.sum() > 1 - 1e-12 else ():
+        if not (even and shares.sum() > 1 - 1e-12):  # There is a tie only if each row has a level.
+            continue
+        for row in coefs:
             middle = np.sort(np.argsort(row[terms], kind="stable")[len(shares) // 2 - 1 :][:2])
             shift = row[terms][middle[shares[middle].round(12).argmax()]]
             row[terms] -= shift

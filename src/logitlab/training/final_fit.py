@@ -64,7 +64,8 @@ def record(fitted: Fitted, request: Request) -> Record:
     prepared, choice, problem, trained, belief = fitted
     rows, task, columns = prepared.rows.sample, problem.task, problem.features
     coef, intercept = problem.reported(trained.coefs)
-    (ratio, groups, weights), in_use = choice.candidate.shrinkage, coef.any(axis=0)
+    ratio, groups, weights = choice.candidate.shrinkage
+    in_use = coef.any(axis=0)
     centred, outlier_size = task.link.against_the_mean(coef), None
     if prepared.schema.fields is None and columns.terms.are_the_inputs:
         outlier_size = columns.in_users_order(columns.statistics.outlier_size) * in_use
@@ -116,14 +117,11 @@ def _evidence(fitted: Fitted, coef: Floats, intercept: Floats) -> Evidence | Non
     if belief is None or len(coef) > 1 or coef.size > limits.MAX_INFERENCE:
         return None
     own, totals = belief.directions(), problem.totals
-    directions, whole = (
-        np.column_stack(problem.reported(own))[:, None],
-        np.column_stack([coef, intercept]),
-    )
-    likelihoods = (
-        -fitted.trained.history[-1] * problem.task.size,
-        totals @ np.log(totals / totals.sum()),
-    )
+    directions = np.column_stack(problem.reported(own))[:, None]
+    whole = np.column_stack([coef, intercept])
+    log_likelihood = -fitted.trained.history[-1] * problem.task.size
+    null_log_likelihood = totals @ np.log(totals / totals.sum())
+    likelihoods = log_likelihood, null_log_likelihood
     return Evidence(whole, 0 * whole, directions, problem.predictor(own), len(own), 0, *likelihoods)
 
 
@@ -161,7 +159,8 @@ def _one_outcome_levels(problem: Problem) -> Indices:
     # A few rows settle most levels, so all rows are searched only for the others.
     seen = classes_seen(np.ones(count, bool), sample, 1 + len(sample.rows) // _FIRST_ROWS)
     is_whole = columns.rows < _FIRST_ROWS and not columns.examples.is_streamed
-    if not is_whole and (is_open := seen.sum(axis=1) < 2).any():
+    is_open = seen.sum(axis=1) < 2
+    if not is_whole and is_open.any():
         seen |= columns.examples.sum(functools.partial(classes_seen, is_open))
     is_single = columns.in_stored_order(columns.terms.is_level).copy()
     is_single[is_single.copy()] = seen.sum(axis=1) == 1

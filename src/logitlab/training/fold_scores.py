@@ -95,14 +95,16 @@ class FoldScorer:
             return float(getattr(found, metric))
 
         size = sum(one.size for one in scores) * max(1.0, self._mean_weight)
-        each = [value for one in scores if not np.isnan(value := measured([one]))]
+        by_slice = (measured([one]) for one in scores)
+        each = [value for value in by_slice if not np.isnan(value)]
         error = float(np.std(each, ddof=1) / len(each) ** 0.5) if len(each) > 1 else 0.0
         rows = [one.rows for one in scores]
         return HeldOutScore(mean_loss(scores), measured(scores), error, rows, size)
 
 
 def _slices(count: int, part: tuple[Examples, Design]) -> list[_Slice | None]:
-    (examples, design), found = part, list[_Slice | None]([None] * count)
+    examples, design = part
+    found: list[_Slice | None] = [None] * count
     rows, held_out = examples.rows, np.flatnonzero(np.asarray(examples.held_out))
     slices = rows.positions[held_out] % count
     for at in range(count):

@@ -17,6 +17,10 @@ _SIGNAL_VARIANCE = 4.0  # of the log-odds, for a prior that spreads it evenly ov
 # Words separate almost any training rows. A weaker ridge on them then only sharpens the same
 # predictions, and takes ten times as long.
 _LEAST_FOR_TEXT = 0.01
+# Shares of the held-out loss. Three values within the first are flat. A walk is past the best value
+# once it is worse by the second or, where small columns may still come in, by the third.
+_FLAT, _WORSE, _MUCH_WORSE = 1e-4, 0.002, 0.02
+_WORTH_A_TRY = 1e-3  # the share of the loss that a value between two rungs must promise to gain
 _RUNGS = {2: (1, 3), 6: (1, 1.5, 2.2, 3.3, 4.7, 6.8)}
 
 
@@ -39,18 +43,16 @@ def of(features: Features, curvature: float, top: float | None) -> Grid:
     sizes = np.square(features.statistics.deviation / features.units)
     sizes = sizes[sizes > 0] if sizes.any() else np.ones(1)
     small = curvature * float(np.quantile(sizes, 0.1, method="lower"))
-    if top is None:
-        # Weak penalties are the dear ones, so wide data starts from a strong one and walks down.
-        start = max(0.1 * curvature * float(sizes.mean()), float(sizes.sum()) / _SIGNAL_VARIANCE)
-        first = round(2 * math.log10(start))
-        if features.examples.sample.encoded.texts:
-            weight = features.class_totals.sum() / np.count_nonzero(
-                features.examples.sample.weights
-            )
-            least = _LEAST_FOR_TEXT * min(1.0, weight)
-            return Grid(2, round(2 * math.log10(3 * least)), (-1, 1), small / 10, least)
-        return Grid(2, first, (-1, 1), small / 10)
-    return Grid(6, math.ceil(6 * math.log10(top) + 0.1), (-1,), small**0.5)
+    if top is not None:
+        return Grid(6, math.ceil(6 * math.log10(top) + 0.1), (-1,), small**0.5)
+    sample = features.examples.sample
+    if sample.encoded.texts:
+        row_weight = features.class_totals.sum() / np.count_nonzero(sample.weights)
+        least = _LEAST_FOR_TEXT * min(1.0, row_weight)
+        return Grid(2, round(2 * math.log10(3 * least)), (-1, 1), small / 10, least)
+    # Weak penalties are the dear ones, so wide data starts from a strong one and walks down.
+    start = max(0.1 * curvature * float(sizes.mean()), float(sizes.sum()) / _SIGNAL_VARIANCE)
+    return Grid(2, round(2 * math.log10(start)), (-1, 1), small / 10)
 
 
 def search(grid: Grid, attempt: Callable[[float], tuple[float, float]]) -> None:
@@ -69,7 +71,7 @@ def search(grid: Grid, attempt: Callable[[float], tuple[float, float]]) -> None:
     if best - 1 in results and best + 1 in results:
         below, middle, above = (results[at][0] for at in (best - 1, best, best + 1))
         shift = (below - above) / (2 * (below + above - 2 * middle) + 1e-300)
-        if shift * (below - above) / 4 > 1e-3 * middle:
+        if shift * (below - above) / 4 > _WORTH_A_TRY * middle:
             attempt(float(f"{grid.value(best) * 10 ** (shift / grid.density):.2g}"))
 
 
@@ -82,10 +84,10 @@ def _done(grid: Grid, results: dict[int, tuple[float, float]], edge: int, step: 
         return False
     losses = [results[at][0] for at in (edge, edge - step, edge - 2 * step) if at in results]
     may_rest = step > 0 or grid.value(edge) < grid.quiet_below
-    if may_rest and len(losses) == 3 and max(losses) - min(losses) < 1e-4 * max(losses[0], 0.1):
+    if may_rest and len(losses) == 3 and max(losses) - min(losses) < _FLAT * max(losses[0], 0.1):
         return True  # lam no longer matters
     best = min(results, key=lambda at: results[at][::-1])
     lowest = min(results, key=results.__getitem__)
-    clearly_worse = losses[0] > (1.002 if may_rest else 1.02) * results[lowest][0]
+    clearly_worse = losses[0] > (1 + (_WORSE if may_rest else _MUCH_WORSE)) * results[lowest][0]
     past = abs(best - edge) >= density // 2
     return past and (clearly_worse or (may_rest and abs(lowest - edge) >= density))

@@ -30,9 +30,9 @@ def of_parts(fitted: Fitted) -> dict[str, Scorable]:
     known = None if data.is_streamed else fitted.trained.margins
 
     def by_part(part: tuple[Examples, Design]) -> tuple[Scorable | None, ...]:
-        rows, margins = part[0].rows, known
-        if margins is None:
-            margins = part[1].times(coefs) + (0.0 if rows.offset is None else rows.offset)
+        examples, design = part
+        rows = examples.rows
+        margins = design.times(coefs) + rows.offset_or_zero if known is None else known
         whole = Labelled(margins, rows.target.codes, rows.weights)
         parts = [in_the_population(whole, correction)]
         if rows.split is not None:

@@ -72,7 +72,8 @@ class Problem:
         else:
             design = conditioning.design(features.sample, self.conditioning, self._exclusive)
             self.design = dense_if_faster(design)
-        self.shape = 1 if task.link.kind == "binary" else task.classes, self.design.width
+        outputs = 1 if task.link.kind == "binary" else task.classes
+        self.shape = outputs, self.design.width
         self._fitted_rows: Indices | None = None
 
     def _designer(self) -> Callable[[Encoded], Design]:
@@ -97,7 +98,8 @@ class Problem:
         if not data.is_streamed:
             return None
         sample = data.sample
-        if not (own := np.bincount(sample.codes, sample.weights, self.task.classes)).all():
+        own = np.bincount(sample.codes, sample.weights, self.task.classes)
+        if not own.all():
             return None
         features = copy.copy(self.features)
         features.rows, features.extent = len(sample.rows), None
@@ -121,7 +123,8 @@ class Problem:
         if link.kind != "ovr":
             loss = Binomial(compiled) if link.kind == "binary" else Multinomial(classes, compiled)
             yield self._objective(loss, 0 if link.positive == 0 else None, lam)
-        for code in range(classes if link.kind == "ovr" else 0):
+            return
+        for code in range(classes):
             clock.report(f"class {code + 1} of {classes}", code / classes)
             yield self._objective(Binomial(compiled), code, lam)
 
@@ -145,10 +148,8 @@ class Problem:
             totals = np.array([np.delete(totals, against).sum(), totals[against]])
             offset = offset if len(offset) == 1 else offset[against : against + 1]
         level, outlier_size = np.zeros((2, self.design.width))
-        level[:-1], outlier_size[:-1] = (
-            np.abs(centre * scale),
-            self.features.statistics.outlier_size * scale,
-        )
+        level[:-1] = np.abs(centre * scale)
+        outlier_size[:-1] = self.features.statistics.outlier_size * scale
         # A row that the penalty outweighs is no outlier.
         outlier_size *= outlier_size * outlier_size > 0.1 * penalty.ridge
         start = np.zeros((loss.outputs, self.design.width))
@@ -158,9 +159,19 @@ class Problem:
             shift = np.abs(self.features.statistics.typical - centre)[: len(extent)]
             ones = np.ones(self.design.width - len(extent))
             extent = np.append((extent + shift) * scale[: len(extent)], ones)
-        parts = penalty, totals, level, useful, task.intercept, outlier_size, task.seed, extent
-        objective = Objective(self._source(loss, against), loss, *parts)
-        objective.shared = self.features.candidate.shared
+        objective = Objective(
+            source=self._source(loss, against),
+            loss=loss,
+            penalty=penalty,
+            class_totals=totals,
+            level=level,
+            useful=useful,
+            intercept=task.intercept,
+            outlier_size=outlier_size,
+            seed=task.seed,
+            extent=extent,
+            shared=self.features.candidate.shared,
+        )
         return objective, start
 
     def plain(self, coefs: Floats) -> Coefficients:

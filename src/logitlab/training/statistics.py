@@ -18,6 +18,7 @@ from logitlab.table.inputs import NotFiniteError
 _LEAST_PIECE = 32  # rows
 _PROBES = 9  # rows that show a column's typical value and its quartiles
 _FAR = 6.0  # Squares that lie so many deviations out come from a few rows.
+_OFF_CENTRE = 30  # interquartile ranges from zero, beyond which a sparse column is centred
 _RARE_SHARE = 0.05  # A column with non-zeros in under this share of the rows is rare.
 _RARITY_ROWS = 2_000  # They are enough to tell a share of 4% from one of 6%.
 
@@ -34,7 +35,8 @@ def quartiles(values: Any, weights: Floats) -> Floats:
     """Each column's rough quartiles, from a few rows. The middle one is its typical value."""
     rows, columns = values.shape
     probes = np.arange(_PROBES) * (rows - 1) // (_PROBES - 1)
-    if not weights[probes].all() and len(present := np.flatnonzero(weights)):
+    if not weights[probes].all() and weights.any():
+        present = np.flatnonzero(weights)
         probes = present[probes * (len(present) - 1) // (rows - 1)]
     if isinstance(values, Expansion) and values.form:
         return np.zeros((3, columns))  # A quadratic form cannot be centred.
@@ -45,7 +47,7 @@ def quartiles(values: Any, weights: Floats) -> Floats:
     middles, sample = np.zeros((3, columns)), values[probes]
     full = np.flatnonzero(np.bincount(sample.indices, minlength=1) == len(probes))
     low, typical, high = found = np.sort(sample[:, full].toarray().astype(float), axis=0)[2:-2:2]
-    if (far := np.abs(typical) > 30 * (high - low)).any():
+    if (far := np.abs(typical) > _OFF_CENTRE * (high - low)).any():
         far &= np.bincount(values.indices)[full] == rows
         middles[:, full[far]] = found[:, far]
     return middles
@@ -72,7 +74,8 @@ def of_numbers(middles: Floats, means: Floats, data: Dataset[tuple[Any, Floats]]
     mean, deviation = typical + shift, np.sqrt(variance)
     # Squares may overflow, underflow or cancel. That is rare, so such columns are read again.
     sound = (variance > 1e-4 * second + 1e-120) & (second < 1e120)
-    if not sound.all() and len(redone := np.flatnonzero(~sound & ((shift != 0) | (second != 0)))):
+    redone = np.flatnonzero(~sound & ((shift != 0) | (second != 0)))
+    if len(redone):
         by_part = data.sum(lambda part: tuple(_scaled_moments(*part, at) for at in redone.tolist()))
         mean[redone], deviation[redone] = np.array(list(map(_combined, by_part))).T
         if not np.isfinite(deviation).all():
