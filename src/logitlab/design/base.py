@@ -107,7 +107,8 @@ class Design(ABC):
                 scaled = scaled.take(columns, axis=1, mode="clip") if by_row else scaled[:, columns]
             return scaled.T.dot(scaled)
 
-        if self.rows <= (size := tile_height(self.width)):
+        size = tile_height(self.width)
+        if self.rows <= size:
             return product(self.scaled_rows(np.sqrt(weights), precision))
         tiles = self.scaled_tiles(np.sqrt(weights), precision, size)
         return functools.reduce(operator.iadd, map(product, tiles))

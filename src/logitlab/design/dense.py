@@ -55,7 +55,8 @@ class ArrayDesign(Design):
     def times(self, coefs: Floats, squared: bool = False) -> Floats:
         cells = self.cells
         if self.width > _WIDE and _SPARSE_SHARE * self.width > np.count_nonzero(coefs):
-            cells, coefs = cells[:, (used := np.flatnonzero(coefs.any(axis=0)))], coefs[:, used]
+            used = np.flatnonzero(coefs.any(axis=0))
+            cells, coefs = cells[:, used], coefs[:, used]
         return coefs @ (np.square(cells) if squared else cells).T
 
     def transpose_times(self, weights: Floats) -> Floats:

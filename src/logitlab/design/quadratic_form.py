@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from logitlab.arrays import Floats, Indices, slices
+from logitlab.arrays import Floats, Indices, as_dense, slices
 
 _DENSE = 0.4  # the share of non-zeros from which matrix products are faster
-_LANES = 8
+_LANES = 8  # outputs that the kernel takes at once. Importing its own constant would load Numba.
+_TILE_CELLS, _LEAST_TILE = 50_000, 256  # A dense tile stays in the cache, but has so many rows.
 
 
 class QuadraticForm:
@@ -21,12 +22,14 @@ class QuadraticForm:
     """
 
     def __init__(self, inputs: Any, factors: Indices) -> None:
-        self._inputs, (rows, count) = inputs, inputs.shape
+        rows, count = inputs.shape
+        self._inputs = inputs
+        self._tile_rows = max(_LEAST_TILE, _TILE_CELLS // (count + 1))
         self._left, self._right = (factors % (count + 1)).T  # -1 is the column of ones
         filled = (inputs != 0).sum(axis=1) + 1
-        self.pairs = float(np.square(filled).mean() / 2)
-        self._sparse = bool(self.pairs < _DENSE**2 * count**2 / 2) and rows * count > 50_000
-        self.entries = int(2 * self.pairs if self._sparse else 0.7 * count**2)  # for each row
+        pairs = float(np.square(filled).mean() / 2)
+        self._sparse = bool(pairs < _DENSE**2 * count**2 / 2) and rows * count > 50_000
+        self.entries = int(2 * pairs if self._sparse else 0.7 * count**2)  # for each row
 
     @functools.cached_property
     def _compressed(self) -> tuple[Indices, Any, Floats]:
@@ -53,12 +56,13 @@ class QuadraticForm:
             powers[span] = values[span] ** power  # only these rows' pages are ever touched
             values = powers
         found = np.empty((len(given), len(places) if transposed else len(rows)))
+        matrix = starts, columns, values, rows, firsts
+        lanes, lane = (1, 0) if len(given) == 1 else (_LANES, slice(None))
         for group in slices(len(given), _LANES):
-            count, lanes = group.stop - group.start, 1 if len(given) == 1 else _LANES
+            count = group.stop - group.start
             by_pair, by_row = _aligned(firsts[-1] + len(firsts), lanes), _aligned(len(rows), lanes)
             source, used = (by_row, slice(None)) if transposed else (by_pair, places)
             source[used, :count] = given[group].T
-            matrix, lane = (starts, columns, values, rows, firsts), 0 if lanes == 1 else slice(None)
             pairs.products(matrix, by_pair[:, lane], by_row[:, lane], transposed)
             found[group] = (by_pair[places, :count] if transposed else by_row[:, :count]).T
         return found
@@ -66,7 +70,7 @@ class QuadraticForm:
     def _tile(self, rows: Indices, power: int) -> Floats:
         part = self._inputs[rows]
         tile = np.ones((len(rows), part.shape[1] + 1))
-        tile[:, :-1] = part if isinstance(part, np.ndarray) else part.toarray()
+        tile[:, :-1] = as_dense(part)
         return tile if power == 1 else tile**power
 
     def column_weights(self, weights: Floats) -> Floats | None:
@@ -106,7 +110,7 @@ class QuadraticForm:
         side, margins = self._inputs.shape[1] + 1, np.empty((len(coefs), len(rows)))
         forms = np.zeros((len(coefs), side, side))
         forms[:, self._left, self._right] = coefs
-        for span in slices(len(rows), max(256, 50_000 // side)):
+        for span in slices(len(rows), self._tile_rows):
             tile = self._tile(rows[span], power)
             margins[:, span] = [np.vecdot(tile @ form, tile) for form in forms]
         return margins
@@ -116,7 +120,7 @@ class QuadraticForm:
             return self._by_pairs(rows, power, weights, True)
         side = self._inputs.shape[1] + 1
         forms = np.zeros((len(weights), side, side))
-        for span in slices(len(rows), max(256, 50_000 // side)):
+        for span in slices(len(rows), self._tile_rows):
             tile = self._tile(rows[span], power)
             for form, own in zip(forms, weights[:, span], strict=True):
                 form += (tile.T * own) @ tile

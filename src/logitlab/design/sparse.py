@@ -13,7 +13,8 @@ from logitlab.design.base import Design, UntiledDesign
 # Below this many entries, importing Numba takes longer than its kernels save.
 KERNEL_ENTRIES = 600_000
 KERNEL_PRODUCTS = 3e6  # The same, for the work of each of a dozen Gram matrices.
-_FEW_VECTORS = 6
+_FEW_VECTORS = 6  # SciPy is faster with so many one at a time than together.
+_LEAST_RENUMBERED = 20_000  # columns; the coefficients of fewer stay in the cache in any order
 _FEW_ENTRIES = 20_000  # Summing so many takes less time than building a SciPy matrix.
 
 
@@ -86,10 +87,11 @@ def by_first_use(matrix: Any) -> tuple[Any, Array | None]:
         used = np.flatnonzero(places == 0)
         places[used] = np.arange(len(used))
         columns = places[matrix.indices]
-    elif matrix.shape[1] >= 20_000:
+    elif matrix.shape[1] >= _LEAST_RENUMBERED:
         from logitlab.kernels.sparse import renumber
 
-        renumber(matrix.indices, places, columns := np.empty(matrix.nnz, np.int32))
+        columns = np.empty(matrix.nnz, np.int32)
+        renumber(matrix.indices, places, columns)
     else:
         return matrix, None
     places[places < 0] = places.max() + 1
@@ -151,11 +153,8 @@ class SparseDesign(UntiledDesign):
 class ScipyDesign(SparseDesign):
     def __init__(self, matrix: Compressed, constant: float, exclusive: slice) -> None:
         self._compressed, self.constant, self.exclusive = matrix, constant, exclusive
-        self.rows, self.width, self.stored = (
-            len(matrix.starts) - 1,
-            matrix.width + 1,
-            len(matrix.columns),
-        )
+        self.rows, self.width = len(matrix.starts) - 1, matrix.width + 1
+        self.stored = len(matrix.columns)
 
     @functools.cached_property
     def _matrix(self) -> Any:
@@ -242,7 +241,7 @@ class ScipyDesign(SparseDesign):
 
 
 def _products(matrix: Any, vectors: Floats) -> Floats:
-    """vectors @ matrix.T. SciPy is faster with a few vectors one at a time than together."""
+    """vectors @ matrix.T."""
     if len(vectors) > _FEW_VECTORS:
         return (matrix @ vectors.T).T
     return np.array([matrix @ vector for vector in vectors]).reshape(len(vectors), matrix.shape[0])

@@ -14,7 +14,7 @@ _USUAL_BATCHES = 16
 _ROW_COST = 20  # the loss of one margin costs about as much as reading this many entries
 
 
-def batch_rows(design: Design, outputs: int = 1) -> list[slice]:
+def batch_rows(design: Design, outputs: int) -> list[slice]:
     work = design.entries + _ROW_COST * outputs * design.rows
     count = 1
     while work > count * _LARGEST_BATCH or (

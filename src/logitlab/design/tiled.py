@@ -84,10 +84,10 @@ class TiledDesign(Design):
         values, rows, factors = self.matrix.values, self.matrix.rows, np.ascontiguousarray(factors)
         cells = space[: self.rows * self.width]
         if self.rows and values.strides[0] == values.itemsize and rows[-1] - rows[0] < self.rows:
-            kernels.scaled_columns(self.matrix, factors, columns := cells.reshape(self.width, -1))
-            return columns.T
-        kernels.scaled_rows(self.matrix, factors, scaled := cells.reshape(-1, self.width))
-        return scaled
+            kernels.scaled_columns(self.matrix, factors, cells.reshape(self.width, -1))
+            return cells.reshape(self.width, -1).T
+        kernels.scaled_rows(self.matrix, factors, cells.reshape(-1, self.width))
+        return cells.reshape(-1, self.width)
 
     def scaled_tiles(self, factors: Floats, precision: Precision, size: int) -> Iterator[Array]:
         # One buffer is reused, since on Dask's workers a new one costs more than the product.

@@ -14,6 +14,11 @@ class Response(NamedTuple):
     units: Indices | None = None  # of streamed rows: the row whose successes or failures each is
     repeats: Floats | None = None  # and that row's own weight
 
+    @property
+    def offset_or_zero(self) -> Floats | float:
+        """What to add to the margins."""
+        return 0.0 if self.offset is None else self.offset
+
     def take(self, rows: slice | Indices) -> "Response":
         offset = None if self.offset is None else self.offset[:, rows]
         grouping: Any = (None if one is None else one[rows] for one in (self.units, self.repeats))

@@ -21,12 +21,15 @@ class Multinomial:
         return self.canonical(np.log(class_totals))
 
     def evaluate(self, margins: Floats, response: Response) -> tuple[float, Floats, Local]:
-        evaluate, whole = formulas.multinomial_rows, np.ascontiguousarray
+        evaluate = formulas.multinomial_rows
         if self._compiled:
             from logitlab.kernels.losses import multinomial as evaluate
-        found, (labels, weights, *_) = np.empty((3, *margins.shape)), response
-        value = evaluate(whole(margins), whole(labels, np.intp), whole(weights), found)
-        return value, found[0], Local(margins, found[1], found[2])
+        labels = np.ascontiguousarray(response.labels, np.intp)
+        weights = np.ascontiguousarray(response.weights)
+        found = np.empty((3, *margins.shape))
+        value = evaluate(np.ascontiguousarray(margins), labels, weights, found)
+        slopes, curvature, probabilities = found
+        return value, slopes, Local(margins, curvature, probabilities)
 
     def hessian_times(self, change: Floats, response: Response, local: Local) -> Floats:
         assert local.probabilities is not None

@@ -60,7 +60,8 @@ def _multinomial(
     basis: Floats | None = None,
 ) -> Array:
     """The Hessian in coefficients that are sorted by output."""
-    (_, curvature, probabilities), present = batch.local, np.unique(outputs)
+    _, curvature, probabilities = batch.local
+    present = np.unique(outputs)
     assert probabilities is not None
     if basis is None and _pairs_pay(design, len(present), len(outputs)):
         return _by_pairs(design, batch, outputs, columns)
@@ -119,7 +120,8 @@ def intercept_hessian(batch: Batch) -> Floats:
     total = np.zeros((1, 1))
     if probabilities is not None:
         scaled = probabilities * np.sqrt(batch.response.weights)
-        total = np.negative(total := scaled @ scaled.T, out=total)
+        total = scaled @ scaled.T
+        np.negative(total, out=total)
     np.fill_diagonal(total, curvature.sum(axis=1))
     return total
 
@@ -155,10 +157,14 @@ def scores(
         each = [design.scaled_rows(own[rows], np.float64) for own in slopes]
         return each[0] if len(each) == 1 else np.hstack(each)
 
+    def gram(rows: slice) -> Floats:
+        along = gradients(rows) @ turn
+        return along.T @ along
+
     turn = directions.reshape(len(directions), len(slopes) * batch.design.width).T
     tiles = threaded.tile_rows(batch.design.rows, len(turn))
     if clusters is None:
-        return threads.ordered_sum(lambda rows: (part := gradients(rows) @ turn).T @ part, tiles)
+        return threads.ordered_sum(gram, tiles)
     import scipy.sparse
 
     sums = np.zeros((count, len(turn)))

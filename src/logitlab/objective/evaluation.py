@@ -159,11 +159,10 @@ class Evaluation(Point):
         The rows are read only if the columns' extents give no bound that is small `enough`.
         """
         classes = min(2, self.loss.outputs)
-        if (
-            self.extent is not None
-            and (most := classes * (np.abs(step) @ self.extent).max()) <= enough
-        ):
-            return float(most)
+        if self.extent is not None:
+            most = classes * (np.abs(step) @ self.extent).max()
+            if most <= enough:
+                return float(most)
         return classes * max(self._pass(lambda batch: [np.abs(batch.design.times(step)).max()]))
 
     def shrinkage(self, step: Floats, sample: Batch | None = None) -> float:
@@ -174,10 +173,8 @@ class Evaluation(Point):
             change = batch.design.times(step)
             if (most := 2 * float(np.abs(change).max(initial=0))) < 0.01:
                 return [most]  # an upper bound that is small enough for any purpose
-            probabilities, scores = (
-                loss.probabilities(batch.local.margins),
-                loss.class_scores(change),
-            )
+            probabilities = loss.probabilities(batch.local.margins)
+            scores = loss.class_scores(change)
             loses = (probabilities * scores).sum(axis=0) - scores
             return [float(loses.max(where=probabilities * batch.response.weights > 0, initial=0))]
 

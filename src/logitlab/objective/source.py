@@ -24,7 +24,8 @@ class Batch(NamedTuple):
 
     def of_output(self, output: int) -> "Batch":
         """One output's part of a sample that was drawn for each output."""
-        factors, (labels, weights, *_) = np.asarray(self.factors), self.response
+        labels, weights, *_ = self.response
+        factors = np.asarray(self.factors)
         state = [part[output : output + 1] for part in self.local[:2]]
         if factors.ndim < 2:
             return self._replace(local=Local(*state))

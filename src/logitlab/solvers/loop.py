@@ -73,11 +73,14 @@ class Descent:
         self, point: Evaluation, stopping: Stopping | RoughStopping, on_step: OnStep
     ) -> tuple[Evaluation, Ending, list[float]]:
         objective, directions, history = self._objective, self.directions, list[float]()
-        lowest, highest, idle, clock = math.inf, 0.0, 0, progress.Clock()  # of the estimates
+        lowest, highest = math.inf, 0.0  # of the estimates
+        idle, clock = 0, progress.Clock()
         while True:
-            direction = directions.direction(point, goal := stopping.tolerance(point))
+            goal = stopping.tolerance(point)
+            direction = directions.direction(point, goal)
             slope = objective.slope(point, direction)
-            estimate, polish = abs(slope) / 2, directions.polish if self._polishes else math.inf
+            estimate = abs(slope) / 2  # of the gap, by the Newton decrement
+            polish = directions.polish if self._polishes else math.inf
             if ending := stopping.ending(point, direction, estimate, polish, last=False):
                 break
             start, taken = point.bare, 0.0

@@ -52,7 +52,8 @@ class _Walk:
         solutions = self._small.solve(lams, start, largest_gap) if self._small else []
         points = [solution.point for solution in solutions]
         if not solutions:
-            self._small, (solution, point) = None, self._by_steps(start, guess, largest_gap)
+            self._small = None  # Weaker penalties would need the general solver too.
+            solution, point = self._by_steps(start, guess, largest_gap)
             solutions, points = [solution], [point]
         for lam, point in list(zip(lams, points, strict=False))[-3:]:
             self.remember(penalty if lam == penalty.lam else penalty.at(lam), point)
@@ -66,9 +67,8 @@ class _Walk:
         objective, descent, is_lasso = self.objective, self._descent, self.objective.penalty.norms
         start = start if guess is None else descent.directions.predicted(*guess)
         # A lasso's path begins where the null model is the answer, so it needs no better start.
-        first = (
-            first_point(objective, start) if guess is None and not is_lasso else objective.at(start)
-        )
+        is_cold = guess is None and not is_lasso
+        first = first_point(objective, start) if is_cold else objective.at(start)
         if largest_gap is not None:
             solution = descent.proven(first, largest_gap)
             return solution._replace(point=solution.point.bare), solution.point.bare
@@ -76,9 +76,8 @@ class _Walk:
         return solution, point if is_lasso else solution.point
 
     def remember(self, penalty: Penalty, point: Point) -> None:
-        self.known[penalty.lam] = np.array(
-            [point.coefs, point.gradient - penalty.ridge * point.coefs]
-        )
+        loss_gradient = point.gradient - penalty.ridge * point.coefs
+        self.known[penalty.lam] = np.array([point.coefs, loss_gradient])
         for inner in sorted(self.known)[3:-1]:  # only the ends are ever extended or refined
             del self.known[inner]
 
@@ -144,10 +143,10 @@ class PathSolver:
         """Rough ridge fits share one change of basis, for as long as it is accurate."""
         if not (self._basis_kind and penalty.lam):
             return None
-        self._objective.penalty, (basis, walk) = penalty, self._basis
-        (found,) = walk.solve(
-            basis.penalty(penalty.lam), [penalty.lam], basis.start(self._start), None
-        )
+        basis, walk = self._basis
+        self._objective.penalty = penalty
+        start = basis.start(self._start)
+        (found,) = walk.solve(basis.penalty(penalty.lam), [penalty.lam], start, None)
         if (coefs := basis.lifted(found.point.coefs)) is None:
             self._basis_kind = None
             return None
@@ -158,12 +157,12 @@ class PathSolver:
         source, norms, known = self._objective.source, penalty.norms, self._whole.known
         if not (norms and known and lowest and source.held and source.entries >= _LEAST_NARROWED):
             return None
-        coefs, gradient = known[last := self._whole.nearest(penalty.lam)]
+        last = self._whole.nearest(penalty.lam)
+        coefs, gradient = known[last]
         share = (lowest / last) ** 0.8 * self._likely_ratio * last / penalty.lam
         likely = norms.dual_norms(gradient) >= min(share, _LIKELY_RATIO) * norms.strength
-        chosen = (
-            np.atleast_2d(norms.by_term(likely | (norms.sizes(coefs) > 0))).any(axis=0) | missed
-        )
+        by_output = np.atleast_2d(norms.by_term(likely | (norms.sizes(coefs) > 0)))
+        chosen = by_output.any(axis=0) | missed
         share = np.count_nonzero(chosen) / len(chosen)
         worth_it = share < 0.8 and limits.fits_in_memory(16.0 * share * source.entries)
         return chosen.nonzero()[0] if worth_it else None
@@ -189,10 +188,8 @@ class PathSolver:
         while rest := lams[len(solutions) :]:
             solutions += walk.solve(first.at(rest[0]), rest, self._start[:, columns], gap)
             evaluated += walk.evaluated
-        margins = np.split(
-            threaded.times(narrow.source.design, np.concatenate(evaluated)), len(lams)
-        )
-        offset = 0.0 if rows.response.offset is None else rows.response.offset
+        stacked = threaded.times(narrow.source.design, np.concatenate(evaluated))
+        margins, offset = np.split(stacked, len(lams)), rows.response.offset_or_zero
         slopes = [objective.loss.evaluate(one + offset, rows.response)[1] for one in margins]
         gradients = np.split(threaded.moments(rows.design, np.concatenate(slopes), 1)[0], len(lams))
         objective.count_pass()
@@ -202,8 +199,8 @@ class PathSolver:
         slack = gap and self._column_norms * largest**0.5
         checked = []
         for lam, solution, gradient in zip(lams, solutions, gradients, strict=True):
-            pulls = norms.dual_norms(np.abs(gradient) + slack if gap else gradient)
-            violated = norms.by_term(pulls > norms.strength * (lam / penalty.lam))
+            dual_norms = norms.dual_norms(np.abs(gradient) + slack if gap else gradient)
+            violated = norms.by_term(dual_norms > norms.strength * (lam / penalty.lam))
             violated[..., columns] = False
             if violated.any():
                 missed |= np.atleast_2d(violated).any(axis=0)

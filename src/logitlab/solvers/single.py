@@ -24,7 +24,8 @@ def minimise(
     A `warm` start is already close to it. A fit whose steps are watched takes them one at a time,
     on the columns as they are. The solution's point is an `Evaluation`.
     """
-    small, point = None if on_step else SmallProblem.of(objective), None
+    small = None if on_step else SmallProblem.of(objective)
+    point = None
     if small and (solution := small.polished(start, largest_gap)):
         return solution
     if on_step is None and (kind := bases.cheaper(objective)):
@@ -35,7 +36,8 @@ def minimise(
         if are_axes:  # They are as many as the columns, so their passes are as dear.
             objective.passes += basis.objective.passes
         if (coefs := basis.lifted(inner.point.coefs)) is not None:
-            gap = certificates.penalty_bound(objective, point := objective.at(coefs))
+            point = objective.at(coefs)
+            gap = certificates.penalty_bound(objective, point)
             if gap <= promised_gap(point.value, largest_gap):
                 return Solution(point, "converged", gap, [*inner.history[:-1], point.value])
     descent = Descent(objective)

@@ -24,7 +24,7 @@ class SmallProblem:
     """An objective's rows in the form that `kernels.whole` takes, for any lam."""
 
     def __init__(self, objective: Objective, rows: Batch) -> None:
-        (labels, weights, offset, *_), norms = rows.response, objective.penalty.norms
+        (labels, weights, *_), norms = rows.response, objective.penalty.norms
         outputs, source, self._objective = objective.loss.outputs, objective.source, objective
         places = np.arange(outputs * source.width)
         self._starts = np.array([0, len(places)])
@@ -37,7 +37,7 @@ class SmallProblem:
             np.array(labels, np.float64, ndmin=2),
             np.array(labels, np.intp),
             np.array(weights, np.float64, ndmin=2),
-            np.zeros((outputs, source.rows)) + (0.0 if offset is None else offset),
+            np.zeros((outputs, source.rows)) + rows.response.offset_or_zero,
         )
 
     @classmethod
@@ -76,9 +76,8 @@ class SmallProblem:
         factors = np.array([1.0, *(lam / lams[0] for lam in lams[1:])])
         fits, logs = np.empty((len(lams), 2, len(places))), np.empty((len(lams), whole.LOG_LENGTH))
         fits[0, 0], solutions = start.take(places), []
-        for at in range(
-            tiers.solve_whole(self._rows, self._flat_penalty(), goal, factors, fits, logs)
-        ):
+        solved = tiers.solve_whole(self._rows, self._flat_penalty(), goal, factors, fits, logs)
+        for at in range(solved):
             coefs, gradient = fits[at].take(self._order, axis=1).reshape(2, *start.shape)
             gap, steps, *values = logs[at].tolist()
             objective.passes += int(steps) + 1

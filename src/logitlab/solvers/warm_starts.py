@@ -22,7 +22,8 @@ _OVERCONFIDENT = 0.1  # of f: what shrinking a start must gain, to first order, 
 def first_point(objective: Objective, start: Floats, is_warm: bool = False) -> Evaluation:
     """A warm start is a fit of other rows. It is scaled down if it is confidently wrong here."""
     if is_warm:
-        slope = objective.slope(point := objective.at(start), -start)
+        point = objective.at(start)
+        slope = objective.slope(point, -start)
         is_overconfident = slope < -_OVERCONFIDENT * point.value
         return line_search.search(objective, point, -start, slope)[0] if is_overconfident else point
     costs, norms = Costs(objective), objective.penalty.norms
@@ -43,7 +44,8 @@ def _by_continuation(objective: Objective, factor: float, start: Floats) -> Floa
     for decade in range(round(np.log10(factor)), 0, -1):
         objective.penalty = target.at(target.lam * 10.0**decade)
         point = descent.rough(objective.at(start), lambda at: _STAGE_GAP * at.value)[0].point
-        start, earlier = point.coefs if earlier is None else 2 * point.coefs - earlier, point.coefs
+        start = point.coefs if earlier is None else 2 * point.coefs - earlier
+        earlier = point.coefs
         if objective.penalty.evaluate(earlier)[0] < _LEAST_PENALTY * point.value:
             break
     objective.penalty = target
@@ -53,9 +55,8 @@ def _by_continuation(objective: Objective, factor: float, start: Floats) -> Floa
 def _from_fewer_rows(objective: Objective, costs: Costs, start: Floats) -> Floats:
     """A rough fit of an eighth of the rows, which is started in the same way."""
     rows = min(costs.rows / _THINNING, objective.source.capacity)
-    if (
-        costs.one_pass < NEGLIGIBLE / 4 and costs.rows < _LEAST_THINNED
-    ) or rows < 1.5 * costs.width:
+    is_quick = costs.one_pass < NEGLIGIBLE / 4 and costs.rows < _LEAST_THINNED
+    if is_quick or rows < 1.5 * costs.width:
         return start
     each_class = min(10 * costs.width, rows / len(objective.class_totals) / 2)
     thinned = sampling.thinned(objective, rows, each_class)

@@ -38,7 +38,8 @@ class ByGram(Quadratic):
         if self.grouped:
             return super()._solve(point, slopes, looseness, slack)
         factored, self._factored = self._factored, None
-        if current := factored is not None and bool((blocks.extra == factored[1]).all()):
+        current = factored is not None and bool((blocks.extra == factored[1]).all())
+        if factored and current:
             self._go_to(factored[0], point, slopes)
         entering = np.count_nonzero((np.abs(slopes) > blocks.strength) & (point == 0))
         if entering > 40 + 0.1 * np.count_nonzero(point):  # Sweeps let many in at once.

@@ -62,9 +62,8 @@ class ProximalDirections:
         direction = self._proposed - point.coefs
         estimate = abs(self._objective.slope(point, direction)) / 2
         if not self._is_fresh:
-            self._waste += sum(
-                estimate > rate * self._estimate for rate in (_FAST_FALL, _SLOW_FALL)
-            )
+            self._waste += estimate > _FAST_FALL * self._estimate
+            self._waste += estimate > _SLOW_FALL * self._estimate
         if was_fresh and _SLOW_FALL * self._estimate < estimate < _VERY_NEAR * point.value:
             self._enlarge_sample(2)  # Even a fresh model was poor.
         self._estimate = estimate
@@ -142,15 +141,12 @@ class ProximalDirections:
             chosen[point.output_curvature().argmax(), penalty.free] = False
         sample, size = self._sample(point, chosen), int(np.count_nonzero(chosen))
         of_zeros = point.gradient * (1 - 1 / np.fmax(kkt_ratio, 1))
-        violation = np.where(
-            point.coefs, point.gradient + self._norms.subgradient(point.coefs), of_zeros
-        )
+        of_others = point.gradient + self._norms.subgradient(point.coefs)
+        violation = np.where(point.coefs, of_others, of_zeros)
         parts = sample, objective.loss, penalty, chosen, self._damping.at(violation)
-
         entries = costs.entries_among(sample.design.rows, size)
-        building, solving = costs.gram_model(
-            sample.design.rows, size, self._norms.groups is not None
-        )
+        has_groups = self._norms.groups is not None
+        building, solving = costs.gram_model(sample.design.rows, size, has_groups)
         roomy = limits.fits_in_memory(32.0 * size**2)
         # Far from the minimum a few sweeps are enough. Near it, collinear columns take hundreds.
         is_far = self._fits == 1 and not self._estimate < _NEAR * point.value

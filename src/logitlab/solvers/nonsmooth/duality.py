@@ -29,7 +29,7 @@ def gap(objective: Objective, model: Quadratic, point: Point, step: Floats) -> f
     assert norms is not None
     both = threaded.times(model.design, np.concatenate([point.coefs, step])[:, model.columns])
     margins, change = both[: loss.outputs], both[loss.outputs :]
-    margins += 0.0 if sample.response.offset is None else sample.response.offset
+    margins += sample.response.offset_or_zero
     moves = loss.hessian_times(change, sample.response, sample.local)
     by_class = moves if loss.outputs > 1 else np.concatenate([-moves, moves])
     shares = by_class / (loss.probabilities(margins) * sample.own_weights + 1e-300)

@@ -40,7 +40,8 @@ class OutputHessian:
         self._diagonal = ridge + np.where(squares > 0, squares, 1e-8 * squares.mean() + TINY)
         levels, chosen = design.exclusive, squares > _STRONG * ridge
         chosen[levels] = False
-        self._levels, self._strong = levels, (strong := np.flatnonzero(chosen))
+        strong = np.flatnonzero(chosen)
+        self._levels, self._strong = levels, strong
         self.weakest_pivot = 1.0
         if not len(strong):
             return
@@ -94,8 +95,7 @@ class RowForm:
         margins = threaded.times(self._design, (gradient * self._inverse)[None])[0]
         intercept = (gradient[-1] - self._coupling @ margins) / self._schur
         dual = self._inner(margins) + self._coupling * intercept
-        step: Floats = (
-            gradient - threaded.moments(self._design, dual[None], 1)[0, 0]
-        ) * self._inverse
+        by_term = threaded.moments(self._design, dual[None], 1)[0, 0]
+        step: Floats = (gradient - by_term) * self._inverse
         step[-1] = intercept
         return step

@@ -37,17 +37,17 @@ def penalty_bound(objective: Objective, point: Evaluation) -> float:
 
 def after_free_step(point: Evaluation, free: Array) -> tuple[float, Floats]:
     """u' H u, which may be infinite, and the remainder, for Newton's step in the `free` terms."""
-    if not (moving := np.tile(free, (len(point.coefs), 1))).any():
+    if not free.any():
         return 0.0, point.gradient
+    moving = np.tile(free, (len(point.coefs), 1))
     if len(moving) > 1:  # a shift of all classes changes nothing, so one is held still
         moving[point.output_curvature().argmax()] = False
     factor = Cholesky(point.hessian_among(*moving.nonzero()))
     step = np.zeros_like(point.coefs)
     step[moving] = factor.solve(-point.gradient[moving])
     # No probability shrinks by more than the spread of the changes in the classes' scores.
-    shrinkage = (
-        point.shrinkage(step) if step[:, :-1].any() else np.ptp(point.loss.class_scores(step))
-    )
+    moves_slopes = step[:, :-1].any()
+    shrinkage = point.shrinkage(step) if moves_slopes else np.ptp(point.loss.class_scores(step))
     if not (factor.weakest_pivot and shrinkage <= SAFE_SHRINKAGE):
         return math.inf, point.gradient
     return abs(float(np.vdot(step, point.gradient))), point.gradient + point.hessian_times(step)

@@ -49,9 +49,8 @@ class SmoothDirections:
         self._exact = costs.newton_is_cheap
         if self._exact:  # The first step is limited by its distance, and not by a rough Hessian.
             is_ample = costs.rows * _FIRST_SHARE > _MOST_ROWS_PER_TERM * costs.coupled_width
-            objective.hessian_share = (
-                _FIRST_SHARE if is_ample and not objective.has_outliers else 1.0
-            )
+            may_sample = is_ample and not objective.has_outliers
+            objective.hessian_share = _FIRST_SHARE if may_sample else 1.0
         self.sampler, self._damping = Sampler(objective), Damping(objective)
         self._preconditioner: Preconditioner | None = None
         self._precision: Precision = np.float32

@@ -34,7 +34,8 @@ class Firth:
         return Cholesky(hessian[np.ix_(self._used, self._used)] if self._basis is None else hessian)
 
     def at(self, coefs: Floats) -> Point:
-        factor = self._information(point := self._objective.at(coefs))
+        point = self._objective.at(coefs)
+        factor = self._information(point)
         if not self.root.size and factor.weakest_pivot < 1e-6:
             # The penalty is defined only in the directions that the columns span.
             self._basis = whitening_basis(self._objective.unpenalised(), point)[0]
@@ -64,7 +65,8 @@ def minimise_firth(objective: Objective, start: Floats, unit: float) -> Solution
     point, gap, history = lbfgs(
         firth.at, start, lambda gradient: gradient @ firth.root @ firth.root.T, enough
     )
+    last = objective.at(point.coefs)
     # The determinant's level depends on the conditioning, so the history is measured from the end.
-    level = (last := objective.at(point.coefs)).value - point.value
+    level = last.value - point.value
     status: Status = "converged" if gap <= max(enough, 1e-9 / unit) else "stopped"
     return Solution(last, status, gap, [one + level for one in history])

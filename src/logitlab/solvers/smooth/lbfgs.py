@@ -34,9 +34,8 @@ class Secants:
         self._order.append(row)
         for own, vector in zip(self._pairs, (step, change), strict=True):
             np.multiply(vector, curvature**-0.5, out=own[row], casting="same_kind")
-        self._products[: len(self._order), row] = (
-            self._pairs[0, : len(self._order)] @ self._pairs[1, row]
-        )
+        count = len(self._order)
+        self._products[:count, row] = self._pairs[0, :count] @ self._pairs[1, row]
 
     def forget(self) -> bool:
         """False if there was nothing to forget."""
@@ -87,6 +86,7 @@ def lbfgs(
                 return point, estimate, history or [point.value]  # rounding has the last word
         else:
             break
-        secants.remember(point, point := trial)
+        secants.remember(point, trial)
+        point = trial
         history.append(point.value)
     return point, estimate, history or [point.value]

@@ -75,9 +75,8 @@ class Coupled:
                 blocks[:, output] += penalty
                 if count > 1:
                     blocks -= penalty[:, None] / count
-        if (
-            sample is not None and damping is not None
-        ):  # Rounding must not make a sample's singular.
+        # Rounding must not make a sample's Hessian singular.
+        if sample is not None and damping is not None:
             add_to_diagonal(hessian, 1e-10 * hessian.diagonal())
         self._factor = Cholesky(hessian)
         self.weakest_pivot = self._factor.weakest_pivot

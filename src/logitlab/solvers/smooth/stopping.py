@@ -53,20 +53,15 @@ class SmoothStopping(Stopping):
     def _after_the_step(self, point: Evaluation, step: Floats, estimate: float) -> Ending | None:
         """After a Newton step that moves no log-odds by more than c, the gap is c^2 `estimate`."""
         tolerance, directions = self.tolerance(point), self._directions
-        if (
-            self._costs.is_small
-            or not directions.is_newton
-            or directions.newton.singular
-            or estimate <= tolerance
-        ):
+        is_regular = directions.is_newton and not directions.newton.singular
+        if self._costs.is_small or not is_regular or estimate <= tolerance:
             return None
         enough = min(_MOST_CHANGE, math.sqrt(tolerance / estimate))
         if _USUAL_EXTREME * math.sqrt(2 * estimate / point.output_curvature().sum()) > enough:
             return None
         change = point.largest_change(step, enough)
-        return (
-            Ending("converged", change**2 * estimate, step, estimate) if change <= enough else None
-        )
+        ending = Ending("converged", change**2 * estimate, step, estimate)
+        return ending if change <= enough else None
 
     def _proof(self, point: Evaluation, step: Floats, estimate: float, last: bool) -> Ending | None:
         tolerance, singular = self.tolerance(point), self._directions.newton.singular
@@ -89,10 +84,10 @@ class SmoothStopping(Stopping):
         shortfall = math.inf
         if self._free < min(_MOST_FREE_TERMS, max(1, int(objective.useful.sum()))):
             shortfall = certificates.gradient_bound(objective, point.gradient) / tolerance
-        if shortfall <= 1 and (
-            ending := self._proven(certificates.penalty_bound(objective, point), point)
-        ):
-            return ending
+        if shortfall <= 1:
+            ending = self._proven(certificates.penalty_bound(objective, point), point)
+            if ending:
+                return ending
 
         # Each further step makes a proof cheaper, so buy one when it costs less than the wait.
         rows = 2 * estimate / tolerance * costs.rows
