@@ -140,3 +140,13 @@ def test_from_the_command_line(loans, command):
     parts = pandas.read_parquet("parts.parquet")
     assert parts.id.astype(int).tolist() == parts.row.tolist() == np.arange(300).repeat(3).tolist()
     assert "give top too" in command("explain m.logit rows.csv --toward yes", 2)
+
+
+@pytest.mark.parametrize("toward", [None, 1])
+def test_a_column_without_an_effect_is_never_a_reason(toward):
+    random = np.random.default_rng(0)
+    table = {"x": random.normal(size=600), "job": random.choice(list("abc"), 600)}
+    model = ll.fit(table, 1 * (2 * table["x"] + random.logistic(size=600) > 0), bins=True)
+    assert model.importance()["importance"][1] < 1e-9
+    reasons = model.explain(table, top=2, toward=toward)
+    assert {*reasons["reason_1"], *reasons["reason_2"]} == {"x", None}

@@ -19,6 +19,7 @@ from logitlab.terms.text import Text
 
 _TILE_CELLS, _LEAST_TILE = 150_000, 64  # A tile's parts then stay in the processor's cache.
 _NAMED_WORDS = 3
+_NEGLIGIBLE = 1e-6  # of log-odds: what is left of a column that has been shrunk away
 
 
 class Reasons(NamedTuple):
@@ -189,8 +190,9 @@ def _largest(parts: Floats, top: int, sign: float | None) -> tuple[Array, Floats
         found = mask - (best & mask)
         cells = found * len(across) + across
         keys.put(cells, mask)
-        places[rank] = np.where(best > mask, found, -1)
-        sizes[rank] = np.where(best > mask, parts.take(cells), np.nan)
+        is_reason = best.view(np.float64) > _NEGLIGIBLE
+        places[rank] = np.where(is_reason, found, -1)
+        sizes[rank] = np.where(is_reason, parts.take(cells), np.nan)
     return places, sizes
 
 
