@@ -128,9 +128,10 @@ def test_one_empty_cell_concerns_one_class(absent):
 
 
 def test_a_test_is_withheld_with_its_errors():
-    model = ll.fit(public("lme4", "VerbAgg"), "r2 ~ Anger + Gender + btype", lam=0)
-    summary = model.summary(cluster="Gender")
-    assert np.isnan(by_term(summary, summary.se)["Gender=M"])
+    model = ll.fit(public("lme4", "VerbAgg"), "r2 ~ item", lam=0)
+    summary = model.summary(cluster="item")
+    assert np.isnan(summary.se).all()
+    assert len(summary.tests) == 1
     assert np.isnan([test.p for test in summary.tests]).all()
 
 

@@ -450,6 +450,7 @@ def test_the_command_line(run, tmp_path):
 
 
 def test_robust_errors_without_residuals_are_not_shown():
-    assert np.isnan(ll.fit(frame(), "y ~ kind", lam=0).summary(cluster="kind").p).all()
+    table = frame().assign(kind=lambda rows: [f"k{at % 6}" for at in rows.index])
+    assert np.isnan(ll.fit(table, "y ~ kind", lam=0).summary(cluster="kind").p).all()
     saturated = ll.fit({"x": list("abc"), "k": [3, 5, 8]}, "k", trials=10, lam=0)
     assert np.isnan(saturated.summary(covariance="robust").p).all()

@@ -177,8 +177,10 @@ def column_for(rows: Rows, given: Any, role: str) -> Column:
 def cluster_codes(rows: Rows, given: Any, role: str) -> Indices:
     coded = levels.without_blanks(labels.as_coded(column_for(rows, given, role)))
     codes = levels.tidied(coded, coded.counts())[0].codes
-    alone = len(coded.levels) + np.arange(len(codes))  # Each blank is a cluster of its own.
-    return np.unique(np.where(codes >= 0, codes, alone), return_inverse=True)[1]
+    if (is_unknown := (codes < 0) & (rows.training_weights > 0)).any():
+        place = rows.table.place(row=int(is_unknown.argmax()))
+        raise InputError(f"{role} is blank for {place}. Every row of the fit needs one.")
+    return np.unique(codes, return_inverse=True)[1]
 
 
 def per_row(table: Table, given: Any, role: str, roles: dict[str, int]) -> Floats | None:

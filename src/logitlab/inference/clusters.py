@@ -11,6 +11,7 @@ from logitlab.errors import InputError, counted
 from logitlab.inference.analysis import Analysis
 
 _FEW_CLUSTERS = 30
+_LEAST_CLUSTERS = 5  # With fewer, a z test at 5% rejects a true hypothesis one time in seven.
 
 
 class Clustered(NamedTuple):
@@ -29,11 +30,19 @@ def covariance(analysis: Analysis, cluster: Any, strata: Any, is_survey: bool) -
         return _of_a_survey(analysis, ways, strata)
     sandwiches, counts = zip(*(_one_way(analysis, codes) for codes in ways), strict=True)
     sizes = " and ".join(f"{count:,}" for count in counts)
+    if min(counts) < _LEAST_CLUSTERS:
+        raise InputError(
+            f"{min(counts)} clusters are too few for standard errors. Make that column a "
+            "category of the model instead."
+        )
     remark = f"Standard errors are robust to {sizes} clusters."
     remark += " With so few, they tend to be too small." * (min(counts) < _FEW_CLUSTERS)
     # Rows that share both clusters have been counted twice (Cameron, Gelbach and Miller 2011).
     twice = _one_way(analysis, _crossed(*ways))[0] if len(ways) == 2 else 0.0
-    return Clustered(np.sum(sandwiches, axis=0) - twice, remark)
+    sandwich = np.sum(sandwiches, axis=0) - twice
+    if len(ways) == 2 and np.linalg.eigvalsh(sandwich).min(initial=0) < 0:
+        remark += " A two-way variance can come out negative, and then there is no error."
+    return Clustered(sandwich, remark)
 
 
 def _crossed(first: Indices, second: Indices) -> Indices:
@@ -81,4 +90,6 @@ def _of_a_survey(analysis: Analysis, ways: list[Indices], strata: Any) -> Cluste
     remark = (
         f"Standard errors are robust to {design}, with t and F on {freedom:,} degrees of freedom."
     )
+    if ways and len(np.unique(units[members])) < len(scores):
+        remark += " A cluster's name that recurs in another stratum counts as another cluster."
     return Clustered(centred.T @ centred, remark, freedom)
