@@ -200,3 +200,15 @@ def test_from_the_command_line(births, command):
     wanted = model.marginal_effects(scale="ratio", at={"age": 25})
     assert pandas.read_csv("found.csv").coef.to_numpy() == approx(wanted.coef)
     assert "is for --effects" in command("summary m.logit --by race", 2)
+
+
+def test_risks_over_several_columns_and_among_the_exposed(births, command):
+    births.to_csv("births.csv", index=False)
+    (model := ll.fit(births, "low ~ age + race * smoke", lam=0)).save("m.logit")
+    command("risks m.logit births.csv --at race --at smoke -o both.csv")
+    wanted = model.adjusted_risks({"race": ["black"], "smoke": [1]})["risk"]
+    found = pandas.read_csv("both.csv").query("race == 'black' and smoke == 1").risk
+    assert found.to_numpy() == approx(wanted)
+    exposed = model.adjusted_risks("smoke", by="smoke").to_frame()
+    as_they_are = exposed[exposed["smoke (observed)"] == exposed.smoke].risk
+    assert as_they_are.to_numpy() == approx(births.groupby("smoke").low.mean().to_numpy())

@@ -55,7 +55,7 @@ def test_many_classes_and_refusals(votes, births):
     assert males.crude_odds_ratio.to_numpy() == approx(
         counts[1, 1:] / counts[0, 1:] * counts[0, 0] / counts[1, 0]
     )
-    with pytest.raises(ll.InputError, match="A penalty biases"):
+    with pytest.raises(ll.InputError, match="need a fit with lam=0"):
         ll.fit(births, "low", lam=1).summary(crude=True)
 
 

@@ -25,6 +25,7 @@ from logitlab.options import checks
 from logitlab.report.result_table import ResultTable
 
 _SCORES = "auc", "log_loss", "brier", "accuracy", "calibration_slope", "calibration_intercept"
+_SEPARATED = "In {:,} of the resamples the classes were separated, which adds to the optimism."
 _LEAST_FITTED = 0.5  # of the resamples
 _MOST_SHARED = 200  # columns, past which one fit at a time is as fast
 _OF_THE_ORIGINAL_ROWS = "split", "trials"  # options
@@ -45,6 +46,11 @@ def rows_of_the_fit(record: Record, data: Any, target: Any, options: dict[str, A
 def validate(record: Record, rows: Rows, count: int, seed: int) -> ResultTable:
     checks.whole_number(count, "bootstrap", 1, limits.MAX_BOOTSTRAP)
     checks.whole_number(seed, "seed", 0)
+    if record.status == "separated":
+        raise InputError(
+            "The classes are separated, so each resample's scores would depend on where its fit "
+            "stopped. Fit with a penalty, or firth=True."
+        )
     rows = rows.take(np.flatnonzero(rows.training_weights))
     resamples, clock = _Resamples(record, rows), progress.Clock()
     margins = NewRows.read(record, rows.table, rows.roles, rows.offset).margins(quietly=True)
@@ -77,7 +83,7 @@ def validate(record: Record, rows: Rows, count: int, seed: int) -> ResultTable:
     columns = {"name": np.array(_SCORES), "apparent": apparent.round(9) + 0.0, "optimism": mean}
     heading = f"Scores on the training rows, corrected by {counted(len(each), 'resample')}"
     notes = [f"{len(resamples.failures):,} more could not be fitted."] * bool(resamples.failures)
-    notes += [f"{len(resamples.separated):,} were separated."] * bool(resamples.separated)
+    notes += [_SEPARATED.format(len(resamples.separated))] * bool(resamples.separated)
     return ResultTable(
         columns | {"corrected": columns["apparent"] - mean}, heading, " ".join(notes)
     )

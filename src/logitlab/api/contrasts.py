@@ -1,6 +1,7 @@
 """What the model says of settings of its inputs: odds ratios, adjusted risks and their changes."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -61,6 +62,10 @@ def contrast(errors: StandardErrors, first: Any, second: Any, at: Any) -> Result
         if evidence:  # How far a separated or an aliased term got says nothing.
             log_odds[(np.abs(changes[evidence.rank :]) > _ROUNDING).any(axis=0)] = np.nan
         found = errors.wald(log_odds, errors.of(changes, _ROUNDING))
+        if is_profiled := record.firth and evidence and errors.sandwich is None:
+            known = changes[: evidence.rank]
+            lower, upper, p = errors.inference.profile(log_odds, known, found.se > 0, errors.level)
+            found = found._replace(lower=lower, upper=upper, p=p)
         ratios = np.exp([found.coef, found.lower, found.upper])
     numbers = {"log_odds": found.coef, "se": found.se}
     numbers |= dict(zip(("odds_ratio", "lower", "upper"), ratios, strict=True)) | {"p": found.p}
@@ -75,6 +80,8 @@ def contrast(errors: StandardErrors, first: Any, second: Any, at: Any) -> Result
         errors.obstacle
         or f"The {100 * errors.level:g}% limits are of the odds ratio. {errors.remark}"
     )
+    if is_profiled:
+        note = f"{note.strip()} They and the p-values are from the profile of Firth's likelihood."
     if np.isnan(log_odds).any():
         note += " A blank row rests on terms that are separated or aliased."
     return _table(labels, record.classes[is_against_first:], numbers, heading, note)
@@ -82,9 +89,11 @@ def contrast(errors: StandardErrors, first: Any, second: Any, at: Any) -> Result
 
 def adjusted_risks(rows: Rows, errors: StandardErrors, at: Any, by: Any) -> ResultTable:
     record = errors.inference.record
-    if isinstance(at, str):
-        position = record.schema.find(at, "at")
-        wanted = [{position: value} for value in _spread_over(record, position, rows)]
+    if isinstance(at, str | list | tuple):
+        positions = [record.schema.find(name, "at") for name in checks.listed(at)]
+        values = [_spread_over(record, position, rows) for position in positions]
+        checks.whole_number(math.prod(map(len, values)), "The number of settings", 1, _MOST_TERMS)
+        wanted = [dict(zip(positions, one, strict=True)) for one in itertools.product(*values)]
     else:
         wanted = settings.grid(record.schema, at, "at")
     with working():
@@ -94,9 +103,14 @@ def adjusted_risks(rows: Rows, errors: StandardErrors, at: Any, by: Any) -> Resu
         )
     found, shown = effects.risk_limits(averages, errors), _shown_classes(record)
     numbers = {"risk": found.coef, "se": found.se, "lower": found.lower, "upper": found.upper}
-    heading = f"The average probability of {_whose(record)}, over {counted(len(rows), 'row')}"
+    heading = f"The average probability of {_whose(record)}, over {_counted(rows)}"
     heading += ", with these values set in all" * bool(wanted[0])
-    note = errors.obstacle or f"Intervals are {100 * errors.level:g}%. {errors.remark}"
+    note = (
+        errors.obstacle
+        or f"Intervals are {100 * errors.level:g}% Wald, on the log-odds. {errors.remark}"
+    )
+    if record.status == "separated" and np.isnan(found.se).any():
+        note = f"{note.strip()} What is blank rests on separated terms. A Firth fit gives it."
     numbers = {name: one[shown] for name, one in numbers.items()}
     return _table(list(labels), record.classes, numbers, heading, note)
 
@@ -116,6 +130,8 @@ def on_the_probability_scale(effect: Effect, rows: Rows, errors: StandardErrors)
         averages = [whole.at(dict(one)).average() for one in itertools.product(*by_variable)]
         overall = whole.average().probabilities
     found, shown = effects.risk_limits(averages, errors), _shown_classes(record)
+    if np.isnan(found.coef).any():
+        raise InputError("These risks rest on separated terms. Fit with a penalty, or firth=True.")
     note = f"The band is a pointwise {100 * errors.level:g}% interval."
     note = "Bands on this scale need lam=0 or a formula with s(...)." if errors.obstacle else note
     ends = {"lower": found.lower[shown], "upper": found.upper[shown]}
@@ -156,11 +172,13 @@ def marginal_effects(rows: Rows, errors: StandardErrors, scale: str, at: Any, by
         remark += (
             f" For {listing(dict.fromkeys(by_whole_unit))}, it is the change for one more unit."
         )
+    if record.firth and evidence:
+        remark += " The limits are Wald's, by the delta method, and not those of Firth's profile."
     if record.offset:
         remark += " The offset is held fixed."
     what = "Ratio of the average probability" if as_ratio else "Average change in the probability"
     heading = (
-        f"{what} of {_whose(record)}, over {counted(len(rows), 'row')}:\n"
+        f"{what} of {_whose(record)}, over {_counted(rows)}:\n"
         "for one unit of a number, for a flag from 0 to 1, or for a level against its reference"
     )
     pairs = zip(terms, labels, strict=True)
@@ -188,9 +206,13 @@ def _populations(
         groups = grouping.in_order(grouping.members(rows, by, None, record.schema))
     for group, members in groups.items():
         population = Population.of(record, evidence, rows.take(members))
-        label = {} if by is None else {by if isinstance(by, str) else "group": group}
         for setting in wanted:
-            yield label | settings.by_name(record.schema, setting), population.at(setting)
+            values, name = (
+                settings.by_name(record.schema, setting),
+                by if isinstance(by, str) else "group",
+            )
+            label = {} if by is None else {f"{name} (observed)" if name in values else name: group}
+            yield label | values, population.at(setting)
 
 
 def _spread_over(record: Record, at: int, rows: Rows) -> list[Value]:
@@ -216,10 +238,19 @@ def _shown_classes(record: Record) -> Any:
     return slice(None) if record.link.positive is None else [record.link.positive]
 
 
+def _counted(rows: Rows) -> str:
+    """A row of trials is held as two, for its successes and its failures."""
+    return counted(len(rows if rows.units is None else np.unique(rows.units)), "row")
+
+
 def _whose(record: Record) -> str:
     if record.sample.grouped:
         return "a success"
-    return "each class" if record.positive is None else text.printable(record.positive)
+    if record.positive is None:
+        return "each class"
+    return text.printable(
+        f"{record.target} = {record.positive}" if record.target else record.positive
+    )
 
 
 def _in_words(label: dict[str, Any]) -> str:

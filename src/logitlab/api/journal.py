@@ -29,8 +29,10 @@ class _Level(NamedTuple):
 
 def table(errors: StandardErrors, interval: Any, reference: Any, names_rare: bool) -> Journal:
     inference, record = errors.inference, errors.inference.record
-    if errors.obstacle or record.smoothing or not record.has_intercept:
-        raise InputError(errors.obstacle or "Crude odds ratios need an intercept, and no s(...).")
+    if record.lam or record.smoothing or not record.has_intercept:
+        raise InputError("Crude odds ratios need a fit with lam=0, an intercept and no curves.")
+    if errors.obstacle:
+        raise InputError(errors.obstacle)
     examples = inference.analysis_for("A crude odds ratio").problem.features.examples.sample
     adjusted, components = summaries.coefficients(errors, interval, reference), record.components
     crossed = components.inputs[(components.inputs[:, 1:] >= 0).any(axis=1)]
@@ -82,7 +84,8 @@ def table(errors: StandardErrors, interval: Any, reference: Any, names_rare: boo
             )
     if not lines:
         raise InputError("This model has no columns, so it has no odds ratios.")
-    return Journal(lines, errors.level, len(classes) > 1)
+    against = str(record.classes[adjusted.base_class or 0]) if len(classes) > 1 else None
+    return Journal(lines, errors.level, against)
 
 
 def _own_terms(terms: Terms, at: int) -> Terms:

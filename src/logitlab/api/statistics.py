@@ -1,7 +1,7 @@
 """The methods of `Model` that give estimates with their uncertainty, tests and diagnostics."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -126,7 +126,7 @@ class Statistics(ModelState):
 
     def adjusted_risks(
         self,
-        at: str | Mapping[Any, Any] | None = None,
+        at: str | Sequence[str] | Mapping[Any, Any] | None = None,
         data: Any = None,
         target: Any = None,
         *,
@@ -138,7 +138,7 @@ class Statistics(ModelState):
         weights: Any = None,
         offset: Any = None,
     ) -> ResultTable:
-        """The average probability if all rows had the values in `at`, or each of one column's."""
+        """The average probability if all rows had the values in `at`, or each of some columns'."""
         found = self._to_average(
             data, Roles(target, weights, offset), level, covariance, cluster, strata
         )

@@ -41,6 +41,11 @@ def of(scores: Scores) -> dict[str, tuple[float, float]]:
         # F1 rises with the share of hits among the rows that are of the class or are called so.
         overlap = wilson(right / (actual + predicted - right), actual + predicted - right)
         auc_half = CRITICAL * known.auc_errors
+        # A perfect ranking has no spread. Its limit is that of a share of the smaller class.
+        is_perfect = (auc_half == 0) & (values["auc"] == 1)
+        auc_half = np.where(
+            is_perfect, 1 - wilson(values["auc"], np.minimum(actual, others))[0], auc_half
+        )
         by_class = {
             "precision": wilson(values["precision"], predicted),
             "recall": wilson(values["recall"], actual),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from logitlab import files
 from logitlab.errors import InputError
 from logitlab.inference import collinearity, residuals
 from logitlab.inference.residuals import Cases
@@ -12,8 +13,9 @@ from logitlab.inference.results import working
 from logitlab.inference.standard_errors import StandardErrors
 from logitlab.model.evidence import Evidence
 from logitlab.model.record import Record
+from logitlab.report import exports
 from logitlab.report.document import Document, Element
-from logitlab.report.result_table import ResultTable
+from logitlab.report.result_table import Path, ResultTable
 
 _PRINTED_ROWS = 5
 _NO_DISPERSION = "Dispersion, and its tests, need 5 outcomes for each distinct row on average."
@@ -25,6 +27,13 @@ class Diagnostics(Document):
     rows: ResultTable
     columns: ResultTable
     tests: ResultTable
+
+    def to_markdown(self, path: Path = None) -> str:
+        """The three tables as they are printed."""
+        return files.written(exports.as_markdown(self._elements()), path)
+
+    def to_latex(self, path: Path = None) -> str:
+        return files.written(exports.as_latex(self._elements()), path)
 
     def _elements(self) -> list[Element]:
         worst = np.argsort(-np.nan_to_num(self.rows["cook"]))[:_PRINTED_ROWS]
@@ -74,7 +83,12 @@ def _tests(
 ) -> list[tuple[str, float, float, float]]:
     positive = record.link.positive
     of_repeats = residuals.of_repeats(cases, evidence.parameters, record.sample.grouped)
-    z = math.nan if positive is None else residuals.sum_of_squares(cases, evidence, positive)
+    # The sum of squares has its known mean only at the maximum of the plain likelihood.
+    z = (
+        math.nan
+        if positive is None or record.firth
+        else residuals.sum_of_squares(cases, evidence, positive)
+    )
     by_decile = residuals.hosmer_lemeshow(cases, positive)
     found = [(*one, one.p) for one in filter(None, [by_decile, *of_repeats])]
     own: list[tuple[str, float, float, float]] = list(found)

@@ -28,8 +28,10 @@ class Line(NamedTuple):
 
 
 class Journal(ResultTable):
-    def __init__(self, lines: list[Line], level: float, has_classes: bool) -> None:
-        if has_classes:
+    def __init__(self, lines: list[Line], level: float, against: str | None) -> None:
+        """With more than two classes, each is `against` one of them."""
+        self.against = against
+        if has_classes := against is not None:
             order = list(dict.fromkeys(line.label for line in lines))
             lines = sorted(lines, key=lambda line: order.index(line.label))
         self.lines, self.level, self.has_classes = lines, level, has_classes
@@ -54,8 +56,14 @@ class Journal(ResultTable):
             last = line.label, line.name
         heading = ["class"] * self.has_classes + ["", "", "events / rows"]
         heading += [f"crude OR {interval}", "p", f"adjusted OR {interval}", "p"]
+        return [TextTable(heading, rows, words=2 + self.has_classes), *self.remarks()]
+
+    def remarks(self) -> list[str]:
+        found = (
+            [f"Each class is against {text.printable(self.against)}."] if self.has_classes else []
+        )
         is_blank = any(math.isnan(line.adjusted[0]) for line in self.lines)
-        return [TextTable(heading, rows, words=2 + self.has_classes), *[_CONDITIONAL] * is_blank]
+        return [*found, _CONDITIONAL] if is_blank else found
 
 
 def in_words(found: Floats, is_reference: bool) -> str:

@@ -198,7 +198,7 @@ class Summary(Document, FitStatistics):
             pooled = listing((f"{n:,} of {name!r}" for name, n in rare.items()), quoted=False)
             lines.insert(0, f"Levels with under {RARE_ROWS} rows are not named: {pooled}.")
         shown = [at for at in positions if self.terms[at] not in self._rare]
-        if np.any(self._is_basis) and not self.crude:
+        if np.broadcast_to(self._is_basis, len(self.terms))[shown].any() and not self.crude:
             lines.append(
                 "A spline's terms have no odds ratios. contrast compares two of its values."
             )

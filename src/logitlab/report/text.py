@@ -27,7 +27,7 @@ def p_value(value: float) -> str:
 
 
 def amount(value: float) -> str:
-    return f"{value:,}" if isinstance(value, int) else f"{value:,.6g}"
+    return f"{value:,.0f}" if isinstance(value, int) or value >= 1e5 else f"{value:,.6g}"
 
 
 def odds(middle: float, low: float, high: float) -> list[str]:
@@ -35,4 +35,6 @@ def odds(middle: float, low: float, high: float) -> list[str]:
     digits = int(np.clip(2.7 - np.log10(high - low), 3, 9)) if 0 < high - low < math.inf else 4
     with np.errstate(over="ignore"):
         ratios = np.exp([middle, low, high])
-    return ["" if math.isnan(ratio) else f"{ratio:.{digits}g}" for ratio in ratios]
+    return [
+        "" if math.isnan(ratio) else f"{ratio:#.{digits}g}".removesuffix(".") for ratio in ratios
+    ]

@@ -56,8 +56,8 @@ def _crude_and_adjusted(table: Journal, ax: Any) -> Axes:
     lines = [line for line in table.lines if not line.is_rare]
     checks.whole_number(len(lines), "The number of lines of a forest plot", 1, MOST_TERMS)
     names = [
-        f"{style.label(line.name, 18)}: {style.label(line.level, 18)}".removesuffix(": ")
-        + f", {style.label(line.label, 12)}" * table.has_classes
+        (f"[class {style.label(line.label, 12)}]  " if table.has_classes else "")
+        + f"{style.label(line.name, 18)}: {style.label(line.level, 18)}".removesuffix(": ")
         + f"  ({line.events:,.8g} / {line.rows:,.8g})"
         for line in lines
     ]
@@ -80,7 +80,8 @@ def _crude_and_adjusted(table: Journal, ax: Any) -> Axes:
         f"Crude in grey and adjusted in blue, with {100 * table.level:g}% intervals. Events and "
         "rows are on the left, and the adjusted ratios on the right."
     )
-    style.title(frame, "Odds ratios", detail)
+    remarks = (style.label(one, 200) for one in table.remarks())
+    style.title(frame, "Odds ratios", " ".join([detail, *remarks]))
     return frame
 
 
