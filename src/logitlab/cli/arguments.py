@@ -80,6 +80,13 @@ def with_bare_flags_filled(words: list[str]) -> list[str]:
     ]
 
 
+def _parsed(kind: Kind, given: bool | list[str], flag: str) -> Any:
+    """A flag that takes a list may be repeated, to add to it. Of any other, the last counts."""
+    if isinstance(given, bool):
+        return given
+    return kind.parse(",".join(given) if kind.takes_a_list else given[-1], flag)
+
+
 def _expanding(
     parameter: str, declared: dict[str, Declaration], combine: Callable[..., Any]
 ) -> Any:
@@ -87,20 +94,24 @@ def _expanding(
 
     That parameter then receives `combine` of the flags that the user gave, parsed.
     """
-    flags, parsers = [], {}
+    flags, kinds = [], {}
     for name, (group, kind, help, spelling) in declared.items():
         if kind is not None:
             spelling, metavar = spelling or _flag_of(name), kind.metavar or None
             option = Option(spelling, metavar=metavar, help=help, rich_help_panel=group or None)
-            typed: Any = Annotated[Text if metavar else bool | None, option]
+            typed: Any = Annotated[list[str] | None if metavar else bool | None, option]
             flags.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=typed))
-            parsers[name] = kind.parse
+            kinds[name] = kind
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**given: Any) -> None:
-            texts = {name: text for name in parsers if (text := given.pop(name)) is not None}
-            values = {name: parsers[name](text, _flag_of(name)) for name, text in texts.items()}
+            stated = {name: given.pop(name) for name in kinds}
+            values = {
+                name: _parsed(kinds[name], one, _flag_of(name))
+                for name, one in stated.items()
+                if one not in (None, [])
+            }
             command(**given, **{parameter: combine(**values)})
 
         own = [one for one in signature(command).parameters.values() if one.name != parameter]

@@ -56,7 +56,7 @@ def contrast(
 
 @arguments.reading_files
 @arguments.with_options(
-    at=(SETTINGS, "Values to set in all rows, or one column to go through."),
+    at=(SETTINGS, "Values to set in all rows, or columns to go through."),
     by=(COLUMN, "Average each group of this column apart."),
     **arguments.OF_ERRORS,
 )

@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -26,6 +27,10 @@ class Kind(NamedTuple):
     parse: Callable[[Any, str], Any] = _unchanged
     check: Callable[[Any, str], Any] = _unchanged
     may_be_bare: bool = False  # whether its flag alone means true
+
+    @property
+    def takes_a_list(self) -> bool:
+        return re.search(r"\w,\w", self.metavar) is not None
 
 
 def items(text: str | None) -> list[str] | None:
@@ -79,10 +84,10 @@ def _codes_by_column(text: str, flag: str) -> dict[str | None, list[str]]:
 
 
 def _settings(text: str, flag: str) -> Any:
-    """Such as age=40,50,sex=male, where a bare value is one more of the last column. Or a name."""
+    """Such as age=40,50,sex=male, where a bare value is one more of the last column. Or names."""
     found: dict[str, list[Any]] = {}
     if "=" not in (parts := items(text) or [""])[0]:
-        return text
+        return parts if len(parts) > 1 else text
     for item in parts:
         name, value = item.split("=", 1) if "=" in item else (next(reversed(found)), item)
         found.setdefault(name.strip(), []).append(value.strip())
