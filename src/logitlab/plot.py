@@ -249,6 +249,7 @@ def _of_scores(draw: Callable[[Metrics, str, Any], Axes]) -> Callable[..., Axes]
 
 confusion, calibration = _of_scores(scores.confusion), _of_scores(scores.calibration)
 roc, precision_recall = _of_scores(scores.roc), _of_scores(scores.precision_recall)
+thresholds = _of_scores(scores.thresholds)
 lift, decision_curve = _of_scores(scores.lift), _of_scores(scores.decision_curve)
 
 

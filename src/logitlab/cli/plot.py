@@ -27,6 +27,7 @@ _KINDS = {
     "precision-recall": "MODEL [DATA]",
     "calibration": "MODEL [DATA]",
     "lift": "MODEL [DATA]",
+    "thresholds": "MODEL [DATA]",
     "decision-curve": "MODEL [DATA]",
     "forest": "MODEL DATA",
     "diagnostics": "MODEL DATA",

@@ -20,7 +20,7 @@ from logitlab.report.document import Document, Element, TextTable
 from logitlab.report.result_table import ResultTable
 
 _WIDEST_CONFUSION = 30
-_TITLES = TITLES | {
+SCORE_TITLES = TITLES | {
     name: name.replace("_", " ") for name in ("calibration_slope", "calibration_intercept")
 }
 PARTS = {"train": "training", "validation": "validation", "test": "test", "given": "given"}
@@ -41,7 +41,7 @@ class Metrics(Document, Scores):
         positive = None if self.positive_index is None else self.classes[self.positive_index]
         return {
             "rows": self.rows,
-            **{name: _plain(getattr(self, name)) for name in _TITLES},
+            **{name: _plain(getattr(self, name)) for name in SCORE_TITLES},
             "intervals": {name: [*map(_plain, ends)] for name, ends in self.intervals.items()},
             "notes": list(self.notes),
             "classes": self.classes,
@@ -69,6 +69,21 @@ class Metrics(Document, Scores):
         }
         note = "Net benefit is true positives less false ones times the threshold's odds, per row."
         return self._by_class(columns, "The decision curve", note)
+
+    @property
+    def thresholds(self) -> ResultTable:
+        """At each threshold: the share of the rows selected, recall, precision and specificity."""
+        true, false = self._of_each_class(self.sampling and self.sampling.decisions).swapaxes(0, 1)
+        events = self._of_each_class(self.counts)[:, None]
+        with np.errstate(invalid="ignore"):
+            columns = {
+                "threshold": THRESHOLDS,
+                "selected": (true + false) / self.rows,
+                "recall": true / events,
+                "precision": true / (true + false),
+                "specificity": 1 - false / (self.rows - events),
+            }
+        return self._by_class(columns, "The trade-off at each threshold", "")
 
     def _of_each_class(self, values: Any) -> Array:
         """Of two classes, only the positive one's."""
@@ -110,10 +125,10 @@ class Metrics(Document, Scores):
         right = text.amount(self.confusion.trace().item())
         overall = [
             (title, text.fraction(getattr(self, name)), interval_text(self, name))
-            for name, title in _TITLES.items()
+            for name, title in SCORE_TITLES.items()
         ]
         return [
-            f"Accuracy {self.accuracy:.2%}: {right} of {text.amount(self.rows)} rows are right",
+            f"Accuracy {self.accuracy:.2%}: {right} of {rows_text(self, 'rows')} are right",
             TextTable(["score", "value", "95% interval"], overall, scope(self)),
             *by_class(self),
             *map(text.printable, self.notes),
@@ -143,6 +158,13 @@ def weight_kind(record: Record) -> str | None:
     return sample.weight_kind if is_stated else None
 
 
+def rows_text(metrics: Metrics, noun: str) -> str:
+    """Such as "500 test rows". Weights that are not counts add up to no number of rows."""
+    if metrics.sampling and not math.isclose(metrics.sampling.effective_rows, metrics.rows):
+        return f"{noun} of total weight {text.amount(metrics.rows)}"
+    return f"{text.amount(metrics.rows)} {noun}"
+
+
 def interval_text(metrics: Metrics, name: str) -> str:
     low, high = metrics.intervals.get(name, (math.nan, math.nan))
     return "" if math.isnan(low) else f"{low:.3f} to {high:.3f}"
@@ -157,12 +179,14 @@ def scope(metrics: Metrics) -> str:
 
 
 def by_class(metrics: Metrics) -> list[Element]:
-    return [class_table(metrics), _confusion_table(metrics)]
+    return [class_table(metrics), confusion_table(metrics)]
 
 
-def class_table(metrics: Metrics) -> TextTable:
-    per_class = metrics.per_class
-    names = ["recall", "precision", "specificity", "f1", "auc"]
+def class_table(
+    metrics: Metrics, others: Sequence[str] = ("precision", "specificity", "f1", "auc")
+) -> TextTable:
+    """Each class's recall, and its `others` scores."""
+    per_class, names = metrics.per_class, ["recall", *others]
     heading = ["class", "rows", "accuracy (recall)", *(TITLES[name] for name in names[1:])]
     columns = (map(text.fraction, per_class[name]) for name in names)
     rows = list(
@@ -171,7 +195,7 @@ def class_table(metrics: Metrics) -> TextTable:
     return TextTable(heading, rows)
 
 
-def _confusion_table(metrics: Metrics) -> TextTable:
+def confusion_table(metrics: Metrics) -> TextTable:
     if len(metrics.classes) <= _WIDEST_CONFUSION:
         pairs = zip(metrics.classes, metrics.confusion.tolist(), strict=True)
         rows = [[label, *map(text.amount, counts)] for label, counts in pairs]
@@ -189,7 +213,10 @@ def _confusion_table(metrics: Metrics) -> TextTable:
 def comparison(parts: dict[str, Metrics]) -> TextTable:
     """The parts' scores side by side. A last part that was held out has intervals too."""
     part, last = list(parts.items())[-1]
-    heading, titles = ["", *(PARTS[part] for part in parts)], TITLES if part == "train" else _TITLES
+    heading, titles = (
+        ["", *(PARTS[part] for part in parts)],
+        TITLES if part == "train" else SCORE_TITLES,
+    )
     rows = [["rows", *(text.amount(metrics.rows) for metrics in parts.values())]]
     rows += [
         [title, *(text.fraction(getattr(metrics, name)) for metrics in parts.values())]

@@ -10,18 +10,17 @@ from matplotlib.ticker import PercentFormatter
 from logitlab.arrays import Floats
 from logitlab.errors import InputError
 from logitlab.metrics import intervals
-from logitlab.report import text
 from logitlab.report.figures import palette, style
-from logitlab.report.metrics import PARTS, Metrics
+from logitlab.report.metrics import PARTS, Metrics, rows_text
 
 _Line = Callable[[Floats, Floats], tuple[Floats, Floats]]  # from true and false positives to x, y
 _MOST_CURVES = 10
+_LEAST_SELECTED = 10
 _MOST_NAMED_CLASSES = 60
 
 
 def _rows(metrics: Metrics, part: str) -> str:
-    kind = "rows" if part == "given" else f"{PARTS[part]} rows"
-    return f"{text.amount(metrics.rows)} {kind}"
+    return rows_text(metrics, "rows" if part == "given" else f"{PARTS[part]} rows")
 
 
 def confusion(metrics: Metrics, part: str, ax: Any) -> Axes:
@@ -143,6 +142,27 @@ def lift(metrics: Metrics, part: str, ax: Any) -> Axes:
     for axis in (frame.xaxis, frame.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     style.title(frame, "Lift and gain", f"{detail} Guessing is dotted.")
+    return frame
+
+
+def thresholds(metrics: Metrics, part: str, ax: Any) -> Axes:
+    """Recall, precision and the share of the rows selected, as a binary model's threshold moves."""
+    if metrics.positive_index is None:
+        raise InputError("Only a model of two classes has a threshold.")
+    table, frame = metrics.thresholds, style.axes(ax, (5.6, 4.2))
+    colours = {"recall": palette.BLUE, "precision": palette.RED, "selected": palette.GREY}
+    # The precision of a handful of rows is noise.
+    is_drawn = table["selected"] * metrics.rows >= min(_LEAST_SELECTED, metrics.rows / 20)
+    places = table["threshold"][is_drawn]
+    lines = [
+        frame.plot(places, table[name][is_drawn], color=one)[0] for name, one in colours.items()
+    ]
+    frame.legend(lines, colours, fontsize="small", frameon=False, ncols=3, loc="upper center")
+    frame.set(xlim=(0, places.max(initial=0) or 1.0), ylim=(0, 1.12), yticks=np.linspace(0, 1, 6))
+    frame.yaxis.set_major_formatter(PercentFormatter(1))
+    name = style.label(metrics.classes[metrics.positive_index], 20)
+    frame.set_xlabel(f"threshold on the probability of {name}")
+    style.title(frame, "The threshold's trade-off", f"On {_rows(metrics, part)}.")
     return frame
 
 
