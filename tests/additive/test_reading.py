@@ -105,7 +105,7 @@ def test_a_pair_is_found_in_either_order(table):
 
 def test_the_summary_has_one_line_for_each_column(table):
     lines = str(ll.fit(table, "y", pairs=True, monotone={"noise": 1}).summary()).splitlines()
-    shapes = dict(line.split()[:2] for line in lines[lines.index("") + 2 : -1])
+    shapes = dict(line.split()[:2] for line in lines[lines.index("") + 2 : -2])
     assert shapes.keys() == {"bent", "line", "u", "noise", "g", "line:u"}
     assert (shapes["bent"], shapes["line:u"]) == ("curve", "pair")
 

@@ -6,8 +6,10 @@ import shutil
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
+from sklearn.metrics import roc_auc_score
 
 import logitlab as ll
 from logitlab.cli.demo import ring
@@ -27,23 +29,109 @@ def hostile_model():
     return ll.fit(table, "<b>", degree=2)
 
 
-def test_the_verdict_comes_first_beside_guessing(tmp_path):
-    values, labels = simulate(0, 500, 3)
-    labels = labels | (values[:, 0] > 0.5)
-    model = ll.fit(values, labels, split=(0.6, 0.2, 0.2))
-    text, test = page(model, tmp_path), model.scores["test"]
-    headings = re.findall("<h2>(.*?)</h2>", text)
-    assert headings == [
-        "Verdict",
-        "What was done to the data",
-        "The fit",
-        "Scores",
-        "What each column does",
-        "Coefficients",
-    ]
-    assert f"right on {test.accuracy:.1%} of {test.rows} held-out test rows" in text
-    assert f"commonest class, 1, is right on {test.counts[1] / test.rows:.1%}" in text
-    assert "held-out test rows" in page(model, tmp_path, values, labels)
+def headings(text):
+    return re.findall("<h2>(.*?)</h2>", text)
+
+
+def table_rows(text):
+    rows = re.findall("<tr>(.*?)</tr>", text)
+    return {cells[0]: cells[1:] for row in rows if (cells := re.findall("<td.*?>(.*?)</td>", row))}
+
+
+@pytest.fixture(scope="module")
+def loans():
+    """A rare event, with a blank, a wild value, an id and two spellings of a level."""
+    random = np.random.default_rng(0)
+    income, kind = random.normal(50, 10, 4_000), random.choice(["own", "rent"], 4_000)
+    is_bad = -income / 10 + (kind == "rent") + random.logistic(size=4_000) > -1
+    table = pd.DataFrame({"id": range(4_000), "income": income, "home": kind, "bad": is_bad * 1})
+    table.loc[:6, "income"], table.loc[9, "income"] = np.nan, 1e9
+    table.loc[table.index[table.home == "rent"][:8], "home"] = "Rent "
+    return table
+
+
+def test_a_rare_event_is_judged_by_its_ranking(loans, tmp_path):
+    model = ll.fit(loans, "bad", test=(new := loans[2_000:].assign(income=loans.income + 0.01)))
+    text, probabilities = page(model, tmp_path), model.predict_proba(new)[:, 1]
+    auc, verdict = roc_auc_score(new.bad, probabilities), text.partition("</section>")[0]
+    assert (
+        f"On 2,000 held-out test rows, the model ranks class 1 above class 0 in {auc:.0%}" in text
+    )
+    assert "{:.3f} to {:.3f}".format(*model.scores["test"].intervals["auc"]) in verdict
+    assert f"always guessing 0 is right on {1 - new.bad.mean():.1%}" in verdict
+    assert "<div>accuracy" not in verdict
+    top = new.bad.to_numpy()[np.argsort(-probabilities)[:200]].sum() / new.bad.sum()
+    assert f"The likeliest tenth of the rows holds {top:.0%}" in verdict
+    assert model.scores["test"].calibration[0].tolist() == [200] * 10
+    of_thresholds = table_rows(text.partition("<h2>The threshold")[2].partition("</section>")[0])
+    assert len(of_thresholds) > 5
+    for threshold, (selected, recall, *_) in of_thresholds.items():
+        is_selected = probabilities >= float(threshold.split()[0])
+        assert selected == f"{is_selected.mean():.1%}"
+        assert recall == f"{is_selected[new.bad == 1].mean():.1%}"
+
+
+def test_a_table_says_what_was_done_to_each_column(loans, tmp_path):
+    ll.fit(loans, "bad", include=["income", "home", "id"]).save(tmp_path / "m")
+    assert "include=['income', 'home', 'id']" in page(ll.load(tmp_path / "m"), tmp_path)
+    ll.fit(loans, "bad").save(tmp_path / "m")
+    rows = table_rows(page(ll.load(tmp_path / "m"), tmp_path).partition("<h2>The columns")[2])
+    assert re.fullmatch(r"gave 7 blanks a term; capped 1 value \(at most .*\)", rows["income"][-1])
+    assert rows["home"][:2] == ["category", "2 levels"]
+    assert "Rent" in rows["home"][-1]
+    assert rows["id"][-1] == "left out (a row counter)"
+
+
+def test_each_section_is_there_where_it_applies(loans, command, tmp_path):
+    usual = {"Verdict", "What drives it", "Ranking and calibration", "The columns", "The fit"}
+
+    def others(line):
+        command(line)
+        found = headings(text := html.unescape((tmp_path / "r.html").read_text()))
+        assert (found[0], found[-1]) == ("Verdict", "To reproduce it")
+        assert (f"<pre>logitlab {line}</pre>" in text) == line.startswith("fit")
+        assert usual <= set(found)
+        return set(found[:-1]) - usual - {"Cautions"}
+
+    loans[10:].to_csv("loans.csv", index=False)
+    loans[10:].query("income > 50").to_csv("june.csv", index=False)
+    fit = "fit loans.csv --report r.html --target"
+    assert others(f"{fit} bad --lam 0") == {"Odds ratios", "The threshold"}
+    assert others(f"{fit} bad --bins -o m") == {"Scorecard", "The threshold"}
+    assert others("report m june.csv -o r.html") == {"Scorecard", "The threshold", "Drift"}
+    assert "have drifted from the training rows in 'score', 'income'" in html.unescape(
+        (tmp_path / "r.html").read_text()
+    )
+    assert others(f"{fit} home --no-merge-levels --lam 1") == {"Each class"}
+
+
+def test_the_python_call_on_the_page_fits_the_same_model(loans, tmp_path):
+    model = ll.fit(loans, "bad", exclude="home", monotone={"income": -1}, split=(0.5, 0.5), seed=3)
+    exec(re.search("<pre>(.*)</pre>", page(model, tmp_path))[1], names := {"ll": ll, "data": loans})
+    assert names["model"].coef == pytest.approx(model.coef)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [({"class_weight": "balanced", "lam": 1}, "too high"), ({"lam": 2_000}, "too cautious")],
+)
+def test_the_verdict_names_a_miscalibration(loans, options, words, tmp_path):
+    model = ll.fit(loans[10:], "bad", cv=3, **options)
+    assert f"The probabilities are {words}" in page(model, tmp_path)
+
+
+def test_the_terminal_tells_the_story_on_one_screen(loans, command):
+    noise = {
+        f"noise {at}": np.random.default_rng(at + 1).normal(size=len(loans)) for at in range(40)
+    }
+    loans.assign(**noise).to_csv("loans.csv", index=False)
+    lines = command("fit loans.csv --target bad").splitlines()
+    assert len(lines) <= 45
+    assert max(map(len, lines)) <= 100
+    first = next(at for at, line in enumerate(lines) if line.startswith("column (8 of 42)"))
+    assert lines[first + 1].split()[:3] == ["income", "straight,", "falling"]
+    assert re.match(r"home +2 levels, (higher for rent|lower for own)", lines[first + 2])
+    assert "noise 39" in command("fit loans.csv --target bad --details")
 
 
 def test_training_rows_never_pass_for_new_ones(tmp_path):
@@ -51,7 +139,7 @@ def test_training_rows_never_pass_for_new_ones(tmp_path):
     assert "No rows were held out" in page(model, tmp_path)
     assert "No rows were held out" in page(model, tmp_path, *ring(200, 0))
     text = page(model, tmp_path, *ring(200, 1))
-    assert "the 200 rows given" in text
+    assert "On 200 rows given" in text
     assert "No rows were held out" not in text
 
 
@@ -59,7 +147,7 @@ def test_warnings_are_in_plain_words(tmp_path):
     values = np.random.default_rng(0).normal(size=(60, 40))
     with pytest.warns(ll.FitWarning):
         text = page(ll.fit(values, np.arange(60) % 2, lam=0, cv=5), tmp_path)
-    for words in ("separated", "It overfits", "not clearly more accurate"):
+    for words in ("separated", "The model overfits", "not clearly better than guessing"):
         assert words in text
 
 
@@ -111,7 +199,7 @@ def test_in_a_browser(width, tmp_path):
         [*command, (tmp_path / "frame.html").as_uri()], capture_output=True, text=True, timeout=120
     )
     found = json.loads(re.search(r"<body>(.*)</body>", done.stdout)[1])
-    assert found == {"drawn": [True] * 9, "scripts": 0, "fetched": 0, "overflow": 0}
+    assert found == {"drawn": [True] * 10, "scripts": 0, "fetched": 0, "overflow": 0}
 
 
 def test_rows_are_not_scored_without_the_offsets_of_the_fit(tmp_path):

@@ -50,7 +50,7 @@ def test_no_page_or_table_names_a_rare_level(target, options, tmp_path):
         str(model.marginal_effects(frame)),
     ):
         assert not re.search("Rare[a-z]{2}|RARE", text)
-    assert all("are not named" in text for text in (page, str(summary)))
+    assert "are not named" in str(summary)
     assert "surname=Rare" in str(model.summary(rare_levels=True))
     assert "surname=Rare" in summary.to_csv()
 

@@ -8,15 +8,14 @@ from typing import Any, Generic, Literal, TypeVar
 import numpy as np
 
 from logitlab import files
-from logitlab.api import monitoring, pipeline
+from logitlab.api import monitoring, pipeline, reporting
 from logitlab.api.explaining import Explainer
 from logitlab.api.monitoring import Drift
-from logitlab.api.scorecard import Scorecard
+from logitlab.api.scorecard import DOUBLE, ODDS, POINTS, Scorecard
 from logitlab.api.statistics import Statistics
 from logitlab.arrays import Array, Floats
 from logitlab.dataset import grouping
 from logitlab.dataset.target import Roles
-from logitlab.diagnostics import shifts
 from logitlab.errors import InputError
 from logitlab.export import files as exporting
 from logitlab.export.records import RecordScorer
@@ -24,14 +23,13 @@ from logitlab.inference.results import Inference
 from logitlab.model import large_data, prediction
 from logitlab.model.record import Record, Trial
 from logitlab.options import checks
-from logitlab.report import description, document, effect, metrics, verdict
+from logitlab.report import description, document, effect, metrics
 from logitlab.report.groups import MetricsByGroup
 from logitlab.report.metrics import Metrics, comparison
 from logitlab.report.result_table import ResultTable
 from logitlab.solvers import Status
 from logitlab.table import labels
 
-_MOST_EFFECTS = 30  # terms, past which a report shows no marginal effects
 Value = TypeVar("Value")
 
 
@@ -63,7 +61,7 @@ class Model(Statistics):
     trials = _Recorded[list[Trial]]("Each candidate that tuning tried, with its held-out score.")
     method = _Recorded[str]("The optimiser.")
     status = _Recorded[Status]("How the fit ended.")
-    gap = _Recorded[float]("The objective less its minimum: a proven bound if it converged.")
+    gap = _Recorded[float]("The objective less its minimum: within the promise if it converged.")
     history = _Recorded[Floats]("The objective per row after each step.")
     passes = _Recorded[int]("How many times the fit read all of the rows.")
 
@@ -170,7 +168,9 @@ class Model(Statistics):
         explainer = Explainer(self._reading_of(reference).record, top, toward)
         return explainer.table(large_data.new_rows(self._record, data, offset))
 
-    def scorecard(self, points: float = 600, odds: float = 50, double: float = 20) -> Scorecard:
+    def scorecard(
+        self, points: float = POINTS, odds: float = ODDS, double: float = DOUBLE
+    ) -> Scorecard:
         """The points of each bin. `points` are `odds` to 1 against the positive class.
 
         Each `double` more points double those odds.
@@ -215,23 +215,8 @@ class Model(Statistics):
         title: str | None = None,
     ) -> None:
         """Write one self-contained HTML page. With `data`, it also scores and draws those rows."""
-        from logitlab.report import page
-
         files.require_writable(path)
-        record, parts, rows = self._record, dict(self.scores), self._rows_of(data, target, classes)
-        # Scores without the fit's array of offsets would be wrong, so those rows are only drawn.
-        if rows is not None and data is not None and record.offset is not True:
-            given = metrics.of(record, prediction.labelled(record, rows))
-            if not verdict.were_fitted(given, parts):
-                parts["given"] = given
-        first, last = parts["train"], list(parts.values())[-1]
-        is_shifted = record.sample.class_weighted and not record.correction
-        moved = [] if is_shifted else shifts.rate_shift(first, last)
-        summary, effects, shapes = self.summary(), None, self._reading.strongest()
-        is_own = rows is not None and data is None
-        if is_own and summary._has_errors and 0 < len(record.terms) <= _MOST_EFFECTS:
-            effects = self.marginal_effects()
-        files.write_text(path, page.of(record, parts, rows, summary, effects, shapes, moved, title))
+        files.write_text(path, reporting.page(self, self.scores, data, target, classes, title))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically."""

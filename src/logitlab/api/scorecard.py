@@ -23,6 +23,7 @@ from logitlab.report import text
 from logitlab.report.result_table import ResultTable
 from logitlab.terms.block import Bin
 
+POINTS, ODDS, DOUBLE = 600, 50, 20  # the customary scale
 _EMPTY_BIN = 0.5  # rows of each class that are added to a bin which lacks one, as is the custom
 _NOTE = (
     "woe is the log of the bin's share of the non-events over its share of the events, and iv is "
@@ -36,7 +37,9 @@ class Scorecard(ResultTable):
 
     _words = 2
 
-    def __init__(self, record: Record, points: float, odds: float, double: float) -> None:
+    def __init__(
+        self, record: Record, points: float = POINTS, odds: float = ODDS, double: float = DOUBLE
+    ) -> None:
         if not (checks.is_number(points) and math.isfinite(points)):
             raise InputError(f"points must be a number, not {points!r}.")
         if not (checks.is_positive(odds) and checks.is_positive(double)):

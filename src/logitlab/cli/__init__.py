@@ -23,7 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(demo.demo, fit.fit, use.predict, use.evaluate, use.summary, plot.plot),
+    *(demo.demo, fit.fit, use.predict, use.evaluate, use.summary, use.report, plot.plot),
     *(production.explain, production.scorecard, production.export, production.drift, fit.refit),
     *(paper.contrast, paper.risks, paper.diagnostics, paper.validate, paper.screen),
 ):

@@ -4,7 +4,7 @@ import json
 import sys
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from logitlab.api.explaining import Explainer
 from logitlab.api.model import load
@@ -112,6 +112,23 @@ def evaluate(
 
 
 @arguments.reading_files
+@arguments.with_options("classes", title=(Kind("TEXT"), "The page's heading."))
+def report(
+    model_file: ModelFile,
+    options: dict[str, Any],
+    open_file: OpenFile,
+    out: Annotated[str, output_flag("PAGE.html", "Where to write it.")],
+    data: Annotated[Text, Argument(metavar="[DATA]", help="Labelled rows to judge it by.")] = None,
+    target: Target = None,
+) -> None:
+    """Write a saved model's report. With new rows, it has their scores and their drift."""
+    arguments.check_output(out, model_file, data, target)
+    with output.showing_progress():
+        load(model_file).report(out, data and open_file(data), target, **options)
+    print(f"The report is in {out}")
+
+
+@arguments.reading_files
 @arguments.with_options(
     "weight_kind",
     **arguments.OF_ERRORS,
@@ -145,7 +162,9 @@ def summary(
         if out or options or effects or importance or effect:
             raise InputError("--against prints one test, and takes no other option but --json.")
         test = model.compare(load(against), target=target, rows=file)
-        words = f"Likelihood ratio {test.statistic:.6g} on {test.freedom} df: p = {test.p:.3g}"
+        words = (
+            f"{test.name.capitalize()} {test.statistic:.6g} on {test.freedom} df: p = {test.p:.3g}"
+        )
         print(json.dumps(test._asdict() | {"p": test.p}) if as_json else words)
         return
     if importance or effect:

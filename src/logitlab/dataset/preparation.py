@@ -227,7 +227,9 @@ def _texts(sample: Examples, notes: list[Note]) -> list[Text]:
     if len(texts) == len(names) > 0 and not any(one.width for one in texts):
         raise InputError(f"No word of {listing(names)} is in {LEAST_ROWS[0]} rows or more.")
     sizes = {names[one.input]: f"{names[one.input]!r} ({one.width:,})" for one in texts}
-    notes += learning.listed("Texts (words and word pairs)", sizes)
+    notes += learning.listed(
+        "Texts (words and word pairs)", sizes, dict.fromkeys(sizes, "turned into TF-IDF")
+    )
     return [one for one in texts if one.width]
 
 

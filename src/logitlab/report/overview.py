@@ -28,62 +28,82 @@ def listed_terms(record: Record) -> Indices | None:
     return np.sort(np.concatenate([np.zeros(0, np.intp), *own]))
 
 
-def of(record: Record) -> list[Element]:
-    components, sizes, smoothing = record.components, record.importance, record.smoothing
-    numbers = {id(block): at for at, block in enumerate(record.terms.blocks)}
-    shown, rows = np.argsort(-sizes, kind="stable")[:_MOST_LINES].tolist(), []
-    for component in shown:
-        blocks = list(components.blocks([component]))
-        block, _, terms = blocks[0]
-        bends = bool(smoothing and smoothing.bends[numbers[id(block)]])
-        shape = (
-            "flat"
-            if sizes[component] < _FLAT
-            else _shape(record, block, record.coef[:, terms], bends)
-        )
-        row = [components.name(component), shape, f"{sizes[component]:.3f}"]
-        if smoothing:
-            shares = (
-                smoothing.freedom[numbers[id(one)]] * len(at) / one.width for one, at, _ in blocks
-            )
-            row.append(f"{sum(shares):.1f}")
-        rows.append(row)
-    more = f" {len(sizes) - len(shown):,} weaker ones are not shown." * (len(sizes) > len(shown))
-    freedom = " df is its effective number of coefficients." * bool(smoothing)
-    table = TextTable(
-        ["column", "shape", "importance", *["df"] * bool(smoothing)],
-        rows,
-        _NOTE + freedom + more,
-        2,
+def of(record: Record, most: int = _MOST_LINES, most_classes: int = _MOST_CLASSES) -> list[Element]:
+    """The `most` important columns and pairs, and each text's strongest words."""
+    components, sizes = record.components, record.importance
+    shown = np.argsort(-sizes, kind="stable")[:most].tolist()
+    heading, note = ["column", "shape", "importance"], _NOTE
+    rows = [[components.name(at), _shape(record, at), f"{sizes[at]:.3f}"] for at in shown]
+    if record.smoothing:
+        heading, note = [*heading, "df"], f"{note}\ndf is its effective number of coefficients."
+        rows = [[*row, f"{_freedom(record, at):.1f}"] for row, at in zip(rows, shown, strict=True)]
+    if len(sizes) > len(shown):
+        heading[0] = f"column ({len(shown)} of {len(sizes):,})"
+    bars = (sizes[shown] / (sizes.max(initial=0) or 1.0)).tolist()
+    words = [
+        _strongest_words(record, block, terms, most_classes)
+        for block, terms in record.terms.spans()
+        if isinstance(block, Text)
+    ]
+    is_one_text = len(sizes) == len(words) == 1
+    return [*words] if is_one_text else [TextTable(heading, rows, note, 2, bars), *words]
+
+
+def _place(record: Record, block: Block) -> int:
+    return next(at for at, one in enumerate(record.terms.blocks) if one is block)
+
+
+def _freedom(record: Record, component: int) -> float:
+    assert record.smoothing
+    return sum(
+        record.smoothing.freedom[_place(record, block)] * len(own) / block.width
+        for block, own, _ in record.components.blocks([component])
     )
-    texts = (pair for pair in record.terms.spans() if isinstance(pair[0], Text))
-    return [table, *(_strongest_words(record, *pair) for pair in texts)]  # type: ignore[arg-type]
 
 
-def _shape(record: Record, block: Block, coef: Floats, bends: bool) -> str:
+def _shape(record: Record, component: int) -> str:
+    if record.importance[component] < _FLAT:
+        return "flat"
+    block, own, terms = next(record.components.blocks([component]))
+    coef = record.coef[:, terms]
     if isinstance(block, Text):
         return f"{block.width:,} words and word pairs"
+    if (count := len(record.components.variables(component))) > 1:
+        return "pair" if count == 2 else "interaction"
+    if block.is_coded:
+        (variable,) = record.components.variables(component)
+        return counted(record.schema.level_count(variable.input), "level") + _leader(record, terms)
     if not isinstance(block, Smooth):
-        if block.is_coded:
-            return counted(block.width, "level")
-        return (
-            "straight" + _direction(coef, np.array([0, coef[0, 0]]))
-            if block.is_linear.all()
-            else "formula"
-        )
-    axis, *others = block.factors
-    if others or isinstance(axis, Calendar):
-        return "pair" if others else "cycle"
+        if block.is_linear[own].all():
+            return "straight" + _direction(coef, np.array([0, coef[0, 0]]))
+        return block.kind
+    (axis,) = block.factors
+    if isinstance(axis, Calendar):
+        return "cycle"
     if not isinstance(axis, Knots | Steps):
         return f"{counted(len(axis.members), 'level')} in {counted(axis.width, 'group')}"
-    shape = (
-        counted(len(axis.points), "step")
-        if isinstance(axis, Steps)
-        else "curve"
-        if bends
-        else "straight"
-    )
+    if isinstance(axis, Steps):
+        shape = counted(len(axis.points), "step")
+    else:
+        bends = record.smoothing and record.smoothing.bends[_place(record, block)]
+        shape = "curve" if bends else "straight"
     return shape + _direction(coef, coef[0, : len(axis.points)])
+
+
+def _leader(record: Record, terms: Indices) -> str:
+    """The level that adds most to a category's variance, in a model of two classes."""
+    if len(record.coef) > 1 or record.mean is None:
+        return ""
+    coef, shares = record.coef[0, terms], record.mean[terms]
+    names = [record.terms.names[at] for at in terms]
+    pulls = (
+        (coef - coef @ shares) * np.sqrt(shares) * [one not in record.terms.rare for one in names]
+    )
+    if not pulls[best := int(np.abs(pulls).argmax())]:
+        return ""
+    column = record.components.name(record.components.of_term[terms[0]])
+    way = "higher" if pulls[best] > 0 else "lower"
+    return f", {way} for {names[best].removeprefix(f'{column}=')[:30]}"
 
 
 def _direction(coef: Floats, heights: Floats) -> str:
@@ -93,7 +113,7 @@ def _direction(coef: Floats, heights: Floats) -> str:
     return ", rising" if (rises > -slack).all() else ", falling" if (rises < slack).all() else ""
 
 
-def _strongest_words(record: Record, block: Text, terms: Indices) -> TextTable:
+def _strongest_words(record: Record, block: Text, terms: Indices, most: int) -> TextTable:
     coef, classes = record.link.against_the_mean(record.coef[:, terms]), record.classes
     if (positive := record.link.positive) is not None:
         coef = coef * np.where(np.arange(2) == positive, 1, -1)[:, None]
@@ -103,7 +123,7 @@ def _strongest_words(record: Record, block: Text, terms: Indices) -> TextTable:
         best = best[np.argsort(-own[best], kind="stable")]
         return ", ".join(block.phrases(best[own[best] > 0]))
 
-    rows = [[label, words(own)] for label, own in zip(classes[:_MOST_CLASSES], coef, strict=False)]
+    rows = [[label, words(own)] for label, own in zip(classes[:most], coef, strict=False)]
     more = f"{len(classes) - len(rows):,} more classes are not shown." * (len(classes) > len(rows))
     return TextTable(
         ["class", f"strongest words of {block.titles(record.schema)[0]}"], rows, more, 2

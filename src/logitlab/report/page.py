@@ -1,174 +1,188 @@
-"""The report: one HTML page that needs no network, and runs nothing."""
+"""The report: one page, for someone who must decide whether to trust a model."""
 
-import html
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from logitlab import __version__
 from logitlab.dataset.rows import Rows
-from logitlab.errors import counted, listing
 from logitlab.model.record import Record
-from logitlab.report import description, text, verdict
-from logitlab.report.document import Element, Picture, as_html
-from logitlab.report.effect import Effect
+from logitlab.report import columns, description, overview, page_frame, text, thresholds, verdict
+from logitlab.report.document import Code, Element, Grid, Picture
+from logitlab.report.effect import Effect, outcome
 from logitlab.report.figures import effects, fitting, forest, images, regions, scores, shapes, style
-from logitlab.report.metrics import PARTS, Metrics, class_table, comparison, scope
+from logitlab.report.metrics import PARTS, Metrics, class_table, comparison, confusion_table, scope
+from logitlab.report.result_table import ResultTable
 from logitlab.report.summary import Summary
 
-_MOST_COEFFICIENTS = 3_000
+_MOST_COLUMNS, _MOST_DRAWN_TERMS = 12, 20
+_MOST_ESTIMATES = 200  # in a table with standard errors
+_MOST_CLASSES_BESIDE = 20  # A larger confusion matrix needs the page's whole width.
 _CURVES = {
-    scores.calibration: "Whether the probabilities can be taken at their word.",
     scores.roc: "Hits against false alarms, as the threshold moves.",
     scores.precision_recall: "The price in precision of finding more of a class.",
+    scores.lift: "How much of a class is among the rows that are ranked first.",
+    scores.calibration: "Whether the probabilities can be taken at their word.",
 }
-_STYLE = """
-body { margin: 0 auto; padding: 1rem 1rem 3rem; max-width: 62rem; color: #1c1c1c; background: #fff;
-  font: 16px/1.5 system-ui, sans-serif; overflow-wrap: anywhere }
-h1 { font-size: 1.6rem; line-height: 1.2 }
-h2 { font-size: 1.2rem; margin: 2.2rem 0 .6rem; border-bottom: 1px solid #ddd }
-p { max-width: 48rem; margin: .6rem 0 }
-#verdict p:first-child { font-size: 1.2rem; font-weight: 600 }
-#warnings div { border-left: 4px solid #d55e00; background: #fdf3ec; padding: .2rem 1rem }
-table { border-collapse: collapse; margin: .6rem 0; font-size: .9rem;
-  font-variant-numeric: tabular-nums }
-th, td { padding: .2rem .7rem; text-align: right; white-space: nowrap;
-  border-bottom: 1px solid #eee }
-th { border-color: #999 }
-td:first-child { white-space: normal; min-width: 7rem; max-width: 22rem }
-small, figcaption { color: #555; font-size: .85rem }
-figure { display: inline-block; vertical-align: top; box-sizing: border-box; width: 50%; margin: 0;
-  padding: 1rem .8rem 0 0; margin-right: -.3em; break-inside: avoid }
-figure.wide { width: 100% }
-img { max-width: 100% }
-@media (max-width: 46rem) { figure { width: 100% } th, td { padding: .2rem .4rem } }
-"""
 
 
-def of(
-    record: Record,
-    parts: dict[str, Metrics],
-    rows: Rows | None,
-    summary: Summary,
-    marginal_effects: Summary | None,
-    strongest: list[Effect],
-    moved: list[str],
-    title: str | None,
-) -> str:
-    """The page. `rows` are those to draw, and `moved` is any caution about the event rate."""
+class Contents(NamedTuple):
+    """What the page is made from. Whatever does not apply to the model is None."""
+
+    record: Record
+    parts: dict[str, Metrics]  # The last is the one that the model is judged by.
+    moved: list[str]  # cautions on how that part's rows differ from the training rows
+    rows: Rows | None  # to draw
+    effects: list[Effect]
+    summary: Summary
+    journal: Summary | None  # with crude beside adjusted odds ratios
+    marginal_effects: Summary | None
+    scorecard: ResultTable | None
+    drift: ResultTable | None
+    command: str | None  # that fits the model again
+
+
+def of(contents: Contents, title: str | None) -> str:
+    record, parts = contents.record, contents.parts
     part, metrics = list(parts.items())[-1]
+    has_threshold = metrics.positive_index is not None
     sections: dict[str, list[Element]] = {
-        "Verdict": verdict.of(part, parts, record),
-        "Warnings": [*verdict.warnings(record, parts, moved)],
-        "What was done to the data": [
-            description.model_line(record) + ".",
-            description.rows_line(record) + ".",
-            _columns(record),
-            *(text.printable(note) for note in record.notes if note.topic != "caution"),
-        ],
-        "The fit": [description.fit_lines(record), *_fit_pictures(record, rows)],
-        "Scores": [
-            comparison(parts)._replace(note=scope(metrics)),
-            *_score_pictures(record, metrics, part, rows),
-            class_table(metrics)._replace(note=f"Each class, on the {PARTS[part]} rows."),
-        ],
-        "What each column does": [*_shapes(record, summary, strongest)],
-        "Coefficients": [
-            *_coefficients(record, summary),
-            *(marginal_effects._elements() if marginal_effects else ()),
-        ],
+        "Verdict": verdict.of(parts, record),
+        "Cautions": [*verdict.cautions(record, parts, contents.moved)],
+        "What drives it": [*_drivers(contents)],
+        "Odds ratios": [*_odds_ratios(contents)] if contents.summary._has_errors else [],
+        "Scorecard": _whole(contents.scorecard),
+        "Ranking and calibration": [*_curves(metrics, part)],
+        "The threshold": [*_threshold(record, metrics, part)] if has_threshold else [],
+        "Each class": [] if has_threshold else [*_classes(contents, metrics, part)],
+        "Drift": _whole(contents.drift),
+        "The columns": columns.of(record),
+        "The fit": [*_fit(record, parts, metrics)],
+        "To reproduce it": [*_reproduction(contents.command)],
     }
     subject = f"Predicting {text.printable(record.target)}" if record.target else "A logistic model"
-    heading = html.escape(title or subject)
-    body = "".join(
-        f'<section id="{name.split()[-1].lower()}"><h2>{name}</h2>\n{as_html(elements)}</section>\n'
-        for name, elements in sections.items()
-        if elements
-    )
-    return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        '<meta http-equiv="Content-Security-Policy" '
-        "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n"
-        f'<link rel="icon" href="data:,"><title>{heading}</title><style>{_STYLE}</style></head>\n'
-        f"<body><main><h1>{heading}</h1>\n{body}</main></body></html>\n"
-    )
+    subtitle = f"{description.model_line(record)}. {description.rows_line(record)}."
+    return page_frame.around(title or subject, subtitle, sections)
 
 
-def _columns(record: Record) -> str:
-    names = record.schema.inputs.names
-    named = f": {listing(names, 20)}" if names and record.schema.inputs.named else ""
-    return f"It reads {counted(len(names), 'column')}{named}."
-
-
-def _picture(
-    caption: str, draw: Callable[..., Any], *arguments: Any, wide: bool = False
-) -> Picture:
+def _picture(caption: str, draw: Callable[..., Any], *arguments: Any) -> Picture:
     draw(*arguments, figure := Figure())
-    return Picture(style.as_svg(figure), caption, wide or figure.get_figwidth() > 7)
+    return Picture(style.as_svg(figure), caption)
 
 
-def _fit_pictures(record: Record, rows: Rows | None) -> Iterator[Picture]:
+def _whole(table: ResultTable | None) -> list[Element]:
+    return [] if table is None else table._elements()
+
+
+def _drivers(contents: Contents) -> Iterator[Element]:
+    record, rows = contents.record, contents.rows
+    if images.look_like_images(record):
+        yield _picture("Each pixel's coefficient.", images.weights, record, None)
+        return
+    has_importance = record.mean is not None and record.status != "separated"
+    if has_importance and len(record.terms):
+        yield from overview.of(record, _MOST_COLUMNS)
+    pictures = []
     is_small = 0 < len(record.schema.numeric) <= 2 and len(record.schema.inputs.names) <= 4
     if rows is not None and is_small:
         caption = "What the model predicts, over the rows."
-        yield _picture(caption, regions.boundary, record, rows, None)
+        pictures.append(_picture(caption, regions.boundary, record, rows, None))
+    # The effects of a plain matrix are straight lines, and its coefficients say as much.
+    has_panels = has_importance and contents.effects and not record.terms.are_the_inputs
+    if not (has_panels or contents.summary._has_errors or contents.summary._overview):
+        pictures += _coefficients(record)
+    if pictures:
+        yield Grid(pictures) if len(pictures) > 1 else pictures[0]
+    if has_panels:
+        classes = shapes.moving_classes(contents.effects)
+        panels = (_picture(one.name, shapes.panel, one, classes) for one in contents.effects)
+        yield (
+            f"Each panel is an effect on {outcome(record)}, with the other columns held still. "
+            f"It is an association, not a cause. {shapes.explained(contents.effects)}"
+        )
+        across = 2 if len(contents.effects) in (1, 2, 4) else 3
+        yield Grid([one._replace(is_captioned=False) for one in panels], across)
+
+
+def _coefficients(record: Record) -> list[Picture]:
+    is_named = [name not in record.terms.rare for name in record.terms.names]
+    if record.status == "separated" or not record.coef[:, is_named].any():
+        return []
+    caption = "The terms that move the prediction most. They are associations, not causes."
+    return [_picture(caption, effects.coefficients, record, _MOST_DRAWN_TERMS)]
+
+
+def _odds_ratios(contents: Contents) -> Iterator[Element]:
+    record, summary, journal = contents.record, contents.summary, contents.journal
+    is_drawn = np.array([term not in summary._rare for term in summary.terms])
+    is_drawn[: record.has_intercept] = False
+    if np.isfinite(summary.se[..., is_drawn & ~np.asarray(summary._is_basis)]).any():
+        caption = "How each term multiplies the odds. They are associations, not causes."
+        yield _picture(caption, forest.odds_ratios, journal or summary, 30)
+    if journal:
+        yield from _whole(journal.crude)
+    most = max(5, _MOST_ESTIMATES // max(1, len(record.coef) // 5))
+    if is_drawn.sum() <= most or not summary.coef[..., is_drawn].any():
+        yield from summary._body(range(len(summary.terms)))
+    else:
+        kept = np.sort(effects.strongest(record, most)) + record.has_intercept
+        note = f"These are the {len(kept)} strongest of {len(record.terms):,} terms."
+        yield from summary._body([*np.flatnonzero(~is_drawn).tolist(), *kept.tolist()], note)
+    if contents.marginal_effects:
+        yield from contents.marginal_effects._elements()
+
+
+def _curves(metrics: Metrics, part: str) -> Iterator[Element]:
+    if metrics.curves is not None and not math.isnan(metrics.auc):
+        drawn = (one for one in _CURVES if one is not scores.lift or metrics.deciles is not None)
+        yield Grid([_picture(_CURVES[draw], draw, metrics, part) for draw in drawn])
+
+
+def _threshold(record: Record, metrics: Metrics, part: str) -> Iterator[Element]:
+    threshold = record.link.threshold
+    yield thresholds.in_words(metrics, threshold)
+    if metrics.sampling is None or math.isnan(metrics.auc):
+        yield confusion_table(metrics)
+        return
+    caption = "A lower threshold finds more events, at the price of more false alarms."
+    picture = _picture(caption, scores.thresholds, metrics, part)
+    yield Grid([picture, thresholds.short_table(metrics, threshold)])
+
+
+def _classes(contents: Contents, metrics: Metrics, part: str) -> Iterator[Element]:
+    record, rows = contents.record, contents.rows
+    picture = _picture("Which classes are confused.", scores.confusion, metrics, part)
+    table = class_table(metrics, ["precision", "auc"])._replace(
+        note=f"Each class against the rest, on the {PARTS[part]} rows."
+    )
+    is_few = len(metrics.classes) <= _MOST_CLASSES_BESIDE
+    cells: list[Element] = [picture, table]
+    yield from [Grid(cells)] if is_few else cells
+    if rows is not None and images.look_like_images(record):
+        caption = "The most confident mistakes: the true class, then the prediction."
+        yield _picture(caption, images.mistakes, record, rows, 18, None)
+
+
+def _fit(record: Record, parts: dict[str, Metrics], metrics: Metrics) -> Iterator[Element]:
+    choices = (text.printable(note) for note in record.notes if note.topic == "choice")
+    yield "\n".join([description.fit_lines(record), *choices])
+    cells: list[Element] = [comparison(parts)._replace(note=scope(metrics))]
     if len(record.trials) > 1:
         caption = "How each candidate scored on rows that it was not fitted to."
-        yield _picture(caption, fitting.validation, record)
+        cells.append(_picture(caption, fitting.validation, record))
     if record.trace is not None:
         caption = "Which terms enter as the penalty falls, on the rows of one fold."
         path = record.trace, record.terms, record.classes, record.lam
-        yield _picture(caption, fitting.path, *path, 10)
-    has_none = not ((rows and is_small) or len(record.trials) > 1 or record.smoothing)
-    if record.method != "auto" or record.status != "converged" or has_none:
-        yield _picture("The objective after each step.", fitting.loss, [record], None)
+        cells.append(_picture(caption, fitting.path, *path, 10))
+    if record.method != "auto" or record.status != "converged":
+        cells.append(_picture("The objective after each step.", fitting.loss, [record], None))
+    yield Grid(cells) if len(cells) > 1 else cells[0]
 
 
-def _score_pictures(
-    record: Record, metrics: Metrics, part: str, rows: Rows | None
-) -> Iterator[Picture]:
-    yield _picture("Which classes are confused.", scores.confusion, metrics, part)
-    if metrics.curves is not None and not math.isnan(metrics.auc):
-        for draw, caption in _CURVES.items():
-            yield _picture(caption, draw, metrics, part)
-    if rows is not None and images.look_like_images(record):
-        yield _picture("True class, then the prediction.", images.mistakes, record, rows, 18, None)
-
-
-def _shapes(record: Record, summary: Summary, strongest: list[Effect]) -> Iterator[Element]:
-    if record.mean is None or record.status == "separated" or images.look_like_images(record):
-        return
-    if len(record.components) > 1:
-        yield _picture("Which columns move the prediction most.", shapes.importance, record, 20)
-    if strongest and not record.terms.are_the_inputs:
-        caption = "Each effect is with the others held still. They are associations, not causes."
-        yield _picture(caption, shapes.effects, strongest, wide=True)
-    yield from summary._overview
-
-
-def _coefficients(record: Record, summary: Summary) -> Iterator[Element]:
-    if summary._overview:
-        yield from summary._body(summary._listed[:200]) if summary._listed else ()
-        return
-    if images.look_like_images(record):
-        yield _picture("Each pixel's coefficient.", images.weights, record, None, wide=True)
-        return
-    caution = "They are associations, not causes."
-    nameable = np.array([term not in summary._rare for term in summary.terms])
-    nameable[: record.has_intercept] = False
-    if np.isfinite(summary.se[..., nameable & ~np.asarray(summary._is_basis)]).any():
-        caption = f"How each term multiplies the odds, with the others held still. {caution}"
-        yield _picture(caption, forest.odds_ratios, summary, 30, wide=True)
-    elif summary.coef[..., nameable].any() and record.status != "separated":
-        caption = f"The terms that move the prediction most. {caution}"
-        yield _picture(caption, effects.coefficients, record, 20, wide=True)
-    most = max(5, min(200, _MOST_COEFFICIENTS // len(record.coef)))
-    if nameable.sum() <= most or not summary.coef[..., nameable].any():
-        yield from summary._elements()[1:]
-        return
-    kept = np.sort(effects.strongest(record, most)) + record.has_intercept
-    note = f"These are the {len(kept)} strongest of {len(record.terms):,} terms."
-    yield from summary._body([*np.flatnonzero(~nameable).tolist(), *kept.tolist()], note)
+def _reproduction(command: str | None) -> Iterator[Element]:
+    if command:
+        yield Code(text.printable(command))
+        yield f"This page was made by logitlab {__version__}."

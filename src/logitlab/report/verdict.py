@@ -1,21 +1,29 @@
 """In plain words: how good a model is, and what to beware of."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from logitlab.arrays import Floats
 from logitlab.errors import counted
+from logitlab.metrics.calibration import mean_probability
 from logitlab.model.record import Record
 from logitlab.report import description, text
-from logitlab.report.document import Element, TextTable
-from logitlab.report.metrics import Metrics
+from logitlab.report.document import Element, Tile, Tiles
+from logitlab.report.metrics import SCORE_TITLES, Metrics, rows_text
 
 _ROWS = {
-    "train": "the {} rows that it was fitted to",
-    "validation": "{} held-out rows",
-    "test": "{} held-out test rows",
-    "given": "the {} rows given to this report",
+    "train": "training rows",
+    "validation": "held-out rows",
+    "test": "held-out test rows",
+    "given": "rows given to this report",
 }
+
+_RARE = 0.2  # With a smaller class than this, accuracy mostly measures the classes' shares.
+_OVERFITTED = 0.05  # by which a training score may exceed the held-out one's interval
+_NEARLY_ALWAYS = 0.99  # A higher share must not be rounded up to all.
+_MISCALIBRATED = 0.1  # A calibration slope or intercept this near its ideal does no harm.
 
 
 def were_fitted(metrics: Metrics, parts: dict[str, Metrics]) -> bool:
@@ -30,63 +38,155 @@ def were_fitted(metrics: Metrics, parts: dict[str, Metrics]) -> bool:
     return any(same) or any(np.array_equal(metrics.counts, counts) for counts in wholes)
 
 
-def of(part: str, parts: dict[str, Metrics], record: Record) -> list[Element]:
-    """The scores of one part, beside those of always guessing the commonest training class."""
-    metrics, shares = parts[part], parts["train"].counts / parts["train"].rows
-    commonest, actual = int(shares.argmax()), metrics.counts / metrics.rows
-    guessing, name = float(actual[commonest]), text.printable(record.classes[commonest])
-    guessing_loss = -float(actual @ np.log(shares))
-    rows = _ROWS[part].format(text.amount(metrics.rows))
-    elements: list[Element] = [
-        f"The model is right on {metrics.accuracy:.1%} of {rows}. "
-        f"Always guessing the commonest class, {name}, is right on {guessing:.1%}."
+def of(parts: dict[str, Metrics], record: Record) -> list[Element]:
+    """The last part's scores, in the measures that suit the problem, beside those of guessing.
+
+    To guess is to give every row the classes' shares in training, and so the commonest class.
+    """
+    (part, metrics), training = list(parts.items())[-1], parts["train"]
+    guess = _Guess.of(training.counts / training.rows, metrics)
+    rows = rows_text(metrics, _ROWS[part])
+    sentences = [
+        _accuracy(metrics, guess),
+        _lift(metrics),
+        _calibration(metrics) if part != "train" else "",
     ]
-    noise = 2 * math.sqrt(guessing * (1 - guessing) / metrics.rows)
-    if metrics.accuracy <= guessing + noise:
-        informative = metrics.log_loss < guessing_loss - 2 / metrics.rows and metrics.auc > 0.55
-        rest = "Nor are its probabilities clearly better than the classes' shares."
-        if informative:
-            rest = "Its probabilities do carry information: use them to rank rows, or set a "
-            rest += "threshold."
-        elements.append(f"Its predictions are not clearly more accurate than that guess. {rest}")
     if part == "validation" and len(record.trials) > 1:
-        elements.append(
-            "Those rows also chose among the candidates, so this is a little optimistic."
+        sentences.append("These rows also chose among the candidates, which flatters a little.")
+    tiles = [_tile(metrics, name, guess) for name in _leading_scores(metrics, record)]
+    return [_headline(metrics, rows), Tiles(tiles), " ".join(filter(None, sentences))]
+
+
+class _Guess(NamedTuple):
+    label: str
+    scores: dict[str, float]
+
+    @classmethod
+    def of(cls, shares: Floats, metrics: Metrics) -> "_Guess":
+        commonest, actual = int(shares.argmax()), metrics.counts / metrics.rows
+        scores = {
+            "accuracy": actual[commonest],
+            "balanced_accuracy": bool(actual[commonest]) / np.count_nonzero(actual),
+            "auc": 0.5,
+            "log_loss": -actual @ np.log(shares),
+        }
+        if (positive := metrics.positive_index) is not None:
+            scores |= dict.fromkeys(["precision", "average_precision"], actual[positive])
+        return cls(text.printable(metrics.classes[commonest]), scores)
+
+
+def _is_lopsided(metrics: Metrics) -> bool:
+    return metrics.positive_index is not None and metrics.counts.min() < _RARE * metrics.rows
+
+
+def _leading_scores(metrics: Metrics, record: Record) -> list[str]:
+    if metrics.positive_index is None:
+        return ["accuracy", "balanced_accuracy", "auc", "log_loss"]
+    if record.link.threshold != 0.5:  # Someone has chosen what to do with the rows.
+        return ["auc", "precision", "recall", "log_loss"]
+    second = "average_precision" if _is_lopsided(metrics) else "accuracy"
+    return ["auc", second, "log_loss", *(["calibration_slope"] if metrics.sampling else [])]
+
+
+def _tile(metrics: Metrics, name: str, guess: _Guess) -> Tile:
+    is_share = name in ("accuracy", "balanced_accuracy", "precision", "recall")
+
+    def shown(value: float) -> str:
+        return "undefined" if math.isnan(value) else f"{value:.1%}" if is_share else f"{value:.3f}"
+
+    low, high = metrics.intervals.get(name, (math.nan, math.nan))
+    interval = "" if math.isnan(low) else f"{shown(low)} to {shown(high)}"
+    baseline = f"guessing: {shown(guess.scores[name])}" if name in guess.scores else ""
+    baseline = "ideal: 1.000" if name == "calibration_slope" else baseline
+    return Tile(SCORE_TITLES[name], shown(getattr(metrics, name)), interval, baseline)
+
+
+def _headline(metrics: Metrics, rows: str) -> str:
+    if math.isnan(auc := metrics.auc):
+        return f"Only one class is among {rows}, so they cannot show how well the model ranks."
+    # Old files have no interval. The AUC of a random order varies by about so much.
+    by_chance = 2 * math.sqrt((1 / metrics.counts[metrics.counts > 0]).sum() / 12)
+    if not metrics.intervals.get("auc", [auc - by_chance])[0] > 0.5:
+        return f"On {rows}, the model is not clearly better than guessing."
+    if (positive := metrics.positive_index) is None:
+        return f"On {rows}, the model picks the right class for {metrics.accuracy:.1%}."
+    event, other = (text.printable(metrics.classes[code]) for code in (positive, 1 - positive))
+    share = f"{auc:.0%}" if auc < _NEARLY_ALWAYS else f"over {_NEARLY_ALWAYS:.0%}"
+    return f"On {rows}, the model ranks class {event} above class {other} in {share} of pairs."
+
+
+def _accuracy(metrics: Metrics, guess: _Guess) -> str:
+    if _is_lopsided(metrics):
+        share = guess.scores["accuracy"]
+        return f"Accuracy says little here: always guessing {guess.label} is right on {share:.1%}."
+    recalls = metrics.per_class["recall"]
+    if metrics.positive_index is not None or np.nanmin(recalls) == 1:
+        return ""
+    worst = int(np.nanargmin(recalls))
+    label = text.printable(metrics.classes[worst])
+    return f"The hardest class is {label}: {recalls[worst]:.1%} of its rows are found."
+
+
+def _lift(metrics: Metrics) -> str:
+    """What the top of the ranking holds, if the events are few enough for that to say something."""
+    positive, deciles = metrics.positive_index, metrics.deciles
+    if positive is None or deciles is None or not 0 < metrics.counts[positive] < metrics.rows / 2:
+        return ""
+    gain = deciles[positive, 0, 0] / metrics.counts[positive]
+    return (
+        f"The likeliest tenth of the rows holds {gain:.0%} of class "
+        f"{text.printable(metrics.classes[positive])}, a lift of {10 * gain:.1f}."
+    )
+
+
+def _calibration(metrics: Metrics) -> str:
+    """Only a fault that is both clear and large enough to matter is named."""
+    slope, intercept = metrics.calibration_slope, metrics.calibration_intercept
+    if math.isnan(slope) or math.isnan(intercept) or not metrics.intervals:
+        return ""
+
+    def is_off(name: str, ideal: float) -> bool:
+        low, high = metrics.intervals[name]
+        return not low <= ideal <= high and abs(getattr(metrics, name) - ideal) > _MISCALIBRATED
+
+    faults = []
+    if (positive := metrics.positive_index) is not None and is_off("calibration_intercept", 0):
+        observed = metrics.counts[positive] / metrics.rows
+        faults.append(
+            f"too {'low' if intercept > 0 else 'high'} "
+            f"({mean_probability(metrics.calibration):.1%} on average, for {observed:.1%} observed)"
         )
-    present = np.count_nonzero(actual)
-    by_chance, losses = bool(guessing) / present, (metrics.log_loss, guessing_loss)
-    table = [
-        ["accuracy", f"{metrics.accuracy:.1%}", f"{guessing:.1%}"],
-        ["balanced accuracy", f"{metrics.balanced_accuracy:.1%}", f"{by_chance:.1%}"],
-        ["AUC", text.fraction(metrics.auc), text.fraction(0.5 if present > 1 else math.nan)],
-        ["log loss (lower is better)", *map(text.fraction, losses)],
-    ]
-    names = "accuracy", "balanced_accuracy", "auc", "log_loss"
-    for row, name in zip(table, names, strict=True):
-        low, high = metrics.intervals.get(name, (math.nan, math.nan))
-        form = "{:.1%} to {:.1%}" if "accuracy" in name else "{:.3f} to {:.3f}"
-        row.insert(2, "" if math.isnan(low) else form.format(low, high))
-    return [*elements, TextTable(["", "model", "95% interval", "guessing"], table)]
+    if is_off("calibration_slope", 1):
+        faults.append(f"too {'extreme' if slope < 1 else 'cautious'} (slope {slope:.2f})")
+    if faults:
+        return f"The probabilities are {' and '.join(faults)}."
+    return "The probabilities show no clear miscalibration."
 
 
-def warnings(record: Record, parts: dict[str, Metrics], moved: list[str]) -> list[str]:
-    """`moved` says that the last part has another event rate, which explains a fall in accuracy."""
+def cautions(record: Record, parts: dict[str, Metrics], moved: list[str]) -> list[str]:
+    """`moved` says how the last part differs from training, which explains its lower scores."""
     found = [ending(record, discreet=True)] if record.status != "converged" else []
     training, last = parts["train"], list(parts.values())[-1]
+    name = "accuracy" if last.positive_index is None else "auc"
+    fitted, held_out = getattr(training, name), getattr(last, name)
     if last is training:
         found.append(
             "No rows were held out, so these scores flatter the model. For honest ones, fit with "
-            "cv, split or test, or give the report new rows."
+            "cv, split or test."
         )
-    elif training.accuracy - last.accuracy > 0.05 + 1 / math.sqrt(last.rows) and not moved:
+    elif fitted > last.intervals.get(name, [0, held_out])[1] + _OVERFITTED and not moved:
         found.append(
-            f"The model is right on {training.accuracy:.1%} of its training rows but on only "
-            f"{last.accuracy:.1%} of the others. It overfits, or those rows differ. Try a larger "
-            "lam or a lower degree."
+            f"The {SCORE_TITLES[name]} is {fitted:.3f} on the training rows but only "
+            f"{held_out:.3f} on the others. The model overfits, or those rows differ."
+            + (
+                ""
+                if record.smoothing or record.trials[1:]
+                else " Try a larger lam, or fewer terms."
+            )
         )
     noted = [note.text for note in record.notes if note.topic == "caution"]
-    cautions = dict.fromkeys(noted + moved)
-    return found + [text.printable(note[0].upper() + note[1:]) for note in cautions]
+    distinct = dict.fromkeys(noted + moved)
+    return found + [text.printable(note[0].upper() + note[1:]) for note in distinct]
 
 
 def ending(record: Record, discreet: bool = False) -> str:

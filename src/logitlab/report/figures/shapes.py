@@ -40,16 +40,28 @@ def importance(record: Record, top: int, ax: Any) -> Axes:
 
 
 def effect(found: Effect, ax: Any) -> Axes:
-    frame, classes = style.axes(ax, (6.2, 4.6)), _classes([found])
+    frame, classes = style.axes(ax, (6.2, 4.6)), moving_classes([found])
     panels.draw(frame, found, classes)
     if len(classes) > 1 and len(found.scales) == 1:
         style.legend(frame, *_legend(found.record, classes), None)
-    style.title(frame, style.label(found.name, 50), _detail([found]))
+    what = style.label(outcome(found.record, found.unit), 60)
+    style.title(frame, style.label(found.name, 50), f"The effect on {what}. {explained([found])}")
     return frame
 
 
+def panel(found: Effect, classes: Indices, figure: Figure) -> None:
+    """One small picture of several, which a page lays out and explains."""
+    frame = style.axes(figure, (_PANEL[0] * 0.9, _PANEL[1] * 0.95))
+    panels.draw(frame, found, classes)
+    title = style.label(found.name, 44)
+    frame.set_title(title, fontsize="medium" if len(title) < 30 else "small", weight="bold")
+    if len(classes) > 1 and len(found.scales) == 1:
+        look: dict[str, Any] = {"ncols": 3, "fontsize": "x-small", "frameon": False}
+        figure.legend(*_legend(found.record, classes), loc="outside lower center", **look)
+
+
 def effects(found: Sequence[Effect], figure: Any) -> Figure:
-    across, classes, record = min(3, len(found)), _classes(found), found[0].record
+    across, classes, record = min(3, len(found)), moving_classes(found), found[0].record
     down = -(-len(found) // across)
     figure = style.canvas(figure, (max(6.0, _PANEL[0] * across), _PANEL[1] * down + 0.7))
     for place, one in enumerate(found, 1):
@@ -57,17 +69,22 @@ def effects(found: Sequence[Effect], figure: Any) -> Figure:
         title = f"{style.label(one.name, 44)}  ({record.importance[one.component]:.2f})"
         frame.set_title(title, fontsize="medium" if len(title) < 38 else "small")
     figure.suptitle(f"Effects on {style.label(outcome(record, found[0].unit), 60)}", weight="bold")
-    detail = f"Importance is in brackets, and each panel has its own scale. {_detail(found)}"
+    detail = f"Importance is in brackets, and each panel has its own scale. {explained(found)}"
     figure.supxlabel(detail, size=8, color="#444", wrap=True)
     if len(classes) > 1:
         figure.legend(*_legend(record, classes), loc="outside right upper", frameon=False)
     return figure
 
 
-def _detail(found: Sequence[Effect]) -> str:
+def explained(found: Sequence[Effect]) -> str:
+    """How to read the pictures of these effects."""
     parts = []
     if found[0].risk is not None:
-        return f"Each is the average over the rows, with that value set in all. {found[0].note}"
+        has_bands = any(len(one.scales) == 1 for one in found)
+        return (
+            "Each is the average over the rows, with that value set in all. The dotted line is "
+            f"the average as the rows are. {found[0].note if has_bands else ''}"
+        )
     if singles := [one for one in found if len(one.scales) == 1]:
         parts += [
             "Zero is the average row, and grey bars show where the rows are.",
@@ -80,7 +97,7 @@ def _detail(found: Sequence[Effect]) -> str:
     return " ".join(parts)
 
 
-def _classes(found: Sequence[Effect]) -> Indices:
+def moving_classes(found: Sequence[Effect]) -> Indices:
     sizes = np.sum([np.square(one.heights) @ one.outline.rows for one in found], axis=0)
     return np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
 
