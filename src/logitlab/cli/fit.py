@@ -1,10 +1,15 @@
 """`logitlab fit` and `logitlab refit`."""
 
 import os
+import shlex
+import sys
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
 
-from logitlab.api import fitting
+from typer import Option
+
+from logitlab import files
+from logitlab.api import fitting, reporting
 from logitlab.api.model import Model, load
 from logitlab.cli import arguments, output
 from logitlab.cli.arguments import (
@@ -22,11 +27,14 @@ from logitlab.errors import InputError
 from logitlab.io import chunks
 from logitlab.options.declared import DECLARATIONS
 
+_Details = Annotated[bool, Option("--details", help="Print every coefficient and score.")]
+
 
 class _Outputs(NamedTuple):
     model: str | None
     report: str | None
     as_json: bool
+    in_detail: bool
 
 
 @arguments.reading_files
@@ -38,6 +46,7 @@ def fit(
     target: Target = None,
     out: Annotated[Text, output_flag("MODEL", "Save it here.")] = None,
     report: Annotated[Text, flag("PAGE.html", "Write a one-page report.")] = None,
+    details: _Details = False,
     as_json: Json = False,
     scheduler: Scheduler = None,
 ) -> None:
@@ -45,7 +54,15 @@ def fit(
 
     Example: logitlab fit churn.csv --target Churn -o churn.logit
     """
-    _run(fitting.fit, data, target, options, open_file, _Outputs(out, report, as_json), scheduler)
+    _run(
+        fitting.fit,
+        data,
+        target,
+        options,
+        open_file,
+        _Outputs(out, report, as_json, details),
+        scheduler,
+    )
 
 
 @arguments.reading_files
@@ -58,12 +75,13 @@ def refit(
     target: Target = None,
     out: Annotated[Text, output_flag("MODEL", "Save it here.")] = None,
     report: Annotated[Text, flag("PAGE.html", "Write a one-page report.")] = None,
+    details: _Details = False,
     as_json: Json = False,
     scheduler: Scheduler = None,
 ) -> None:
     """Fit new rows as MODEL was fitted: with its columns and options, but for those given here."""
     arguments.check_output(report, model_file)
-    outputs = _Outputs(out, report, as_json)
+    outputs = _Outputs(out, report, as_json, details)
     _run(load(model_file).refit, data, target, options, open_file, outputs, scheduler)
 
 
@@ -76,7 +94,7 @@ def _run(
     outputs: _Outputs,
     scheduler: str | None,
 ) -> None:
-    out, report, as_json = outputs
+    out, report, as_json, in_detail = outputs
     test, start = options.get("test"), options.get("start")
     start_file = start if isinstance(start, str) else None
     inputs = data, target, test, options.get("test_target")
@@ -100,8 +118,9 @@ def _run(
         if out is not None:
             model.save(out)
         if report is not None:
-            model.report(report)
-        results = output.fit_as_json(model) if as_json else output.fit_as_text(model)
+            command = shlex.join(["logitlab", *sys.argv[1:]])
+            files.write_text(report, reporting.page(model, model.scores, command=command))
+        results = output.fit_as_json(model) if as_json else output.fit_as_text(model, in_detail)
     print(results)
     if not as_json:
         print("\nNot saved: add -o MODEL to keep it." if out is None else f"\nSaved to {out}")

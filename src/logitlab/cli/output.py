@@ -15,15 +15,15 @@ from logitlab import progress
 from logitlab.api.model import Model
 from logitlab.errors import InputError
 from logitlab.inference.fit_statistics import FitStatistics
+from logitlab.report import terminal
 from logitlab.report.document import as_text
 from logitlab.report.metrics import PARTS, by_class, comparison
-from logitlab.report.overview import listed_terms
 from logitlab.report.result_table import ResultTable
 from logitlab.report.summary import Summary
 from logitlab.report.text import printable
 
 _WRITERS = {".csv": "to_csv", ".md": "to_markdown", ".tex": "to_latex"}
-_MOST_COEFFICIENTS = 60
+_MOST_ESTIMATES = 180
 _MODEL_KEYS = """status gap method history lam l1_ratio degree standardize classes positive terms
 coef intercept threshold metric notes"""
 
@@ -109,10 +109,14 @@ def fit_as_json(model: Model) -> str:
     return json.dumps(model_as_json(model, model.summary()), allow_nan=False)
 
 
-def fit_as_text(model: Model) -> str:
-    most = _MOST_COEFFICIENTS * (1 if model.lam else 3)  # Without a penalty, they are the point.
-    is_short = np.count_nonzero(model.coef) <= most or listed_terms(model._record) is not None
-    account = model.summary() if is_short else model
-    part, metrics = list(model.scores.items())[-1]
-    heading = f"By class, on the {PARTS[part]} rows"
-    return as_text([str(account), comparison(model.scores), heading, *by_class(metrics)])
+def fit_as_text(model: Model, in_detail: bool) -> str:
+    record = model._record
+    if in_detail:
+        part, metrics = list(model.scores.items())[-1]
+        heading = f"By class, on the {PARTS[part]} rows"
+        return as_text(
+            [str(model.summary()), comparison(model.scores), heading, *by_class(metrics)]
+        )
+    # Without a penalty, the estimates are the point of the fit.
+    is_of_estimates = not (record.lam or record.smoothing) and record.parameters <= _MOST_ESTIMATES
+    return terminal.of(record, model.scores, model.summary() if is_of_estimates else None)
