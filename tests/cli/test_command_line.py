@@ -128,7 +128,8 @@ def test_progress_shows_on_a_terminal(tmp_path):
 def test_demo(run):
     printed = run("demo").stdout
     assert "ring" in printed
-    assert float(printed.partition("Accuracy ")[2].partition("%")[0]) > 95
+    assert all(words in printed for words in ("charge:plan", "curve"))
+    assert float(printed.partition("s, and gets ")[2].partition("%")[0]) > 95
 
 
 def test_help(run):
@@ -171,8 +172,13 @@ def test_tuning_and_table_options_match_python(run, tmp_path):
     assert list(printed["scores"]) == ["train", "validation", "test"]
 
 
+def test_a_repeated_flag_adds_to_its_list(run):
+    flags = "--target", "label", "--lam", 9, "--exclude", "a", "--exclude", "w", "--json"
+    assert json.loads(run("fit", "d.csv", *flags).stdout)["terms"] == ["b"]
+
+
 def test_each_score_is_labelled(run):
-    printed = run("fit", "d.csv", "--target", "label", "--split", "70/15/15").stdout
+    printed = run("fit", "d.csv", "--target", "label", "--split", "70/15/15", "--details").stdout
     assert ["training", "validation", "test"] in [line.split()[:3] for line in printed.splitlines()]
 
 
