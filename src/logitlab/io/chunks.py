@@ -215,7 +215,7 @@ def _text(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
     from logitlab.io import delimited
 
     path = os.fspath(file.path)
-    heading = None  # the first block's titles and header
+    heading, settled = None, None  # the first block's titles and header, and its layout
     lines = 0  # those already read, apart from the heading
     rest = b""  # the start of a row that the last block cut off
     with _unpacked(path, "text") as (stream, share_read):
@@ -225,10 +225,11 @@ def _text(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
             if len(rest) > limits.MAX_LINE:
                 raise _line_too_long(path)
             if not block.strip(b" \t\r\n,;|"):  # a spreadsheet may save a million empty rows
-                lines += block.count(b"\n")
+                lines += _line_count(block)
                 continue
             try:
-                table = delimited.read((heading or b"") + block, file, hints, lines)
+                content = (heading or b"") + block
+                table, settled = delimited.read(content, file, hints, settled, lines)
             except NoRowsError:
                 if rest or stream.peek(1):
                     raise
@@ -238,14 +239,19 @@ def _text(file: File, hints: Hints, size: int) -> Iterator[tuple[Table, float]]:
             if heading is None:
                 heading = b"".join(block.splitlines(keepends=True)[: first_line - 1])
                 hints = _hints_after(hints, contents.named(table, file))
-                lines -= heading.count(b"\n")
+                lines -= _line_count(heading)
                 decimal = file.decimal or ("," if table.decimal == "," else None)
                 file = dataclasses.replace(file, header=table.has_header, decimal=decimal)
             else:
                 table.notes = []
             table.line_of = functools.partial(operator.add, first_line)
-            lines += block.count(b"\n")
+            lines += _line_count(block)
             yield table, share_read()
+
+
+def _line_count(block: bytes) -> int:
+    """Excel on an old Mac ends its lines with a carriage return alone."""
+    return block.count(b"\n") or block.count(b"\r")
 
 
 def _end_of_rows(block: bytes) -> int:

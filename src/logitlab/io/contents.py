@@ -51,7 +51,7 @@ def table_of(file: File, hints: Hints) -> Table:
     if not (found := formats.recognise(content)):
         from logitlab.io import delimited
 
-        return delimited.read(content, file, hints)
+        return delimited.read(content, file, hints)[0]
     if found.read is None:
         raise InputError(
             f"{path} is {found.name}, which logitlab does not read. Save it as CSV or Parquet."

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -35,6 +36,13 @@ class _Text(NamedTuple):
     lines_before: int  # lines of the file that were left out of `content`, after its header
 
 
+class Settled(NamedTuple):
+    """What the first chunk of a file decides for the later ones, whatever those look like."""
+
+    separator: str
+    empty_columns: Counter[int]  # that were left out at each edge
+
+
 def decoded(content: bytes, origin: str) -> bytes:
     """The file as UTF-8."""
     readings = charset_normalizer.from_bytes(
@@ -51,12 +59,14 @@ def decoded(content: bytes, origin: str) -> bytes:
     return text.encode()
 
 
-def read(content: bytes, file: File, hints: Hints, lines_before: int = 0) -> Table:
-    """Delimited text as a table. For a later chunk of a file, see `_Text.lines_before`."""
+def read(
+    content: bytes, file: File, hints: Hints, settled: Settled | None = None, lines_before: int = 0
+) -> tuple[Table, Settled]:
+    """Delimited text as a table. The last two arguments are for a later chunk of a file."""
     origin = os.fspath(file.path)
     content = decoded(content, origin)
     head = _head(content)
-    separator = file.separator or layout.separator(head)
+    separator = settled.separator if settled else file.separator or layout.separator(head)
     if separator == " " or f'{separator} "' in head:
         content = _without_padding(content, separator)
     found = layout.find(list(layout.records(head, separator)), hints.expected, file.header)
@@ -82,7 +92,8 @@ def read(content: bytes, file: File, hints: Hints, lines_before: int = 0) -> Tab
 
     table.line_of = line_of
     table.cells = _parse(text, table, verbatim, keeps_padded=hints.inputs is None)
-    return found.trimmed(table)
+    empty_columns = found.trim(table, settled.empty_columns if settled else None)
+    return table, settled or Settled(separator, empty_columns)
 
 
 def _without_padding(content: bytes, separator: str) -> bytes:

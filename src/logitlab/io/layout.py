@@ -21,6 +21,7 @@ from logitlab.table.table import Coded, Column, Table, position_names
 _SEPARATORS = "\t;|, "  # on a tie the earlier wins: commas and spaces also occur inside cells
 _SAMPLE_COLUMNS = 200
 _MOST_TITLES = 20
+_LEAST_EMPTY_ROWS = 20  # In fewer, and without a header, a column may be empty by chance.
 # To the wrong separator a quoted cell is not quoted, so each of its lines would count as a row.
 _QUOTED_LINES = re.compile(r'"(?<![^\t;|, \r\n]")(?:[^"]++|"")*+(?:"(?![^\t;|, \r\n])|\Z)')
 
@@ -96,24 +97,33 @@ class Layout(NamedTuple):
         table.na_is_blank = any(row[at] == "NA" for at in numeric for row in below)
         return table
 
-    def trimmed(self, table: Table) -> Table:
-        """Without the empty columns that a spreadsheet leaves around its data."""
+    def trim(self, table: Table, most: Counter[int] | None = None) -> Counter[int]:
+        """Remove the empty columns that a spreadsheet leaves around its data.
+
+        It returns how many went at each edge, 0 or -1. A later chunk of a file is given the first
+        one's counts as `most`, since a column that is empty only there belongs to the data.
+        """
 
         def blank(column: Column) -> Any:
             if not isinstance(column, Coded):
                 return np.isnan(column)
             return column.mapped([not str(level).strip() for level in column.levels], True, bool)
 
+        removed = Counter[int]()
+        if most is None and not self.header and table.rows < _LEAST_EMPTY_ROWS:
+            most = Counter[int]()
         for position in (-1, 0):
             headings = list(self.header or [""] * len(table.names))
             while len(table.names) > 1 and not headings.pop(position):
-                if not blank(table.cells[position]).all() or (not self.header and table.rows < 20):
+                is_enough = most is not None and removed[position] == most[position]
+                if is_enough or not blank(table.cells[position]).all():
                     break
+                removed[position] += 1
                 table.notes.append(f"Left out an empty column at the edge of {table.origin}.")
                 del table.names[position], table.cells[position]
         if not self.header:
             table.names = position_names(len(table.names))
-        return table
+        return removed
 
 
 def find(rows: list[Line], expected: Collection[str], header: bool | None) -> Layout:

@@ -41,7 +41,8 @@ def read(content: bytes, file: File, hints: Hints) -> Table:
     table.decimal = file.decimal or layout.decimal_mark(marked, "\t", origin, usual)
     if len(book.sheet_names) > 1:
         table.notes.append(f"Read the sheet {sheet.name!r} of {listing(book.sheet_names)}.")
-    return found.trimmed(table)
+    found.trim(table)
+    return table
 
 
 def _chosen_sheet(book: Any, file: File, hints: Hints) -> Any:
