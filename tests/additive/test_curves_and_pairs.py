@@ -308,3 +308,9 @@ def test_more_pairs_than_fit_in_memory_are_refused():
         ll.fit(
             np.random.default_rng(0).normal(size=(100, 2_000)), np.arange(100) % 2, pairs=1_000_000
         )
+
+
+def test_an_undefined_curve_names_its_row():
+    data = {"x": [3.0, 2.0, 0.0, 1.0] * 10, "y": [0, 1, 1, 0, 1] * 8}
+    with pytest.raises(ll.InputError, match=r"row index 2: .* is undefined"):
+        ll.fit(data, "y ~ s(log(x))")

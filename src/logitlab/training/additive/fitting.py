@@ -15,6 +15,7 @@ from logitlab.options.request import Request
 from logitlab.terms import placing
 from logitlab.terms.axes import Axis, Calendar
 from logitlab.terms.block import Block
+from logitlab.terms.formula import naming_rows
 from logitlab.terms.smooth import Smooth
 from logitlab.terms.terms import Terms
 from logitlab.training.additive import binning, screening
@@ -47,7 +48,8 @@ class AdditiveFit:
         self._lam = request.lams[0] if request.lams else None
         self._standardize = request.scalings[0] if request.scalings else True
         encoded, counts = examples.sample.encoded, examples.sample.weights * rows_per_weight
-        straight = prepared.terms(request.unpenalised).learned(encoded, counts)
+        with naming_rows(examples.sample.rows.table):
+            straight = prepared.terms(request.unpenalised).learned(encoded, counts)
         self._axes = axes_of(plan, encoded, counts)
         if plan.bins:
             # The cuts keep to a column's direction, so the fine steps that they come from need not.
