@@ -17,12 +17,12 @@ from logitlab.report.metrics import Metrics
 from logitlab.report.result_table import ResultTable as Table
 from logitlab.report.summary import Summary
 from logitlab.training.callbacks import Step
+from logitlab.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from logitlab import plot
     from logitlab.estimators import Classifier, LogisticRegression, LogisticRegressionCV
 
-__version__ = "0.3.0"
 __all__ = [
     "Classifier",
     "File",

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from logitlab import __version__
 from logitlab.dataset.rows import Rows
 from logitlab.model.record import Record
 from logitlab.report import columns, description, overview, page_frame, text, thresholds, verdict
@@ -17,6 +16,7 @@ from logitlab.report.figures import effects, fitting, forest, images, regions, s
 from logitlab.report.metrics import PARTS, Metrics, class_table, comparison, confusion_table, scope
 from logitlab.report.result_table import ResultTable
 from logitlab.report.summary import Summary
+from logitlab.version import __version__
 
 _MOST_COLUMNS, _MOST_DRAWN_TERMS = 12, 20
 _MOST_ESTIMATES = 200  # in a table with standard errors
