@@ -114,6 +114,7 @@ class _Panel(NamedTuple):
         frame.tick_params(axis="y", length=0)
         spare = max(0.6, (5 - len(names)) / 2)
         frame.set(xlim=self.limits(np.arange(len(rows))), ylim=(len(names) - 1 + spare, -spare))
+        frame.locator_params(axis="x", nbins=5)  # More labels than this would touch in a panel.
         self.mark(frame.xaxis, frame.axvline)
 
     def positions(self, bars: Axes, ticks: Ticks) -> None:
