@@ -8,6 +8,8 @@ import pytest
 from pytest import approx
 
 import logitlab as ll
+from logitlab.model.file import VERSION
+from logitlab.terms.block import Block
 from oracles import T, simulate
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -51,9 +53,36 @@ def test_released_files_still_open(path):
     assert model.terms == expected["terms"]
     assert model.coef == approx(np.array(expected["coef"]))
     assert model.scores["train"].log_loss == expected["log_loss"]
-    assert model.terms[0] in str(model.summary())
+    assert model.terms[0] in model.summary().to_csv()
     if expected.get("se"):
         assert model.summary().se == approx(np.array(expected["se"]))
+
+
+@pytest.mark.filterwarnings("ignore::logitlab.FitWarning")
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.logit")), ids=lambda path: path.name)
+def test_released_files_open_whole(path, tmp_path):
+    expected, model = json.loads(path.with_suffix(".json").read_text()), ll.load(path)
+    model.report(tmp_path / "page.html")
+    assert "Verdict" in (tmp_path / "page.html").read_text()
+    rows, first = expected["data"], expected.get("first")
+    readers = {
+        "importance": lambda: model.importance()["importance"],
+        "band": lambda: model.effect(first)["upper"],
+        "reasons": lambda: model.explain(rows, top=1)["size_1"],
+        "drift": lambda: model.drift(rows)["psi"],
+        "points": lambda: model.scorecard().score(rows),
+        "auc_interval": lambda: np.array(model.scores["train"].intervals["auc"]),
+    }
+    for name in readers.keys() & expected.keys():
+        assert readers[name]() == approx(np.array(expected[name])), name
+
+
+def test_the_fixtures_of_this_format_have_every_kind_of_term():
+    kinds = set()
+    for path in FIXTURES.glob(f"format-{VERSION}-*.logit"):
+        manifest = json.loads(zipfile.ZipFile(path).read("model.json"))
+        kinds |= {block["kind"] for block in manifest["model"]["terms"]["blocks"]}
+    assert kinds == {block.kind for block in Block.__subclasses__()}
 
 
 def rewrite(path, change, compression=zipfile.ZIP_STORED):

@@ -29,6 +29,11 @@ def _fields(kind: Any) -> dict[str, Any]:
     return {name: hint for name, hint in hints.items() if get_origin(hint) is not ClassVar}
 
 
+@functools.cache
+def _taken_apart(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(kind), get_args(kind)
+
+
 def plain(value: Any, name: str, arrays: dict[str, Array]) -> Any:
     """The value as JSON. Each array goes into `arrays`, and is replaced by its name there."""
     kind: Any = type(value)
@@ -62,7 +67,7 @@ def plain(value: Any, name: str, arrays: dict[str, Array]) -> Any:
 
 def typed(kind: Any, saved: Any, name: str, read: Callable[[str], Array]) -> Any:
     """The inverse of `plain`. It raises ValueError unless `saved` is of this kind throughout."""
-    origin, arguments = get_origin(kind), get_args(kind)
+    origin, arguments = _taken_apart(kind)
     if kind in _ARRAYS:
         return _array(saved, kind, name, read)
     if origin in (Union, types.UnionType):

@@ -28,17 +28,8 @@ def migrate(manifest: Any, read: Reader) -> None:
     if manifest["version"] == 1:
         _add_version_2(model, manifest["scores"], read)
     if manifest["version"] <= 2:
-        _add_version_3(model)
-        if model["evidence"]:
-            model["evidence"]["linearity"] = None
-        for part in manifest["scores"].values():
-            part |= {"class_ks": None, "deciles": None, "sampling": None}
-    if "terms" not in model:
-        model |= {"mean": None, "composite": np.zeros(0), "smoothing": None, "outlines": []}
-        model |= dict.fromkeys(["correction", "bin_totals", "profile", "options"])
+        _add_version_3(model, manifest["scores"])
         _into_blocks(model, read)
-        model["outlier_size"] = model.pop("reach")
-        model["notes"] = [_typed_note(text)._asdict() | {"remarks": []} for text in model["notes"]]
 
 
 def _typed_note(text: str) -> Note:
@@ -62,15 +53,22 @@ def _add_version_2(model: Any, scores: Any, read: Reader) -> None:
         part |= {"curves": None, "calibration": None}
 
 
-def _add_version_3(model: Any) -> None:
+def _add_version_3(model: Any, scores: Any) -> None:
     # Nothing was capped, and the training ranges are not known.
     model["schema"]["checks_units"], model["sample"]["binomial"] = False, []
-    model |= {"reach": None, "separated_classes": [[] for _ in model["separating"]]}
+    model |= {"outlier_size": None, "separated_classes": [[] for _ in model["separating"]]}
     for field in model["schema"]["fields"] or ():
         field |= {"span": [], "codes": [], "floor": None, "ceiling": None, "base": None, "rare": []}
         field |= {"not_missing": [], "unit": "", "century": dates.USUAL_CENTURY}
         field |= {"spellings": [], "dropped_share": 0.0, "is_formatted": False}
         field["dropped_blanks"] = any("for blanks" in note for note in model["notes"])
+    model |= {"mean": None, "composite": np.zeros(0), "smoothing": None, "outlines": []}
+    model |= dict.fromkeys(["correction", "bin_totals", "profile", "options"])
+    model["notes"] = [_typed_note(text)._asdict() | {"remarks": []} for text in model["notes"]]
+    if model["evidence"]:
+        model["evidence"]["linearity"] = None
+    for part in scores.values():
+        part |= {"class_ks": None, "deciles": None, "sampling": None}
 
 
 def _into_blocks(model: Any, read: Reader) -> None:
