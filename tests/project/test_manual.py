@@ -18,20 +18,34 @@ ROOT = Path(__file__).parents[2]
 NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?")
 
 
-def run_page(name):
+BLOCKS = re.compile(r"```(python|sh)\n(.*?)```(?:\s*```text\n(.*?)```)?", re.DOTALL)
+
+
+def run_page(name, command=None):
     """A block of text after a block of code is the start of what that code prints."""
-    names, pattern = {"ll": ll}, r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?"
-    for code, shown in re.findall(pattern, (ROOT / name).read_text(), re.DOTALL):
-        with contextlib.redirect_stdout(printed := io.StringIO()):
-            exec(code, names)
+    names = {"ll": ll}
+    for language, code, shown in BLOCKS.findall((ROOT / name).read_text()):
+        printed = io.StringIO(command(code.removeprefix("logitlab")) if language == "sh" else "")
+        if language == "python":
+            with contextlib.redirect_stdout(printed):
+                exec(code, names)
         print(printed.getvalue())
         lines = shown.removesuffix("...\n").splitlines()
         for wanted, line in zip(lines, printed.getvalue().splitlines()[: len(lines)], strict=True):
+            if line.startswith("Status: converged") and wanted.startswith("Status: converged"):
+                continue  # The steps and the gap depend on the processor's rounding.
             assert NUMBER.sub("#", line).split() == NUMBER.sub("#", wanted).split()
             ours, theirs = (list(map(float, NUMBER.findall(one))) for one in (line, wanted))
             assert ours == pytest.approx(theirs, rel=0.01, abs=0.002)
     pyplot.close("all")
     return names
+
+
+@pytest.fixture
+def public_files(data, tmp_path, monkeypatch):
+    for path in data.iterdir():
+        (tmp_path / path.name).symlink_to(path)
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
@@ -75,31 +89,44 @@ def test_scikit_learn_mlflow_and_shap(public_table, monkeypatch):
     assert found == pytest.approx(explainer.shap_values(rows[:2].to_numpy(), silent=True), abs=1e-6)
 
 
-def test_the_readme(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert run_page("README.md")["model"].scores["test"].accuracy > 0.9
-    assert "Chose lam" in capsys.readouterr().out
+def test_the_table_guide(public_table):
+    public_table("modeldata", "mlc_churn")
+    names = run_page("docs/table-guide.md")
+    assert names["test"].auc > names["straight"].scores["test"].auc + 0.05
 
 
+@pytest.mark.usefixtures("public_files")
+def test_the_readme(command):
+    assert run_page("README.md", command)["model"].scores["test"].auc > 0.92
+
+
+@pytest.mark.usefixtures("public_files")
+def test_the_text_guide():
+    assert run_page("docs/text-guide.md")["scores"].accuracy > 0.85
+
+
+@pytest.mark.usefixtures("public_files")
 @pytest.mark.filterwarnings("ignore::logitlab.FitWarning")
-def test_the_tutorial(data, capsys, tmp_path, monkeypatch):
-    for path in data.iterdir():
-        (tmp_path / path.name).symlink_to(path)
-    monkeypatch.chdir(tmp_path)
-    run_page("docs/tutorial.md")
-    assert "0.77629" in capsys.readouterr().out
-    assert "92.6% of the 10,000 rows given" in (tmp_path / "digits.html").read_text()
+def test_the_classic_exercises():
+    run_page("docs/exercises-guide.md")
+    assert "picks the right class for 92.6%" in Path("digits.html").read_text()
 
 
 def test_links_lead_somewhere():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    def anchors(page):
+        headings = re.findall("^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings}
+
     links = [
-        page.parent / link
-        for page in pages
-        for link in re.findall(r"]\(([^)#]+)", page.read_text())
+        (page.parent / name if name else page, anchor)
+        for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+        for name, anchor in re.findall(r"]\(([^)#]*)#?([^)]*)\)", page.read_text())
     ]
     assert len(links) > 20
-    assert [link for link in links if not link.exists()] == []
+    assert [path for path, _ in links if not path.exists()] == []
+    assert [
+        (path, anchor) for path, anchor in links if anchor and anchor not in anchors(path)
+    ] == []
 
 
 def test_the_public_names_are_those_in_the_manual():
