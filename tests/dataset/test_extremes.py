@@ -177,7 +177,7 @@ def test_a_matrix_with_a_code_warns_even_where_lam_is_automatic():
 
 def test_from_the_command_line(run, tmp_path):
     ages().to_csv(tmp_path / "ages.csv", index=False)
-    assert "x=-999" in run("fit", "ages.csv", "--target", "y").stdout
+    assert "x=-999" in run("fit", "ages.csv", "--target", "y", "--details").stdout
     assert "x=-999" not in run("fit", "ages.csv", "--target", "y", "--extremes", "keep").stdout
     assert "(line 2)" in run("fit", "ages.csv", "--target", "y", "--lam", "0").stderr
 

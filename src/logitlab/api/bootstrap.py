@@ -101,7 +101,9 @@ class _Resamples:
         # Every row of trials has a group, which only keeps its two outcomes in one fold.
         is_of_trials = sample.grouped and "group_by" not in (record.options or {})
         self._groups = np.arange(len(rows))
-        if rows.groups is not None and not (is_of_trials and self._are_counts):
+        if rows.groups is not None and not (
+            (is_of_trials or rows.is_divisible) and self._are_counts
+        ):
             self._groups, self._are_counts = np.unique(rows.groups, return_inverse=True)[1], False
         self.shared = self._shared_columns()
 
@@ -156,7 +158,10 @@ class _Resamples:
         record, rows = self._record, self._rows
         drawn = rows.take(chosen := np.flatnonzero(weights))
         options: dict[str, Any] = dict.fromkeys(_OF_THE_ORIGINAL_ROWS)
-        options |= {"weights": weights[chosen], "group_by": drawn.groups}
+        options |= {
+            "weights": weights[chosen],
+            "group_by": None if rows.is_divisible else drawn.groups,
+        }
         options["weight_kind"] = "sampling" if record.sample.weight_kind == "sampling" else "count"
         if record.offset is True and drawn.offset is not None:
             options["offset"] = drawn.offset.T

@@ -103,7 +103,9 @@ def adjusted_risks(rows: Rows, errors: StandardErrors, at: Any, by: Any) -> Resu
         )
     found, shown = effects.risk_limits(averages, errors), _shown_classes(record)
     numbers = {"risk": found.coef, "se": found.se, "lower": found.lower, "upper": found.upper}
-    heading = f"The average probability of {_whose(record)}, over {_counted(rows)}"
+    heading = (
+        f"The average probability of {_whose(record)}, over {counted(rows.count(None), 'row')}"
+    )
     heading += ", with these values set in all" * bool(wanted[0])
     note = (
         errors.obstacle
@@ -178,7 +180,7 @@ def marginal_effects(rows: Rows, errors: StandardErrors, scale: str, at: Any, by
         remark += " The offset is held fixed."
     what = "Ratio of the average probability" if as_ratio else "Average change in the probability"
     heading = (
-        f"{what} of {_whose(record)}, over {_counted(rows)}:\n"
+        f"{what} of {_whose(record)}, over {counted(rows.count(None), 'row')}:\n"
         "for one unit of a number, for a flag from 0 to 1, or for a level against its reference"
     )
     pairs = zip(terms, labels, strict=True)
@@ -236,11 +238,6 @@ def _spread_over(record: Record, at: int, rows: Rows) -> list[Value]:
 
 def _shown_classes(record: Record) -> Any:
     return slice(None) if record.link.positive is None else [record.link.positive]
-
-
-def _counted(rows: Rows) -> str:
-    """A row of trials is held as two, for its successes and its failures."""
-    return counted(len(rows if rows.units is None else np.unique(rows.units)), "row")
 
 
 def _whose(record: Record) -> str:

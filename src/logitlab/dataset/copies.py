@@ -53,7 +53,7 @@ def grouped(
     `inputs_of` gives a list of columns or a matrix. The labels must be coded as classes.
     """
     inputs, share = inputs_of(data.sample), min(1.0, _SKETCHED_ROWS / data.total)
-    width = len(inputs) if isinstance(inputs, list) else inputs.shape[1]
+    width = width_of(inputs)
     if not width or data.sample.units is not None:
         return None
     stride = 1 if hasattr(inputs, "indptr") else 1 + width // _PREHASH_COLUMNS
@@ -76,7 +76,7 @@ def grouped(
     keys = keys_of(data.sample)
     sample = replace(data.sample, groups=keys)
     distinct = np.unique(keys, return_index=True)[1]
-    if data.total * _tie_probability(inputs, distinct[:_PROBE_ROWS]) >= _CHANCE_COPIES:
+    if match_by_chance(inputs, distinct, data.total):
         return None
     amount = counted(count, "such row") if share == 1 else f"about {count / share:,.0f} such rows"
     notes.append(Note("rows", f"Copies of a row are held out together: {amount}."))
@@ -103,6 +103,15 @@ def _keys(
         part = [one[some] for one in inputs] if isinstance(inputs, list) else inputs[some]
         keys[some] = row_keys(part)
     return keys
+
+
+def width_of(inputs: Any) -> int:
+    return len(inputs) if isinstance(inputs, list) else int(inputs.shape[1])
+
+
+def match_by_chance(inputs: Any, rows: Array, cases: float) -> bool:
+    """Whether, among so many `cases` with values like those of `rows`, equal ones are usual."""
+    return cases * _tie_probability(inputs, rows[:_PROBE_ROWS]) >= _CHANCE_COPIES
 
 
 def _tie_probability(inputs: Any, rows: Array) -> float:

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from logitlab.arrays import Array, Indices
+from logitlab.arrays import Array, Floats, Indices
+from logitlab.dataset import count_tables
 from logitlab.dataset.census import pooled, weighted_mean
 from logitlab.dataset.dataset import Dataset
 from logitlab.dataset.examples import Examples
@@ -27,6 +28,12 @@ def folds_of(data: Dataset[Examples], request: Request) -> tuple[list[Dataset[Ex
     """Each fold's rows, and a few words for how they were held out."""
     if request.shares and request.shares[VALIDATION]:
         return [data.map(_holding_out_the_validation_part)], "the validation part"
+
+    if data.sample.rows.is_divisible:
+        count = request.folds or _USUAL_FOLDS
+        dealt = data.map(lambda part: (part, count_tables.divided(part.rows, count, request.seed)))
+        folds = [_refilled(dealt.map(functools.partial(_fold_of_cases, at))) for at in range(count)]
+        return folds, f"{counted(count, 'fold')}, dividing each row's count among them"
 
     def pool(examples: Examples) -> Rows:
         return replace(examples.rows, weights=examples.weights)
@@ -90,6 +97,18 @@ def _fold(fitted: Array, held: Array, assigned: tuple[Examples, Indices]) -> Exa
     examples, cells = assigned
     held_out = held[cells] & (examples.weights > 0)
     return replace(examples, weights=examples.weights * fitted[cells], held_out=held_out)
+
+
+def _fold_of_cases(fold: int, dealt: tuple[Examples, Floats]) -> Examples:
+    examples, held = dealt[0], dealt[1][fold]
+    shares = held / np.maximum(examples.rows.all_weights, 1)
+    return replace(
+        examples,
+        rows=replace(examples.rows, weights=held),
+        weights=examples.weights * (1 - shares),
+        scoring_weights=examples.scoring_weights * shares,
+        held_out=examples.weights * held > 0,
+    )
 
 
 def _refilled(fold: Dataset[Examples]) -> Dataset[Examples]:

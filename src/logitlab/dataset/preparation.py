@@ -18,6 +18,7 @@ from logitlab.dataset import (
     census,
     classes,
     copies,
+    count_tables,
     learning,
     splits,
     subjects,
@@ -167,13 +168,16 @@ def _split_and_surveyed(
         data = data.map(lambda rows: rows.grouped_by(rows.table.column(subject)))
         name = data.sample.table.names[subject]
         notes.append(Note("rows", f"Rows with the same {name!r} are held out together."))
+
+    def held_together(read: Dataset[Rows], survey: Survey) -> Dataset[Rows] | None:
+        counts = subject is None and count_tables.marked(read, survey.inputs_of, request)
+        return counts or copies.grouped(read, survey.inputs_of, notes)
+
     if not request.shares:
         data, survey = surveyed(data, named, request, notes)
-        grouped = request.shuffles_rows and copies.grouped(data, survey.inputs_of, notes)
-        return grouped or data, survey
+        return (request.shuffles_rows and held_together(data, survey)) or data, survey
     if request.shuffles_rows:  # This first survey only shows which columns a copy must match in.
-        read, survey = surveyed(data, named, request, [])
-        data = copies.grouped(read, survey.inputs_of, notes) or data
+        data = held_together(*surveyed(data, named, request, [])) or data
     return surveyed(splits.split(data, request.shares, request), named, request, notes)
 
 

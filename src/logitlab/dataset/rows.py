@@ -32,6 +32,7 @@ class Rows:
     weights: Floats | None = None
     offset: Floats | None = None  # (outputs, rows)
     groups: Array | None = None  # equal for rows that must be held out together
+    is_divisible: bool = False  # whether the weights count cases that folds may hold out apart
     split: Array | None = None  # TRAIN, VALIDATION or TEST
     columns: dict[int, Column] = field(default_factory=dict)  # by input, once they are read
     # A row of successes out of trials becomes two, which are weighted by its two counts.

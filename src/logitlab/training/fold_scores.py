@@ -51,6 +51,7 @@ class FoldScorer:
     ) -> None:
         """`mean_weight` is that of a training row. Above 1, a row stands for several."""
         self._task, self._mean_weight = task, mean_weight
+        self._rows = folds[0].total
         self.problems: list[Problem] = []
         for fold in folds:
             terms = candidate.terms.learned(fold.sample.encoded, fold.sample.weights)
@@ -94,7 +95,8 @@ class FoldScorer:
             found = rows.scores(task.link, list(range(task.classes)), in_full=False)
             return float(getattr(found, metric))
 
-        size = sum(one.size for one in scores) * max(1.0, self._mean_weight)
+        # A row whose count is divided is in several folds, but its cases are held out only once.
+        size = min(sum(one.size for one in scores), self._rows) * max(1.0, self._mean_weight)
         by_slice = (measured([one]) for one in scores)
         each = [value for value in by_slice if not np.isnan(value)]
         error = float(np.std(each, ddof=1) / len(each) ** 0.5) if len(each) > 1 else 0.0
