@@ -58,7 +58,7 @@ def test_a_rare_event_is_judged_by_its_ranking(loans, tmp_path):
         f"On 2,000 held-out test rows, the model ranks class 1 above class 0 in {auc:.0%}" in text
     )
     assert "{:.3f} to {:.3f}".format(*model.scores["test"].intervals["auc"]) in verdict
-    assert f"always guessing 0 is right on {1 - new.bad.mean():.1%}" in verdict
+    assert f"always guessing class 0 is right on {1 - new.bad.mean():.1%}" in verdict
     assert "<div>accuracy" not in verdict
     top = new.bad.to_numpy()[np.argsort(-probabilities)[:200]].sum() / new.bad.sum()
     assert f"The likeliest tenth of the rows holds {top:.0%}" in verdict
@@ -118,6 +118,23 @@ def test_the_python_call_on_the_page_fits_the_same_model(loans, tmp_path):
 def test_the_verdict_names_a_miscalibration(loans, options, words, tmp_path):
     model = ll.fit(loans[10:], "bad", cv=3, **options)
     assert f"The probabilities are {words}" in page(model, tmp_path)
+
+
+def test_a_model_that_fails_on_new_rows_is_not_let_off(loans, tmp_path):
+    model, new = ll.fit(loans[10:2_000], "bad", lam=1), loans[2_000:]
+    text = page(model, tmp_path, new.assign(bad=1 - new.bad))
+    assert "the model is worse than guessing" in text
+    assert "worse than the classes' shares" in text
+    verdict = page(model, tmp_path, new[new.bad == 1]).partition("</section>")[0]
+    assert "Only one class" in verdict
+    assert "precision" not in verdict
+
+
+def test_a_majority_event_shows_how_the_rare_class_fares(loans, tmp_path):
+    model = ll.fit(loans[10:], "bad", positive=0, lam=1, cv=3)
+    verdict, scores = page(model, tmp_path).partition("</section>")[0], model.scores["validation"]
+    assert "balanced accuracy" in verdict
+    assert f"the model finds {scores.specificity:.0%} of class 1" in verdict
 
 
 def test_the_terminal_tells_the_story_on_one_screen(loans, command):

@@ -40,10 +40,16 @@ def page(
     is_shifted = record.sample.class_weighted and not record.correction
     moved = [] if is_shifted else shifts.rate_shift(parts["train"], list(parts.values())[-1])
     summary, journal, marginal_effects, drift = model.summary(), None, None, None
-    if summary._has_errors and 0 < len(record.terms) <= _MOST_FOR_A_PAPER and "given" not in parts:
+    has_estimates = summary._has_errors and record.status == "converged"
+    if has_estimates and 0 < len(record.terms) <= _MOST_FOR_A_PAPER and "given" not in parts:
         journal = _if_it_applies(model.summary, data, target, crude=True)
         marginal_effects = _if_it_applies(model.marginal_effects, data, target)
-    if "given" in parts and classes is None and (profile := model._reading.profile):
+    if "given" in parts and record.sample.weights and rows and rows.weights is None:
+        moved.append(
+            f"the given rows lack the weights {record.sample.weights!r}, so their scores and "
+            "shares cannot be compared with those of training."
+        )
+    elif "given" in parts and classes is None and (profile := model._reading.profile):
         drift = monitoring.measured(record, profile, data, monitoring.USUAL_LIMIT, None, None)
         if drift.drifted:
             moved.append(

@@ -80,7 +80,7 @@ def rate_shift(training: Scores, held_out: Scores) -> list[str]:
     return [
         f"the event rate moved on the held-out rows: {expected[code]:.1%} {source}, "
         f"{observed[code]:.1%} observed, for {held_out.classes[code]!r}. They differ from the "
-        "training rows in a way that the columns do not show."
+        "training rows in a way that the model does not account for."
     ]
 
 

@@ -87,9 +87,9 @@ def _penalty(record: Record) -> str:
         return "Firth's" if record.firth else "none"
     ratio, zeros = record.l1_ratio, record.coef.size - np.count_nonzero(record.coef)
     kind = {0.0: "ridge", 1.0: "lasso"}.get(ratio, f"elastic net with l1_ratio {ratio:g}")
-    words = f"{kind}, lam {record.lam:.4g}, on {_PENALISED[record.standardize]}"
+    words = f"{kind}, lam {record.lam:g}, on {_PENALISED[record.standardize]}"
     if record.schema.fields and all(field.kind == "text" for field in record.schema.fields):
-        words = f"{kind}, lam {record.lam:.4g}, on TF-IDF"
+        words = f"{kind}, lam {record.lam:g}, on TF-IDF"
     if record.groups:
         words = f"group {words}, in {counted(record.groups, 'group')}"
     if record.unpenalised:

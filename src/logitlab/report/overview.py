@@ -14,6 +14,7 @@ from logitlab.terms.text import Text
 _MOST_LINES = 60
 _MOST_CLASSES, _WORDS = 50, 8
 _FLAT = 0.01  # of log-odds: an effect that varies less changes no probability by a third of a point
+_LEAST_FULL_BAR = 0.5  # of log-odds, so that a model without effects has no long bars
 _NOTE = "Importance is the standard deviation of that part of the log-odds, over the rows."
 
 
@@ -39,7 +40,7 @@ def of(record: Record, most: int = _MOST_LINES, most_classes: int = _MOST_CLASSE
         rows = [[*row, f"{_freedom(record, at):.1f}"] for row, at in zip(rows, shown, strict=True)]
     if len(sizes) > len(shown):
         heading[0] = f"column ({len(shown)} of {len(sizes):,})"
-    bars = (sizes[shown] / (sizes.max(initial=0) or 1.0)).tolist()
+    bars = (sizes[shown] / sizes.max(initial=_LEAST_FULL_BAR)).tolist()
     words = [
         _strongest_words(record, block, terms, most_classes)
         for block, terms in record.terms.spans()

@@ -169,7 +169,8 @@ def _classes(contents: Contents, metrics: Metrics, part: str) -> Iterator[Elemen
 def _fit(record: Record, parts: dict[str, Metrics], metrics: Metrics) -> Iterator[Element]:
     choices = (text.printable(note) for note in record.notes if note.topic == "choice")
     yield "\n".join([description.fit_lines(record), *choices])
-    cells: list[Element] = [comparison(parts)._replace(note=scope(metrics))]
+    yield comparison(parts)._replace(note=scope(metrics))
+    cells = []
     if len(record.trials) > 1:
         caption = "How each candidate scored on rows that it was not fitted to."
         cells.append(_picture(caption, fitting.validation, record))
@@ -179,7 +180,8 @@ def _fit(record: Record, parts: dict[str, Metrics], metrics: Metrics) -> Iterato
         cells.append(_picture(caption, fitting.path, *path, 10))
     if record.method != "auto" or record.status != "converged":
         cells.append(_picture("The objective after each step.", fitting.loss, [record], None))
-    yield Grid(cells) if len(cells) > 1 else cells[0]
+    if cells:
+        yield Grid(cells)
 
 
 def _reproduction(command: str | None) -> Iterator[Element]:

@@ -13,14 +13,18 @@ _RECALLS = 0.1, 0.25, 0.5, 0.65, 0.8, 0.9, 0.95, 0.99
 def in_words(metrics: Metrics, threshold: float) -> str:
     positive = metrics.positive_index
     assert positive is not None
-    label, found = text.printable(metrics.classes[positive]), metrics.confusion[positive, positive]
-    selected, events = metrics.confusion[:, positive].sum(), metrics.counts[positive]
-    called, right, missed = (text.amount(one.item()) for one in (selected, found, events - found))
-    return (
-        f"At its threshold of {threshold:.4g}, the model predicts {label} for {called} of the "
-        f"rows. It is right on {right} of those, and misses {missed} more. To move the "
-        "threshold, fit with threshold or costs."
+    label, selected = (
+        text.printable(metrics.classes[positive]),
+        metrics.confusion[:, positive].sum(),
     )
+    found = f"At its threshold of {threshold:.4g}, the model never predicts {label}."
+    if selected:
+        found = (
+            f"At its threshold of {threshold:.4g}, the model predicts {label} for "
+            f"{selected / metrics.rows:.1%} of the rows, and is right on {metrics.precision:.1%} "
+            "of those."
+        )
+    return f"{found} To move the threshold, fit with threshold or costs."
 
 
 def short_table(metrics: Metrics, threshold: float) -> TextTable:

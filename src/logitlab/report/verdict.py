@@ -1,12 +1,14 @@
 """In plain words: how good a model is, and what to beware of."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from logitlab.arrays import Floats
 from logitlab.errors import counted
+from logitlab.metrics import Scores
 from logitlab.metrics.calibration import mean_probability
 from logitlab.model.record import Record
 from logitlab.report import description, text
@@ -23,6 +25,8 @@ _ROWS = {
 _RARE = 0.2  # With a smaller class than this, accuracy mostly measures the classes' shares.
 _OVERFITTED = 0.05  # by which a training score may exceed the held-out one's interval
 _NEARLY_ALWAYS = 0.99  # A higher share must not be rounded up to all.
+_FEW_OF_A_CLASS = 10
+_VAGUE_SLOPE = 1.0  # An interval this wide can hold both a good slope and half of it.
 _MISCALIBRATED = 0.1  # A calibration slope or intercept this near its ideal does no harm.
 
 
@@ -46,14 +50,18 @@ def of(parts: dict[str, Metrics], record: Record) -> list[Element]:
     (part, metrics), training = list(parts.items())[-1], parts["train"]
     guess = _Guess.of(training.counts / training.rows, metrics)
     rows = rows_text(metrics, _ROWS[part])
+    if np.count_nonzero(metrics.counts) == 1:
+        headline = f"Only one class is among the {rows}, so they cannot show how the model ranks."
+        return [headline, Tiles([_tile(metrics, name, guess) for name in ("accuracy", "log_loss")])]
+    is_held_out = part != "train"  # A fit is calibrated on its own rows by construction.
     sentences = [
         _accuracy(metrics, guess),
         _lift(metrics),
-        _calibration(metrics) if part != "train" else "",
+        _calibration(metrics) if is_held_out else "",
     ]
     if part == "validation" and len(record.trials) > 1:
-        sentences.append("These rows also chose among the candidates, which flatters a little.")
-    tiles = [_tile(metrics, name, guess) for name in _leading_scores(metrics, record)]
+        sentences.append("The same rows served for tuning, so the scores are a little optimistic.")
+    tiles = [_tile(metrics, name, guess) for name in _leading_scores(metrics, record, is_held_out)]
     return [_headline(metrics, rows), Tiles(tiles), " ".join(filter(None, sentences))]
 
 
@@ -72,20 +80,30 @@ class _Guess(NamedTuple):
         }
         if (positive := metrics.positive_index) is not None:
             scores |= dict.fromkeys(["precision", "average_precision"], actual[positive])
-        return cls(text.printable(metrics.classes[commonest]), scores)
+            scores["brier"] = actual @ np.square(1 - shares)
+        return cls(_named(metrics, commonest), scores)
 
 
 def _is_lopsided(metrics: Metrics) -> bool:
     return metrics.positive_index is not None and metrics.counts.min() < _RARE * metrics.rows
 
 
-def _leading_scores(metrics: Metrics, record: Record) -> list[str]:
+def _leading_scores(metrics: Metrics, record: Record, is_held_out: bool) -> list[str]:
     if metrics.positive_index is None:
         return ["accuracy", "balanced_accuracy", "auc", "log_loss"]
     if record.link.threshold != 0.5:  # Someone has chosen what to do with the rows.
         return ["auc", "precision", "recall", "log_loss"]
-    second = "average_precision" if _is_lopsided(metrics) else "accuracy"
-    return ["auc", second, "log_loss", *(["calibration_slope"] if metrics.sampling else [])]
+    second = "accuracy"
+    if _is_lopsided(metrics):
+        is_rare = metrics.counts.argmin() == metrics.positive_index
+        second = "average_precision" if is_rare else "balanced_accuracy"
+    last = "calibration_slope" if is_held_out and metrics.sampling else "brier"
+    return ["auc", second, "log_loss", last]
+
+
+def _named(metrics: Scores, code: int) -> str:
+    label = metrics.classes[code]
+    return text.printable(repr(label) if isinstance(label, str) else f"class {label}")
 
 
 def _tile(metrics: Metrics, name: str, guess: _Guess) -> Tile:
@@ -102,29 +120,31 @@ def _tile(metrics: Metrics, name: str, guess: _Guess) -> Tile:
 
 
 def _headline(metrics: Metrics, rows: str) -> str:
-    if math.isnan(auc := metrics.auc):
-        return f"Only one class is among {rows}, so they cannot show how well the model ranks."
     # Old files have no interval. The AUC of a random order varies by about so much.
-    by_chance = 2 * math.sqrt((1 / metrics.counts[metrics.counts > 0]).sum() / 12)
-    if not metrics.intervals.get("auc", [auc - by_chance])[0] > 0.5:
-        return f"On {rows}, the model is not clearly better than guessing."
+    auc, by_chance = metrics.auc, 2 * math.sqrt((1 / metrics.counts[metrics.counts > 0]).sum() / 12)
+    low, high = metrics.intervals.get("auc", (auc - by_chance, auc + by_chance))
+    if not low > 0.5:
+        how = "worse" if high < 0.5 else "not clearly better"
+        return f"On {rows}, the model is {how} than guessing."
     if (positive := metrics.positive_index) is None:
         return f"On {rows}, the model picks the right class for {metrics.accuracy:.1%}."
-    event, other = (text.printable(metrics.classes[code]) for code in (positive, 1 - positive))
-    share = f"{auc:.0%}" if auc < _NEARLY_ALWAYS else f"over {_NEARLY_ALWAYS:.0%}"
-    return f"On {rows}, the model ranks class {event} above class {other} in {share} of pairs."
+    event, other = (_named(metrics, code) for code in (positive, 1 - positive))
+    share = f"{auc:.0%} of" if auc < _NEARLY_ALWAYS else "all" if auc == 1 else "over 99% of"
+    return f"On {rows}, the model ranks {event} above {other} in {share} pairs."
 
 
 def _accuracy(metrics: Metrics, guess: _Guess) -> str:
-    if _is_lopsided(metrics):
-        share = guess.scores["accuracy"]
-        return f"Accuracy says little here: always guessing {guess.label} is right on {share:.1%}."
     recalls = metrics.per_class["recall"]
+    if _is_lopsided(metrics):
+        rare, share = int(metrics.counts.argmin()), guess.scores["accuracy"]
+        return (
+            f"Accuracy says little here: always guessing {guess.label} is right on {share:.1%}. At "
+            f"its threshold, the model finds {recalls[rare]:.0%} of {_named(metrics, rare)}."
+        )
     if metrics.positive_index is not None or np.nanmin(recalls) == 1:
         return ""
     worst = int(np.nanargmin(recalls))
-    label = text.printable(metrics.classes[worst])
-    return f"The hardest class is {label}: {recalls[worst]:.1%} of its rows are found."
+    return f"The hardest is {_named(metrics, worst)}: {recalls[worst]:.1%} of its rows are found."
 
 
 def _lift(metrics: Metrics) -> str:
@@ -134,8 +154,8 @@ def _lift(metrics: Metrics) -> str:
         return ""
     gain = deciles[positive, 0, 0] / metrics.counts[positive]
     return (
-        f"The likeliest tenth of the rows holds {gain:.0%} of class "
-        f"{text.printable(metrics.classes[positive])}, a lift of {10 * gain:.1f}."
+        f"The likeliest tenth of the rows holds {gain:.0%} of "
+        f"{_named(metrics, positive)}, a lift of {10 * gain:.1f}."
     )
 
 
@@ -157,9 +177,12 @@ def _calibration(metrics: Metrics) -> str:
             f"({mean_probability(metrics.calibration):.1%} on average, for {observed:.1%} observed)"
         )
     if is_off("calibration_slope", 1):
-        faults.append(f"too {'extreme' if slope < 1 else 'cautious'} (slope {slope:.2f})")
+        fault = "too cautious" if slope > 1 else "too extreme" if slope > 0 else "no guide"
+        faults.append(f"{fault} (slope {slope:.2f})")
     if faults:
         return f"The probabilities are {' and '.join(faults)}."
+    if np.ptp(metrics.intervals["calibration_slope"]) > _VAGUE_SLOPE:
+        return "These rows cannot show whether the probabilities are calibrated."
     return "The probabilities show no clear miscalibration."
 
 
@@ -184,9 +207,26 @@ def cautions(record: Record, parts: dict[str, Metrics], moved: list[str]) -> lis
                 else " Try a larger lam, or fewer terms."
             )
         )
+    found += _doubts_of_the_scores(record, training, last)
     noted = [note.text for note in record.notes if note.topic == "caution"]
     distinct = dict.fromkeys(noted + moved)
     return found + [text.printable(note[0].upper() + note[1:]) for note in distinct]
+
+
+def _doubts_of_the_scores(record: Record, training: Metrics, last: Metrics) -> Iterator[str]:
+    of_guessing = _Guess.of(training.counts / training.rows, last).scores["log_loss"]
+    is_mixed = np.count_nonzero(last.counts) > 1
+    if is_mixed and last.intervals.get("log_loss", [0])[0] > of_guessing:
+        is_shifted = record.sample.class_weighted and not record.correction
+        advice = " class_weight shifts them, and base_rate='sample' corrects that."
+        yield (
+            "As probabilities, the predictions are worse than the classes' shares in training."
+            + (advice if is_shifted else "")
+        )
+    rarest = int(np.where(last.counts > 0, last.counts, np.inf).argmin())
+    worth = last.sampling.effective_rows / last.rows if last.sampling else 1.0
+    if worth * last.counts[rarest] < _FEW_OF_A_CLASS:
+        yield f"Very few rows of {_named(last, rarest)} were scored, so its scores are uncertain."
 
 
 def ending(record: Record, discreet: bool = False) -> str:
