@@ -22,6 +22,7 @@ from logitlab.table.fields import Field
 SCORE = "score"
 USUAL_LIMIT, _SHIFT_SHARE = 0.25, 0.4  # Lenders' rule of thumb is to watch at 0.1 and act at 0.25.
 _FALSE_ALARMS = 0.01  # the most that chance alone may cause in a whole table
+_MOSTLY = 0.5
 _NOTABLE = 0.01  # A smaller share of new levels, blanks or far values is not put into words.
 
 
@@ -70,6 +71,8 @@ def measured(
         status = status if is_real or status == "stable" else "too few rows"
         new = counts.bins[-2] / batch.weight if field.kind == "category" else 0.0
         blank, outside = counts.bins[-1] / batch.weight, counts.outside / batch.weight
+        if status == "stable" and outside > _MOSTLY:  # A date has one bin, so its index is 0.
+            status = "out of range"
         words = []
         if status in ("drifted", "shifted"):
             words += _largest_move(name, field, histogram, before, now, by_bin)
