@@ -4,7 +4,7 @@ DATA ?= ../shared/data
 BIN := $(VENV)/bin
 MNIST := $(DATA)/mnist
 
-.PHONY: demo test versions lint benchmark robustness
+.PHONY: demo test versions lint benchmark combinations robustness
 
 # The main job where the MNIST files are at hand, and the built-in examples elsewhere.
 demo: $(VENV)/.base
@@ -32,6 +32,9 @@ lint: $(VENV)/.dev
 
 benchmark: $(VENV)/.peers
 	LOGITLAB_DATA=$(DATA) $(BIN)/python -m benchmarks $(ROWS)
+
+combinations: $(VENV)/.dev
+	COMBINATIONS=300 $(BIN)/python -m pytest --numprocesses 2 tests/api/test_combinations.py
 
 robustness: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.robustness
