@@ -10,7 +10,7 @@ from logitlab.objective import Point
 
 _NEARLY = 1e3  # So close to the goal, a whole step can fail only through noise in the values.
 _SINGLE_SIZE = 20_000  # coefficients, from which reading the pairs takes longer than anything else
-_MOST_RESCALING = 100.0  # Words that occur together make a diagonal some 30 times too small.
+_MOST_RESCALING = 10.0  # A wider range nearly doubles the passes of square or many-class fits.
 Inverse = Callable[[Floats], Floats]  # It applies an approximation to the inverse Hessian.
 
 
