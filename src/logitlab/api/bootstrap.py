@@ -143,7 +143,7 @@ class _Resamples:
             np.zeros(len(weights), bool),
         )
         if self.shared:
-            columns, offset = self.shared.columns, 0.0 if rows.offset is None else rows.offset
+            columns, offset = self.shared.columns, rows.offset_or_zero
             outcomes = 1.0 * (rows.target.codes == self._record.link.positive)
             fits = self.shared.fit(outcomes, weights, rows.offset)
             found[:, 0], is_fitted = fits.coefs @ columns.T + offset, fits.converged

@@ -161,9 +161,7 @@ class _Study:
             return {}
         examples, rows = analysis.problem.features.examples.sample, analysis.rows
         outcomes, places = 1.0 * (examples.codes == record.link.positive), rows.table.positions
-        offset = record.predictor.margins(examples.encoded) + (
-            0.0 if rows.offset is None else rows.offset
-        )
+        offset = record.predictor.margins(examples.encoded) + rows.offset_or_zero
         # Rows that the covariates separate by themselves say nothing of any other column.
         is_settled = (offset[0] * (2 * outcomes - 1) > -np.log(_VANISHING)) & (
             record.status == "separated"
