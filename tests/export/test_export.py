@@ -256,6 +256,7 @@ def test_columns_that_are_text_in_the_database(exported):
 @pytest.mark.parametrize("dialect", ["bigquery", "snowflake", "spark"])
 def test_the_other_dialects_mean_the_same(dialect, tmp_path):
     """No such server is at hand, so sqlglot reads the query, and DuckDB runs what it understood."""
+    pytest.importorskip("sqlglot", minversion="30.41")  # Older ones misread BigQuery's queries.
     columns = ["age", "income", "job", "town", "owns", "y"]
     model = ll.fit(MESSY[columns], "y", pairs=[("age", "job")])
     model.export(tmp_path / "model.sql", dialect=dialect, table="my rows")
