@@ -128,6 +128,12 @@ def test_the_pictures_draw_the_tables(table):
     assert titles == model.importance()["name"][:4].tolist()
 
 
+def test_a_heat_map_puts_months_in_their_order(table):
+    months = ["january", "february", "march", "april"]
+    model = ll.fit(table.assign(g=np.resize(months, len(table))), "y", pairs=[("g", "u")])
+    assert [one.get_text() for one in ll.plot.effect(model, "u:g").get_yticklabels()] == months
+
+
 def test_rare_levels_are_not_named(table, tmp_path):
     frame = table.assign(g=table.g.where(table.index > 1, "Jo Bloggs"))
     model = ll.fit(frame, "y", pairs=[("g", "u")])

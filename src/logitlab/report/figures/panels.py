@@ -11,6 +11,7 @@ from logitlab.arrays import Floats, Indices
 from logitlab.errors import counted
 from logitlab.report.effect import Effect, Ticks
 from logitlab.report.figures import palette, style
+from logitlab.table.dates import CALENDAR
 
 _MOST_LEVELS, _MOST_TICKS = 16, 12
 _BARS, _BAR_SHARE, _BAR_COLOUR = 30, 0.2, "#d4d4d4"
@@ -166,6 +167,15 @@ def _commonest(sizes: Floats) -> Indices:
     return np.sort(chosen[sizes[chosen] >= 0])
 
 
+def _by_calendar(ticks: Ticks, levels: Indices) -> Indices:
+    """Levels that name months or weekdays go in the calendar's order, and not the alphabet's."""
+    starts = [ticks.labels[at][:3].title() for at in levels]
+    for names in (CALENDAR["month"], CALENDAR["weekday"]):
+        if set(starts) <= set(names):
+            return levels[np.argsort([names.index(one) for one in starts]).astype(int)]
+    return levels
+
+
 def _number_axis(frame: Axes, ticks: Ticks, rows: Floats, may_be_logarithmic: bool) -> Floats:
     """Mark the axis, and return where the values lie on it."""
     values = ticks.values
@@ -228,7 +238,7 @@ def _heat_map(frame: Axes, found: Effect) -> None:
     shape, ticks = [grid.size for grid in found.outline.grids], [found.ticks(0), found.ticks(1)]
     rows = found.outline.rows.reshape(shape)
     kept = [
-        _commonest(np.where(own.is_rare, -1, rows.sum(axis=1 - place)))
+        _by_calendar(own, _commonest(np.where(own.is_rare, -1, rows.sum(axis=1 - place))))
         if own.kind == "levels"
         else np.arange(shape[place])
         for place, own in enumerate(ticks)
