@@ -120,8 +120,8 @@ def as_text(value: Any, digits: int = 12) -> str:
 def _in_words(record: Record, code: int, reasons: list[tuple[Any, Any, float]]) -> str:
     def clause(name: str, value: Any, size: float) -> str:
         subject = f"a blank {name}" if value == MISSING else f"{name} = {as_text(value, 6)}"
-        factor = math.exp(min(abs(size), 700))
-        return f"{subject} {'multiplies' if size > 0 else 'divides'} them by {factor:.3g}"
+        factor = float(f"{math.exp(min(abs(size), 700)):.3g}")
+        return f"{subject} {'multiplies' if size > 0 else 'divides'} them by {as_text(factor, 3)}"
 
     clauses = [clause(*one) for one in reasons]
     odds = f"The odds of {'a success' if record.sample.grouped else record.classes[code]}"
