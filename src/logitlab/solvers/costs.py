@@ -36,6 +36,9 @@ class Costs:
         self.is_small = self.exact <= negligible
         # Each pair is read five times for a direction, and all of them should cost under a pass.
         self.secant_pairs = int(min(max(self.one_pass / (self.width * self.outputs), 4), 30))
+        # Stiff rows mislead the diagonal through their rare columns, so dense data gains little.
+        is_wide = self.rows < self.coupled_width and not self.dense
+        self.may_use_stiff_rows = is_wide and self.one_pass > _BLOCK * self.outputs
         # Streamed rows give a Hessian within a pass, whereas a sample of them takes one more.
         passes = 1.5 if source.held else 8
         least = NEGLIGIBLE / 10 if self.rows < self.width else negligible

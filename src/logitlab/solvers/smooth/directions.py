@@ -20,7 +20,12 @@ from logitlab.solvers.damping import Damping
 from logitlab.solvers.smooth.by_output import ByOutput, OutputHessian, RowForm
 from logitlab.solvers.smooth.lbfgs import Secants
 from logitlab.solvers.smooth.newton import Newton
-from logitlab.solvers.smooth.preconditioners import Coupled, Diagonal, Preconditioner
+from logitlab.solvers.smooth.preconditioners import (
+    Coupled,
+    Diagonal,
+    DiagonalAndRows,
+    Preconditioner,
+)
 
 _ROWS_PER_TERM = 10.0  # in a sampled Hessian, whose eigenvalues are then within a factor of two
 _SPARE_COST, _MOST_ROWS_PER_TERM = 0.5, 600  # The first is a share of a pass.
@@ -166,7 +171,9 @@ class SmoothDirections:
         # Approximate columns are principal axes, so each block is nearly diagonal.
         if price <= budget and not costs.is_approximate:
             return _Plan(price, lambda: sampled(is_coupled=False))
-        return _Plan(_DIAGONAL_PRICE, lambda: Diagonal(objective, point))
+        if objective.passes > _PATIENCE and costs.may_use_stiff_rows:
+            return _Plan(2 * _DIAGONAL_PRICE, lambda: DiagonalAndRows(objective, point))
+        return _Plan(_DIAGONAL_PRICE, lambda: Diagonal(objective, point.column_moments()))
 
     def _sample_size(self, terms: int, cost_of_all_rows: float) -> float:
         """With few terms, many more rows than are needed still cost little beside a pass."""

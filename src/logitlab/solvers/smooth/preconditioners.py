@@ -6,10 +6,13 @@ import numpy as np
 
 from logitlab.arrays import Floats, Precision
 from logitlab.cholesky import TINY, Cholesky, add_to_diagonal
+from logitlab.design import Design
 from logitlab.objective import Evaluation, Objective, curvature
 from logitlab.objective.source import Batch
+from logitlab.objective.stiff_rows import StiffRows
 
 _LEAST_SHARE = 0.2  # of the diagonal. With less, steps overshoot where the curvature is.
+_MOST_REMOVED = 0.999  # of the stiff rows' diagonal, so that what is left is never only rounding
 
 
 class Preconditioner(Protocol):
@@ -23,8 +26,8 @@ class Diagonal:
 
     weakest_pivot = 1.0
 
-    def __init__(self, objective: Objective, point: Evaluation) -> None:
-        first, second, effective_rows = point.column_moments()
+    def __init__(self, objective: Objective, moments: tuple[Floats, Floats, Floats]) -> None:
+        first, second, effective_rows = moments
         self._means = first / (second[:, -1:] + TINY) * objective.intercept
         self._means[:, -1] = 0.0
         centred = np.maximum(second - first * self._means, 1e-10 * second)
@@ -40,6 +43,29 @@ class Diagonal:
         step *= self._inverse
         step[:, -1] -= np.vecdot(self._means, step)
         return step
+
+    def row_gram(self, design: Design, output: int) -> Floats:
+        """X solve(X'), for one output."""
+        means, inverse = self._means[output], self._inverse[output]
+        shift: Floats = design.times((means * inverse)[None]) - np.square(means) @ inverse / 2
+        return design.row_gram(inverse) - shift - shift.T
+
+
+class DiagonalAndRows:
+    """The stiffest rows' own Hessian and the diagonal of the rest, by Woodbury's identity."""
+
+    weakest_pivot = 1.0
+
+    def __init__(self, objective: Objective, point: Evaluation) -> None:
+        self._rows, (*sums, effective_rows) = StiffRows(point.rows), point.column_moments()
+        first, second = np.subtract(sums, _MOST_REMOVED * self._rows.column_moments())
+        self._rest = Diagonal(objective, (first, second, effective_rows))
+        kernel = self._rows.kernel(self._rest.row_gram)
+        self._factor = Cholesky(add_to_diagonal(kernel, np.ones(len(kernel))))
+
+    def solve(self, gradient: Floats) -> Floats:
+        dual = self._factor.solve(self._rows.times(self._rest.solve(gradient)))
+        return self._rest.solve(self._rows.subtract_from(gradient, dual))
 
 
 class Coupled:
