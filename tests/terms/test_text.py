@@ -111,3 +111,12 @@ def test_a_streamed_file_gives_the_same_model(tmp_path):
 def test_a_text_without_common_words_is_refused():
     with pytest.raises(ll.InputError, match="No word of 'note' is in 3 rows"):
         ll.fit({"note": [f"a{at} b{at}" for at in range(20)]}, np.arange(20) % 2, text="note")
+
+
+def test_the_search_goes_as_weak_as_the_held_out_rows_want():
+    frame = reviews(1_600)[["review"]]
+    frame["liked"] = frame.review.str.contains("Good!|not bad")
+    model = ll.fit(frame[:800], "liked", test=frame[800:])
+    firmer = ll.fit(frame[:800], "liked", test=frame[800:], lam=0.01)
+    assert model.lam < 0.001
+    assert model.scores["test"].log_loss < firmer.scores["test"].log_loss / 2

@@ -14,9 +14,7 @@ from logitlab.training.features import Features
 
 _MOST_DECADES = 20
 _SIGNAL_VARIANCE = 4.0  # of the log-odds, for a prior that spreads it evenly over the terms
-# Words separate almost any training rows. A weaker ridge on them then only sharpens the same
-# predictions, and takes ten times as long.
-_LEAST_FOR_TEXT = 0.01
+_FIRST_FOR_TEXT = 0.01  # A text's values have unit length, and the best lam is seldom much larger.
 # Shares of the held-out loss. Three values within the first are flat. A walk is past the best value
 # once it is worse by the second or, where small columns may still come in, by the third.
 _FLAT, _WORSE, _MUCH_WORSE = 1e-4, 0.002, 0.02
@@ -29,7 +27,6 @@ class Grid(NamedTuple):
     first: int
     directions: tuple[int, ...]
     quiet_below: float  # Above this lam, a flat loss may still fall when small columns come in.
-    least: float = 0.0
 
     def value(self, index: int) -> float:
         return float(f"{_RUNGS[self.density][index % self.density]}e{index // self.density}")
@@ -48,10 +45,9 @@ def of(features: Features, curvature: float, top: float | None) -> Grid:
     sample = features.examples.sample
     if sample.encoded.texts:
         row_weight = features.class_totals.sum() / np.count_nonzero(sample.weights)
-        least = _LEAST_FOR_TEXT * min(1.0, row_weight)
-        return Grid(2, round(2 * math.log10(3 * least)), (-1, 1), small / 10, least)
-    # Weak penalties are the dear ones, so wide data starts from a strong one and walks down.
-    start = max(0.1 * curvature * float(sizes.mean()), float(sizes.sum()) / _SIGNAL_VARIANCE)
+        start = _FIRST_FOR_TEXT * min(1.0, row_weight)
+    else:  # Weak penalties are the dear ones, so wide data starts from a strong one and walks down.
+        start = max(0.1 * curvature * float(sizes.mean()), float(sizes.sum()) / _SIGNAL_VARIANCE)
     return Grid(2, round(2 * math.log10(start)), (-1, 1), small / 10)
 
 
@@ -78,8 +74,6 @@ def search(grid: Grid, attempt: Callable[[float], tuple[float, float]]) -> None:
 def _done(grid: Grid, results: dict[int, tuple[float, float]], edge: int, step: int) -> bool:
     """Whether to stop walking in the direction `step`, which has got as far as `edge`."""
     density = grid.density
-    if grid.value(edge + step) < 0.9 * grid.least:
-        return True
     if edge - step * (density // 2) not in results:
         return False
     losses = [results[at][0] for at in (edge, edge - step, edge - 2 * step) if at in results]
