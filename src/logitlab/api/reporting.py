@@ -37,8 +37,8 @@ def page(
         given = metrics.of(record, prediction.labelled(record, rows))
         if not verdict.were_fitted(given, parts):
             parts["given"] = given
-    is_shifted = record.sample.class_weighted and not record.correction
-    moved = [] if is_shifted else shifts.rate_shift(parts["train"], list(parts.values())[-1])
+    last = list(parts.values())[-1]
+    moved = [] if record.is_shifted else shifts.rate_shift(parts["train"], last)
     summary, journal, marginal_effects, drift = model.summary(), None, None, None
     has_estimates = summary._has_errors and record.status == "converged"
     if has_estimates and 0 < len(record.terms) <= _MOST_FOR_A_PAPER and "given" not in parts:

@@ -120,6 +120,11 @@ class Record:
         return self.intercept - self.correction.shift if self.correction else self.intercept
 
     @property
+    def is_shifted(self) -> bool:
+        """Whether class weights have moved the probabilities, and nothing has corrected them."""
+        return self.sample.class_weighted and not self.correction
+
+    @property
     def schema(self) -> Schema:
         return self.terms.schema
 

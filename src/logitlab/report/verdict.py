@@ -217,11 +217,10 @@ def _doubts_of_the_scores(record: Record, training: Metrics, last: Metrics) -> I
     of_guessing = _Guess.of(training.counts / training.rows, last).scores["log_loss"]
     is_mixed = np.count_nonzero(last.counts) > 1
     if is_mixed and last.intervals.get("log_loss", [0])[0] > of_guessing:
-        is_shifted = record.sample.class_weighted and not record.correction
         advice = " class_weight shifts them, and base_rate='sample' corrects that."
         yield (
             "As probabilities, the predictions are worse than the classes' shares in training."
-            + (advice if is_shifted else "")
+            + (advice if record.is_shifted else "")
         )
     rarest = int(np.where(last.counts > 0, last.counts, np.inf).argmin())
     worth = last.sampling.effective_rows / last.rows if last.sampling else 1.0
