@@ -14,6 +14,7 @@ from logitlab.api import pipeline
 from logitlab.arrays import Floats, as_dense
 from logitlab.errors import FitWarning, InputError, counted, listing
 from logitlab.inference import estimates
+from logitlab.inference.identifiability import VANISHING
 from logitlab.inference.results import Inference, working
 from logitlab.inference.standard_errors import StandardErrors
 from logitlab.io.file import Hints
@@ -26,7 +27,6 @@ from logitlab.table.table import Coded, Column, Table
 
 _BY_ROW = "weights", "offset", "trials"
 _OPTIONS = {*_BY_ROW, "weight_kind", "positive", "classes", "categorical", "na_values", "firth"}
-_VANISHING = 1e-6  # A row's probability is then on its way to 0, along a separation.
 _PRINTED = 20
 _PLACEHOLDER = "(nothing)"
 
@@ -163,7 +163,7 @@ class _Study:
         outcomes, places = 1.0 * (examples.codes == record.link.positive), rows.table.positions
         offset = record.predictor.margins(examples.encoded) + rows.offset_or_zero
         # Rows that the covariates separate by themselves say nothing of any other column.
-        is_settled = (offset[0] * (2 * outcomes - 1) > -np.log(_VANISHING)) & (
+        is_settled = (offset[0] * (2 * outcomes - 1) > -np.log(VANISHING)) & (
             record.status == "separated"
         )
         if not (weights := examples.weights * ~is_settled).any():

@@ -12,6 +12,7 @@ from logitlab.arrays import Floats, Indices, slices
 from logitlab.dataset.rows import Rows
 from logitlab.inference import estimates, settings
 from logitlab.inference.estimates import Estimates
+from logitlab.inference.identifiability import VANISHING
 from logitlab.inference.settings import Setting
 from logitlab.inference.standard_errors import StandardErrors
 from logitlab.model.evidence import Evidence
@@ -24,7 +25,6 @@ from logitlab.terms.formula import UndefinedError
 from logitlab.terms.terms import Terms, numeric_values
 
 _PROBE_ROWS = 20
-_VANISHING = 1e-6  # A smaller probability, or change of one, counts as none.
 _STEP = 1e-5  # of a numerical derivative, in standard deviations
 
 
@@ -103,12 +103,12 @@ def risk_limits(averages: Sequence[Average], errors: StandardErrors) -> Estimate
 
     risks = np.array([one.probabilities for one in averages]).T
     changes = np.stack([one.changes for one in averages], axis=-1)
-    se, evidence = errors.of(changes, _VANISHING), errors.evidence
+    se, evidence = errors.of(changes, VANISHING), errors.evidence
     if evidence and errors.inference.record.status == "separated":
         # A risk that separation drives to 0 or 1 has no curvature left to give it an error. Any
         # other that moves along the separation is only where the fit happened to stop.
-        is_certain = np.minimum(risks, 1 - risks) < _VANISHING
-        moves = (np.abs(changes[evidence.rank :]) > _VANISHING).any(axis=0) | (evidence.rank == 0)
+        is_certain = np.minimum(risks, 1 - risks) < VANISHING
+        moves = (np.abs(changes[evidence.rank :]) > VANISHING).any(axis=0) | (evidence.rank == 0)
         se[is_certain | moves], risks[moves & ~is_certain] = np.nan, np.nan
     with np.errstate(all="ignore"):
         found = errors.wald(logit(risks), se / (risks * (1 - risks)))

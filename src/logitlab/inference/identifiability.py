@@ -18,7 +18,7 @@ from logitlab.objective import Evaluation, Objective
 from logitlab.objective.whitening import whitening_basis
 from logitlab.solvers import line_search
 
-_VANISHING = 1e-6  # a probability this small may be on its way to 0
+VANISHING = 1e-6  # a probability this small may be on its way to 0
 
 
 class Directions(NamedTuple):
@@ -99,12 +99,12 @@ def classify(objective: Objective, coefs: Floats, finite: bool) -> Directions | 
         lowest, whitening = _minimum(rest, point.coefs, space, vectors[:, seen])
         return rest, lowest, whitening, space.directions(vectors[:, ~seen])
 
-    dropped = separation.probabilities_below(point, _VANISHING)
+    dropped = separation.probabilities_below(point, VANISHING)
     for _ in range(8):
         rest, point, whitening, flat = without(dropped)
         if whitening is not None:
             break
-        dropped |= separation.probabilities_below(point, _VANISHING)
+        dropped |= separation.probabilities_below(point, VANISHING)
     else:
         return None
     if (vanishing := separation.among(objective, dropped, flat, coefs)) is None:
