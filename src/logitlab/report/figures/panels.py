@@ -172,7 +172,7 @@ def _by_calendar(ticks: Ticks, levels: Indices) -> Indices:
     starts = [ticks.labels[at][:3].title() for at in levels]
     for names in (CALENDAR["month"], CALENDAR["weekday"]):
         if set(starts) <= set(names):
-            return levels[np.argsort([names.index(one) for one in starts]).astype(int)]
+            return levels[np.argsort([names.index(one) for one in starts])]
     return levels
 
 
