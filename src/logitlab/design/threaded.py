@@ -12,10 +12,11 @@ _LARGEST_BATCH = 30_000_000  # keeps Ctrl-C prompt
 _LEAST_SHARED = 3e5  # nanoseconds of a Gram matrix
 _USUAL_BATCHES = 16
 _ROW_COST = 20  # the loss of one margin costs about as much as reading this many entries
+_OUTPUTS_PER_READ = 4  # The arithmetic for so many outputs takes as long as reading the entries.
 
 
 def batch_rows(design: Design, outputs: int) -> list[slice]:
-    work = design.entries + _ROW_COST * outputs * design.rows
+    work = design.entries * (1 + outputs // _OUTPUTS_PER_READ) + _ROW_COST * outputs * design.rows
     count = 1
     while work > count * _LARGEST_BATCH or (
         count < _USUAL_BATCHES and work >= 2 * count * count**0.5 * _SMALLEST_BATCH
