@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 import logitlab as ll
 from logitlab.kernels import compiled_quadratic, tiers
+from logitlab.solvers.costs import Costs
 from oracles import T, as_scores, line, log_loss, minimum, simulate, tab
 
 LASSO = {"l1_ratio": 1, "standardize": False}
@@ -55,12 +56,18 @@ def convex_minimum(values, labels, lam, ratio, weights, groups, penalty_weights)
         return problem.solve("CLARABEL"), coef.value
 
 
-@pytest.fixture(params=["plain", "compiled", "columns"])
+def without_gram_matrices(monkeypatch):
+    """A fit then goes on to rounding level by products, as a small one does by its Gram matrix."""
+    monkeypatch.setattr("logitlab.solvers.nonsmooth.directions.NEGLIGIBLE", np.inf)
+    monkeypatch.setattr(Costs, "gram_model", lambda *_: (np.inf, np.inf))
+
+
+@pytest.fixture(params=["plain", "compiled", "products"])
 def engine(request, monkeypatch):
     kernels = tiers._PLAIN if request.param == "plain" else compiled_quadratic
     monkeypatch.setattr(tiers, "for_working_set", lambda _: kernels)
-    if request.param == "columns":
-        monkeypatch.setattr("logitlab.solvers.nonsmooth.directions._GRAM_ALWAYS", -np.inf)
+    if request.param == "products":
+        without_gram_matrices(monkeypatch)
 
 
 @pytest.mark.parametrize("ratio", [1, 0.4])
@@ -111,8 +118,7 @@ def imbalance(values, labels, coef, intercept, lam, ratio=1, groups=None, weight
     return worst / lam
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_the_optimality_conditions_hold(seed, small_solver):
+def check_a_random_problem(seed):
     random = np.random.default_rng(seed)
     rows, columns = random.choice([30, 200]), random.choice([1, 5, 30])
     values, labels = simulate(seed, rows, columns, random.choice([2, 3, 4]))
@@ -127,6 +133,17 @@ def test_the_optimality_conditions_hold(seed, small_solver):
     form = lam, ratio, groups, each, values.std(axis=0)
     assert model.status == "converged"
     assert imbalance(values, labels, model.coef, model.intercept, *form) < 1e-5
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_optimality_conditions_hold(seed, small_solver):
+    check_a_random_problem(seed)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_they_hold_when_the_hessian_is_never_built(seed, monkeypatch):
+    without_gram_matrices(monkeypatch)
+    check_a_random_problem(seed)
 
 
 @pytest.mark.parametrize("kind", ["tall", "wide", "text", "classes", "groups"])

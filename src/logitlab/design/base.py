@@ -4,7 +4,6 @@ import functools
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -30,7 +29,6 @@ class Design(ABC):
     takes_without_copy = False  # whether `take` of scattered rows copies nothing
     is_compiled = False  # whether it runs on Numba, which is then there for the loss too
     is_implicit = False  # whether its rows are made anew for each Gram matrix
-    keeps_columns = False  # whether `by_column` is worked out only once
     is_approximate = False  # whether its products lose digits, so that a fit on it is only a start
     rounding = 1e-11  # Values of a loss that are closer than this share cannot be told apart.
     exclusive = slice(0, 0)  # columns of which no row has two, such as a category's levels
@@ -64,18 +62,6 @@ class Design(ABC):
     def dense_columns(self) -> Floats:
         """X.T as a dense array, in which each column's cells are adjacent."""
         return np.ascontiguousarray(self.scaled_rows(np.ones(self.rows), np.float64).T)
-
-    def by_column(self) -> Any:
-        """As a SciPy CSC matrix."""
-        import scipy.sparse
-
-        cells, starts = self.dense_columns().ravel(), np.arange(self.width + 1) * self.rows
-        rows = np.tile(np.arange(self.rows, dtype=np.int32), self.width)
-        matrix = scipy.sparse.csc_array((cells, rows, starts), (self.rows, self.width))
-        if 4 * np.count_nonzero(cells) < len(cells):  # A scattered read costs about four in a run.
-            matrix = matrix.copy()
-            matrix.eliminate_zeros()
-        return matrix
 
     @abstractmethod
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:

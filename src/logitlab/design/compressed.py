@@ -1,6 +1,5 @@
 """A large sparse matrix or table of codes, on the compiled kernels."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -48,25 +47,14 @@ class CompressedDesign(SparseDesign):
             return self
         places = np.full(self.width, -1, np.int32)
         places[chosen[:-1]] = np.arange(len(chosen) - 1)
-        ends, columns, values = self._room(self.rows, 1)
+        # NumPy allocates the copy, since it gets huge pages.
+        starts = self._matrix.starts
+        size = int((starts[self._rows + 1] - starts[self._rows]).sum()) + 1
+        ends = np.zeros(self.rows + 1, np.intp)
+        columns, values = np.empty(size, np.uint32), np.empty(size)
         kernels.gather(self._parts(), places, ends, columns, values)
         matrix = Compressed(ends, columns[: ends[-1]], values[: ends[-1]], len(chosen) - 1)
         return CompressedDesign(matrix, np.arange(self.rows), self.constant, slice(0, 0))
-
-    @functools.cached_property
-    def _by_column(self) -> Any:
-        import scipy.sparse
-
-        ends, rows, values = self._room(self.width, self.rows)
-        kernels.by_column(self._parts(), self.constant, ends, rows, values)
-        parts = values, rows.view(np.int32), ends.astype(np.int32)
-        return scipy.sparse.csc_array(parts, (self.rows, self.width))
-
-    def _room(self, lines: int, spare: int) -> tuple[Indices, Array, Floats]:
-        """Arrays for a copy of the entries. NumPy allocates them, since it gets huge pages."""
-        starts = self._matrix.starts
-        size = int((starts[self._rows + 1] - starts[self._rows]).sum()) + spare
-        return np.zeros(lines + 1, np.intp), np.empty(size, np.uint32), np.empty(size)
 
     def times(self, coefs: Floats, squared: bool = False) -> Floats:
         margins = np.repeat(self.constant * coefs[:, -1:], self.rows, axis=1)

@@ -1,7 +1,5 @@
 """A table's design: its dense numbers, then its indicators and the intercept."""
 
-from typing import Any
-
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices, Precision, slices
@@ -50,11 +48,6 @@ class JoinedDesign(UntiledDesign):
             return self._right.columns(chosen - self._split)
         left = self._left.columns(np.append(chosen[chosen < self._split], self._split))
         return JoinedDesign(left, self._right.columns(chosen[chosen >= self._split] - self._split))
-
-    def by_column(self) -> Any:
-        import scipy.sparse
-
-        return scipy.sparse.hstack([self._left.by_column()[:, :-1], self._right.by_column()], "csc")
 
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
         left, right = (part.scaled_rows(factors, precision) for part in (self._left, self._right))

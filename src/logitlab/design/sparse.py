@@ -109,16 +109,8 @@ def origins(places: Array) -> Indices:
 class SparseDesign(UntiledDesign):
     """What both sparse designs share. The intercept's column is not stored: it is `constant`."""
 
-    keeps_columns = True
     constant: float
     stored: int  # entries
-
-    def by_column(self) -> Any:
-        return self._by_column
-
-    @property
-    @abstractmethod
-    def _by_column(self) -> Any: ...
 
     @abstractmethod
     def csr(self) -> Any:
@@ -209,16 +201,6 @@ class ScipyDesign(SparseDesign):
         return ScipyDesign(
             Compressed.of_scipy(self._matrix[:, chosen[:-1]]), self.constant, slice(0, 0)
         )
-
-    @functools.cached_property
-    def _by_column(self) -> Any:
-        import scipy.sparse
-
-        stored = self._matrix.tocsc()
-        values = np.append(stored.data, np.full(self.rows, self.constant))
-        rows = np.append(stored.indices, np.arange(self.rows, dtype=stored.indices.dtype))
-        starts = np.append(stored.indptr, len(rows)).astype(rows.dtype)
-        return scipy.sparse.csc_array((values, rows, starts), (self.rows, self.width))
 
     def scaled_rows(self, factors: Floats, precision: Precision) -> Array:
         cells = np.zeros((self.width, self.rows), precision).T

@@ -4,7 +4,7 @@ The arguments are those of `kernels.quadratic`, whose sweeps find which blocks t
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,8 +54,9 @@ def linearise(blocks: PenaltyBlocks, point: Floats, slopes: Floats) -> ActiveBlo
     return active
 
 
-def newton_step(gram: Floats, blocks: PenaltyBlocks, active: ActiveBlocks) -> Floats:
+def newton_step(gram: Floats, blocks: PenaltyBlocks, point: Floats, slopes: Floats) -> Floats:
     """Solve H d = residual on the moving coefficients. It is 0 if H has no Cholesky factor."""
+    active = linearise(blocks, point, slopes)
     members, count = np.empty(len(gram), np.intp), 0
     for at in range(len(gram)):
         if active.moving[at]:
@@ -81,7 +82,7 @@ def newton_step(gram: Floats, blocks: PenaltyBlocks, active: ActiveBlocks) -> Fl
 
 
 def advance(
-    gram: Any, columns: Any, blocks: PenaltyBlocks, point: Floats, slopes: Floats, step: Floats
+    gram: Floats, blocks: PenaltyBlocks, point: Floats, slopes: Floats, step: Floats
 ) -> None:
     """Go along `step` as far as lowers the model. A block that would pass through zero stays there.
 
@@ -107,7 +108,7 @@ def advance(
                 square += (scaled[at] + moved) * (scaled[at] + moved)
             growth += blocks.strength[block] * rise / (math.sqrt(square) + sizes[block] + 1e-300)
         ahead = copied(slopes)
-        add_hessian_times(gram, columns, blocks, change, ahead)
+        add_hessian_times(gram, blocks, change, ahead)
         if (dot(change, slopes, size) + dot(change, ahead, size)) / 2 + growth < 0:
             vectors.add_multiple(point, 1.0, change, size)
             vectors.assign(slopes, ahead)

@@ -32,14 +32,6 @@ def dot(left: Any, right: Any, count: Any) -> Any:
 
 
 @_loop
-def centred_dot(left: Any, weights: Any, right: Any, centre: Any) -> Any:
-    total = 0.0
-    for at in range(len(left)):
-        total += left[at] * weights[at] * (right[at] - centre[at])
-    return total
-
-
-@_loop
 def add_multiple(total: Any, factor: Any, vector: Any, count: Any) -> Any:
     for at in range(np.uintp(count)):
         total[at] += factor * vector[at]

@@ -1,16 +1,15 @@
 """Minimising a quadratic plus the penalty's norms, over a working set of coefficients.
 
 `point` holds the coefficients, and `slopes` the quadratic's gradient there; both change in place.
-The Hessian is either a `gram` matrix or `columns`, and the other is None. Small fits run this code
-as it is, and `compiled_quadratic` compiles it.
+Its Hessian is `gram`. Small fits run this code as it is, and `compiled_quadratic` compiles it.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats, Indices
+from logitlab.arrays import Floats, Indices
 from logitlab.kernels import vectors
 from logitlab.kernels.vectors import add_multiple, backward, copied, dot, forward, plus, product
 
@@ -27,75 +26,6 @@ class PenaltyBlocks(NamedTuple):
     units: Floats
     extra: Floats  # added to the Hessian's diagonal
     ceiling: Floats  # a diagonal matrix that is no smaller than each block's Hessian
-
-
-class Columns(NamedTuple):
-    """A Hessian that is held as the sparse columns of X and the rows' weights."""
-
-    starts: Indices
-    rows: Array
-    values: Floats
-    column_of: Indices  # each coefficient's
-    output_of: Indices
-    weights: Floats  # (outputs, rows): the curvature or, with several outputs, weight * probability
-    probabilities: Floats  # no rows with one output
-
-
-def column_slope(columns: Columns, at: int, change: Floats) -> float:
-    """One entry of Hessian @ step. `change` holds the step's margins, with their means last."""
-    column, output = columns.column_of[at], columns.output_of[at]
-    weights, own, mean, total = columns.weights[output], change[output], change[-1], 0.0
-    first, last = columns.starts[column], columns.starts[column + 1]
-    values, rows, is_coupled = columns.values[first:last], columns.rows[first:last], len(change) > 2
-    if len(values) == len(own):  # A full column needs no row numbers, so its loop is vectorised.
-        return (
-            vectors.centred_dot(values, weights, own, mean)
-            if is_coupled
-            else dot(values, own, len(own))
-        )
-    for entry in range(len(values) if is_coupled else 0):
-        total += values[entry] * weights[rows[entry]] * (own[rows[entry]] - mean[rows[entry]])
-    for entry in range(0 if is_coupled else len(values)):  # One output's is weighted already.
-        total += values[entry] * own[rows[entry]]
-    return total
-
-
-def column_move(columns: Columns, at: int, amount: float, change: Floats) -> None:
-    column, output = columns.column_of[at], columns.output_of[at]
-    first, last = columns.starts[column], columns.starts[column + 1]
-    values, rows = columns.values[first:last], columns.rows[first:last]
-    if len(change) > 2:
-        _add_entries(change[output], amount, values, rows, None)
-        _add_entries(change[-1], amount, values, rows, columns.probabilities[output])
-    else:
-        _add_entries(change[0], amount, values, rows, columns.weights[0])
-
-
-def _add_entries(total: Floats, amount: float, values: Floats, rows: Array, factors: Any) -> None:
-    if len(values) == len(total):
-        for row in range(len(values)):
-            total[row] += amount * values[row] * (1.0 if factors is None else factors[row])
-    else:
-        for entry in range(len(values)):
-            row = rows[entry]
-            total[row] += amount * values[entry] * (1.0 if factors is None else factors[row])
-
-
-def columns_ceiling(columns: Columns, curvature: Floats, starts: Indices) -> Floats:
-    """A diagonal upper bound on each block's Hessian, by Cauchy-Schwarz on each row."""
-    ceiling, sums = np.zeros(starts[-1]), np.zeros(curvature.shape)
-    for block in range(len(starts) - 1):
-        coupled = 2.0 if len(curvature) > 1 and starts[block + 1] - starts[block] > 1 else 1.0
-        for stage in range(3):
-            for at in range(starts[block], starts[block + 1]):
-                column, output = columns.column_of[at], columns.output_of[at]
-                for entry in range(columns.starts[column], columns.starts[column + 1]):
-                    row, size = columns.rows[entry], abs(columns.values[entry])
-                    if stage == 1:
-                        ceiling[at] += coupled * curvature[output, row] * size * sums[output, row]
-                    else:
-                        sums[output, row] = 0.0 if stage else sums[output, row] + size
-    return ceiling
 
 
 def shrink(blocks: PenaltyBlocks, block: int, aims: Floats) -> None:
@@ -125,40 +55,32 @@ def shrink(blocks: PenaltyBlocks, block: int, aims: Floats) -> None:
             aims[at] = 0.0
 
 
-def sweep(
-    gram: Any, columns: Any, blocks: PenaltyBlocks, point: Floats, slopes: Floats, count: int
-) -> tuple[float, float]:
-    """Coordinate descent on `gram` or `columns`. It gives how far the first and last sweep went."""
-    origin, aims, first, moved = copied(point), np.empty(len(point)), 0.0, 0.0
-    if columns is not None:
-        change = np.zeros((len(columns.weights) + 1, columns.weights.shape[1]))
+def shrunk(blocks: PenaltyBlocks, aims: Floats) -> Floats:
+    """`shrink` for every block."""
+    for block in range(len(blocks.strength)):
+        shrink(blocks, block, aims)
+    return aims
+
+
+def sweep(gram: Floats, blocks: PenaltyBlocks, point: Floats, slopes: Floats, count: int) -> float:
+    """So many sweeps of coordinate descent. It returns how far the first one went."""
+    aims, moved = np.empty(len(point)), 0.0
     for number in range(count):
-        moved = 0.0
         for block in range(len(blocks.strength)):
             members = range(blocks.starts[block], blocks.starts[block + 1])
             if 0 < number < count - 1 and not point[blocks.starts[block]]:
                 continue  # most zeros stay, so only the first and last sweeps visit them
             for at in members:
-                slope = slopes[at] + blocks.extra[at] * (point[at] - origin[at])
-                if columns is not None:
-                    slope += column_slope(columns, at, change)
-                aims[at] = blocks.ceiling[at] * point[at] - slope
+                aims[at] = blocks.ceiling[at] * point[at] - slopes[at]
             shrink(blocks, block, aims)
             for at in members:
                 amount = aims[at] - point[at]
                 if amount != 0:
                     point[at] = aims[at]
-                    moved += blocks.ceiling[at] * amount**2
-                    if gram is not None:
-                        add_multiple(slopes, amount, gram[at], len(point))
-                    if columns is not None:
-                        column_move(columns, at, amount, change)
-        first = moved if number == 0 else first
-    for at in range(len(point)):
-        slopes[at] += blocks.extra[at] * (point[at] - origin[at])
-        if columns is not None:
-            slopes[at] += column_slope(columns, at, change)
-    return first, moved
+                    moved += (number == 0) * blocks.ceiling[at] * amount**2
+                    add_multiple(slopes, amount, gram[at], len(point))
+                    slopes[at] += amount * blocks.extra[at]
+    return moved
 
 
 def remove(factor: Floats, members: Indices, solved: Floats, gone: int, count: int) -> None:
@@ -226,7 +148,7 @@ def active_set(
             remove(factor, members, wanted, blocking, count)
             count -= 1
         change, worst = plus(point, -1.0, origin), 0.0
-        add_hessian_times(gram, None, blocks, change, slopes)
+        add_hessian_times(gram, blocks, change, slopes)
         for at in range(size):
             excess[at] = 0.0
             if pulls[at] == 0 and strength[at] > 0:
@@ -254,19 +176,9 @@ def append(factor: Floats, column: Floats, extra: float) -> None:
         factor[at, count] = column[at]
 
 
-def add_hessian_times(
-    gram: Any, columns: Any, blocks: PenaltyBlocks, vector: Floats, total: Floats
-) -> None:
+def add_hessian_times(gram: Floats, blocks: PenaltyBlocks, vector: Floats, total: Floats) -> None:
     add_multiple(total, 1.0, product(blocks.extra, vector), len(total))
-    if gram is not None:
-        vectors.add_product(total, vector, gram)
-    if columns is not None:
-        change = np.zeros((len(columns.weights) + 1, columns.weights.shape[1]))
-        for at in range(len(vector)):
-            if vector[at] != 0:
-                column_move(columns, at, vector[at], change)
-        for at in range(len(vector)):
-            total[at] += column_slope(columns, at, change)
+    vectors.add_product(total, vector, gram)
 
 
 def gram_ceiling(gram: Floats, starts: Indices) -> Floats:

@@ -178,27 +178,6 @@ def gather(
 
 
 @kernel
-def by_column(
-    matrix: Rows, constant: float, ends: Indices, out_rows: Array, out_values: Floats
-) -> None:
-    """Compressed columns, the last of which holds `constant`. `ends` starts as zeros."""
-    starts, columns, values, rows = matrix
-    for row in rows:
-        for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            ends[columns[at] + 1] += 1
-    ends[-1] = len(rows)
-    for column in range(1, len(ends)):  # Assigning to a slice would take seconds to compile.
-        ends[column] += ends[column - 1]
-    places = ends.astype(np.uintp)
-    for position, row in enumerate(rows):
-        for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            place = places[columns[at]]
-            out_rows[place], out_values[place] = position, _value(values, at)
-            places[columns[at]] = place + np.uintp(1)
-        out_rows[ends[-2] + position], out_values[ends[-2] + position] = position, constant
-
-
-@kernel
 def has_repeats(starts: Indices, columns: Array, width: int) -> bool:
     """Whether some row holds a column twice. The columns need not be sorted."""
     seen_in = np.full(width, -1, np.int32)

@@ -14,10 +14,6 @@ def dot(left: Floats, right: Floats, count: int) -> float:
     return float(left[:count].dot(right[:count]))
 
 
-def centred_dot(left: Floats, weights: Floats, right: Floats, centre: Floats) -> float:
-    return float((left * weights).dot(right - centre))
-
-
 def add_multiple(total: Floats, factor: float, vector: Floats, count: int) -> None:
     total[:count] += factor * vector[:count]
 

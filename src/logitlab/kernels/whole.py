@@ -236,11 +236,9 @@ def model_minimum(
         ceiling = plus(quadratic.gram_ceiling(gram, blocks.starts), 1.0, blocks.extra)
         blocks = PenaltyBlocks(blocks.starts, blocks.strength, blocks.units, blocks.extra, ceiling)
         for _ in range(_GROUP_ROUNDS):
-            quadratic.sweep(gram, None, blocks, point, slopes, 2)
-            step = active_blocks.newton_step(
-                gram, blocks, active_blocks.linearise(blocks, point, slopes)
-            )
-            active_blocks.advance(gram, None, blocks, point, slopes, step)
+            quadratic.sweep(gram, blocks, point, slopes, 2)
+            step = active_blocks.newton_step(gram, blocks, point, slopes)
+            active_blocks.advance(gram, blocks, point, slopes, step)
     else:
         count = quadratic.factorise(gram, blocks, point, factor, members)
         if count < 0:

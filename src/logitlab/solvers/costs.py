@@ -69,6 +69,8 @@ class Costs:
 
     def gram_model(self, rows: float, size: int, has_groups: bool) -> tuple[float, float]:
         """Building a lasso's quadratic model as a Gram matrix, and finding its minimum."""
+        if not limits.fits_in_memory(32.0 * size**2):
+            return math.inf, math.inf
         return self.gram(rows, size) + size**3 / 100, 100 * size**2 + has_groups * size**3 / 10
 
     def _by_pairs(self, rows: float, width: int) -> float:
@@ -76,12 +78,10 @@ class Costs:
             return float("inf")
         return work_by_pairs(rows, width, self._design.gram_work, self.outputs)
 
-    def entries_among(self, rows: float, size: int) -> float:
-        """The entries in `size` coefficients' columns. In sparse data those are the fuller ones."""
-        if self.dense:
-            return rows * size
-        density = self._source.entries / (4 * self.rows * self.width)
-        return rows * size * min(1.0, 1.5 * density * (self.width * self.outputs / size) ** 0.7)
+    def product(self, rows: float, columns: int, size: int) -> float:
+        """One step of `ByProducts`. In sparse data, a lasso's columns are the fuller ones."""
+        share = (columns / self.width) ** (1 if self.dense else 0.3)
+        return self.one_pass * rows / self.rows * share + 150 * size + 1.5e5
 
     def row_form(self, rows: float) -> float:
         """`RowForm` with so many rows for each output."""

@@ -10,7 +10,6 @@ import math
 
 import numpy as np
 
-from logitlab import limits
 from logitlab.arrays import Array, Floats
 from logitlab.objective import Evaluation, Objective, Point
 from logitlab.objective.sampling import Sampler
@@ -19,9 +18,13 @@ from logitlab.penalty import Norms
 from logitlab.solvers.costs import NEGLIGIBLE, Costs
 from logitlab.solvers.damping import CUT_SHORT, Damping
 from logitlab.solvers.nonsmooth.by_gram import ByGram
+from logitlab.solvers.nonsmooth.by_products import ByProducts
 from logitlab.solvers.nonsmooth.quadratic import Quadratic
 
-_GRAM_ALWAYS = 2e7  # nanoseconds
+# A Gram matrix is built if it costs fewer products than a model is likely to take. That is so many
+# for each fit or, since models take more as the minimum nears, this many times the most so far.
+_PRODUCTS_PER_FIT, _PRODUCTS_GROWTH = 10, 6
+_GRAM_ALWAYS = 5e6  # nanoseconds
 _ROWS_PER_TERM, _FEWEST_TERMS = 30.0, 100  # that a model's sample of the rows is drawn for
 _FAST_FALL, _SLOW_FALL = 0.02, 0.3  # of the estimate in one step. A slower one wastes one or two.
 _WASTE_PER_FALL = 30  # passes that are lost if f falls by its whole size, since curvature changes
@@ -33,16 +36,17 @@ _POLISH, _SPARE_COST = 1e-18, 0.3  # shares: of f; and of a pass, that more rows
 
 class ProximalDirections:
     def __init__(self, objective: Objective, costs: Costs, fits: int) -> None:
-        self._objective, self._costs, self._fits = objective, costs, fits
+        self._objective, self._costs = objective, costs
         self._sampler, self._damping = Sampler(objective), Damping(objective)
         self.model: Quadratic | None = None
         self.looseness, self.polish = 3.0, math.inf  # The first is of the duality gap.
         self.took_whole_step = False
         self._covered = np.zeros(0, bool)
         self._price = self._waste = 0.0  # passes: to build the model, and lost to its staleness
-        self._rows_per_term, self._failures, self._collinear = _ROWS_PER_TERM, 0, False
+        self._rows_per_term, self._failures = _ROWS_PER_TERM, 0
         self._is_whole = self._is_fresh = False  # whether it has every row; and their latest state
         self._proposed = np.zeros(0)
+        self._expected = _PRODUCTS_PER_FIT * fits  # products that the next model will take
         self._estimate = math.inf  # of the distance to the minimum
 
     @property
@@ -55,7 +59,7 @@ class ProximalDirections:
         fall, model = min(self._estimate / point.value, 1.0), self.model
         waste = self._waste + _WASTE_PER_FALL * fall * (self._estimate < math.inf)
         is_stale = waste >= _REBUILDING_WASTE * (self._price - 0.5)
-        if not model or is_stale or model.effort > model.patience or self._misses(point, kkt_ratio):
+        if not model or is_stale or model.is_spent or self._misses(point, kkt_ratio):
             model = self._rebuild(point, kkt_ratio)
         looseness = min(_LOOSEST, max(_TIGHTEST, 3 * math.sqrt(fall)))
         self._proposed = model.minimum(point, self._objective.penalty, looseness)
@@ -136,33 +140,25 @@ class ProximalDirections:
     def _rebuild(self, point: Evaluation, kkt_ratio: Floats) -> Quadratic:
         objective, costs, penalty = self._objective, self._costs, self._objective.penalty
         chosen = self._covered = self._working_set(point, kkt_ratio)
-        if costs.outputs > 1:  # a shift of all classes changes nothing, so one is held still
-            chosen = chosen.copy()
-            chosen[point.output_curvature().argmax(), penalty.free] = False
         sample, size = self._sample(point, chosen), int(np.count_nonzero(chosen))
         of_zeros = point.gradient * (1 - 1 / np.fmax(kkt_ratio, 1))
         of_others = point.gradient + self._norms.subgradient(point.coefs)
         violation = np.where(point.coefs, of_others, of_zeros)
-        parts = sample, objective.loss, penalty, chosen, self._damping.at(violation)
-        entries = costs.entries_among(sample.design.rows, size)
-        has_groups = self._norms.groups is not None
-        building, solving = costs.gram_model(sample.design.rows, size, has_groups)
-        roomy = limits.fits_in_memory(32.0 * size**2)
-        # Far from the minimum a few sweeps are enough. Near it, collinear columns take hundreds.
-        is_far = self._fits == 1 and not self._estimate < _NEAR * point.value
-        sweeps = (300 if costs.dense else 40) / (10 if is_far else 1)
-        self._collinear |= self.model is not None and self.model.effort > self.model.patience
+        damping, rows = self._damping.at(violation), sample.design.rows
+        building, solving = costs.gram_model(rows, size, self._norms.groups is not None)
+        product = costs.product(rows, int(np.count_nonzero(chosen.any(axis=0))), size)
+        patience = (building + solving) / product
+        if self.model:
+            self._expected = max(self._expected, _PRODUCTS_GROWTH * self.model.products)
         self.model = None  # frees its memory first
-        if roomy and (building + solving < sweeps * entries + _GRAM_ALWAYS or self._collinear):
-            self.model = ByGram(*parts)
+        if patience < self._expected or building + solving < _GRAM_ALWAYS:
+            if costs.outputs > 1:  # a shift of all classes changes nothing, so one is held still
+                chosen = chosen.copy()
+                chosen[point.output_curvature().argmax(), penalty.free] = False
+            self.model = ByGram(sample, objective.loss, penalty, chosen, damping)
         else:
-            from logitlab.solvers.nonsmooth.by_columns import ByColumns
-
-            self.model = ByColumns(*parts)
-            if roomy:
-                product = 2 * costs.one_pass * sample.design.rows / costs.rows
-                self.model.patience = max(200, (building + solving) / product)
-            building = 10 * entries
+            self.model = ByProducts(sample, objective.loss, penalty, chosen, damping)
+            self.model.patience, building = patience, 2 * product
         self._price = (building + 1.5e5) / (costs.one_pass + 1e5) + (not self._is_whole)
         self.polish = _POLISH if building + costs.one_pass <= NEGLIGIBLE / 8 else math.inf
         self._waste, self._is_fresh = 0.0, True

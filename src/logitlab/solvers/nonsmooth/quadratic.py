@@ -1,18 +1,18 @@
 """A quadratic model of the loss on a working set, and its minimum together with the penalty.
 
-Its Hessian is that of some rows at some earlier point. Sweeps of coordinate descent find which
-blocks are zero. Newton steps then solve for the others, where the penalty is smooth.
+Its Hessian is that of some rows at some earlier point.
 """
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 
-from logitlab.arrays import Array, Floats
+from logitlab.arrays import Array, Floats, Indices
 from logitlab.design import threaded
-from logitlab.kernels.active_blocks import ActiveBlocks
+from logitlab.kernels import tiers
 from logitlab.kernels.quadratic import DAMPING, PenaltyBlocks
 from logitlab.kernels.vectors import block_norms
 from logitlab.losses import Loss
@@ -20,17 +20,11 @@ from logitlab.objective import Point
 from logitlab.objective.source import Batch
 from logitlab.penalty import Penalty
 
-_SWEEPS_EFFORT = 5  # products with the Hessian that two sweeps cost, since they take one thread
-_MOST_ROUNDS, _MOST_EXACT_ROUNDS = 40, 100  # of sweeps and a Newton step
-_LOOSEST_STEP, _TIGHTEST_STEP = 0.3, 1e-6  # the share of its residual that a Newton step leaves
-
 
 class Quadratic(ABC):
-    _kernels: Any
-    _hessian: tuple[Any, Any]  # as the kernels take it
     diagonal: Floats
     ceiling: Floats  # as in `PenaltyBlocks`
-    effort, patience = 0, math.inf  # products with the Hessian so far, and how many are worth it
+    products, patience = 0, math.inf  # with the Hessian so far, and how many are worth it
     is_exact = False  # whether the last minimum was, whatever looseness it was allowed
 
     def __init__(
@@ -49,16 +43,15 @@ class Quadratic(ABC):
         self.columns = used.nonzero()[0]
         self.places = self.columns.searchsorted(self.terms)
         self.design = sample.design.columns(self.columns)
-        self._penalty: Penalty | None = None
+        self._penalty, self._kernels = penalty, tiers.for_working_set(len(self.terms))
 
-    def _sweep(self, point: Floats, slopes: Floats) -> tuple[float, float]:
-        """Two sweeps of coordinate descent, in place. It returns how far each moved."""
-        self.effort += _SWEEPS_EFFORT
-        return self._kernels.sweep(*self._hessian, self._blocks, point, slopes, 2)
+    @property
+    def is_spent(self) -> bool:
+        return self.products > self.patience
 
     @abstractmethod
-    def _newton_step(self, active: ActiveBlocks, looseness: float) -> Floats:
-        """Solve H d = residual on the active blocks, where H includes the penalty's Hessian."""
+    def _solve(self, point: Floats, slopes: Floats, looseness: float, slack: float) -> Floats:
+        """The minimum, from a `point` at which the model has these `slopes`. Both may change."""
 
     @abstractmethod
     def _times(self, vector: Floats) -> Floats:
@@ -74,11 +67,9 @@ class Quadratic(ABC):
     ) -> Floats:
         """The minimum of the penalty plus the model that has the gradient of `origin` there.
 
-        It stops when the KKT violation has fallen to `looseness` times its first value, or to
-        `slack`.
+        It may miss about `looseness` of the fall, and stops once no KKT violation exceeds `slack`.
         """
-        if penalty is not self._penalty:
-            self._penalty, self._blocks = penalty, self._blocks_of(penalty)
+        self._penalty, self._blocks = penalty, self._blocks_of(penalty)
         working, coefs = (self.outputs, self.terms), origin.coefs
         point, slopes = coefs[working], origin.gradient[working]
         if guess is not None:
@@ -99,34 +90,29 @@ class Quadratic(ABC):
             slopes += self._times(change) + self._blocks.extra * change
             point[:] = goal
 
-    def _solve(self, point: Floats, slopes: Floats, looseness: float, slack: float) -> Floats:
-        first, moved = self._sweep(point, slopes)
-        for _ in range(_MOST_ROUNDS if looseness else _MOST_EXACT_ROUNDS):
-            self._shift_classes(point, slopes)
-            violation = self._kkt_violation(point, slopes)
-            wanted = max(looseness * (first / (moved or 1)) ** 0.5, slack / (violation or slack))
-            # On collinear columns a sweep hardly moves, so only Newton's step can show the end.
-            active = self._kernels.linearise(self._blocks, point, slopes)
-            step = self._newton_step(active, max(_LOOSEST_STEP * min(wanted, 1.0), _TIGHTEST_STEP))
-            self._kernels.advance(*self._hessian, self._blocks, point, slopes, step)
-            if self._kkt_violation(point, slopes) <= slack or self.effort > self.patience:
-                break
-            if (moved := self._sweep(point, slopes)[0]) <= max(looseness**2, 1e-22) * first:
-                break
-        return point
+    @functools.cached_property
+    def _in_every_class(self) -> Indices:
+        """A row of coefficients for each penalised term that the model has for all classes."""
+        count = self.loss.outputs
+        is_full = (np.bincount(self.places) == max(2, count)) & ~self._penalty.free[self.columns]
+        members = np.flatnonzero(is_full[self.places])
+        return members[self.places[members].argsort(kind="stable")].reshape(-1, count)
 
     def _shift_classes(self, point: Floats, slopes: Floats) -> None:
-        """Subtract a term's median over the classes, which lowers a lasso and leaves the loss.
+        """Shift each term in all classes to where its penalty is least, which leaves the loss.
 
-        A term that no class has at zero would make the Newton step's Hessian singular.
+        The Hessian is singular along such a shift. The best one is the mean for a group, and the
+        median for a lasso. For an elastic net, the median takes in points around the mean too.
         """
-        if (count := self.loss.outputs) > 1 and not self.grouped and self._penalty:
-            is_loose = (point * self._blocks.strength != 0) & (self._penalty.ridge[self.terms] == 0)
-            is_full = np.bincount(self.places, is_loose) == count
-            members = np.flatnonzero(is_full[self.places]).reshape(count, -1)
-            medians = np.sort(point[members], axis=0)[count // 2]
-            point[members] -= medians
-            slopes[members] -= self._blocks.extra[members] * medians
+        if len(members := self._in_every_class):
+            values, ridge = point[members], self._penalty.ridge[self.terms[members[:, :1]]]
+            shift, count = values.mean(axis=1, keepdims=True), self.loss.outputs
+            if not self.grouped:
+                pulls = self._blocks.strength[members[:, :1]] * np.linspace(1, -1, count + 1)
+                around = np.divide(pulls, ridge, np.copysign(np.inf, pulls), where=ridge > 0)
+                shift = np.sort(np.hstack([values, shift + around]), axis=1)[:, count, None]
+            point[members] -= shift
+            slopes[members] -= ridge * shift
 
     def _kkt_violation(self, point: Floats, slopes: Floats) -> float:
         """The largest KKT violation of any block, as a share of its strength."""
