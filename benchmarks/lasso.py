@@ -14,7 +14,7 @@ from scipy.special import logsumexp
 
 from benchmarks.interfaces import SCRIPTS
 from benchmarks.method import Contender, Outcome, Row
-from benchmarks.ridge import newest_solvers
+from benchmarks.ridge import COORDINATE_SOLVERS
 
 # adelie needs NumPy 1, so it lives in an environment of its own.
 _PROGRAMS = {
@@ -108,7 +108,7 @@ _PATH_PEERS = {
 }
 _OTHER_PEERS = {"liblinear": Contender(liblinear, "liblinear")} | {
     solver: Contender(functools.partial(scikit_learn, solver=solver), "sklearn")
-    for solver in (*newest_solvers(), "saga")
+    for solver in (*COORDINATE_SOLVERS, "saga")
 }
 
 
@@ -117,7 +117,7 @@ def peers(binary: bool, square_fits: bool) -> dict[str, Contender]:
     names = [
         "glmnet",
         *["liblinear", "adelie"] * binary,
-        *newest_solvers()[not square_fits :],
+        *COORDINATE_SOLVERS[not square_fits :],
         "saga",
     ]
     return {name: (_PATH_PEERS | _OTHER_PEERS)[name] for name in names}

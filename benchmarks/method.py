@@ -102,7 +102,7 @@ def _serve(make: Callable[[], Row], name: str, connection: Any) -> None:
 
 
 class Worker:
-    _latest: "Worker | None" = None
+    _latest: Worker | None = None
 
     def __init__(self, make: Callable[[], Row], name: str) -> None:
         # Ours starts with nothing imported, so that its first call is a real one.

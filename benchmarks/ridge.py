@@ -1,7 +1,6 @@
 """Ridge fits at one lam: the contenders, and the neutral evaluator that scores them all."""
 
 import functools
-import importlib.metadata
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -124,12 +123,7 @@ def _scikit_learn(solver: str, package: str = "sklearn") -> Contender:
     return Contender(functools.partial(scikit_learn, solver=solver, package=package), package)
 
 
-def newest_solvers() -> list[str]:
-    """Those of scikit-learn 1.10, if it is installed."""
-    release = tuple(map(int, importlib.metadata.version("scikit-learn").split(".")[:2]))
-    return ["newton-cd-gram", "newton-cd"] if release >= (1, 10) else []
-
-
+COORDINATE_SOLVERS = ["newton-cd-gram", "newton-cd"]
 _ANY_CLASSES = {
     "newton-cholesky": _scikit_learn("newton-cholesky"),
     "newton-cg": _scikit_learn("newton-cg"),
@@ -137,7 +131,7 @@ _ANY_CLASSES = {
     "intelex-newton-cg": _scikit_learn("newton-cg", "sklearnex"),
     "lbfgs": _scikit_learn("lbfgs"),
     "sag": _scikit_learn("sag"),
-} | {solver: _scikit_learn(solver) for solver in newest_solvers()}
+} | {solver: _scikit_learn(solver) for solver in COORDINATE_SOLVERS}
 _TWO_CLASSES = {
     "glum": Contender(glum, "glum"),
     "liblinear": Contender(functools.partial(liblinear, dual=False), "liblinear"),

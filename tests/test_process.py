@@ -34,12 +34,11 @@ def large_coef(_=None):
 def test_a_small_fit_imports_nothing_heavy(tmp_path):
     (tmp_path / "d.csv").write_text("x,y\n1,0\n2,1\n3,0\n4,1\n")
     code = f"""
-import sys, scipy.linalg
-needed = set(sys.modules)  # in older releases of SciPy, that brings scipy.sparse
+import sys
 import logitlab.cli, logitlab as ll
 ll.fit({str(tmp_path / "d.csv")!r}, "y", lam=1, degree=2).predict([[1]])
 heavy = {{"numba", "sklearn", "pandas", "matplotlib", "scipy.sparse"}}
-print(sorted(heavy & set(sys.modules) - needed))
+print(sorted(heavy & set(sys.modules)))
 """
     assert python(code) == "[]"
 

@@ -70,8 +70,6 @@ def their(estimator, **options):
 def test_the_same_answer_and_shapes(labels, options):
     values, codes = simulate(1, 150, 4, len(labels))
     y, weights = np.array(labels)[codes], 1.0 + np.arange(150) % 2
-    if "class_weight" in options and sklearn.__version__.startswith("1.6"):
-        weights = None  # that release balances the classes' rows, and later ones their weights
     ours = ll.LogisticRegression(**options).fit(values, y, weights)
     theirs = their(linear_model.LogisticRegression, **options).fit(values, y, weights)
     for name in ("coef_", "intercept_"):

@@ -11,7 +11,6 @@ import warnings
 
 import duckdb
 import numpy as np
-import onnxruntime
 import pandas
 import pytest
 import sqlglot
@@ -130,7 +129,7 @@ def in_postgres(connection, query, frame):
 
 
 def in_onnx(path, frame):
-    session, feed = onnxruntime.InferenceSession(path), {}
+    session, feed = pytest.importorskip("onnxruntime").InferenceSession(path), {}
     for one in session.get_inputs():
         column = frame[one.name]
         if column.dtype.kind == "M":
@@ -256,7 +255,6 @@ def test_columns_that_are_text_in_the_database(exported):
 @pytest.mark.parametrize("dialect", ["bigquery", "snowflake", "spark"])
 def test_the_other_dialects_mean_the_same(dialect, tmp_path):
     """No such server is at hand, so sqlglot reads the query, and DuckDB runs what it understood."""
-    pytest.importorskip("sqlglot", minversion="30.41")  # Older ones misread BigQuery's queries.
     columns = ["age", "income", "job", "town", "owns", "y"]
     model = ll.fit(MESSY[columns], "y", pairs=[("age", "job")])
     model.export(tmp_path / "model.sql", dialect=dialect, table="my rows")
@@ -279,7 +277,7 @@ def test_the_python_file_needs_only_the_standard_library(tmp_path):
     data["income"] = [f"{one:.2f} kg" for one in data.income]
     model = ll.fit(data, **BINARY, text="note", threshold=0.3, lam=1)
     model.export(tmp_path / "model.py")
-    tree = ast.parse((tmp_path / "model.py").read_text())
+    tree = ast.parse((tmp_path / "model.py").read_text(), feature_version=(3, 11))
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
     sources = {getattr(node, "module", node.names[0].name).split(".")[0] for node in imports}
     assert sources <= sys.stdlib_module_names

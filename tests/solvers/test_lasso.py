@@ -27,8 +27,7 @@ def blocks_of(coef, groups, weights):
 
 
 def convex_minimum(values, labels, lam, ratio, weights, groups, penalty_weights):
-    import cvxpy
-
+    cvxpy = pytest.importorskip("cvxpy")
     count = labels.max() + 1
     coef, intercept = (
         cvxpy.Variable((1 if count == 2 else count, values.shape[1])),

@@ -23,8 +23,7 @@ def frame(seed=0, rows=500):
 
 
 def oracle(text):
-    # Formulaic 1.1 does not know the string type of pandas 3.
-    labels, matrix = formulaic.model_matrix(text, frame().astype({"kind": object}))
+    labels, matrix = formulaic.model_matrix(text, frame())
     return sm.Logit(labels, matrix).fit(disp=0, tol=1e-13), matrix
 
 
