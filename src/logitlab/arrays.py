@@ -2,15 +2,16 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Precision: TypeAlias = type[np.float32] | type[np.float64]
+# The model file is read by its fields' annotations, so these three are not lazy aliases.
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+type Precision = type[np.float32] | type[np.float64]
 
 EPSILON = float(np.finfo(np.float64).eps)
 

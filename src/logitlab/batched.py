@@ -36,10 +36,10 @@ class _Problems(NamedTuple):
     offset: Floats | None
     own: Floats | None
 
-    def of_fits(self, kept: Array) -> "_Problems":
+    def of_fits(self, kept: Array) -> _Problems:
         return _Problems._make(one if one is None or len(one) == 1 else one[kept] for one in self)
 
-    def of_rows(self, rows: slice) -> "_Problems":
+    def of_rows(self, rows: slice) -> _Problems:
         return _Problems._make(one if one is None else one[:, rows] for one in self)
 
 

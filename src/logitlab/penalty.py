@@ -3,14 +3,14 @@
 In a lasso each coefficient is a block. In a group lasso a block is some terms, in all outputs.
 """
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
 
 # The scale on which the penalty sees the terms. See `standardize` in docs/python.md.
-Standardize: TypeAlias = bool | Literal["shared"]
+Standardize = bool | Literal["shared"]
 
 
 class Norms(NamedTuple):
@@ -72,7 +72,7 @@ class Norms(NamedTuple):
         is_lasso = len(strength) == len(terms)  # as groups of one are
         return (strength * units, np.ones(len(terms))) if is_lasso else (strength, units)
 
-    def of_terms(self, terms: Indices) -> "Norms":
+    def of_terms(self, terms: Indices) -> Norms:
         if self.groups is None or self.units is None:
             return Norms(self.strength[terms])
         return Norms(self.strength, self.groups[terms], self.units[terms])
@@ -101,11 +101,11 @@ class Penalty(NamedTuple):
         scaled = step * self.ridge
         return float(np.vdot(scaled, coefs)), float(np.vdot(scaled, step))
 
-    def at(self, lam: float) -> "Penalty":
+    def at(self, lam: float) -> Penalty:
         """The same penalty at another lam above zero."""
         factor, norms = lam / self.lam, self.norms
         norms = norms and norms._replace(strength=norms.strength * factor)
         return Penalty(self.ridge * factor, norms, lam)
 
-    def of_terms(self, terms: Indices) -> "Penalty":
+    def of_terms(self, terms: Indices) -> Penalty:
         return Penalty(self.ridge[terms], self.norms and self.norms.of_terms(terms), self.lam)

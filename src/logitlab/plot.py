@@ -10,7 +10,7 @@ import inspect
 import itertools
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -39,7 +39,6 @@ from logitlab.report.metrics import Metrics
 from logitlab.report.summary import Summary
 
 _MOST_PANELS = 36
-_Drawn = TypeVar("_Drawn")
 Classes = Sequence[Any] | None  # those whose rows are to be drawn
 Shape = Sequence[int] | None  # an image's height and width, if it is not square
 
@@ -56,11 +55,11 @@ def _model_in(source: Any) -> Any:
     return estimator.model_
 
 
-def _of_a_model(draw: Callable[..., _Drawn]) -> Callable[..., _Drawn]:
+def _of_a_model[Drawn](draw: Callable[..., Drawn]) -> Callable[..., Drawn]:
     """A decorator that lets the first argument be an estimator."""
 
     @functools.wraps(draw)
-    def picture(*given: Any, **options: Any) -> _Drawn:
+    def picture(*given: Any, **options: Any) -> Drawn:
         call = inspect.signature(draw).bind(*given, **options)
         first = next(iter(call.arguments))
         call.arguments[first] = _model_in(call.arguments[first])

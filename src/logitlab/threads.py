@@ -11,16 +11,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import Context, ContextVar
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
 from logitlab.arrays import reuse_freed_memory
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _LIMIT_VARIABLES = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS")
 
@@ -71,7 +68,7 @@ def parallel(wanted: bool = True) -> Iterator[None]:
         turn.release()
 
 
-def ordered_sum(function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
+def ordered_sum[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
     """The sum of `function` over the items, in their order. Tuples are added part by part."""
     if len(items) == 1:
         return function(items[0])
@@ -111,7 +108,9 @@ def ordered_sum(function: Callable[[Item], Result], items: Sequence[Item]) -> Re
     return total
 
 
-def ordered_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def ordered_map[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     return ordered_sum(lambda item: [function(item)], items)
 
 
@@ -120,6 +119,6 @@ def add(total: Any, part: Any) -> Any:
     if total is None or part is None:
         return part if total is None else total
     if isinstance(total, tuple):
-        return getattr(total, "_make", tuple)(map(add, total, part))
+        return getattr(total, "_make", tuple)(map(add, total, part, strict=True))
     total += part
     return total

@@ -13,7 +13,7 @@ from logitlab.options.request import Request
 Given = ParamSpec("Given")
 
 
-def _taking_options(
+def _taking_options[**Given](
     request_of: Callable[Given, Request],
 ) -> Callable[[Callable[[Request], Model]], Callable[Given, Model]]:
     """A decorator that lets users call a function of a `Request` with the options themselves.

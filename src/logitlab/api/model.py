@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
@@ -30,10 +30,8 @@ from logitlab.report.result_table import ResultTable
 from logitlab.solvers import Status
 from logitlab.table import labels
 
-Value = TypeVar("Value")
 
-
-class _Recorded(Generic[Value]):
+class _Recorded[Value]:
     """A read-only attribute of a model, which is the field of that name in its record."""
 
     def __init__(self, doc: str) -> None:
@@ -194,7 +192,7 @@ class Model(Statistics):
             )
         return monitoring.measured(self._record, profile, data, limit, offset, memory)
 
-    def refit(self, data: Any, target: Any = None, **options: Any) -> "Model":
+    def refit(self, data: Any, target: Any = None, **options: Any) -> Model:
         """A model of new rows, with the same kinds of column and options, but for those given."""
         return Model(*pipeline.run(pipeline.request_like(self._record, data, target, options)))
 

@@ -46,7 +46,7 @@ class Reading:
         self._rows, self._scored, self._variances = rows, scored, variances
         self._is_of_the_fit = True
 
-    def with_rows(self, rows: Rows) -> "Reading":
+    def with_rows(self, rows: Rows) -> Reading:
         """The reading of the same coefficients over other rows."""
         record, weights = self.record, rows.all_weights
         encoded = record.schema.read(rows.table, rows.roles.values())[0]

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from logitlab.api import monitoring
 from logitlab.api.scorecard import Scorecard
@@ -16,7 +16,6 @@ from logitlab.report.metrics import Metrics
 
 _MOST_FOR_A_PAPER = 30  # terms, past which there are no crude ratios and no marginal effects
 _LONGEST_LITERAL = 300  # characters of an option's value
-Result = TypeVar("Result")
 
 
 def page(
@@ -71,7 +70,9 @@ def page(
     return page.of(contents, title)
 
 
-def _if_it_applies(make: Callable[..., Result], *arguments: Any, **options: Any) -> Result | None:
+def _if_it_applies[Result](
+    make: Callable[..., Result], *arguments: Any, **options: Any
+) -> Result | None:
     with contextlib.suppress(InputError):
         return make(*arguments, **options)
     return None

@@ -174,7 +174,7 @@ class Statistics(ModelState):
 
     def compare(
         self,
-        other: "Statistics",
+        other: Statistics,
         data: Any = None,
         target: Any = None,
         *,

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from inspect import Parameter, Signature, signature
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -18,9 +18,9 @@ from logitlab.io.file import File
 from logitlab.options.declared import DECLARATIONS, Declaration, Options
 from logitlab.options.kinds import COLUMN, NAMES, NUMBERS, SWITCH, Kind
 
-Text: TypeAlias = str | None
-Command: TypeAlias = Callable[..., None]
-OpenFile: TypeAlias = Callable[..., File]
+Text = str | None  # Typer does not look through a `type` statement.
+type Command = Callable[..., None]
+type OpenFile = Callable[..., File]
 
 _FORMATS = "CSV, Parquet, JSON Lines, xlsx, Stata, SPSS, SAS, libsvm, NumPy and more; zipped or not"
 _LABELS = "The labels: a column's name, first, last, a file, or a formula: 'y ~ a * b'."
@@ -164,7 +164,7 @@ def on_cluster(data: File, scheduler: str | None) -> Iterator[Any]:
         ) from None
     try:
         client = Client(scheduler, timeout=10)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(f"No Dask scheduler answers at {scheduler}.") from None
     with client:
         yield RemoteFiles(data)

@@ -23,7 +23,7 @@ class Correction(NamedTuple):
     factors: Floats  # They weigh each class's rows so that the sample stands for the population.
 
     @classmethod
-    def of(cls, rates: Floats, totals: Floats, fitted: Floats, link: Link) -> "Correction":
+    def of(cls, rates: Floats, totals: Floats, fitted: Floats, link: Link) -> Correction:
         """`totals` are the classes' weights in the sample, and `fitted` those that the fit saw."""
         shift = np.log(rates / fitted)
         # Without a penalty, the first of many classes is the reference.

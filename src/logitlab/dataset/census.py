@@ -34,14 +34,14 @@ class LevelSums:
     ordered: bool
 
     @classmethod
-    def of(cls, column: Coded, weights: Sequence[Array | None]) -> "LevelSums":
+    def of(cls, column: Coded, weights: Sequence[Array | None]) -> LevelSums:
         """There is a sum for each of `weights`, in which None counts the rows."""
         distinct = {id(one): one for one in weights}  # The same weights are often given twice.
         found = {key: column.sums(one) for key, one in distinct.items()}
         sums = np.array([found[id(one)] for one in weights], np.float64)
         return cls(dict(zip(column.levels, itertools.count())), sums, column.ordered)
 
-    def __iadd__(self, other: "LevelSums") -> "LevelSums":
+    def __iadd__(self, other: LevelSums) -> LevelSums:
         places = [self.index.setdefault(level, len(self.index)) for level in other.index]
         if len(self.index) > limits.MAX_LEVELS:
             raise InputError(f"A column has over {limits.MAX_LEVELS:,} levels, which is the limit.")

@@ -29,7 +29,7 @@ class _Sketch(NamedTuple):
     groups: Array
 
     @classmethod
-    def of(cls, data: Dataset[Rows], keys_of: Callable[[Rows], Array], share: float) -> "_Sketch":
+    def of(cls, data: Dataset[Rows], keys_of: Callable[[Rows], Array], share: float) -> _Sketch:
         highest = np.uint64(min(int(share * 2**64), 2**64 - 1))
 
         def lowest(rows: Rows) -> list[tuple[Array, ...]]:

@@ -8,17 +8,14 @@ for every sum, and go through all of the steps each time.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from logitlab.io.parts import Parts
 from logitlab.table.table import Table
 
-Part = TypeVar("Part", covariant=True)
-Changed = TypeVar("Changed")
-
 
 @dataclass
-class Dataset(Generic[Part]):
+class Dataset[Part]:
     """Steps and sums may run on other machines, so they must not refer to any rows themselves."""
 
     sample: Part  # all of the rows if they are in memory, and otherwise some from all over
@@ -31,9 +28,9 @@ class Dataset(Generic[Part]):
     def is_streamed(self) -> bool:
         return self.source is not None
 
-    def map(
+    def map[Changed](
         self, step: Callable[[Part], Changed], sample: Changed | None = None
-    ) -> "Dataset[Changed]":
+    ) -> Dataset[Changed]:
         """The dataset after one more step. Give `sample` if the step's result on it is at hand."""
         changed = step(self.sample) if sample is None else sample
         steps = (*self.steps, step) if self.is_streamed else ()

@@ -27,7 +27,7 @@ class Examples:
     def codes(self) -> Indices:
         return self.rows.target.codes
 
-    def take(self, rows: Indices) -> "Examples":
+    def take(self, rows: Indices) -> Examples:
         weights = self.weights[rows], self.scoring_weights[rows]
         return Examples(self.rows.take(rows), self.encoded.take(rows), *weights)
 

@@ -72,14 +72,14 @@ class Rows:
     def name_of(self, role: str) -> str | None:
         return self.table.names[self.roles[role]] if role in self.roles else None
 
-    def take(self, rows: Indices) -> "Rows":
+    def take(self, rows: Indices) -> Rows:
         arrays = {name: getattr(self, name) for name in _BY_ROW}
         taken = {name: array[..., rows] for name, array in arrays.items() if array is not None}
         columns = {at: column[rows] for at, column in self.columns.items()}
         table, labelled = self.table.take(rows), self.target[rows]
         return replace(self, table=table, target=labelled, columns=columns, **taken)
 
-    def grouped_by(self, column: Column) -> "Rows":
+    def grouped_by(self, column: Column) -> Rows:
         return replace(self, groups=hashing.group_keys(column, self.positions))
 
 
@@ -200,7 +200,7 @@ def per_row(table: Table, given: Any, role: str, roles: dict[str, int]) -> Float
     table.require_aligned(given, f"the {role}")
     try:
         values = np.array(given, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The {role} must be numbers, or the name of a column.") from None
     if values.ndim == 0:
         values = np.full(table.rows, values)

@@ -51,12 +51,12 @@ class Cells:
     weights: Array
 
     @classmethod
-    def of(cls, keys: Array, positions: Indices, sizes: Floats, weights: Floats) -> "Cells":
+    def of(cls, keys: Array, positions: Indices, sizes: Floats, weights: Floats) -> Cells:
         distinct, firsts, cells = np.unique(keys, return_index=True, return_inverse=True)
         sums = np.bincount(cells, sizes), np.bincount(cells, weights)
         return cls(distinct, positions[firsts], *sums)
 
-    def __add__(self, other: "Cells") -> "Cells":
+    def __add__(self, other: Cells) -> Cells:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Cells.of(*(np.append(*pair) for pair in pairs))
 
@@ -68,7 +68,7 @@ class Splitter(NamedTuple):
     seed: int
 
     @classmethod
-    def of(cls, data: Dataset[Rows], request: Request, weighted_only: bool) -> "Splitter":
+    def of(cls, data: Dataset[Rows], request: Request, weighted_only: bool) -> Splitter:
         keys_of = CellKeys(data.total, len(data.sample.target.levels), request.ordered)
 
         def cells(rows: Rows) -> Cells:

@@ -52,11 +52,11 @@ class Design(ABC):
         """The first `count` of weights @ X, weights @ X**2 and weights @ X**4, stacked."""
 
     @abstractmethod
-    def take(self, rows: slice | Indices) -> "Design":
+    def take(self, rows: slice | Indices) -> Design:
         """These rows, which are in increasing order."""
 
     @abstractmethod
-    def columns(self, chosen: Indices) -> "Design":
+    def columns(self, chosen: Indices) -> Design:
         """A copy of these columns, which are in increasing order and include the last."""
 
     def dense_columns(self) -> Floats:

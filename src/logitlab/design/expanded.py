@@ -41,7 +41,7 @@ class Expansion:
     def cells(self, rows: Any, terms: Any = slice(None)) -> Floats:
         return self.make(self.inputs[rows], terms)
 
-    def times(self, matrix: Floats) -> "Expansion":
+    def times(self, matrix: Floats) -> Expansion:
         def make(inputs: Any, terms: Any) -> Floats:
             return self.make(inputs, slice(None)) @ matrix[:, terms]
 

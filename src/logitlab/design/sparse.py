@@ -28,7 +28,7 @@ class Compressed(NamedTuple):
     is_for_grams: bool = False  # whether a fit will take many Gram matrices of it
 
     @classmethod
-    def of_codes(cls, codes: Array, width: int) -> "Compressed":
+    def of_codes(cls, codes: Array, width: int) -> Compressed:
         """One entry for each code that is not -1."""
         rows, count = codes.shape
         if codes.min(initial=0) >= 0:
@@ -38,7 +38,7 @@ class Compressed(NamedTuple):
         return cls(starts, codes[present].view(np.uint32), None, width)
 
     @classmethod
-    def of_csr(cls, matrix: Any, centre: Floats, scale: Floats) -> "Compressed":
+    def of_csr(cls, matrix: Any, centre: Floats, scale: Floats) -> Compressed:
         """(matrix - centre) * scale. Only a column without empty cells may have a centre."""
         values = matrix.data.astype(np.float64, copy=False)
         if centre.any():
@@ -48,7 +48,7 @@ class Compressed(NamedTuple):
         return cls.of_scipy(matrix)._replace(values=values)
 
     @classmethod
-    def of_scipy(cls, matrix: Any) -> "Compressed":
+    def of_scipy(cls, matrix: Any) -> Compressed:
         columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
         return cls(matrix.indptr.astype(np.intp), columns, matrix.data, matrix.shape[1])
 
@@ -158,7 +158,7 @@ class ScipyDesign(SparseDesign):
         return self._matrix.T
 
     @functools.cached_property
-    def _squared(self) -> "ScipyDesign":
+    def _squared(self) -> ScipyDesign:
         if (values := self._compressed.values) is None:
             return self
         return ScipyDesign(
@@ -191,7 +191,7 @@ class ScipyDesign(SparseDesign):
     def _sums(self, weights: Floats) -> Floats:
         if len(weights) > 1 or self.stored > _FEW_ENTRIES:
             return _products(self._transposed, weights)
-        return np.bincount(  # type: ignore[return-value]
+        return np.bincount(
             self._compressed.columns, self._weighted_entries(weights[0]), self.width - 1
         )
 

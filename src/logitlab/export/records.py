@@ -35,7 +35,7 @@ class RecordScorer:
         self._fills_blanks = record.schema.fields is not None and not record.schema.strict
 
     @classmethod
-    def of(cls, record: Record) -> "RecordScorer | None":
+    def of(cls, record: Record) -> RecordScorer | None:
         if record.offset is True or program.size_of(record.predictor) > _MOST_STEPS:
             return None
         try:

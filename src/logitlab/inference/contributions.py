@@ -32,7 +32,7 @@ class Reasons(NamedTuple):
     classes: Indices  # for each row, the class whose log-odds the sizes are parts of
 
     @classmethod
-    def joined(cls, parts: list["Reasons"], inputs: Indices) -> "Reasons":
+    def joined(cls, parts: list[Reasons], inputs: Indices) -> Reasons:
         """Of several tables, each with its own levels. `inputs` are those of the components."""
         levels: dict[int, list[Any]] = {at: [] for at in parts[0].levels}
         for part in parts:

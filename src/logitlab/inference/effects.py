@@ -71,7 +71,7 @@ class Population(NamedTuple):
     offset: Floats | None
 
     @classmethod
-    def of(cls, record: Record, evidence: Evidence | None, rows: Rows) -> "Population":
+    def of(cls, record: Record, evidence: Evidence | None, rows: Rows) -> Population:
         encoded = record.schema.read(rows.table, rows.roles.values())[0]
         size = 16.0 * math.prod(encoded.numbers.shape)
         limits.require_memory(size, "Averaging over these rows", "Give a sample of them.")
@@ -79,7 +79,7 @@ class Population(NamedTuple):
             record, evidence, encoded, rows.all_weights / rows.all_weights.sum(), rows.offset
         )
 
-    def at(self, setting: Setting) -> "Population":
+    def at(self, setting: Setting) -> Population:
         return self._replace(encoded=settings.applied(self.encoded, setting))
 
     def average(self, shares: Floats | None = None, **changes: Any) -> Average:

@@ -20,7 +20,7 @@ class Estimates(NamedTuple):
     upper: Floats
 
     @classmethod
-    def without_errors(cls, coef: Floats) -> "Estimates":
+    def without_errors(cls, coef: Floats) -> Estimates:
         return cls(coef, *(np.broadcast_to(np.nan, coef.shape) for _ in range(4)))
 
 

@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from logitlab.training.features import Candidate, features
 from logitlab.training.problem import Problem
 
 # Of some terms, their sparse values at some points, and their means: (outputs, points) variances.
-Variances: TypeAlias = Callable[[Indices, Any, Floats], Floats]
+type Variances = Callable[[Indices, Any, Floats], Floats]
 
 MOST_KEPT = 100  # components of a model without curves, whose outlines its file keeps
 _POINTS, _PAIR_POINTS = 33, 16  # at quantiles. A column by itself has as many again, evenly spaced.

@@ -25,7 +25,7 @@ class Cases(NamedTuple):
     probabilities: Floats
 
     @classmethod
-    def of(cls, record: Record, examples: Examples) -> "Cases":
+    def of(cls, record: Record, examples: Examples) -> Cases:
         used, rows = np.flatnonzero(examples.weights), examples.rows
         units = used if rows.units is None else rows.units[used]
         _, first, which = np.unique(units, return_index=True, return_inverse=True)

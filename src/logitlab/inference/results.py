@@ -74,7 +74,7 @@ class Inference:
         self._sandwiches: dict[str, Floats] = {}
 
     @classmethod
-    def with_rows(cls, record: Record, data: Any, roles: Roles) -> "Inference":
+    def with_rows(cls, record: Record, data: Any, roles: Roles) -> Inference:
         """Fit the given rows again, and refuse them unless they reach the model's own minimum."""
         if obstacle(record) or record.smoothing:
             return cls(record)
@@ -208,7 +208,7 @@ class Inference:
         known = np.isfinite(estimates.errors(evidence.directions, evidence.rank, None))
         return self.profile(evidence.coef, evidence.directions[: evidence.rank], known, 0.95)
 
-    def with_terms(self, terms: Terms) -> "Inference":
+    def with_terms(self, terms: Terms) -> Inference:
         """The fit of other terms to the same rows. Its record serves only for its estimates."""
         problem, record = self.analysis_for("A crude odds ratio").problem, self.record
         candidate = Candidate(terms, record.standardize, record.has_intercept)

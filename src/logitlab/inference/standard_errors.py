@@ -63,7 +63,7 @@ class StandardErrors:
                 self.sandwich = inference.sandwich(self.weight_kind)
                 self.remark = "Standard errors are robust (HC0)."
 
-    def like(self, other: Inference) -> "StandardErrors":
+    def like(self, other: Inference) -> StandardErrors:
         """The same kind, for another fit of the same rows."""
         return StandardErrors(other, *self._options)
 

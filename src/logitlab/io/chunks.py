@@ -57,7 +57,7 @@ def _kind(path: str) -> tuple[str, bool]:
             start = stream.read(formats.SNIFFED_BYTES)
         if packed := contents.packing(start) == "gzip":
             start = zlib.decompressobj(31).decompress(start, formats.SNIFFED_BYTES)
-    except (OSError, zlib.error):
+    except OSError, zlib.error:
         return "other", False  # the whole file's reader names the cause
     known = formats.recognise(start)
     if known and known.read is formats.parquet and not packed:

@@ -6,7 +6,7 @@ import functools
 import itertools
 import os
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from logitlab.io.file import File, Hints, is_dask
 from logitlab.io.reading import as_table
 from logitlab.table.table import Table, misaligned, row_labels
 
-Total = TypeVar("Total")
 _FAN_IN = 16  # results that one task adds up, so that few are held at once or sent to the client
 _PARTITION_BYTES = 100_000_000
 
@@ -108,7 +107,9 @@ def _partitions(data: Any, labels: Any) -> list[Any]:
     blocks = _blocks(data)
     if is_frame(data) and hasattr(labels, "index"):
         blocks, others = dask.persist(blocks, others)
-        sums = np.sum(dask.compute(*map(dask.delayed(_index_sums), blocks, others)), axis=0)
+        sums = np.sum(
+            dask.compute(*map(dask.delayed(_index_sums), blocks, others, strict=True)), axis=0
+        )
         if sums[0] and not sums[1]:
             raise misaligned("the target")
     pairs = enumerate(itertools.zip_longest(blocks, others))
@@ -156,7 +157,7 @@ class DaskParts:
     def close(self) -> None:
         self._tables = ()
 
-    def sum(self, work: Callable[[Table, int], Total | None]) -> Total:
+    def sum[Total](self, work: Callable[[Table, int], Total | None]) -> Total:
         import dask
 
         self.passes += 1

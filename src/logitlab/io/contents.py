@@ -67,7 +67,7 @@ def naming(path: str, kind: str) -> Iterator[None]:
     """Turn a library's failure to read a file into an `InputError` that names the file."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # Each library has its own exceptions.
         raise InputError(f"{path} cannot be read as {kind}: {error}") from None

@@ -46,7 +46,7 @@ def read(data: Any) -> Table | None:
     return table
 
 
-def _columns(frame: "nw.DataFrame[Any]") -> Iterator[tuple[str, "Array | nw.Series[Any]"]]:
+def _columns(frame: nw.DataFrame[Any]) -> Iterator[tuple[str, Array | nw.Series[Any]]]:
     """Wrapping a pandas column takes as long as a small fit, so plain numbers are not wrapped."""
     if not frame.implementation.is_pandas():
         yield from ((str(series.name), series) for series in frame.iter_columns())
@@ -62,7 +62,7 @@ def read_column(data: Any) -> Column | None:
     return _column(series) if isinstance(series, nw.Series) else None
 
 
-def _column(series: "nw.Series[Any]") -> Column:
+def _column(series: nw.Series[Any]) -> Column:
     kind = series.dtype
     if kind.is_numeric() or kind == nw.Boolean:
         values = series.to_numpy()
@@ -88,7 +88,7 @@ def _column(series: "nw.Series[Any]") -> Column:
     return Coded(codes, column.levels)
 
 
-def _category(series: "nw.Series[Any]") -> Coded:
+def _category(series: nw.Series[Any]) -> Coded:
     native = series.to_native()
     if hasattr(getattr(native, "cat", None), "codes"):  # pandas, whose levels may be intervals
         levels = [

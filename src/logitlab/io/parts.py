@@ -8,15 +8,13 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
 from logitlab import progress, threads
 from logitlab.errors import InputError
 from logitlab.table.table import Table
-
-Total = TypeVar("Total")
 
 
 class Parts(Protocol):
@@ -27,7 +25,7 @@ class Parts(Protocol):
     delay: float  # of a pass beyond its work, in rough nanoseconds
     passes: int
 
-    def sum(self, work: Callable[[Table, int], Total | None]) -> Total:
+    def sum[Total](self, work: Callable[[Table, int], Total | None]) -> Total:
         """Add up, in order, `work` of each part and its first row's position. None adds nothing."""
 
 
@@ -92,7 +90,7 @@ class Spill:
         table.names = self._names
         return table
 
-    def sum(self, work: Callable[[Table, int], Total | None]) -> Total:
+    def sum[Total](self, work: Callable[[Table, int], Total | None]) -> Total:
         self.passes += 1
         starts, clock = np.cumsum([0, *self.sizes]).tolist(), progress.Clock()
 

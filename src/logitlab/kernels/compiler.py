@@ -5,15 +5,13 @@ import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import overload
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @functools.cache
@@ -71,7 +69,7 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 OF_HELPERS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _HelperCompiler}
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that only kernels call. It is inlined."""
     return cast(Function, numba.njit(forceinline=True, **OF_HELPERS)(function))
 
@@ -90,7 +88,7 @@ def is_ready(compiled: Any) -> bool:
     return False
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """An entry point: compiled on first use, then kept on disk."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # neither the install nor the user's cache is writable

@@ -7,7 +7,7 @@ vectorised, in ordinary arithmetic, and LLVM maps it to whatever registers the p
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -25,7 +25,7 @@ from numba.extending import (
 from logitlab.kernels.compiler import OF_HELPERS, helper
 
 WIDTH = 8
-Lanes: TypeAlias = Any
+type Lanes = Any
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _INT32 = ir.IntType(32)

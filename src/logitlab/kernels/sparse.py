@@ -3,7 +3,7 @@
 The last column, the intercept's, is not stored: it holds `constant`. Results are added to `out`.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from logitlab.kernels.lanes import WIDTH, broadcast, load, prefetch, store
 from logitlab.kernels.tiles import padded
 
 # CSR's starts, columns and values, and then the rows to use.
-Rows: TypeAlias = tuple[Indices, Array, Floats | None, Indices]
+type Rows = tuple[Indices, Array, Floats | None, Indices]
 
 
 @helper

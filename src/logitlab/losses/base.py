@@ -19,7 +19,7 @@ class Response(NamedTuple):
         """What to add to the margins."""
         return 0.0 if self.offset is None else self.offset
 
-    def take(self, rows: slice | Indices) -> "Response":
+    def take(self, rows: slice | Indices) -> Response:
         offset = None if self.offset is None else self.offset[:, rows]
         grouping: Any = (None if one is None else one[rows] for one in (self.units, self.repeats))
         return Response(self.labels[rows], self.weights[rows], offset, *grouping)
@@ -32,7 +32,7 @@ class Local(NamedTuple):
     curvature: Floats  # the diagonal of the row's weighted Hessian
     probabilities: Floats | None = None  # kept by a loss whose `hessian_times` needs them
 
-    def take(self, rows: slice) -> "Local":
+    def take(self, rows: slice) -> Local:
         parts: Any = (None if part is None else part[:, rows] for part in self)
         return Local(*parts)
 

@@ -15,9 +15,8 @@ _SMALL_COUNT, _SHORT_TABLE = 5, 100
 
 
 def look_like_counts(weights: Floats) -> bool:
-    return not (weights % 1).any() and (
-        weights.min() <= _SMALL_COUNT or len(weights) < _SHORT_TABLE
-    )
+    is_small = weights.min() <= _SMALL_COUNT or len(weights) < _SHORT_TABLE
+    return bool(is_small and not (weights % 1).any())
 
 
 def effective_rows(weights: Floats, kind: str | None) -> float:
@@ -106,5 +105,5 @@ def _of_the_mean(values: Floats, ends: Floats, name: str) -> Floats:
     half = (
         np.sqrt((1 if name == "recall" else 2) * np.square(reaches).sum(axis=1)) / is_defined.sum()
     )
-    found = values[is_defined].mean() + [-1, 1] * half
+    found = values[is_defined].mean() + np.array([-1, 1]) * half
     return found.clip(ends[0, is_defined].mean(), ends[1, is_defined].mean())

@@ -1,7 +1,7 @@
 """Rows with their margins and labels, which are ready to be scored."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Labelled:
     codes: Indices
     weights: Floats | None = None
 
-    def take(self, rows: Indices) -> "Labelled":
+    def take(self, rows: Indices) -> Labelled:
         weights = None if self.weights is None else self.weights[rows]
         return Labelled(self.margins[:, rows], self.codes[rows], weights)
 
@@ -72,7 +72,7 @@ class Labelled:
         return Tally.of_two(self.margins[0], self.codes, self.weights, link)
 
 
-Scorable: TypeAlias = Labelled | Tally
+type Scorable = Labelled | Tally
 
 
 def joined(parts: list[Any]) -> Scorable:

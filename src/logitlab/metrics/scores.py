@@ -32,7 +32,7 @@ THRESHOLDS = np.append(np.arange(1, 10) / 1_000, np.arange(1, 100) / 100)
 def _headline(name: str) -> Any:
     """A property for one score: the positive class's or, with more classes, their mean."""
 
-    def value(scores: "Scores") -> float:
+    def value(scores: Scores) -> float:
         if scores.positive_index is None:
             return scores.macro[name]
         return float(scores.per_class[name][scores.positive_index])

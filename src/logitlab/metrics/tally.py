@@ -56,7 +56,7 @@ class Tally:
     threshold: float = 0.5  # at which two classes' `confusion` was counted
 
     @classmethod
-    def of_two(cls, margins: Floats, codes: Indices, weights: Floats | None, link: Link) -> "Tally":
+    def of_two(cls, margins: Floats, codes: Indices, weights: Floats | None, link: Link) -> Tally:
         """`margins` are the positive class's log-odds."""
         _, positive, threshold = link
         hits = codes == positive
@@ -75,7 +75,7 @@ class Tally:
         return cls(confusion, sums, _weight_sums(codes, weights), histogram[None], threshold)
 
     @classmethod
-    def of_many(cls, log_probabilities: Floats, codes: Indices, weights: Floats | None) -> "Tally":
+    def of_many(cls, log_probabilities: Floats, codes: Indices, weights: Floats | None) -> Tally:
         count, rows = len(log_probabilities), np.arange(len(codes))
         log_odds, predicted = log_odds_of(log_probabilities), log_probabilities.argmax(axis=0)
         sizes = np.ones(len(codes)) if weights is None else weights
@@ -88,7 +88,7 @@ class Tally:
             np.array([_histogram(*pair, weights, _bins(count)) for pair in pairs]),
         )
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         sums = (getattr(self, name) + getattr(other, name) for name in _SUMS)
         return replace(self, **dict(zip(_SUMS, sums, strict=True)))
 

@@ -76,7 +76,7 @@ class Evidence(NamedTuple):
     def parameters(self) -> int:
         return len(self.directions) - self.aliases
 
-    def corrected(self, correction: Correction | None) -> "Evidence":
+    def corrected(self, correction: Correction | None) -> Evidence:
         coef = self.coef.copy()
         coef[:, -1] += correction.shift if correction else 0.0
         return self._replace(coef=coef)

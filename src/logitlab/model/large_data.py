@@ -144,7 +144,7 @@ def scored_by(
 class _Tallies(dict[Any, tuple[Any, Tally]]):
     """Each group's name and tally, by its key."""
 
-    def __add__(self, other: "_Tallies") -> "_Tallies":
+    def __add__(self, other: _Tallies) -> _Tallies:
         for key, (group, tally) in other.items():
             self[key] = (self[key][0], self[key][1] + tally) if key in self else (group, tally)
         grouping.require_few(len(self))

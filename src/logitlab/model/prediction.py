@@ -37,7 +37,7 @@ class NewRows(NamedTuple):
     cautions: list[str]
 
     @classmethod
-    def of(cls, record: Record, data: Any, offset: Any) -> "NewRows":
+    def of(cls, record: Record, data: Any, offset: Any) -> NewRows:
         table, taken = table_for(record, data), dict[str, int]()
         offsets = per_row(table, _offset(record, offset), "offset", taken)
         if offsets is not None:
@@ -45,7 +45,7 @@ class NewRows(NamedTuple):
         return cls.read(record, table, taken, offsets)
 
     @classmethod
-    def read(cls, record: Record, table: Table, taken: dict[str, int], offset: Any) -> "NewRows":
+    def read(cls, record: Record, table: Table, taken: dict[str, int], offset: Any) -> NewRows:
         """Encode a table. The columns that are `taken` have other roles than that of an input."""
         if offset is not None and len(offset) != len(record.coef) and offset.any():
             raise InputError(f"The offset must have shape (rows, {len(record.coef)}).")

@@ -49,7 +49,7 @@ class Trace(NamedTuple):
     effects: Floats  # (lams, places): each times its term's standard deviation
 
     @classmethod
-    def of(cls, lams: Floats, coefs: Sequence[Floats], spread: Floats) -> "Trace":
+    def of(cls, lams: Floats, coefs: Sequence[Floats], spread: Floats) -> Trace:
         """Those that stay large for longest are kept, the strongest first."""
         totals = (sum(np.abs(one) for one in coefs) * spread).ravel()
         places = np.argsort(-totals, kind="stable")[: min(200, np.count_nonzero(totals))]
@@ -99,7 +99,7 @@ class Record:
     profile: Profile | None = None
     options: dict[str, str] | None = None  # as `options.saved` writes them
 
-    def corrected(self, correction: Correction) -> "Record":
+    def corrected(self, correction: Correction) -> Record:
         shift, predictor, evidence = correction.shift, self.predictor, self.evidence
         return replace(
             self,

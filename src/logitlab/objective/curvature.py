@@ -65,7 +65,14 @@ def _multinomial(
     assert probabilities is not None
     if basis is None and _pairs_pay(design, len(present), len(outputs)):
         return _by_pairs(design, batch, outputs, columns)
-    spans = list(map(slice, outputs.searchsorted(present), outputs.searchsorted(present, "right")))
+    spans = list(
+        map(
+            slice,
+            outputs.searchsorted(present),
+            outputs.searchsorted(present, "right"),
+            strict=True,
+        )
+    )
 
     def factors(values: Floats) -> Array:
         # Negligible ones become 0, since their products would be subnormal, which is slow.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from logitlab.arrays import Array, Floats, Indices, Precision
 from logitlab.losses import Loss
 from logitlab.objective import curvature
 from logitlab.objective.source import Batch, Source, all_rows
-
-Total = TypeVar("Total")
 
 
 @dataclass
@@ -21,7 +18,7 @@ class Point:
     gradient: Floats  # of the smooth part
 
     @property
-    def bare(self) -> "Point":
+    def bare(self) -> Point:
         """Without what a subclass adds, so that keeping it keeps little memory."""
         return Point(self.coefs, self.value, self.gradient)
 
@@ -45,17 +42,17 @@ class Evaluation(Point):
         by_batch = [batch.local.margins for batch in self.rows.batches] or [np.empty((1, 0))]
         return by_batch[0] if len(by_batch) == 1 else np.concatenate(by_batch, axis=1)
 
-    def _pass(self, work: Callable[[Batch], Total]) -> Total:
+    def _pass[Total](self, work: Callable[[Batch], Total]) -> Total:
         """A sum that reads the columns, and so counts as a pass."""
         self.count_pass()
         return self.rows.sum(work)
 
-    def sum_at_once(self, work: Callable[[Batch], Total]) -> Total:
+    def sum_at_once[Total](self, work: Callable[[Batch], Total]) -> Total:
         """A pass that takes held rows as one batch, for work whose result is large."""
         self.count_pass()
         return work(all_rows(self.rows)) if self.rows.held else self.rows.sum(work)
 
-    def slope_towards(self, other: "Evaluation") -> Callable[[float], float]:
+    def slope_towards(self, other: Evaluation) -> Callable[[float], float]:
         """The loss's slope along the line to `other`, as a function of the share of the way."""
         loss, coefs = self.loss, self.coefs
         kept = {batch.start: batch.local.margins for batch in self.rows.batches}
@@ -141,7 +138,7 @@ class Evaluation(Point):
             if units is None or (own := batch.response.units) is None:
                 return curvature.scores(batch, self.loss, directions, squared)
             # A unit never spans two batches of streamed rows.
-            sums = curvature.scores(batch, self.loss, directions, squared, own, own.max() + 1)
+            sums = curvature.scores(batch, self.loss, directions, squared, own, int(own.max()) + 1)
             return sums.T @ sums
 
         return self.rows.sum(part)

@@ -117,15 +117,15 @@ class Objective:
         self.passes += 1
         return self.source.sum(sums)
 
-    def with_response(self, change: Callable[[Response], Response]) -> "Objective":
+    def with_response(self, change: Callable[[Response], Response]) -> Objective:
         return dataclasses.replace(self, source=self.source.changed(lambda design: design, change))
 
-    def unpenalised(self) -> "Objective":
+    def unpenalised(self) -> Objective:
         same = copy.copy(self)
         same.penalty = Penalty(np.zeros(self.source.width), lam=0.0)
         return same
 
-    def narrowed(self, columns: Indices) -> "Objective":
+    def narrowed(self, columns: Indices) -> Objective:
         """The objective on a copy of these columns, of which the last is the intercept's."""
         return dataclasses.replace(
             self,

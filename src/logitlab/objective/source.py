@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from logitlab.arrays import Floats, Indices
 from logitlab.design import Design, threaded
 from logitlab.losses import Local, Response
 
-Total = TypeVar("Total")
 _NO_STATE = Local(np.empty((0, 0)), np.empty((0, 0)))
 
 
@@ -22,7 +21,7 @@ class Batch(NamedTuple):
     local: Local = _NO_STATE  # the rows' state, if the source has been evaluated at a point
     factors: Floats | float = 1.0  # in a sample, how many rows each stands for, maybe by output
 
-    def of_output(self, output: int) -> "Batch":
+    def of_output(self, output: int) -> Batch:
         """One output's part of a sample that was drawn for each output."""
         labels, weights, *_ = self.response
         factors = np.asarray(self.factors)
@@ -35,7 +34,7 @@ class Batch(NamedTuple):
         local = Local(*(part.take(rows, axis=1) for part in state))
         return Batch(design, response, 0, local, factors[output, rows])
 
-    def head(self, count: int) -> "Batch":
+    def head(self, count: int) -> Batch:
         rows = slice(0, count)
         return Batch(self.design.take(rows), self.response.take(rows), 0, self.local.take(rows))
 
@@ -61,12 +60,12 @@ class Source(Protocol):
     capacity: int  # the most rows that may be brought into this process
     delay: float  # of a pass beyond its arithmetic, in rough nanoseconds
 
-    def sum(self, work: Callable[[Batch], Total]) -> Total:
+    def sum[Total](self, work: Callable[[Batch], Total]) -> Total:
         """Apply `work` to each batch, and add up the results in a fixed order."""
 
-    def evaluated(
+    def evaluated[Total](
         self, work: Callable[[Batch], tuple[Total, Local]], state_of: Callable[[Batch], Local]
-    ) -> tuple[Total, "Source"]:
+    ) -> tuple[Total, Source]:
         """The sum of `work`, and the same rows with the state that it gave them.
 
         A source that cannot keep that state gets it again from `state_of`, at each pass.
@@ -77,7 +76,7 @@ class Source(Protocol):
 
     def changed(
         self, design: Callable[[Design], Design], response: Callable[[Response], Response]
-    ) -> "Source":
+    ) -> Source:
         """The same rows, with these applied."""
 
 
@@ -117,12 +116,12 @@ class MemorySource:
         if len(spans) > 1:
             self.batches = [Batch(design.take(at), response.take(at), at.start) for at in spans]
 
-    def sum(self, work: Callable[[Batch], Total]) -> Total:
+    def sum[Total](self, work: Callable[[Batch], Total]) -> Total:
         return threads.ordered_sum(work, self.batches)
 
-    def evaluated(
+    def evaluated[Total](
         self, work: Callable[[Batch], tuple[Total, Local]], state_of: Callable[[Batch], Local]
-    ) -> tuple[Total, "MemorySource"]:
+    ) -> tuple[Total, MemorySource]:
         def keeping_state(batch: Batch) -> tuple[Total, list[Batch]]:
             total, local = work(batch)
             return total, [Batch(batch.design, batch.response, batch.start, local)]
@@ -143,5 +142,5 @@ class MemorySource:
 
     def changed(
         self, design: Callable[[Design], Design], response: Callable[[Response], Response]
-    ) -> "MemorySource":
+    ) -> MemorySource:
         return MemorySource(design(self.design), response(self._response), self._outputs)

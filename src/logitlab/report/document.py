@@ -3,7 +3,7 @@
 import base64
 import html
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from logitlab.report.text import printable
 
@@ -48,7 +48,7 @@ class Tiles(NamedTuple):
 class Grid(NamedTuple):
     """Cells that stand side by side, so many `across` where the page is wide enough."""
 
-    cells: Sequence["Element"]
+    cells: Sequence[Element]
     across: int = 2
 
 
@@ -56,7 +56,7 @@ class Code(NamedTuple):
     text: str
 
 
-Element: TypeAlias = str | TextTable | Picture | Tiles | Grid | Code
+type Element = str | TextTable | Picture | Tiles | Grid | Code
 
 
 class Document:
@@ -85,8 +85,8 @@ def _text_table(table: TextTable) -> str:
     lines = [
         "  ".join(
             [
-                *map(str.ljust, row[: table.words], widths),
-                *map(str.rjust, row[table.words :], widths[table.words :]),
+                *map(str.ljust, row[: table.words], widths[: table.words], strict=True),
+                *map(str.rjust, row[table.words :], widths[table.words :], strict=True),
             ]
         ).rstrip()
         for row in cells

@@ -80,7 +80,7 @@ class Summary(Document, FitStatistics):
         marks: Array | None,
         errors: StandardErrors,
         changes: Floats | None = None,
-    ) -> "Summary":
+    ) -> Summary:
         """`marks` has the shape of the estimates. Marginal effects have none."""
         coef, se, p, lower, upper = (one[0] if len(one) == 1 else one for one in found)
         places: Any = [] if marks is None else np.argwhere(marks)

@@ -70,7 +70,7 @@ class _Guess(NamedTuple):
     scores: dict[str, float]
 
     @classmethod
-    def of(cls, shares: Floats, metrics: Metrics) -> "_Guess":
+    def of(cls, shares: Floats, metrics: Metrics) -> _Guess:
         commonest, actual = int(shares.argmax()), metrics.counts / metrics.rows
         scores = {
             "accuracy": actual[commonest],

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 from logitlab import progress
 from logitlab.objective import Evaluation, Objective, Point
@@ -26,7 +25,7 @@ _MOST_STEPS = 2_000
 _MOST_IDLE_STEPS = 15  # with no fall in the value or in the estimate: only rounding is left
 _LEAST_FALL = 1e-13  # of the value
 
-OnStep: TypeAlias = Callable[[Point], None] | None
+type OnStep = Callable[[Point], None] | None
 
 
 class Descent:

@@ -41,7 +41,7 @@ class SmallProblem:
         )
 
     @classmethod
-    def of(cls, objective: Objective) -> "SmallProblem | None":
+    def of(cls, objective: Objective) -> SmallProblem | None:
         source, outputs = objective.source, objective.loss.outputs
         if not source.held or source.design.is_approximate:
             return None

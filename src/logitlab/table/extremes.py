@@ -166,7 +166,7 @@ class Tails:
     rows: int
 
     @classmethod
-    def of(cls, values: Floats, bulk: Bulk) -> "Tails":
+    def of(cls, values: Floats, bulk: Bulk) -> Tails:
         offsets = ((values - bulk.middle) / bulk.fence).clip(-1e100, 1e100)
         sides = 1 + (offsets > 1).astype(np.intp) - (offsets < -1)
         limits = 1.5 / (_FENCE + 0.5), 1
@@ -175,7 +175,7 @@ class Tails:
         ends = [_highest(-values), _highest(values)]
         return cls(ends, squares, np.array(counts, float), len(values))
 
-    def __add__(self, other: "Tails") -> "Tails":
+    def __add__(self, other: Tails) -> Tails:
         ends = [_highest(np.append(*pair)) for pair in zip(self.ends, other.ends, strict=True)]
         squares, counts = self.squares + other.squares, self.counts + other.counts
         return Tails(ends, squares, counts, self.rows + other.rows)

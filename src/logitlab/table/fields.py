@@ -88,7 +88,7 @@ class Field(NamedTuple):
         return next((at for at in range(count) if at not in rare), 0)
 
     @property
-    def unlearned(self) -> "Field":
+    def unlearned(self) -> Field:
         """Only how its cells are read."""
         names = "date_order", "na_values", "not_missing", "unit", "century"
         return Field(self.kind, **{name: getattr(self, name) for name in names})

@@ -27,7 +27,7 @@ class Refusal(str):
     column: str
 
     @classmethod
-    def about(cls, column: str, message: str) -> "Refusal":
+    def about(cls, column: str, message: str) -> Refusal:
         refusal = cls(message)
         refusal.column = column
         return refusal

@@ -24,7 +24,7 @@ _MOST_CAUTIONS = 8  # A wide table in other units would have one for each column
 class Encoded:
     """Rows as the terms read them."""
 
-    schema: "Schema"
+    schema: Schema
     numbers: Any  # the inputs that are not categories or texts, as a dense or CSR matrix
     codes: dict[int, Array] = _field(default_factory=dict)  # by input: each row's level, or -1
     gaps: Mapping[int, Array] = _field(default_factory=dict)  # by column: the rows filled in
@@ -38,12 +38,12 @@ class Encoded:
         """A dense copy of one column of `numbers`."""
         return np.array(as_dense(self.numbers[:, [column]]), float).ravel()
 
-    def take(self, rows: slice | Indices) -> "Encoded":
+    def take(self, rows: slice | Indices) -> Encoded:
         codes = {at: column[rows] for at, column in self.codes.items()}
         texts = {at: words.take(rows) for at, words in self.texts.items()}
         return Encoded(self.schema, self.numbers[rows], codes, texts=texts)
 
-    def refilled(self, fills: Mapping[int, float]) -> "Encoded":
+    def refilled(self, fills: Mapping[int, float]) -> Encoded:
         """With the gaps of some columns filled by other values."""
         numbers = np.array(self.numbers, np.float64)
         for column in fills.keys() & self.gaps.keys():

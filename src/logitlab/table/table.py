@@ -4,7 +4,7 @@ import difflib
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Coded:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Indices | slice) -> "Coded":
+    def __getitem__(self, rows: Indices | slice) -> Coded:
         return Coded(self.codes[rows], self.levels, self.declared, self.ordered)
 
     def counts(self) -> Indices:
@@ -43,7 +43,7 @@ class Coded:
         return lookup.take(self.codes)
 
 
-Column: TypeAlias = Array | Coded
+type Column = Array | Coded
 
 
 def position_names(count: int) -> list[str]:
@@ -97,7 +97,7 @@ class Table:
         """Where each row was, before any were left out."""
         return np.arange(self.rows) if self.kept is None else self.kept
 
-    def take(self, rows: Indices) -> "Table":
+    def take(self, rows: Indices) -> Table:
         chosen = self.cells[rows] if self.is_matrix else [column[rows] for column in self.cells]
         own = None if self.own_target is None else self.own_target[rows]
         kept = rows if self.kept is None else self.kept[rows]

@@ -31,7 +31,7 @@ class Words(NamedTuple):
     lookups: dict[int, Any]  # for those who match the terms with their own, and would do it once
 
     @classmethod
-    def of(cls, column: Coded) -> "Words":
+    def of(cls, column: Coded) -> Words:
         import pyarrow as pa
         import scipy.sparse
 
@@ -70,7 +70,7 @@ class Words(NamedTuple):
         return cls(words, terms, counts[rows], {})
 
     @classmethod
-    def joined(cls, parts: Sequence["Words"]) -> "Words":
+    def joined(cls, parts: Sequence[Words]) -> Words:
         """One under another. A word may then be listed once for each part."""
         import pyarrow as pa
         import scipy.sparse
@@ -85,7 +85,7 @@ class Words(NamedTuple):
         counts = scipy.sparse.block_diag([one.counts[:, own] for one, own, _ in triples], "csr")
         return cls(pa.concat_arrays([part.words for part in parts]), np.hstack(terms), counts, {})
 
-    def take(self, rows: slice | Indices) -> "Words":
+    def take(self, rows: slice | Indices) -> Words:
         return self._replace(counts=self.counts[rows])
 
 

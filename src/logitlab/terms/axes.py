@@ -310,7 +310,7 @@ class Groups(Axis):
     def entries(self, row: SymbolicRow) -> list[Entry]:
         return [entry_of_level(self.members, row.code(self.input))]
 
-    def merged(self, groups: Indices) -> "Groups":
+    def merged(self, groups: Indices) -> Groups:
         """The axis in which each of these groups is a part of `groups`."""
         return Groups(self.input, sums_by(groups, self.shares), groups[self.members])
 

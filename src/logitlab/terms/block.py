@@ -54,7 +54,7 @@ class Block(ABC):
     def check(self, schema: Schema) -> None:
         """Raise a ValueError unless this block, as read from a file, fits the schema."""
 
-    def learned(self, encoded: Encoded, weights: Floats) -> "Block":
+    def learned(self, encoded: Encoded, weights: Floats) -> Block:
         """The block with its knots, means and the like taken from the rows that have weight."""
         return self
 
@@ -102,7 +102,7 @@ class Block(ABC):
         """If each row is in at most one term, whose value is 1: which rows each term is for."""
         return None
 
-    def subspaces(self) -> list["Subspace"]:
+    def subspaces(self) -> list[Subspace]:
         """The block's prior in an additive model."""
         return [Subspace("levels" if self.is_sparse else "straight")]
 
@@ -118,7 +118,7 @@ class Block(ABC):
         """
         return None
 
-    def rotation(self, units: Floats, varies: Array, intercept: bool) -> "Rotation | None":
+    def rotation(self, units: Floats, varies: Array, intercept: bool) -> Rotation | None:
         """Terms to fit in place of these, if these are too collinear for floating point.
 
         The penalty sees each coefficient times its entry in `units`.

@@ -46,7 +46,7 @@ def parsed(text: str) -> ast.expr:
     quoted = re.sub(r"`([^`]*)`", lambda match: f"Q({match[1]!r})", text)
     try:
         return ast.parse(quoted if len(quoted) <= 2_000 else "(", mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         raise InputError(f"The formula cannot be read at {text[:80]!r}.") from None
 
 

@@ -67,7 +67,7 @@ class Expression(NamedTuple):
             return [f"{title}=({low}, {high}]" for low, high in itertools.pairwise(edges)]
         return [title] if self.width == 1 else [f"{title}[{at + 1}]" for at in range(self.width)]
 
-    def learned(self, encoded: Encoded, weights: Floats) -> "Expression":
+    def learned(self, encoded: Encoded, weights: Floats) -> Expression:
         states: list[list[float]] = []
         width = self._evaluate(encoded, states, weights).shape[1]
         return self._replace(width=width, states=states)
@@ -147,7 +147,7 @@ class FormulaTerm(Product, Block):
         own = (factor for factor in self.factors if isinstance(factor, Expression))
         return [factor.text for factor in own if at in factor.inputs.values()]
 
-    def learned(self, encoded: Encoded, weights: Floats) -> "FormulaTerm":
+    def learned(self, encoded: Encoded, weights: Floats) -> FormulaTerm:
         def learn(factor: Expression | Levels) -> Expression | Levels:
             return factor.learned(encoded, weights) if isinstance(factor, Expression) else factor
 

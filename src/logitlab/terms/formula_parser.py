@@ -44,14 +44,14 @@ class Formula(NamedTuple):
         """The columns that are a factor as they are."""
         return _columns_of(list(filter(expressions.is_column, self._factors)))
 
-    def with_declared_categories(self) -> "Formula":
+    def with_declared_categories(self) -> Formula:
         """A category that is declared anywhere is so everywhere, and has each term once."""
         found = ((declared_category(text), text) for text in self._factors)
         declared = {f"`{category[0]}`": text for category, text in found if category}
         terms = [[declared.get(text, text) for text in term] for term in self.terms]
         return self._replace(terms=list({frozenset(term): term for term in terms}.values()))
 
-    def without(self, columns: Collection[str]) -> "Formula":
+    def without(self, columns: Collection[str]) -> Formula:
         kept = [term for term in self.terms if not any(one in columns for one in _columns_of(term))]
         return self._replace(terms=kept)
 

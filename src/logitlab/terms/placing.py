@@ -28,7 +28,7 @@ class Distribution(NamedTuple):
     of_levels: Floats
 
     @classmethod
-    def of(cls, values: Array, weights: Floats, codes: Array | None, levels: int) -> "Distribution":
+    def of(cls, values: Array, weights: Floats, codes: Array | None, levels: int) -> Distribution:
         of_levels, used = np.zeros(levels), weights > 0
         if codes is not None:
             of_levels = sums_by(codes + 1, weights, levels + 1)[1:]
@@ -44,7 +44,7 @@ class Distribution(NamedTuple):
         return cls(distinct.astype(np.float64), sums_by(which, weights), of_levels)
 
     @classmethod
-    def of_input(cls, encoded: Encoded, weights: Floats, at: int) -> "Distribution":
+    def of_input(cls, encoded: Encoded, weights: Floats, at: int) -> Distribution:
         values = encoded.column(int(encoded.schema.numeric.searchsorted(at)))
         return cls.of(values, weights, encoded.codes.get(at), encoded.schema.level_count(at))
 

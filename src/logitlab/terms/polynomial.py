@@ -48,7 +48,9 @@ def products(
         terms = itertools.combinations_with_replacement(expanded, degree)
         parts.append(np.fromiter(itertools.chain.from_iterable(terms), np.intp).reshape(-1, degree))
     padding = [[(0, 0), (0, max(degrees) - part.shape[1])] for part in parts]
-    return np.vstack(list(map(functools.partial(np.pad, constant_values=-1), parts, padding)))
+    return np.vstack(
+        list(map(functools.partial(np.pad, constant_values=-1), parts, padding, strict=True))
+    )
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,7 @@ class Polynomial(Block):
         to_raw[:, varies] = scaled_q.T / units[varies]
         return Rotation(basis, mixing, 1.0 / sizes, to_raw, -(constant @ scaled_q) * intercept)
 
-    def _in_terms_of(self, basis: "Polynomial") -> Floats:
+    def _in_terms_of(self, basis: Polynomial) -> Floats:
         """Each raw term as a combination of the centred ones, of shape (centred, raw)."""
         row_of = {tuple(term): row for row, term in enumerate(basis.factors.tolist())}
         expansion = np.zeros((basis.width, self.width))

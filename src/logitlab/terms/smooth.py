@@ -88,7 +88,7 @@ class Smooth(Product, Block):
     def jumps(self, at: int) -> bool:
         return any(axis.input == at for axis in self.factors if isinstance(axis, Steps | Calendar))
 
-    def learned(self, encoded: Encoded, weights: Floats) -> "Smooth":
+    def learned(self, encoded: Encoded, weights: Floats) -> Smooth:
         """A formula's axes are placed here. Others are placed before their blocks are made."""
         if not any(isinstance(axis, Knots) and axis.expression for axis in self.factors):
             return self
@@ -112,7 +112,7 @@ class Smooth(Product, Block):
             )
         return block
 
-    def reduced(self, roles: Collection[str]) -> tuple["Smooth", Indices] | None:
+    def reduced(self, roles: Collection[str]) -> tuple[Smooth, Indices] | None:
         """A curve with only the knots that these subspaces need, and the terms that it keeps."""
         axis, *others = self.factors
         if others or not isinstance(axis, Knots) or "spikes" in roles:

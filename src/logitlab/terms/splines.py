@@ -26,7 +26,7 @@ def _moments(ddof: int | None) -> Callable[..., list[float]]:
         if ddof is None:
             return [mean, 1.0]
         squares = weights @ np.square(values - mean)
-        return [mean, (squares / (total - ddof * (total > 1))) ** 0.5 or 1.0]
+        return [float(mean), float(squares / (total - ddof * (total > 1))) ** 0.5 or 1.0]
 
     return learn
 
@@ -39,12 +39,12 @@ def _learn_poly(values: Floats, weights: Floats, degree: int = 1) -> list[float]
     """The recurrence of orthonormal polynomials: the first's height, then a shift and size each."""
     if len(np.unique(values)) <= _count(degree, "degree", 1):
         raise ValueError("the degree must be below the number of different values")
-    state = [weights.sum() ** -0.5]
+    state = [float(weights.sum()) ** -0.5]
     earlier, last, size = 0.0 * values, np.full(len(values), state[0]), 0.0
     for _ in range(degree):
-        shift = weights @ (values * last**2)
+        shift = float(weights @ (values * last**2))
         following = (values - shift) * last - size * earlier
-        size = (weights @ following**2) ** 0.5
+        size = float(weights @ following**2) ** 0.5
         earlier, last, state = last, following / size, [*state, shift, size]
     return state
 

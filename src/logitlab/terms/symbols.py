@@ -41,7 +41,7 @@ class Graph:
         self.steps: list[Step] = []
         self._known: dict[Any, int] = {}
 
-    def add(self, operation: str, operands: Iterable[Any] = (), detail: Any = None) -> "Symbol":
+    def add(self, operation: str, operands: Iterable[Any] = (), detail: Any = None) -> Symbol:
         step = Step(operation, tuple(self._symbol(one).index for one in operands), detail)
         if isinstance(detail, np.ndarray):
             key: Any = detail.dtype, detail.tobytes()
@@ -52,14 +52,14 @@ class Graph:
             self.steps.append(step)
         return Symbol(self, index)
 
-    def _symbol(self, value: Any) -> "Symbol":
+    def _symbol(self, value: Any) -> Symbol:
         if isinstance(value, Symbol):
             return value
         if isinstance(value, str):
             raise TypeError("it mixes text with other columns")
         return self.add("constant", (), int(value) if _is_whole(value) else float(value))
 
-    def needed(self, results: Iterable["Symbol"]) -> list[int]:
+    def needed(self, results: Iterable[Symbol]) -> list[int]:
         """The steps that lead to these results, in order."""
         found = {one.index for one in results}
         for index in range(max(found, default=0), -1, -1):
@@ -67,7 +67,7 @@ class Graph:
                 found.update(self.steps[index].operands)
         return sorted(found)
 
-    def weighted_sum(self, pairs: Iterable[tuple[float, Any]]) -> "Symbol":
+    def weighted_sum(self, pairs: Iterable[tuple[float, Any]]) -> Symbol:
         """The sum of weight times value. A weight of 0 leaves its value out."""
         kept = [pair for pair in pairs if pair[0]] or [(1.0, 0.0)]
         weights, values = zip(*kept, strict=True)
@@ -85,7 +85,7 @@ class Symbol(NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         raise TypeError("a symbol has no value yet")
 
-    def __array_ufunc__(self, function: Any, method: str, *operands: Any, **_: Any) -> "Symbol":
+    def __array_ufunc__(self, function: Any, method: str, *operands: Any, **_: Any) -> Symbol:
         if function is np.multiply or function is np.add:
             neutral = 1 if function is np.multiply else 0
             others = [one for one in operands if isinstance(one, Symbol) or one != neutral]
@@ -93,7 +93,7 @@ class Symbol(NDArrayOperatorsMixin):
                 return others[0]
         return _applied(function, operands)
 
-    def __array_function__(self, function: Any, types: Any, operands: Any, _: Any) -> "Symbol":
+    def __array_function__(self, function: Any, types: Any, operands: Any, _: Any) -> Symbol:
         if function is np.clip:
             value, low, high = operands
             value = value if low is None else np.maximum(value, low)

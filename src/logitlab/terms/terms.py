@@ -50,7 +50,7 @@ class Terms:
     def __len__(self) -> int:
         return sum(block.width for block in self.blocks)
 
-    def learned(self, encoded: Encoded, weights: Floats) -> "Terms":
+    def learned(self, encoded: Encoded, weights: Floats) -> Terms:
         """The terms with their knots and means taken from the rows that have weight."""
         blocks = [block.learned(encoded, weights) for block in self.blocks]
         unchanged = all(new is old for new, old in zip(blocks, self.blocks, strict=True))

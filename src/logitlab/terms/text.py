@@ -32,7 +32,7 @@ class Text(Block):
     rarity: Floats  # each term's inverse document frequency
 
     @classmethod
-    def of(cls, at: int, found: Words, weights: Floats) -> "Text":
+    def of(cls, at: int, found: Words, weights: Floats) -> Text:
         """The vocabulary of the rows that have weight. A weight of 3 is three rows."""
         import pyarrow.compute as pc
 

@@ -41,7 +41,7 @@ def split_coefficients(
     outputs, intercept = problem.shape[0], problem.task.intercept
     try:
         values = np.array(given, np.float64).reshape(outputs, terms + intercept)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array(np.nan)
     if not np.isfinite(values).all():
         each = f" for each of {outputs} classes" if outputs > 1 else ""

@@ -48,7 +48,7 @@ class Conditioning(NamedTuple):
         units = np.append(np.where(self.useful, self.units, 1), 1)
         return Penalty(ridge, Norms(strength, groups, units), asked)
 
-    def borrowing(self, other: "Conditioning") -> "Conditioning | None":
+    def borrowing(self, other: Conditioning) -> Conditioning | None:
         """The same penalty in another fold's centres and scales, if those suit these rows too."""
         if len(other.scale) != len(self.scale) or (other.useful != self.useful).any():
             return None

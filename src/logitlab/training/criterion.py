@@ -31,7 +31,7 @@ class Prior(NamedTuple):
     power: int  # the prior variance of a coefficient is (floor / lam) to this power
 
     @classmethod
-    def of(cls, features: Features, l1_ratio: float, row_weight: float) -> "Prior":
+    def of(cls, features: Features, l1_ratio: float, row_weight: float) -> Prior:
         """The scale is per standard deviation of a number, and per level of a category."""
         sizes = features.statistics.deviation / features.units
         sizes[features.numeric_width :] = 1.0

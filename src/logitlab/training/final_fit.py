@@ -120,7 +120,7 @@ def _evidence(fitted: Fitted, coef: Floats, intercept: Floats) -> Evidence | Non
     directions = np.column_stack(problem.reported(own))[:, None]
     whole = np.column_stack([coef, intercept])
     log_likelihood = -fitted.trained.history[-1] * problem.task.size
-    null_log_likelihood = totals @ np.log(totals / totals.sum())
+    null_log_likelihood = float(totals @ np.log(totals / totals.sum()))
     likelihoods = log_likelihood, null_log_likelihood
     return Evidence(whole, 0 * whole, directions, problem.predictor(own), len(own), 0, *likelihoods)
 

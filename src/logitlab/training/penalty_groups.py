@@ -71,7 +71,7 @@ def _weights(
         return usual
     try:
         values = np.array(list(given.values()) if isinstance(given, Mapping) else given, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array(np.nan)
     if values.ndim > 1 or not ((values >= 0) & (values < np.inf)).all():
         raise InputError("penalty_weights must be finite numbers that are not negative.")

@@ -46,7 +46,7 @@ class Problem:
     features: Features
 
     def __init__(
-        self, features: Features, task: Task, lam: float, like: "Problem | None" = None
+        self, features: Features, task: Task, lam: float, like: Problem | None = None
     ) -> None:
         """`lam` guides the conditioning. The problem can be solved for any.
 
@@ -66,7 +66,9 @@ class Problem:
         first = features.numeric_width
         spans = [slice(one.start - first, one.stop - first) for one in features.categories]
         self._exclusive = max(spans, key=lambda span: span.stop - span.start, default=slice(0, 0))
-        is_alike = like and all(map(operator.is_, features.sample, like.features.sample))
+        is_alike = like and all(
+            map(operator.is_, features.sample, like.features.sample, strict=True)
+        )
         if like and is_alike and (borrowed := self.conditioning.borrowing(like.conditioning)):
             self.conditioning, self.design = borrowed, like.design
         else:
@@ -92,7 +94,7 @@ class Problem:
         if self.design.takes_without_copy and not weights.all():
             self._fitted_rows = np.flatnonzero(weights)
 
-    def of_sample(self, lam: float) -> "Problem | None":
+    def of_sample(self, lam: float) -> Problem | None:
         """The problem of a streamed dataset's sample, whose quick fit is a good start; or None."""
         data = self.features.examples
         if not data.is_streamed:

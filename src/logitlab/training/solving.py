@@ -1,7 +1,7 @@
 """Minimising a problem's objective, by the solver or by a textbook method."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ LARGEST_GAP = 1e-3  # the most by which a converged fit's objective may exceed i
 _USUAL_RATE, _USUAL_STEPS = 0.1, 1_000
 _WORST_FIRST: tuple[Status, ...] = ("stopped", "separated", "converged")
 
-OnStep: TypeAlias = Callable[[Floats, float], None] | None  # coefficients, objective per row
+type OnStep = Callable[[Floats, float], None] | None  # coefficients, objective per row
 
 
 class Trained(NamedTuple):

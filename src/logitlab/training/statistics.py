@@ -115,7 +115,8 @@ def _scaled_moments(values: Any, weights: Floats, at: int) -> list[tuple[float, 
     shifted = np.where(shares > 0, column.astype(np.float64) - origin, 0.0)
     size = np.abs(shifted).max() or 1.0
     mean = shares @ (shifted / size)
-    return [(origin + mean * size, np.sqrt(shares @ (shifted / size - mean) ** 2) * size, total)]
+    deviation = np.sqrt(shares @ (shifted / size - mean) ** 2)
+    return [(float(origin + mean * size), float(deviation * size), float(total))]
 
 
 def _combined(parts: list[tuple[float, float, float]]) -> tuple[float, float]:

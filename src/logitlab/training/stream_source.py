@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from logitlab.objective.source import Batch, RowChooser, sampled
 from logitlab.table.schema import Encoded
 from logitlab.table.words import Words
 
-Total = TypeVar("Total")
 DesignOf = Callable[[Encoded], Design]
 _LEAST_CAPACITY = 20_000  # rows
 
@@ -57,7 +56,7 @@ class StreamSource:
 
     def changed(
         self, design: Callable[[Design], Design], response: Callable[[Response], Response]
-    ) -> "StreamSource":
+    ) -> StreamSource:
         def changed_part(part: Part) -> Part:
             return part._replace(response=response(part.response))
 
@@ -65,13 +64,13 @@ class StreamSource:
         sizes = design(self.design), self.rows, self._outputs
         return StreamSource(data, lambda encoded: design(design_of(encoded)), *sizes)
 
-    def sum(self, work: Callable[[Batch], Total]) -> Total:
+    def sum[Total](self, work: Callable[[Batch], Total]) -> Total:
         batch_of = functools.partial(_batch, self._design_of, self._state_of)
         return self._data.sum(lambda part: work(batch_of(part)))
 
-    def evaluated(
+    def evaluated[Total](
         self, work: Callable[[Batch], tuple[Total, Local]], state_of: Callable[[Batch], Local]
-    ) -> tuple[Total, "StreamSource"]:
+    ) -> tuple[Total, StreamSource]:
         sizes = self.design, self.rows, self._outputs
         same = StreamSource(self._data, self._design_of, *sizes, state_of)
         return self.sum(lambda batch: work(batch)[0]), same

@@ -5,15 +5,15 @@ adam:  x <- x - rate * (running mean of the gradient) / (its running root mean s
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from logitlab.arrays import Floats
 from logitlab.options.declared import Method
 
-Function: TypeAlias = Callable[[Floats], tuple[float, Floats]]  # the value and the gradient
-OnStep: TypeAlias = Callable[[Floats, float], None]  # It gets the point and the value after a step.
+type Function = Callable[[Floats], tuple[float, Floats]]  # the value and the gradient
+type OnStep = Callable[[Floats, float], None]  # It gets the point and the value after a step.
 
 _OVERFLOWING = 1e100
 

@@ -97,7 +97,7 @@ def path(
     names = [style.label(name, 26) for name in terms.discreet([terms.names[at] for at in named])]
     if len(classes) > 2:
         of_class = (style.label(classes[at], 10) for at in outputs)
-        names = list(map("{} ({})".format, names, of_class))
+        names = list(map("{} ({})".format, names, of_class, strict=True))
     width = style.legend_columns(len(names)) * (0.5 + 0.07 * max(map(len, names), default=0))
     frame, order = style.axes(ax, (5.4 + width, 4.7)), np.argsort(trace.lams)
     lams, effects = trace.lams[order], trace.effects[order]

@@ -47,7 +47,7 @@ def odds_ratios(summary: Summary, top: int, ax: Any) -> Axes:
     middle, low, high = (values[codes, terms] for values in (coef, lower, upper))
     limits = _ratio_axis(frame, low, high, f"{summary._ratio} ratio")
     _intervals(frame, places, np.array([middle, low, high]), limits, palette.BLUE)
-    _beside(frame, list(map(_in_words, middle, low, high)))
+    _beside(frame, list(map(_in_words, middle, low, high, strict=True)))
     style.title(frame, f"{summary._ratio.title()} ratios", detail)
     return frame
 

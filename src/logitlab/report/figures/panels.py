@@ -64,12 +64,13 @@ class _Panel(NamedTuple):
             one[np.ix_(self.classes, points)]
             for one in (self.found.heights, self.found.lower, self.found.upper)
         )
-        low, high = middle.min(initial=-_LEAST_REACH), middle.max(initial=_LEAST_REACH)
+        low = float(middle.min(initial=-_LEAST_REACH))
+        high = float(middle.max(initial=_LEAST_REACH))
         room = 0.3 * (high - low)
         if self.found.risk is not None:
-            low, high, room = 0.0, middle.max(), 1.0
-        low = np.nanmin(lower, initial=low).clip(low - room)
-        high = np.nanmax(upper, initial=high).clip(None, high + room)
+            low, high, room = 0.0, float(middle.max()), 1.0
+        low = max(float(np.nanmin(lower, initial=low)), low - room)
+        high = min(float(np.nanmax(upper, initial=high)), high + room)
         return low - (1.5 * _BAR_SHARE) * (high - low), high + 0.05 * (high - low)
 
     def _dots(

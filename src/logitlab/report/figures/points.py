@@ -30,7 +30,7 @@ class Points(NamedTuple):
     shares: Floats | None  # of successes, if each row had many trials
 
     @classmethod
-    def of(cls, rows: Rows, schema: Schema) -> "Points":
+    def of(cls, rows: Rows, schema: Schema) -> Points:
         """A sample of many rows, in which a rare class keeps enough of its own to be seen."""
         codes, total = rows.target.codes, rows.table.rows
         counts = np.bincount(codes)
@@ -120,7 +120,7 @@ def scatter(ax: Axes, points: Points, x: Floats, y: Floats) -> None:
             y[own],
             s=float(np.clip(10_000 / count, 7, 26)),
             color=colours[code],
-            marker=palette.marker(code),
+            marker=palette.marker(int(code)),
             edgecolors=[0.55 * np.array(to_rgb(colours[code]))],
             linewidths=0.5 if count < 1_000 else 0.2,
             alpha=1.0 if count < 1_000 else 0.85,
@@ -132,7 +132,7 @@ def scatter(ax: Axes, points: Points, x: Floats, y: Floats) -> None:
 def class_legend(ax: Axes, points: Points) -> None:
     shown = points.classes[:_LONGEST_LEGEND]
     handles = [
-        Line2D([], [], color=colour, marker=palette.marker(code), linestyle="")
+        Line2D([], [], color=colour, marker=palette.marker(int(code)), linestyle="")
         for code, colour in enumerate(palette.colours(len(shown)))
     ]
     heading = style.label(points.target or "class", 16)

@@ -37,7 +37,7 @@ class Plan(NamedTuple):
     most_pairs: int  # to be found
 
     @classmethod
-    def of(cls, prepared: Prepared, request: Request) -> "Plan":
+    def of(cls, prepared: Prepared, request: Request) -> Plan:
         schema, rows = prepared.schema, prepared.rows.sample
         names, numbers = schema.inputs.names, set(schema.numeric.tolist())
         categories = {at for at, one in enumerate(schema.fields or ()) if one.kind == "category"}

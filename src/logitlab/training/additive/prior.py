@@ -33,7 +33,7 @@ class Effect:
     freedom: float = 0.0  # the effective number of its coefficients
 
     @classmethod
-    def of(cls, subspace: Subspace, block: Block, columns: slice, outputs: int) -> "Effect":
+    def of(cls, subspace: Subspace, block: Block, columns: slice, outputs: int) -> Effect:
         role, basis, given = subspace
         size = columns.stop - columns.start if basis is None else basis.shape[1]
         given = np.ones((1, size)) if given is None else given
@@ -58,7 +58,9 @@ class Prior:
     def __init__(self, effects: list[Effect], width: int, has_intercept: bool) -> None:
         self.effects, self.width, self.has_intercept = effects, width, has_intercept
         self.starts = np.cumsum([0, *(effect.size for effect in effects)])
-        self.spans = list(map(slice, self.starts[:-1].tolist(), self.starts[1:].tolist()))
+        self.spans = list(
+            map(slice, self.starts[:-1].tolist(), self.starts[1:].tolist(), strict=True)
+        )
 
     def effects_of(self, block: Block) -> list[Effect]:
         return [effect for effect in self.effects if effect.block is block]

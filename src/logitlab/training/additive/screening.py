@@ -27,7 +27,7 @@ class Residuals(NamedTuple):
     curvature: Floats
 
     @classmethod
-    def of(cls, codes: Indices, weights: Floats, margins: Floats, link: Link) -> "Residuals":
+    def of(cls, codes: Indices, weights: Floats, margins: Floats, link: Link) -> Residuals:
         probabilities = link.probabilities(margins)
         scores = (codes == np.arange(len(probabilities))[:, None]) - probabilities
         curvature = probabilities * (1 - probabilities)
@@ -71,7 +71,7 @@ class Screen:
             each = fit - share * np.log1p(information * variance)
             return np.add.reduceat(np.add.reduceat(each.sum(axis=0), starts, 0), starts, 1) / 2
 
-        return np.max(list(map(at, _VARIANCES)), axis=0)
+        return np.stack(list(map(at, _VARIANCES))).max(axis=0)
 
 
 def products(functions: Array, residuals: Residuals) -> Floats:
