@@ -1,6 +1,6 @@
 """What each kind of work costs, in rough nanoseconds.
 
-The figures in the formulas are those of two cores that read 25 GB/s and multiply at 90 GFLOP/s.
+The figures are those of two cores that read 25 GB/s and multiply at 90 GFLOP/s.
 They are fixed, not measured at run time, so the same input always takes the same path.
 """
 
@@ -12,7 +12,13 @@ from logitlab.objective.curvature import work_by_pairs
 
 # Below this cost an exact Newton step is as good as free, and a fit goes on to rounding level.
 NEGLIGIBLE = 2e6
-_BLOCK = 8e4  # Python's part in building one dense block
+_ENTRY, _ENTRY_OF_MANY, _MULTIPLY_ADD = 0.22, 0.4, 0.03  # in a pass; the last is for each output
+_MARGIN, _COEFFICIENT = 4.0, 5.0  # one margin's loss; and a step's work on one coefficient
+_COUPLING = 10.0  # one margin's factors in the Hessian of many classes
+_GRAM_RATE, _GRAM_MARGIN = 90, 100  # products in a nanosecond; a row's copy costs so many columns
+_CALL, _BLOCK = 3e4, 8e4  # Python's part in a pass, and in building one dense block
+_DRAW, _SECANTS = 15.0, 150.0  # drawing one row; a proximal L-BFGS step on one coefficient
+_FULLNESS = 0.3  # A lasso takes the fuller sparse columns, so their share of entries is this power.
 
 
 class Costs:
@@ -20,12 +26,9 @@ class Costs:
         source = objective.source
         self.rows, self.width, self.outputs = source.rows, source.width, objective.loss.outputs
         self.coupled_width = self.width * max(1, self.outputs - 1)
-        if self.outputs == 1:
-            self.one_pass = 0.22 * source.entries + 4 * self.rows + 5 * self.width + 3e4
-        else:
-            self.one_pass = (0.4 + 0.03 * self.outputs) * source.entries
-            self.one_pass += 5 * self.rows * self.outputs + 6e4
-        self.one_pass += source.delay
+        entry = _ENTRY if self.outputs == 1 else _ENTRY_OF_MANY + _MULTIPLY_ADD * self.outputs
+        self.one_pass = entry * source.entries + _MARGIN * self.rows * self.outputs + source.delay
+        self.one_pass += _CALL + (_COEFFICIENT * self.width if self.outputs == 1 else _CALL)
         self.dense = source.entries == self.rows * self.width or source.design.is_implicit
         self._source, self._design = source, source.design
         # A fit in single precision is only ever a start, so it has no use for exact steps.
@@ -47,7 +50,7 @@ class Costs:
     def blocks(self, rows: float, itemsize: int) -> float:
         eliminated = self._design.exclusive.stop - self._design.exclusive.start
         size, rows = self.width - eliminated, min(rows, self.rows)
-        each = _BLOCK + 15.0 * self.rows * (self.outputs > 1 and rows < self.rows)  # to draw them
+        each = _BLOCK + _DRAW * self.rows * (self.outputs > 1 and rows < self.rows)
         if self.dense:
             return self.outputs * (_factorised(rows, size, itemsize, self.outputs) + each)
         factorising = _factorised(eliminated, size, 8, self.outputs) + 10.0 * self.width * size
@@ -58,11 +61,12 @@ class Costs:
             return min(rows, self.rows) * self._design.gram_work + _factorised(0, self.width, 8, 1)
         rows, size = min(rows, self.rows), self.coupled_width
         by_pairs = self._by_pairs(rows, self.width) + _factorised(0, size, 8, 1)
-        return min(_factorised(rows, size, itemsize, 1), by_pairs)
+        coupling = _COUPLING * rows * self.outputs * (self.outputs > 1)
+        return min(_factorised(rows, size, itemsize, 1) + coupling, by_pairs)
 
     def gram(self, rows: float, size: int) -> float:
         """A float64 Gram matrix of `size` coefficients."""
-        dense = rows * size * (size + 200.0) / 90
+        dense = rows * size * (size + 2.0 * _GRAM_MARGIN) / _GRAM_RATE
         if self.outputs > 1:
             return min(dense, self._by_pairs(rows, min(size, self.width)))
         return dense if self.dense else min(dense, rows * self._design.gram_work + size**2)
@@ -79,9 +83,9 @@ class Costs:
         return work_by_pairs(rows, width, self._design.gram_work, self.outputs)
 
     def product(self, rows: float, columns: int, size: int) -> float:
-        """One step of `ByProducts`. In sparse data, a lasso's columns are the fuller ones."""
-        share = (columns / self.width) ** (1 if self.dense else 0.3)
-        return self.one_pass * rows / self.rows * share + 150 * size + 1.5e5
+        """One step of `ByProducts`."""
+        share = rows / self.rows * (columns / self.width) ** (1 if self.dense else _FULLNESS)
+        return self.one_pass * share + _SECANTS * size + 5 * _CALL
 
     def row_form(self, rows: float) -> float:
         """`RowForm` with so many rows for each output."""
@@ -100,4 +104,4 @@ def _factorised(length: float, size: int, itemsize: int, kept: int) -> float:
     """Building and factorising a size x size Gram matrix of `length` vectors."""
     if not limits.fits_in_memory((kept + 7.0) * size * size * itemsize):
         return float("inf")
-    return (length + size) * size * (size + 100.0) * itemsize / 720
+    return (length + size) * size * (size + _GRAM_MARGIN) * itemsize / (8 * _GRAM_RATE)
