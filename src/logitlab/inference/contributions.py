@@ -130,24 +130,16 @@ class Contributions:
 
         def fill(rows: slice) -> None:
             tile, own = encoded.take(rows), 0 if outputs is None else outputs[rows]
-            across = np.arange(len(tile))
             if isinstance(tile.numbers, np.ndarray) or not record.terms.are_the_inputs:
                 chosen[:, rows], sizes[:, rows] = _largest(self._parts(tile, own), top, sign)
             else:
                 among, parts = self._of_sparse_rows(tile.numbers, np.atleast_1d(own), top)
                 places, sizes[:, rows] = _largest(parts, top, sign)
                 chosen[:, rows] = np.append(among, -1)[places]
-            cells = (
-                tile.numbers.T
-                if columns is None
-                else np.array(
-                    [one.codes[rows] if isinstance(one, Coded) else one[rows] for one in columns],
-                    float,
-                )
-            )
+            given = (one.codes if isinstance(one, Coded) else one for one in columns or ())
+            cells = np.array([one[rows] for one in given], float) if columns else tile.numbers.T
             for place, of_component in enumerate(inputs.T):
-                for rank, at in enumerate(of_component.take(chosen[:, rows])):
-                    values[place, rank, rows] = as_dense(cells[at, across])
+                values[place, :, rows] = _in_each_column(cells, of_component.take(chosen[:, rows]))
 
         with threads.parallel(len(tiles := self._tiles(encoded)) > 1):
             threads.ordered_map(fill, tiles)
@@ -184,16 +176,23 @@ def _largest(parts: Floats, top: int, sign: float | None) -> tuple[Array, Floats
     keys = (np.abs(parts) if sign is None else np.maximum(sign * parts, 0.0) + 0.0).view(np.int64)
     keys |= mask
     keys -= np.arange(count)[:, None]
-    places, sizes = np.empty((top, len(across)), np.intp), np.empty((top, len(across)))
+    best, flat = np.empty((top, len(across)), np.int64), keys.reshape(-1)
     for rank in range(top):
-        best = keys.max(axis=0)
-        found = mask - (best & mask)
-        cells = found * len(across) + across
-        keys.put(cells, mask)
-        is_reason = best.view(np.float64) > _NEGLIGIBLE
-        places[rank] = np.where(is_reason, found, -1)
-        sizes[rank] = np.where(is_reason, parts.take(cells), np.nan)
+        if rank:
+            flat[(~best[rank - 1] & mask) * len(across) + across] = mask
+        keys.max(axis=0, out=best[rank])
+    places, is_negligible = ~best & mask, ~(best.view(np.float64) > _NEGLIGIBLE)
+    sizes = _in_each_column(parts, places)
+    places[is_negligible], sizes[is_negligible] = -1, np.nan
     return places, sizes
+
+
+def _in_each_column(matrix: Any, rows: Indices) -> Floats:
+    """matrix[rows[rank, i], i]. One flat index is three times as fast as a pair of them."""
+    across = np.arange(matrix.shape[1])
+    if isinstance(matrix, np.ndarray) and matrix.flags.c_contiguous:
+        return matrix.take(rows * len(across) + across)
+    return np.array([as_dense(matrix[own, across]).ravel() for own in rows])
 
 
 def _as_given(new: NewRows, coef: Floats, outputs: Indices, sign: Any) -> list[Column] | None:
