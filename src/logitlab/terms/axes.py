@@ -269,7 +269,7 @@ class Steps(Scale):
     def among_points(self, values: Array) -> Placement:
         # An edge such as 0.1 must be rounded as the values are, or they would fall just below it.
         edges = self.points[1:].astype(values.dtype if values.dtype.kind == "f" else float)
-        return _at_codes(edges.searchsorted(values, "right"))
+        return _at_codes(_passed(edges, values))
 
     def entries_among_points(self, row: SymbolicRow) -> list[Entry]:
         return [Entry(symbols.bucket(self.points[1:], row.number(self.input)), 1.0)]

@@ -96,7 +96,9 @@ class Evaluator(NamedTuple):
             return scipy.sparse.hstack([values_of(one, None, own) for one in blocks], "csr")
 
         parts = threads.ordered_map(part, slices(len(encoded), _TILE_ROWS))
-        found = Compressed.of_scipy(scipy.sparse.vstack(parts, "csr"))
+        found = Compressed.of_scipy(parts[0] if len(parts) == 1 else scipy.sparse.vstack(parts))
+        if np.all(found.values == 1):  # Bins are indicators, whose passes need read no values.
+            found = found._replace(values=None)
         return found._replace(is_for_grams=any(block.is_smooth for block in blocks))
 
 
