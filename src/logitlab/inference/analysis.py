@@ -16,8 +16,8 @@ from logitlab.inference.identifiability import Directions
 from logitlab.losses import Response
 from logitlab.model.evidence import Evidence, Test
 from logitlab.objective import Objective, Point
+from logitlab.objective.firth import Firth
 from logitlab.solvers import minimise
-from logitlab.solvers.smooth.firth import Firth
 from logitlab.solvers.smooth.lbfgs import lbfgs
 from logitlab.training.problem import Problem
 from logitlab.training.solving import Trained
