@@ -21,9 +21,10 @@ from logitlab.solvers.nonsmooth.by_gram import ByGram
 from logitlab.solvers.nonsmooth.by_products import ByProducts
 from logitlab.solvers.nonsmooth.quadratic import Quadratic
 
-# A Gram matrix is built if it costs fewer products than a model is likely to take. That is so many
-# for each fit or, since models take more as the minimum nears, this many times the most so far.
-_PRODUCTS_PER_FIT, _PRODUCTS_GROWTH = 10, 6
+# A Gram matrix is built if it costs fewer products than a model is likely to take. At first that is
+# so many, and on dense columns, which are often collinear, as many for each fit. Later it is this
+# many times the most so far, since models take more as the minimum nears.
+_FIRST_PRODUCTS, _GROWTH = 10, 6
 _GRAM_ALWAYS = 5e6  # nanoseconds
 _ROWS_PER_TERM, _FEWEST_TERMS = 30.0, 100  # that a model's sample of the rows is drawn for
 _FAST_FALL, _SLOW_FALL = 0.02, 0.3  # of the estimate in one step. A slower one wastes one or two.
@@ -46,7 +47,7 @@ class ProximalDirections:
         self._rows_per_term, self._failures = _ROWS_PER_TERM, 0
         self._is_whole = self._is_fresh = False  # whether it has every row; and their latest state
         self._proposed = np.zeros(0)
-        self._expected = _PRODUCTS_PER_FIT * fits  # products that the next model will take
+        self._likely_products = _FIRST_PRODUCTS * (fits if costs.dense else 1)
         self._estimate = math.inf  # of the distance to the minimum
 
     @property
@@ -149,9 +150,9 @@ class ProximalDirections:
         product = costs.product(rows, int(np.count_nonzero(chosen.any(axis=0))), size)
         patience = (building + solving) / product
         if self.model:
-            self._expected = max(self._expected, _PRODUCTS_GROWTH * self.model.products)
+            self._likely_products = max(self._likely_products, _GROWTH * self.model.products)
         self.model = None  # frees its memory first
-        if patience < self._expected or building + solving < _GRAM_ALWAYS:
+        if patience < self._likely_products or building + solving < _GRAM_ALWAYS:
             if costs.outputs > 1:  # a shift of all classes changes nothing, so one is held still
                 chosen = chosen.copy()
                 chosen[point.output_curvature().argmax(), penalty.free] = False
