@@ -10,7 +10,7 @@ import numpy as np
 
 from logitlab.arrays import Floats
 from logitlab.kernels import vectors
-from logitlab.kernels.quadratic import PenaltyBlocks, add_hessian_times
+from logitlab.kernels.quadratic import PenaltyBlocks, add_hessian_times, sweep
 from logitlab.kernels.vectors import block_norms, copied, dot, product
 
 _SHORTENING = 0.4  # of a step that does not lower the model
@@ -52,6 +52,32 @@ def linearise(blocks: PenaltyBlocks, point: Floats, slopes: Floats) -> ActiveBlo
             active.bend[at] = blocks.extra[at] + active.stiffness[at] * square
             active.residual[at] = -(slopes[at] + strength * active.outward[at]) * active.moving[at]
     return active
+
+
+def minimise(
+    gram: Floats,
+    blocks: PenaltyBlocks,
+    point: Floats,
+    slopes: Floats,
+    looseness: float,
+    slack: float,
+    rounds: int,
+) -> None:
+    """Sweeps and Newton steps in turn, until a sweep hardly moves.
+
+    That is `looseness` times as far as the first, or as far as a KKT violation of `slack` would go.
+    """
+    least = math.inf
+    for block in range(len(blocks.strength)):
+        at, strength = blocks.starts[block], blocks.strength[block]
+        if strength > 0:
+            least = min(least, (slack * strength * blocks.units[at]) ** 2 / blocks.ceiling[at])
+    enough = max(least, looseness**2 * sweep(gram, blocks, point, slopes, 2))
+    for number in range(rounds):
+        # On collinear columns a sweep hardly moves, so only Newton's step can show the end.
+        if number and sweep(gram, blocks, point, slopes, 2) <= enough:
+            break
+        advance(gram, blocks, point, slopes, newton_step(gram, blocks, point, slopes))
 
 
 def newton_step(gram: Floats, blocks: PenaltyBlocks, point: Floats, slopes: Floats) -> Floats:

@@ -7,8 +7,8 @@ stand_in(formulas.binomial_rows, losses.binomial.py_func)  # type: ignore[attr-d
 stand_in(formulas.multinomial_rows, losses.multinomial.py_func)  # type: ignore[attr-defined]
 for _module, _names in (
     (formulas, "promised_gap infeasibility"),
-    (quadratic, "sweep factorise active_set gram_ceiling"),
-    (active_blocks, "newton_step advance"),
+    (quadratic, "factorise active_set gram_ceiling"),
+    (active_blocks, "minimise"),
     (whole, "minimise loss_of penalty_of choose restricted hessian model_minimum duality_gap"),
 ):
     for _name in _names.split():

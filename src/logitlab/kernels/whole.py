@@ -235,10 +235,7 @@ def model_minimum(
     if len(blocks.strength) < size:
         ceiling = plus(quadratic.gram_ceiling(gram, blocks.starts), 1.0, blocks.extra)
         blocks = PenaltyBlocks(blocks.starts, blocks.strength, blocks.units, blocks.extra, ceiling)
-        for _ in range(_GROUP_ROUNDS):
-            quadratic.sweep(gram, blocks, point, slopes, 2)
-            step = active_blocks.newton_step(gram, blocks, point, slopes)
-            active_blocks.advance(gram, blocks, point, slopes, step)
+        active_blocks.minimise(gram, blocks, point, slopes, 0.0, 0.0, _GROUP_ROUNDS)
     else:
         count = quadratic.factorise(gram, blocks, point, factor, members)
         if count < 0:

@@ -12,7 +12,7 @@ from logitlab.arrays import Floats
 from logitlab.objective import curvature
 from logitlab.solvers.nonsmooth.quadratic import Quadratic
 
-_MOST_ROUNDS, _MOST_EXACT_ROUNDS = 40, 100  # of sweeps and a Newton step
+_MOST_ROUNDS = 40  # of sweeps and a Newton step
 
 
 class ByGram(Quadratic):
@@ -23,47 +23,25 @@ class ByGram(Quadratic):
         self.diagonal = self.ceiling = gram.diagonal().copy()
         if self.grouped:
             self.ceiling = self._kernels.gram_ceiling(gram, self.starts)
-        self._factor, self._members = np.empty(gram.shape), np.empty(len(gram), np.intp)
-        self._count = 0
+        self._factor = np.empty(gram.shape), np.empty(len(gram), np.intp)  # with its members
+        self._count = -1  # of the factor's members, if there is a factor
         self._factored: tuple[Floats, Floats] | None = None  # its solution and added diagonal
 
     def _times(self, vector: Floats) -> Floats:
         return self._gram @ vector
 
-    def _by_sweeps(self, point: Floats, slopes: Floats, looseness: float, slack: float) -> Floats:
-        kernels, state = self._kernels, (self._gram, self._blocks, point, slopes)
-        first = kernels.sweep(*state, 2)
-        for _ in range(_MOST_ROUNDS if looseness else _MOST_EXACT_ROUNDS):
-            self._shift_classes(point, slopes)
-            # On collinear columns a sweep hardly moves, so only Newton's step can show the end.
-            kernels.advance(*state, kernels.newton_step(*state))
-            if self._kkt_violation(point, slopes) <= slack:
-                break
-            if kernels.sweep(*state, 2) <= max(looseness**2, 1e-22) * first:
-                break
-        return point
-
     def _solve(self, point: Floats, slopes: Floats, looseness: float, slack: float) -> Floats:
-        self.is_exact, blocks = False, self._blocks
-        if self.grouped:
-            return self._by_sweeps(point, slopes, looseness, slack)
+        gram, blocks, kernels = self._gram, self._blocks, self._kernels
         factored, self._factored = self._factored, None
-        current = factored is not None and bool((blocks.extra == factored[1]).all())
-        if factored and current:
+        if factored and (blocks.extra == factored[1]).all():
             self._go_to(factored[0], point, slopes)
-        entering = np.count_nonzero((np.abs(slopes) > blocks.strength) & (point == 0))
-        if entering > 40 + 0.1 * np.count_nonzero(point):  # Sweeps let many in at once.
-            self._kernels.sweep(self._gram, blocks, point, slopes, 20)
-            if looseness > 0.2:
-                return point
-            current = False
-        factor = self._factor, self._members
-        if not current:
-            self._count = self._kernels.factorise(self._gram, blocks, point, *factor)
-        if self._count < 0:
-            return self._by_sweeps(point, slopes, looseness, slack)
-        self._count = self._kernels.active_set(
-            self._gram, blocks, point, slopes, *factor, self._count
-        )
-        self._factored, self.is_exact = (point, blocks.extra), True
+        elif not self.grouped:
+            self._count = kernels.factorise(gram, blocks, point, *self._factor)
+        self.is_exact, problem = self._count >= 0, (gram, blocks, point, slopes)
+        if self.is_exact:
+            self._count = kernels.active_set(*problem, *self._factor, self._count)
+            self._factored = point, blocks.extra
+        else:
+            self._shift_classes(point, slopes)
+            kernels.minimise(*problem, looseness, slack, _MOST_ROUNDS)
         return point

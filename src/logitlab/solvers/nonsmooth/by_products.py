@@ -51,6 +51,16 @@ class ByProducts(Quadratic):
     def _centred(self, slopes: Floats) -> Floats:
         return slopes - self._means * slopes[self._intercepts][self.outputs]
 
+    def _kkt_violation(self, point: Floats, slopes: Floats) -> float:
+        """The largest KKT violation of any block, as a share of its strength."""
+        starts, strength, units, _, _ = self._blocks
+        active = self._kernels.linearise(self._blocks, point, slopes)
+        is_zero = active.moving == 0
+        excess = block_norms(starts, np.where(is_zero, slopes, active.residual) / units)
+        excess -= strength * is_zero[starts[:-1]]
+        usual = strength.mean(where=strength < 1e90) or 1.0  # stands in where there is no penalty
+        return float((excess / np.where(strength > 0, strength, usual)).max(initial=0.0))
+
     def _solve(self, point: Floats, slopes: Floats, looseness: float, slack: float) -> Floats:
         (starts, strength, units, extra, _), gained = self._blocks, 0.0
         for number in range(1, _MOST_STEPS):

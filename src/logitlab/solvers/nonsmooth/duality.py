@@ -35,7 +35,7 @@ def gap(objective: Objective, model: Quadratic, point: Point, step: Floats) -> f
     shares = by_class / (loss.probabilities(margins) * sample.own_weights + 1e-300)
     if shares.min(initial=0.0) < -SAFE_SHRINKAGE:
         return math.inf
-    gradient = point.gradient - ridge * point.coefs + model.dual_gradient(step, moves)
+    gradient = point.gradient - ridge * point.coefs + threaded.moments(sample.design, moves, 1)[0]
     rounding = ROUNDING * point.value
     dual_norms = norms.dual_norms(np.maximum(np.abs(gradient) - rounding, 0.0)) - norms.strength
     stiffness = ridge

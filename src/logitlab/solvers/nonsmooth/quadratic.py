@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
-from logitlab.design import threaded
 from logitlab.kernels import tiers
 from logitlab.kernels.quadratic import DAMPING, PenaltyBlocks
-from logitlab.kernels.vectors import block_norms
 from logitlab.losses import Loss
 from logitlab.objective import Point
 from logitlab.objective.source import Batch
@@ -113,21 +111,3 @@ class Quadratic(ABC):
                 shift = np.sort(np.hstack([values, shift + around]), axis=1)[:, count, None]
             point[members] -= shift
             slopes[members] -= ridge * shift
-
-    def _kkt_violation(self, point: Floats, slopes: Floats) -> float:
-        """The largest KKT violation of any block, as a share of its strength."""
-        starts, strength, units, _, _ = self._blocks
-        active = self._kernels.linearise(self._blocks, point, slopes)
-        is_zero = active.moving == 0
-        excess = block_norms(starts, np.where(is_zero, slopes, active.residual) / units)
-        excess -= strength * is_zero[starts[:-1]]
-        usual = strength.mean(where=strength < 1e90) or 1.0  # stands in where there is no penalty
-        return float((excess / np.where(strength > 0, strength, usual)).max(initial=0.0))
-
-    def dual_gradient(self, step: Floats, moves: Floats) -> Floats:
-        """What the rows' `moves`, which are their Hessian times `step`, add to the gradient."""
-        if len(self.terms) < step.size:
-            return np.asarray(threaded.moments(self.sample.design, moves, 1)[0])
-        product = np.empty(step.shape)  # The model covers every term.
-        product[self.outputs, self.terms] = self._times(step[self.outputs, self.terms])
-        return product
