@@ -171,7 +171,7 @@ def _largest(parts: Floats, top: int, sign: float | None) -> tuple[Array, Floats
 
     Each entry's place replaces the last bits of its size, so that a maximum finds both at once.
     """
-    count, across = len(parts), np.arange(parts.shape[1])
+    parts, count, across = np.ascontiguousarray(parts), len(parts), np.arange(parts.shape[1])
     mask = (1 << count.bit_length()) - 1
     keys = (np.abs(parts) if sign is None else np.maximum(sign * parts, 0.0) + 0.0).view(np.int64)
     keys |= mask
