@@ -4,6 +4,9 @@ DATA ?= ../shared/data
 BIN := $(VENV)/bin
 MNIST := $(DATA)/mnist
 
+# The tests' processes share the cores, so BLAS's idle threads must sleep instead of spinning.
+test versions combinations: export OPENBLAS_THREAD_TIMEOUT = 4
+
 .PHONY: demo test versions lint benchmark combinations robustness
 
 # The main job where the MNIST files are at hand, and the built-in examples elsewhere.
@@ -20,9 +23,9 @@ test: $(VENV)/.dev
 	LOGITLAB_DATA=$(DATA) $(BIN)/python -m pytest --numprocesses 2
 
 # The tests again, with the lowest and the newest dependencies that pyproject.toml allows.
+VERSIONS ?= lowest newest
 versions: $(VENV)/.dev
-	LOGITLAB_DATA=$(DATA) VENV=$(VENV) .ci/versions lowest $(TESTS)
-	LOGITLAB_DATA=$(DATA) VENV=$(VENV) .ci/versions newest $(TESTS)
+	for kind in $(VERSIONS); do LOGITLAB_DATA=$(DATA) VENV=$(VENV) .ci/versions $$kind $(TESTS) || exit; done
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
