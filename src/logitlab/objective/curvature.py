@@ -133,15 +133,15 @@ def intercept_hessian(batch: Batch) -> Floats:
     return total
 
 
-def log_determinant_gradient(batch: Batch, loss: Loss, root: Floats) -> Floats:
+def log_determinant_gradient(batch: Batch, root: Floats) -> Floats:
     """The gradient of log(det(Hessian)) / 2, for two classes. root @ root.T is its inverse."""
     margins, curvature, _ = batch.local
 
     def part(rows: slice) -> Floats:
         design = batch.design.take(rows)
         whitened = design.scaled_rows(np.sqrt(curvature[0, rows]), np.float64) @ root
-        probabilities = loss.probabilities(margins[:, rows])[1:]
-        return design.transpose_times(np.vecdot(whitened, whitened) * (0.5 - probabilities))
+        below_half = np.tanh(margins[:, rows] / -2) / 2  # 0.5 - p
+        return design.transpose_times(np.vecdot(whitened, whitened) * below_half)
 
     return threads.ordered_sum(part, threaded.tile_rows(batch.design.rows, len(root)))
 

@@ -122,8 +122,7 @@ class Evaluation(Point):
 
     def log_determinant_gradient(self, root: Floats) -> Floats:
         """The gradient of log(det(Hessian)) / 2 for two classes, if root root' is its inverse."""
-        loss = self.loss
-        return self._pass(lambda batch: curvature.log_determinant_gradient(batch, loss, root))
+        return self._pass(lambda batch: curvature.log_determinant_gradient(batch, root))
 
     def score_products(self, directions: Floats, squared: bool, units: Array | None) -> Floats:
         """The sum of outer products of the rows' gradients, or of each unit's total.
