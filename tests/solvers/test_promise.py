@@ -201,3 +201,14 @@ def test_folds_share_their_axes_and_score_as_exact_fits_do(monkeypatch):
 def test_classes_that_nearly_separate_take_few_passes(rows, columns, classes):
     values, labels = simulate(1, rows, columns, classes, 20)
     assert check(values, np.unique(labels, return_inverse=True)[1], lam=1e-5).passes < 400
+
+
+@pytest.mark.parametrize("lam", [0, 1])
+def test_a_row_without_weight_adds_nothing_to_the_hessian_of_many_classes(lam):
+    values, labels = simulate(1, 3_000, 40, 4)
+    weights = 1.0 * (np.arange(3_000) != 5)
+    clean = ll.fit(values, labels, lam=lam, weights=weights)
+    values[5, 2] = 1e150
+    wild = ll.fit(values, labels, lam=lam, weights=weights)
+    assert (wild.status, wild.passes) == ("converged", clean.passes)
+    assert wild.coef == approx(clean.coef, abs=1e-10)

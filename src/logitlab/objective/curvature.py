@@ -75,15 +75,15 @@ def _multinomial(
     )
 
     def factors(values: Floats) -> Array:
-        # Negligible ones are raised, since their products would be subnormal, which is slow.
-        return np.maximum(values, np.finfo(precision).tiny ** 0.4, dtype=precision)
+        # Negligible ones become 0, since their products would be subnormal, which is slow.
+        return np.where(values < np.finfo(precision).tiny ** 0.4, 0.0, values).astype(precision)
 
     def part(rows: slice) -> Array:
-        tile = design.take(rows).scaled_rows(np.ones(rows.stop - rows.start), precision)
+        weights = batch.response.weights[rows]
+        tile = design.take(rows).scaled_rows(np.sqrt(weights), precision)
         spread = np.ascontiguousarray((tile if basis is None else tile @ basis).T)[columns]
-        roots, shares = curvature[present, rows], probabilities[present, rows]
-        shares *= np.sqrt(batch.response.weights[rows])
-        roots, shares, blocks = factors(np.sqrt(roots, out=roots)), factors(shares), []
+        roots = factors(np.sqrt(curvature[present, rows] / np.where(weights > 0, weights, 1.0)))
+        shares, blocks = factors(probabilities[present, rows]), []
         for own, root, share in zip(spans, roots, shares, strict=True):
             # p - p^2 would cancel on confident rows, so diagonal blocks come from the curvature.
             scaled = spread[own] * root
