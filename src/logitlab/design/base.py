@@ -14,6 +14,12 @@ LEAST_TILE = 1024
 # From so many outputs on, a dense pass is a matrix product, at which BLAS beats the kernels.
 MANY_OUTPUTS = 16
 _CACHED_CELLS = 150_000  # of one tile's margins, or of its rows
+GRAM_RATE, GRAM_MARGIN = 90, 100  # products in a nanosecond; a row's copy costs so many columns
+
+
+def dense_gram_work(width: int) -> float:
+    """What a dense row adds to the time of a float64 Gram matrix, in rough nanoseconds."""
+    return width * (width + GRAM_MARGIN) / GRAM_RATE
 
 
 def tile_height(width: int) -> int:
@@ -41,7 +47,7 @@ class Design(ABC):
     @property
     def gram_work(self) -> float:
         """What one row adds to the time of a float64 Gram matrix, in rough nanoseconds."""
-        return self.width * (self.width + 100) / 90
+        return dense_gram_work(self.width)
 
     @abstractmethod
     def times(self, coefs: Floats, squared: bool = False) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from logitlab import threads
 from logitlab.arrays import Array, Floats, Indices, Precision
 from logitlab.design import Design, threaded
-from logitlab.design.base import UntiledDesign
+from logitlab.design.base import UntiledDesign, dense_gram_work
 from logitlab.losses import Loss
 from logitlab.objective.source import Batch
 
@@ -105,7 +105,7 @@ def work_by_pairs(rows: float, width: int, gram_work: float, outputs: int) -> fl
 
 def _pairs_pay(design: Design, outputs: int, size: int) -> bool:
     work = work_by_pairs(design.rows, design.width, design.gram_work, outputs)
-    return isinstance(design, UntiledDesign) and work < design.rows * size * (size + 100) / 90
+    return isinstance(design, UntiledDesign) and work < design.rows * dense_gram_work(size)
 
 
 def _by_pairs(design: Design, batch: Batch, outputs: Indices, columns: Indices) -> Floats:

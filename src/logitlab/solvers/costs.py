@@ -7,6 +7,7 @@ They are fixed, not measured at run time, so the same input always takes the sam
 import math
 
 from logitlab import limits
+from logitlab.design.base import GRAM_MARGIN, GRAM_RATE, dense_gram_work
 from logitlab.objective import Objective
 from logitlab.objective.curvature import work_by_pairs
 
@@ -15,7 +16,6 @@ NEGLIGIBLE = 2e6
 _ENTRY, _ENTRY_OF_MANY, _MULTIPLY_ADD = 0.22, 0.4, 0.03  # in a pass; the last is for each output
 _MARGIN, _COEFFICIENT = 4.0, 5.0  # one margin's loss; and a step's work on one coefficient
 _COUPLING = 10.0  # one margin's factors in the Hessian of many classes
-_GRAM_RATE, _GRAM_MARGIN = 90, 100  # products in a nanosecond; a row's copy costs so many columns
 _CALL, _BLOCK = 3e4, 8e4  # Python's part in a pass, and in building one dense block
 _DRAW, _SECANTS = 15.0, 150.0  # drawing one row; a proximal L-BFGS step on one coefficient
 _FULLNESS = 0.3  # A lasso takes the fuller sparse columns, so their share of entries is this power.
@@ -66,7 +66,7 @@ class Costs:
 
     def gram(self, rows: float, size: int) -> float:
         """A float64 Gram matrix of `size` coefficients."""
-        dense = rows * size * (size + 2.0 * _GRAM_MARGIN) / _GRAM_RATE
+        dense = rows * size * (size + 2.0 * GRAM_MARGIN) / GRAM_RATE
         if self.outputs > 1:
             return min(dense, self._by_pairs(rows, min(size, self.width)))
         return dense if self.dense else min(dense, rows * self._design.gram_work + size**2)
@@ -104,4 +104,4 @@ def _factorised(length: float, size: int, itemsize: int, kept: int) -> float:
     """Building and factorising a size x size Gram matrix of `length` vectors."""
     if not limits.fits_in_memory((kept + 7.0) * size * size * itemsize):
         return float("inf")
-    return (length + size) * size * (size + _GRAM_MARGIN) * itemsize / (8 * _GRAM_RATE)
+    return (length + size) * dense_gram_work(size) * itemsize / 8
