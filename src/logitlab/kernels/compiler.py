@@ -80,6 +80,12 @@ def stand_in(plain: Callable[..., Any], compiled: Callable[..., Any], **options:
     overload(plain, OF_HELPERS | options, strict=False)(choose)
 
 
+def as_they_are(module: Any, names: str, **options: Any) -> None:
+    """Let kernels call these plain functions of a module, each compiled from its own code."""
+    for name in names.split():
+        stand_in(getattr(module, name), getattr(module, name), **options)
+
+
 def is_ready(compiled: Any) -> bool:
     """Whether a kernel of one signature can run without being compiled first."""
     cache = getattr(compiled._cache, "_cache_file", None)
