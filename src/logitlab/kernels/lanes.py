@@ -153,6 +153,13 @@ def _shift_left(builder: Any, value: Any, bits: Any) -> Any:
     return builder.bitcast(shifted, _VECTOR)
 
 
+def _shift_right(builder: Any, value: Any, bits: Any) -> Any:
+    """The leading bits of each value, read as a whole number."""
+    integers = ir.VectorType(ir.IntType(64), WIDTH)
+    shifted = builder.lshr(builder.bitcast(value, integers), builder.fptosi(bits, integers))
+    return builder.sitofp(builder.trunc(shifted, ir.VectorType(_INT32, WIDTH)), _VECTOR)
+
+
 _binary(lambda code, a, b: code.fadd(a, b, flags=_FUSE), operator.add, operator.iadd)
 _binary(lambda code, a, b: code.fsub(a, b, flags=_FUSE), operator.sub)
 _binary(lambda code, a, b: code.fmul(a, b, flags=_FUSE), operator.mul)
@@ -160,11 +167,13 @@ _binary(lambda code, a, b: code.fdiv(a, b), operator.truediv)
 _binary(lambda code, a, b: code.select(code.fcmp_ordered("<", a, b), b, a), np.maximum)
 _binary(lambda code, a, b: _call(code, "llvm.copysign.v8f64", _VECTOR, a, b), np.copysign)
 _binary(_shift_left, operator.lshift)
+_binary(_shift_right, operator.rshift)
 
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
-_ATANH_SERIES = tuple(2 / power for power in range(35, 0, -2))
+_ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))
 _LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first times k is exact
-_ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves an integer, as a float's exponent, in the low bits
+_BIAS = 1023  # of a float's exponent
+_ROUNDER = 1.5 * 2**52 + _BIAS  # Adding it leaves an integer, as an exponent, in the low bits.
 
 
 @helper
@@ -186,9 +195,11 @@ def _exp(x: Lanes) -> Lanes:
 
 
 def _log1p(x: Lanes) -> Lanes:
-    """log(1 + x) for 0 <= x <= 1, as 2 atanh(x / (2 + x))."""
-    ratio = x / (2.0 + x)
-    return _polynomial(_ATANH_SERIES, ratio * ratio) * ratio
+    """log(1 + x) for x >= 0, as k log(2) + 2 atanh(ratio), where 2^k is nearest to 1 + x."""
+    biased = ((1.0 + x) * math.sqrt(2)) >> 52
+    power = (biased + (_ROUNDER - _BIAS)) << 52
+    ratio = (x - (power - 1.0)) / (x + (power + 1.0))
+    return _polynomial(_ATANH_SERIES, ratio * ratio) * ratio + (biased - _BIAS) * math.log(2)
 
 
 _unary(operator.neg, lambda x: x * -1.0)
