@@ -57,8 +57,8 @@ class CompressedDesign(SparseDesign):
         return CompressedDesign(matrix, np.arange(self.rows), self.constant, slice(0, 0))
 
     def times(self, coefs: Floats, squared: bool = False) -> Floats:
-        margins = np.repeat(self.constant * coefs[:, -1:], self.rows, axis=1)
-        _apply(kernels.times, kernels.times_eight, self._parts(1 + squared), coefs, margins)
+        margins, matrix = np.empty((len(coefs), self.rows)), self._parts(1 + squared)
+        _apply(kernels.times, kernels.times_eight, (matrix, self.constant), coefs, margins)
         return margins
 
     def moments(self, weights: Floats, count: int) -> Floats:
@@ -73,7 +73,7 @@ class CompressedDesign(SparseDesign):
                 if index and self._matrix.values is None:
                     sums[index] = sums[0]
                 else:
-                    _apply(*both, self._parts(2**index), weights, sums[index])
+                    _apply(*both, (self._parts(2**index),), weights, sums[index])
         sums[:, :, -1] = self.constant * weights.sum(axis=1)
         return sums
 
@@ -106,11 +106,11 @@ class CompressedDesign(SparseDesign):
 
 
 def _apply(
-    to_one: Any, to_eight: Any, parts: tuple[Any, ...], factors: Floats, out: Floats
+    to_one: Any, to_eight: Any, given: tuple[Any, ...], factors: Floats, out: Floats
 ) -> None:
     factors = np.ascontiguousarray(factors)
     if len(factors) == 1:
-        to_one(parts, factors[0], out[0])
+        to_one(*given, factors[0], out[0])
     else:
         groups = slices(len(factors), WIDTH)
-        threads.ordered_map(lambda group: to_eight(parts, factors[group], out[group]), groups)
+        threads.ordered_map(lambda group: to_eight(*given, factors[group], out[group]), groups)

@@ -1,6 +1,7 @@
 """Passes over compressed rows. Without `values` every entry is 1: the rows are category codes.
 
-The last column, the intercept's, is not stored: it holds `constant`. Results are added to `out`.
+The last column, the intercept's, is not stored: it holds `constant`. Results go into `out`, and
+those that are sums over the rows need it to hold zeros.
 """
 
 from typing import Any
@@ -9,11 +10,12 @@ import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.kernels.compiler import helper, kernel
-from logitlab.kernels.lanes import WIDTH, broadcast, load, prefetch, store
+from logitlab.kernels.lanes import WIDTH, load, prefetch, store
 from logitlab.kernels.tiles import padded
 
 # CSR's starts, columns and values, and then the rows to use.
 type Rows = tuple[Indices, Array, Floats | None, Indices]
+_TILE_ROWS = 128  # Eight outputs of so many rows are transposed within the first-level cache.
 
 
 @helper
@@ -38,10 +40,11 @@ def _scatter(
 
 
 @kernel
-def times(matrix: Rows, coefs: Floats, out: Floats) -> None:
+def times(matrix: Rows, constant: float, coefs: Floats, out: Floats) -> None:
     starts, columns, values, rows = matrix
+    intercept = constant * coefs[-1]
     for position, row in enumerate(rows):
-        out[position] += _dot(starts[row], starts[row + 1], columns, values, coefs)
+        out[position] = _dot(starts[row], starts[row + 1], columns, values, coefs) + intercept
 
 
 @kernel
@@ -80,30 +83,36 @@ def gram_times(matrix: Rows, constant: float, weights: Floats, vector: Floats, o
 
 
 @kernel
-def times_eight(matrix: Rows, coefs: Floats, out: Floats) -> None:
+def times_eight(matrix: Rows, constant: float, coefs: Floats, out: Floats) -> None:
     """`times` for up to eight outputs, which lie side by side in one cache line for each column."""
     starts, columns, values, rows = matrix
-    by_column, by_row = _side_by_side(coefs), padded(len(rows), WIDTH)
-    for position, row in enumerate(rows):
-        total = broadcast(0.0)
-        for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            _look_ahead(by_column, columns, at)
-            total += load(by_column, (columns[at], 0)) * _value(values, at)
-        store(by_row, (position, 0), total)
-    _add_apart(by_row, out)
+    by_column, by_row = padded(coefs.shape[1], WIDTH), padded(_TILE_ROWS, WIDTH)
+    _side_by_side(coefs, 0, coefs.shape[1], by_column)
+    for start in range(0, len(rows), _TILE_ROWS):
+        count = min(_TILE_ROWS, len(rows) - start)
+        for position in range(count):
+            row, total = rows[start + position], load(by_column, (len(by_column) - 1, 0)) * constant
+            for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+                _look_ahead(by_column, columns, at)
+                total += load(by_column, (columns[at], 0)) * _value(values, at)
+            store(by_row, (position, 0), total)
+        _apart(by_row, start, count, out)
 
 
 @kernel
 def transpose_times_eight(matrix: Rows, weights: Floats, out: Floats) -> None:
     starts, columns, values, rows = matrix
-    by_row, by_column = _side_by_side(weights), padded(out.shape[1], WIDTH)
-    for position, row in enumerate(rows):
-        weight = load(by_row, (position, 0))
-        for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            _look_ahead(by_column, columns, at)
-            index = (columns[at], 0)
-            store(by_column, index, load(by_column, index) + weight * _value(values, at))
-    _add_apart(by_column, out)
+    by_column, by_row = padded(out.shape[1], WIDTH), padded(_TILE_ROWS, WIDTH)
+    for start in range(0, len(rows), _TILE_ROWS):
+        count = min(_TILE_ROWS, len(rows) - start)
+        _side_by_side(weights, start, count, by_row)
+        for position in range(count):
+            row, weight = rows[start + position], load(by_row, (position, 0))
+            for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+                _look_ahead(by_column, columns, at)
+                index = (columns[at], 0)
+                store(by_column, index, load(by_column, index) + weight * _value(values, at))
+    _apart(by_column, 0, out.shape[1], out)
 
 
 @helper
@@ -112,19 +121,21 @@ def _look_ahead(by_column: Floats, columns: Array, at: int) -> None:
 
 
 @helper
-def _side_by_side(array: Floats) -> Floats:
-    lanes = padded(array.shape[1], WIDTH)
-    for at in range(array.shape[1]):
+def _side_by_side(array: Floats, start: int, count: int, lanes: Floats) -> None:
+    """Copy `count` columns of `array` to the rows of `lanes`."""
+    for first in range(0, count, _TILE_ROWS):
         for lane in range(len(array)):
-            lanes[at, lane] = array[lane, at]
-    return lanes
+            for at in range(np.uintp(first), np.uintp(min(first + _TILE_ROWS, count))):
+                lanes[at, lane] = array[lane, np.uintp(start) + at]
 
 
 @helper
-def _add_apart(lanes: Floats, out: Floats) -> None:
-    for at in range(out.shape[1]):
+def _apart(lanes: Floats, start: int, count: int, out: Floats) -> None:
+    """The inverse of `_side_by_side`."""
+    for first in range(0, count, _TILE_ROWS):
         for lane in range(len(out)):
-            out[lane, at] += lanes[at, lane]
+            for at in range(np.uintp(first), np.uintp(min(first + _TILE_ROWS, count))):
+                out[lane, np.uintp(start) + at] = lanes[at, lane]
 
 
 @kernel
