@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from logitlab.api.readings import Reading
+from logitlab.arrays import Indices
 from logitlab.dataset import preparation
 from logitlab.dataset.preparation import Prepared
 from logitlab.diagnostics import findings, shifts
@@ -68,9 +69,15 @@ def request_like(record: Record, data: Any, target: Any, options: dict[str, Any]
 def _some_margins(rows: Any) -> Labelled | None:
     if not isinstance(rows, Labelled) or len(rows.codes) <= _SAMPLED_MARGINS:
         return rows if isinstance(rows, Labelled) else None
-    return rows.take(
-        np.sort(np.random.default_rng(0).integers(len(rows.codes), size=_SAMPLED_MARGINS))
-    )
+    return rows.take(_spread_rows(len(rows.codes), _SAMPLED_MARGINS))
+
+
+def _spread_rows(total: int, count: int) -> Indices:
+    """All rows, or a random one from each of `count` runs, which needs no sorting."""
+    if count >= total:
+        return np.arange(total)
+    edges = np.arange(count + 1) * total // count
+    return edges[:-1] + (np.random.default_rng(0).random(count) * np.diff(edges)).astype(np.intp)
 
 
 def _tuned(rows: Prepared, request: Request) -> Fitted:
@@ -88,12 +95,7 @@ def _for_outlines(fitted: Fitted, record: Record) -> KeptRows | None:
     count = max(_SAMPLED_CELLS // width, _LEAST_FOR_CURVES * bool(record.smoothing))
     if count < _LEAST_SAMPLED:
         return None
-    chosen = (
-        np.unique(np.random.default_rng(0).integers(len(rows), size=count))
-        if count < len(rows)
-        else np.arange(len(rows))
-    )
-    some = rows.take(chosen)
+    some = rows.take(_spread_rows(len(rows), count))
     return KeptRows(some, None) if some.training_weights.any() else None
 
 
