@@ -49,9 +49,11 @@ def find(
         return {}
 
     def tails_of(rows: Rows, at: int, bulk: Bulk, codes: list[float]) -> Tails:
-        values = training_values(rows, at).astype(np.float64)
-        is_ordinary = (extremes.code_numbers(values, codes) < 0) & ~np.isnan(values)
-        return Tails.of(values[is_ordinary], bulk)
+        values = training_values(rows, at).astype(np.float64, copy=False)
+        is_other = np.isnan(values)
+        for code in codes:
+            is_other |= extremes.is_code(values, code)
+        return Tails.of(values[~is_other] if is_other.any() else values, bulk)
 
     sums = data.sum(lambda rows: tuple(tails_of(rows, at, *one) for at, one in outlines.items()))
     found = {}

@@ -18,6 +18,7 @@ _SAMPLE = 20_000  # rows, which place a decile to within a quarter of a percent 
 _TAIL_SHARE = 0.1  # of the rows on each side, which are not part of the bulk
 _COMMON = 0.25  # of the rows
 _FENCE = 6.0  # widths of the bulk: 16 standard deviations from the middle of a normal column
+_OUTLYING = 1.5 / (_FENCE + 0.5)  # of the fence: a width of the bulk beyond its edge
 _REPEATS = 3  # rows with one value, from which it may be a code
 _MOST_CODES = 6  # on each side
 _GAP = 3.0  # how many times the usual step, or the distance so far, sets a value apart
@@ -167,13 +168,18 @@ class Tails:
 
     @classmethod
     def of(cls, values: Floats, bulk: Bulk) -> Tails:
-        offsets = ((values - bulk.middle) / bulk.fence).clip(-1e100, 1e100)
-        sides = 1 + (offsets > 1).astype(np.intp) - (offsets < -1)
-        limits = 1.5 / (_FENCE + 0.5), 1
-        counts = [[np.count_nonzero(side > one) for one in limits] for side in (-offsets, offsets)]
-        squares = np.bincount(sides, offsets**2, 3).astype(float)
-        ends = [_highest(-values), _highest(values)]
-        return cls(ends, squares, np.array(counts, float), len(values))
+        offsets = values - bulk.middle
+        offsets /= bulk.fence
+        ends, squares, counts = [], [], []
+        for sign, is_outlying in ((-1, offsets < -_OUTLYING), (1, offsets > _OUTLYING)):
+            outlying = np.flatnonzero(is_outlying)
+            far = outlying[sign * offsets[outlying] > 1]
+            ends.append(_highest(sign * (values[outlying] if len(outlying) >= _KEPT else values)))
+            squares.append(np.square(offsets[far].clip(-1e100, 1e100)).sum())
+            counts.append([len(outlying), len(far)])
+            offsets[far] = 0.0
+        squares.insert(1, offsets @ offsets)
+        return cls(ends, np.array(squares), np.array(counts, float), len(values))
 
     def __add__(self, other: Tails) -> Tails:
         ends = [_highest(np.append(*pair)) for pair in zip(self.ends, other.ends, strict=True)]
