@@ -140,3 +140,26 @@ def test_the_binomial_loss_is_accurate_in_both_tails(kind, margin):
     found = [value / ROWS, gradient[0, -1] / ROWS, local.curvature[0, 0]]
     exact = [np.logaddexp(0, -margin), -expit(-margin), expit(margin) * expit(-margin)]
     assert found == approx(exact, rel=1e-13, abs=1e-307)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("classes", [3, 300])
+def test_the_loss_of_many_classes_is_accurate_in_confident_rows(classes, compiled):
+    generator = np.random.default_rng(classes)
+    margins = generator.normal(size=(classes, ROWS)) * np.geomspace(1e-6, 30, ROWS)
+    labels = np.where(np.arange(ROWS) % 2, margins.argmax(axis=0), 1)
+    weights, own = generator.random(ROWS), np.arange(classes)[:, None] == labels
+    odds = np.exp(margins - margins[labels, np.arange(ROWS)])
+    others = odds.sum(axis=0, where=~own)
+    probabilities = odds / (1 + others)
+    loss, response = Multinomial(classes, compiled), Response(labels, weights, None)
+    _, slopes, local = loss.evaluate(margins, response)
+    close = {"rel": 1e-12, "abs": 0}
+    assert slopes == approx(weights * np.where(own, -others / (1 + others), probabilities), **close)
+    of_own = weights * others / (1 + others) ** 2
+    assert local.curvature.T[own.T] == approx(of_own, **close)
+    assert local.curvature == approx(weights * probabilities * (1 - probabilities), abs=1e-14)
+    some = np.arange(0, ROWS, 3)
+    assert local.take(some).probabilities == approx(probabilities[:, some], **close)
+    each = [loss.evaluate(margins[:, [row]], response.take([row]))[0] for row in range(ROWS)]
+    assert each == approx(weights * np.log1p(others), **close)

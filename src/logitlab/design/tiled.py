@@ -112,12 +112,15 @@ class TiledDesign(Design):
     def loss_and_gradient(
         self, loss: Loss, coefs: Floats, response: Response
     ) -> tuple[float, Floats, Local]:
-        if not isinstance(loss, Binomial):
+        if loss.outputs >= MANY_OUTPUTS:
             return super().loss_and_gradient(loss, coefs, response)
         offset = _NO_OFFSET if response.offset is None else np.ascontiguousarray(response.offset)
-        given = (response.labels[None], response.weights[None], offset)
-        found, gradient = np.empty((2, self.rows)), np.empty((1, self.width))
-        value = kernels.binomial_pass(
-            self.matrix, np.ascontiguousarray(coefs), given, found, gradient
-        )
-        return value, gradient, Local(found[:1], found[1:])
+        is_binary, given = isinstance(loss, Binomial), (response.weights[None], offset)
+        signs = response.labels[None] if is_binary else None
+        labels = None if is_binary else np.ascontiguousarray(response.labels, np.intp)
+        margins, gradient = np.empty((loss.outputs, self.rows)), np.empty(coefs.shape)
+        curvature = np.empty((int(is_binary), self.rows))
+        coefs, found = np.ascontiguousarray(coefs), (margins, curvature, gradient)
+        value = kernels.loss_pass(self.matrix, coefs, signs, labels, given, found)
+        local = Local(margins, curvature) if is_binary else loss.state(margins, response)
+        return value, gradient, local

@@ -1,13 +1,12 @@
 """Passes over a dense matrix, one tile at a time. Results go into the last arguments."""
 
-from typing import Any
-
 import numpy as np
 
 from logitlab.arrays import Array, Floats, Indices
 from logitlab.kernels.compiler import kernel
+from logitlab.kernels.formulas import SLOPES
 from logitlab.kernels.lanes import WIDTH, load, prefetch, store
-from logitlab.kernels.losses import binomial_tile
+from logitlab.kernels.losses import binomial_tile, by_class, multinomial_tile
 from logitlab.kernels.tiles import Matrix, add_product, clear, copy, fill, new_tile, padded, square
 
 
@@ -45,34 +44,45 @@ def moments(matrix: Matrix, weights: Floats, out: Floats) -> None:
 
 
 @kernel
-def binomial_pass(
-    matrix: Matrix, coefs: Floats, response: Any, outputs: Floats, gradient: Floats
+def loss_pass(
+    matrix: Matrix,
+    coefs: Floats,
+    signs: Floats | None,
+    labels: Indices | None,
+    weights_and_offset: tuple[Floats, Floats],
+    out: tuple[Floats, Floats, Floats],
 ) -> float:
-    """The binomial loss and its gradient, reading the matrix once.
+    """The loss, reading the matrix once. Two classes give `signs`, and more give `labels`.
 
-    `response` holds the signs, weights and offset, each as one row (no row for no offset).
-    `outputs` receives the margins and the curvatures.
+    The signs and the weights are one row each, and no offset is no row. `out` receives the margins,
+    the curvatures of two classes, and the gradient.
     """
-    tile = new_tile(matrix)
-    factors, sums = padded(1, tile.width), padded(1, tile.width)
-    signs, weights = padded(1, tile.height), padded(1, tile.height)
-    margins, found = padded(1, tile.height), padded(2, tile.height)
+    tile, outputs = new_tile(matrix), len(coefs)
+    factors, sums = padded(outputs, tile.width), padded(outputs, tile.width)
+    margins, weights = padded(outputs, tile.height), padded(1, tile.height)
+    room, found = padded(4, tile.height), padded(outputs + 1, tile.height)
     copy(coefs, 0, factors, 0, coefs.shape[1])
-    value = 0.0
+    value, slopes = 0.0, found[:outputs]
     for start in range(0, len(matrix.rows), tile.height):
         count = fill(tile, matrix, start)
         if count < tile.height:
             clear(weights)
+            clear(slopes)
         clear(margins)
-        copy(response[0], start, signs, 0, count)
-        copy(response[1], start, weights, 0, count)
-        copy(response[2], start, margins, 0, count)
+        copy(weights_and_offset[0], start, weights, 0, count)
+        copy(weights_and_offset[1], start, margins, 0, count)
         add_product(tile, False, factors, margins)
-        value += binomial_tile(margins, signs, weights, found)
-        add_product(tile, True, found[:1], sums)
-        copy(margins[:1], 0, outputs, start, count)
-        copy(found[1:], 0, outputs[1:], start, count)
-    copy(sums, 0, gradient, 0, gradient.shape[1])
+        copy(margins, 0, out[0], start, count)
+        if signs is not None:
+            copy(signs, start, room, 0, count)
+            value += binomial_tile(margins, room, weights, found)
+            copy(found[1:], 0, out[1], start, count)
+        if labels is not None:
+            these = labels[start : start + count]
+            value += multinomial_tile(margins, these, weights, room)
+            by_class(SLOPES, margins, these, weights, room, slopes, 0)
+        add_product(tile, True, slopes, sums)
+    copy(sums, 0, out[2], 0, coefs.shape[1])
     return value
 
 

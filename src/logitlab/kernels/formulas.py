@@ -9,6 +9,7 @@ from logitlab.arrays import Floats, Indices
 SAFE_SHRINKAGE = 0.5  # On separated data a Newton step always takes the whole of some probability.
 _FARTHEST = 10.0  # that an unpenalised coefficient is from its optimum, if its slope is rounding
 ROUNDING = 1e-14  # of the objective, in it and in its gradient
+SLOPES, CURVATURES, PROBABILITIES = range(3)  # what a loss of many classes has for each margin
 
 
 def promised_gap(value: float, largest_gap: float) -> float:
@@ -45,12 +46,12 @@ def own_class(lead: Floats, odds: Floats, others: Floats, weight: Floats) -> tup
     """The parts of a multinomial row's loss that concern its own class.
 
     `lead` is that class's margin less the largest, `odds` is exp(lead), and `others` is the sum of
-    the other classes' odds. It returns the loss, 1 / (the sum of all odds), and the class's slope,
-    curvature and probability. None is computed as 1 - p, which would cancel in a confident row.
+    the other classes' odds. It returns the loss; the class's slope, curvature and probability; and
+    1 / (the sum of all odds). None is computed as 1 - p, which would cancel in a confident row.
     """
     share = 1.0 / (odds + others)
     wrong, right = weight * others * share, odds * share
-    return weight * (np.log1p(others + (odds - 1.0)) - lead), share, -wrong, wrong * right, right
+    return weight * (np.log1p(others + (odds - 1.0)) - lead), -wrong, wrong * right, right, share
 
 
 def binomial_rows(margins: Floats, signs: Floats, weights: Floats, out: Floats) -> float:
@@ -59,19 +60,20 @@ def binomial_rows(margins: Floats, signs: Floats, weights: Floats, out: Floats) 
     return float(np.add.reduce(losses))
 
 
-def multinomial_rows(margins: Floats, labels: Indices, weights: Floats, out: Floats) -> float:
-    """The sum of the losses. `out` receives the slopes, the curvatures and the probabilities."""
-    slopes, curvatures, probabilities = out
+def multinomial_rows(
+    margins: Floats, labels: Indices, weights: Floats, first: int, out: Floats
+) -> float:
+    """The sum of the losses. The layers of `out` receive kinds of value, from the `first` on."""
     true_index = labels * len(labels) + np.arange(len(labels))
-    odds = np.subtract(margins, margins.max(axis=0), out=probabilities)
+    odds = margins - margins.max(axis=0)
     lead = odds.take(true_index)
     true_odds = np.exp(odds, out=odds).take(true_index)
     odds.ravel()[true_index] = 0.0
-    losses, inverse_total, *of_true = own_class(lead, true_odds, odds.sum(axis=0), weights)
-    probabilities *= inverse_total
-    np.multiply(probabilities, weights, out=slopes)
-    np.subtract(1.0, probabilities, out=curvatures)
-    curvatures *= slopes
-    for part, values in zip(out, of_true, strict=True):
-        part.ravel()[true_index] = values
+    losses, *of_true, inverse_total = own_class(lead, true_odds, odds.sum(axis=0), weights)
+    probabilities = np.multiply(odds, inverse_total, out=odds)
+    for kind, layer in enumerate(out, first):
+        np.multiply(probabilities, 1.0 if kind == PROBABILITIES else weights, out=layer)
+        if kind == CURVATURES:
+            layer *= 1.0 - probabilities
+        layer.ravel()[true_index] = of_true[kind]
     return float(np.add.reduce(losses))

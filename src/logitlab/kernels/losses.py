@@ -8,10 +8,12 @@ import numpy as np
 from logitlab.arrays import Floats, Indices
 from logitlab.kernels import formulas
 from logitlab.kernels.compiler import helper, kernel
+from logitlab.kernels.formulas import PROBABILITIES, SLOPES
 from logitlab.kernels.lanes import WIDTH, broadcast, load, store, total
 from logitlab.kernels.tiles import clear, copy, padded
 
 _HEIGHT = 16 * WIDTH
+_MANY_CLASSES = 250  # With more, only a lower tile stays in the second-level cache.
 _binomial, _own_class = helper(formulas.binomial), helper(formulas.own_class)
 
 
@@ -46,56 +48,63 @@ def binomial(margins: Floats, signs: Floats, weights: Floats, out: Floats) -> fl
 
 
 @helper
-def _exponentiate(cells: Floats, classes: int, labels: Indices, by_row: Floats) -> None:
-    """Margins become odds against each row's largest, and 0 for its own class.
+def multinomial_tile(cells: Floats, labels: Indices, weights: Floats, own: Floats) -> float:
+    """The sum of the losses of a tile of margins, which become odds against each row's largest.
 
-    `by_row` receives that class's lead and odds, and the sum of the others' odds.
+    Its own class's become 0, and `own` receives the other four results of `own_class`.
     """
-    for at in range(0, _HEIGHT, WIDTH):
-        top = load(cells, (0, at))
-        for k in range(1, classes):
-            top = np.maximum(top, load(cells, (k, at)))
-        store(by_row, (2, at), top)
     for row, label in enumerate(labels):
-        by_row[0, row], cells[label, row] = cells[label, row] - by_row[2, row], -1e300
-    for at in range(0, _HEIGHT, WIDTH):
-        top, others = load(by_row, (2, at)), broadcast(0.0)
-        for k in range(classes):
+        own[0, row], cells[label, row] = cells[label, row], -1e300
+    losses = broadcast(0.0)
+    for at in range(0, len(labels), WIDTH):
+        top = margin = load(own, (0, at))
+        others = broadcast(0.0)
+        for k in range(len(cells)):
+            top = np.maximum(top, load(cells, (k, at)))
+        for k in range(len(cells)):
             odds = np.exp(load(cells, (k, at)) - top)
             others += odds
             store(cells, (k, at), odds)
-        store(by_row, (1, at), np.exp(load(by_row, (0, at))))
-        store(by_row, (2, at), others)
+        parts = _own_class(margin - top, np.exp(margin - top), others, load(weights, (0, at)))
+        losses += parts[0]
+        for kind in range(4):
+            store(own, (kind, at), parts[1 + kind])
+    return total(losses)
+
+
+@helper
+def by_class(
+    kind: int, odds: Floats, labels: Indices, weights: Floats, own: Floats, out: Floats, start: int
+) -> None:
+    """After `multinomial_tile`, one `kind` of value goes into `out`, from its column `start` on."""
+    shares, weight = own[3], weights[0]
+    for k in range(len(odds)):
+        source, target = odds[k], out[k, start:]
+        for row in range(len(labels)):
+            probability = source[row] * shares[row]
+            slope = probability * weight[row]
+            derivative = slope if kind == SLOPES else slope * (1.0 - probability)
+            target[row] = probability if kind == PROBABILITIES else derivative
+    for row, label in enumerate(labels):
+        out[label, start + row] = own[kind, row]
 
 
 @kernel
-def multinomial(margins: Floats, labels: Indices, weights: Floats, out: Floats) -> float:
-    """`out` receives the slopes, the curvatures and the probabilities."""
+def multinomial(
+    margins: Floats, labels: Indices, weights: Floats, first: int, out: Floats
+) -> float:
+    """`formulas.multinomial_rows`, a tile at a time."""
     classes, rows = margins.shape
-    cells, by_row, own = padded(classes, _HEIGHT), padded(4, _HEIGHT), np.empty((_HEIGHT, 4))
-    value = 0.0
-    for start in range(0, rows, _HEIGHT):
-        count = min(_HEIGHT, rows - start)
-        these, weight = labels[start : start + count], weights[start : start + count]
-        if count < _HEIGHT:
-            clear(cells)
-        copy(margins, start, cells, 0, count)
-        _exponentiate(cells, classes, these, by_row)
-        part, shares = 0.0, by_row[3]
-        for row in range(count):
-            loss, shares[row], own[row, 0], own[row, 1], own[row, 2] = _own_class(
-                by_row[0, row], by_row[1, row], by_row[2, row], weight[row]
-            )
-            part += loss
-        value += part
-        for k in range(classes):
-            slopes, curvatures = out[0, k, start:], out[1, k, start:]
-            probabilities, odds = out[2, k, start:], cells[k]
-            for row in range(count):
-                probabilities[row] = probability = odds[row] * shares[row]
-                slopes[row] = slope = probability * weight[row]
-                curvatures[row] = slope * (1.0 - probability)
-        for row, label in enumerate(these):
-            for kind in range(3):
-                out[kind, label, start + row] = own[row, kind]
+    height = _HEIGHT if classes <= _MANY_CLASSES else _HEIGHT // 4
+    cells, given, own = padded(classes, height), padded(1, height), padded(4, height)
+    value, as_row = 0.0, weights.reshape((1, rows))
+    for start in range(0, rows, height):
+        these = labels[start : start + height]
+        if len(these) < height:
+            clear(given)
+        copy(margins, start, cells, 0, len(these))
+        copy(as_row, start, given, 0, len(these))
+        value += multinomial_tile(cells, these, given, own)
+        for layer in range(len(out)):
+            by_class(first + layer, cells, these, given, own, out[layer], start)
     return value

@@ -15,7 +15,7 @@ import numpy as np
 
 from logitlab.arrays import Floats, Indices
 from logitlab.kernels import active_blocks, formulas, quadratic, vectors
-from logitlab.kernels.formulas import ROUNDING, SAFE_SHRINKAGE
+from logitlab.kernels.formulas import ROUNDING, SAFE_SHRINKAGE, SLOPES
 from logitlab.kernels.quadratic import PenaltyBlocks
 from logitlab.kernels.vectors import assign, block_norms, copied, dot, plus, product, scaled, taken
 
@@ -135,7 +135,7 @@ def loss_of(rows: SmallRows, coefs: Floats, state: Floats) -> float:
     margins = vectors.margins_of(rows.columns, rows.places, coefs, rows.offset)
     if len(margins) == 1:
         return formulas.binomial_rows(margins, rows.signs, rows.weights, state.reshape((3, -1)))
-    return formulas.multinomial_rows(margins, rows.labels, rows.weights[0], state)
+    return formulas.multinomial_rows(margins, rows.labels, rows.weights[0], SLOPES, state)
 
 
 def penalty_of(penalty: FlatPenalty, coefs: Floats) -> float:

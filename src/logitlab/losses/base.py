@@ -25,16 +25,29 @@ class Response(NamedTuple):
         return Response(self.labels[rows], self.weights[rows], offset, *grouping)
 
 
-class Local(NamedTuple):
+class Local:
     """Each row's state at one point, with shape (outputs, rows)."""
 
-    margins: Floats
-    curvature: Floats  # the diagonal of the row's weighted Hessian
-    probabilities: Floats | None = None  # kept by a loss whose `hessian_times` needs them
+    def __init__(
+        self, margins: Floats, curvature: Floats, probabilities: Floats | None = None
+    ) -> None:
+        self.margins = margins
+        self.curvature = curvature  # the diagonal of the row's weighted Hessian
+        self.probabilities = probabilities  # kept by a loss whose `hessian_times` needs them
 
-    def take(self, rows: slice) -> Local:
-        parts: Any = (None if part is None else part[:, rows] for part in self)
-        return Local(*parts)
+    @property
+    def parts(self) -> list[Floats]:
+        """The arrays that it is made from."""
+        parts = self.margins, self.curvature, self.probabilities
+        return [part for part in parts if part is not None]
+
+    def take(self, rows: slice | Indices) -> Local:
+        return Local(*(of_rows(part, rows) for part in self.parts))
+
+
+def of_rows(by_output: Floats, rows: slice | Indices) -> Floats:
+    """Indexing by an array would put the outputs side by side, and `take` does not."""
+    return by_output[:, rows] if isinstance(rows, slice) else by_output.take(rows, axis=1)
 
 
 class Loss(Protocol):
@@ -51,6 +64,9 @@ class Loss(Protocol):
 
     def evaluate(self, margins: Floats, response: Response) -> tuple[float, Floats, Local]:
         """The weighted sum of the losses, its derivative in each margin, and the rows' state."""
+
+    def state(self, margins: Floats, response: Response) -> Local:
+        """Only the last of those."""
 
     def hessian_times(self, change: Floats, response: Response, local: Local) -> Floats:
         """Each row's weighted Hessian times a change in its margins, which is overwritten."""

@@ -33,6 +33,9 @@ class Binomial:
         loss, slope, curvature = formulas.binomial(margins[0], response.labels, response.weights)
         return float(np.add.reduce(loss)), slope[None], Local(margins, curvature[None])
 
+    def state(self, margins: Floats, response: Response) -> Local:
+        return self.evaluate(margins, response)[2]
+
     def hessian_times(self, change: Floats, response: Response, local: Local) -> Floats:
         return np.multiply(change, local.curvature, out=change)
 

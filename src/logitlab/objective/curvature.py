@@ -60,7 +60,7 @@ def _multinomial(
     basis: Floats | None = None,
 ) -> Array:
     """The Hessian in coefficients that are sorted by output."""
-    _, curvature, probabilities = batch.local
+    curvature, probabilities = batch.local.curvature, batch.local.probabilities
     present = np.unique(outputs)
     assert probabilities is not None
     if basis is None and _pairs_pay(design, len(present), len(outputs)):
@@ -109,7 +109,7 @@ def _pairs_pay(design: Design, outputs: int, size: int) -> bool:
 
 
 def _by_pairs(design: Design, batch: Batch, outputs: Indices, columns: Indices) -> Floats:
-    _, curvature, probabilities = batch.local
+    curvature, probabilities = batch.local.curvature, batch.local.probabilities
     assert probabilities is not None
     members = {output: np.flatnonzero(outputs == output) for output in np.unique(outputs)}
     total = np.empty((len(outputs), len(outputs)))
@@ -123,7 +123,7 @@ def _by_pairs(design: Design, batch: Batch, outputs: Indices, columns: Indices) 
 
 def intercept_hessian(batch: Batch) -> Floats:
     """The sum of the rows' W."""
-    _, curvature, probabilities = batch.local
+    curvature, probabilities = batch.local.curvature, batch.local.probabilities
     total = np.zeros((1, 1))
     if probabilities is not None:
         scaled = probabilities * np.sqrt(batch.response.weights)
@@ -135,7 +135,7 @@ def intercept_hessian(batch: Batch) -> Floats:
 
 def log_determinant_gradient(batch: Batch, root: Floats) -> Floats:
     """The gradient of log(det(Hessian)) / 2, for two classes. root @ root.T is its inverse."""
-    margins, curvature, _ = batch.local
+    margins, curvature = batch.local.margins, batch.local.curvature
 
     def part(rows: slice) -> Floats:
         design = batch.design.take(rows)

@@ -68,7 +68,7 @@ class Objective:
             return (value, gradient, curvature.intercept_hessian(batch), hessian), local
 
         def state_of(batch: Batch) -> Local:
-            return loss.evaluate(batch.design.margins(coefs, batch.response), batch.response)[2]
+            return loss.state(batch.design.margins(coefs, batch.response), batch.response)
 
         self.passes += 1
         (value, gradient, *hessians), rows = self.source.evaluated(loss_and_gradient, state_of)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Batch(NamedTuple):
         """One output's part of a sample that was drawn for each output."""
         labels, weights, *_ = self.response
         factors = np.asarray(self.factors)
-        state = [part[output : output + 1] for part in self.local[:2]]
+        state = [part[output : output + 1] for part in (self.local.margins, self.local.curvature)]
         if factors.ndim < 2:
             return self._replace(local=Local(*state))
         rows = np.flatnonzero(factors[output])
@@ -39,7 +39,7 @@ class Batch(NamedTuple):
         return Batch(self.design.take(rows), self.response.take(rows), 0, self.local.take(rows))
 
     def state_of(self, rows: Indices) -> list[Floats]:
-        return [part.take(rows, axis=1) for part in self.local if part is not None and part.size]
+        return self.local.take(rows).parts if self.local.margins.size else []
 
     @property
     def own_weights(self) -> Floats:
@@ -94,11 +94,11 @@ def all_rows(source: Source) -> Batch:
     """Every row with its state, in this process. The columns of held rows are not copied."""
     if source.held is None:
         return source.sample(lambda one: (np.arange(one.design.rows), np.ones(one.design.rows)))
-    local: Any = (
-        parts[0] if len(parts) == 1 or parts[0] is None else np.concatenate(parts, axis=1)
-        for parts in zip(*(batch.local for batch in source.batches), strict=True)
-    )
-    return source.held._replace(local=Local(*local))
+    if len(source.batches) == 1:
+        return source.batches[0]
+    by_batch = threads.ordered_map(lambda batch: batch.local.parts, source.batches)
+    joined = (np.concatenate(parts, axis=1) for parts in zip(*by_batch, strict=True))
+    return source.held._replace(local=Local(*joined))
 
 
 class MemorySource:
