@@ -11,11 +11,38 @@ from numba.extending import get_cython_function_address, intrinsic
 
 from logitlab.kernels import vectors
 from logitlab.kernels.compiler import stand_in
-from logitlab.kernels.tiles import add_dots, clear, padded
 
 _TILE_ROWS = 256  # A tile of a few hundred columns then stays in the second-level cache.
-_FACTORISE = "logitlab_dpotrf"
-binding.add_symbol(_FACTORISE, get_cython_function_address("scipy.linalg.cython_lapack", "dpotrf"))
+_LOWER, _PLAIN, _TRANSPOSED = map(np.uint8, b"LNT")
+
+
+def _fortran(library: str, name: str) -> Any:
+    """A routine of BLAS or LAPACK, which takes a tuple of arrays, numbers and letters.
+
+    It is called by a name, and not by its address, so that the calling kernel can be cached.
+    """
+    symbol = f"logitlab_{name}"
+    binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def pointer(kind: Any, value: Any) -> Any:
+            if isinstance(kind, types.Array):
+                return context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Integer) and kind.bitwidth > 32:
+                value = builder.trunc(value, ir.IntType(32))
+            return cgutils.alloca_once_value(builder, value)
+
+        values = cgutils.unpack_tuple(builder, arguments[0])
+        pointers = list(map(pointer, signature.args[0], values, strict=True))
+        kind = ir.FunctionType(ir.VoidType(), [one.type for one in pointers])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), pointers)
+
+    return intrinsic(lambda _, given: (types.void(given), generate))
+
+
+# They see each of our matrices as its transpose.
+_dpotrf = _fortran("lapack", "dpotrf")
+_dsyrk, _dgemm = _fortran("blas", "dsyrk"), _fortran("blas", "dgemm")
 
 
 def _loop(function: Any) -> Any:
@@ -136,30 +163,11 @@ def take_block(matrix: Any, members: Any, extra: Any, out: Any) -> Any:
         out[row, row] += extra[members[row]]
 
 
-@intrinsic
-def _dpotrf(_: Any, matrix: Any, count: Any) -> Any:
-    """LAPACK's factorisation, called by a name so that the calling kernel can be cached."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array, integer = context.make_array(matrix)(context, builder, arguments[0]), ir.IntType(32)
-        size, stride = arguments[1], builder.extract_value(array.shape, 1)
-        given = (
-            ir.IntType(8)(ord("L")),
-            builder.trunc(size, integer),
-            builder.trunc(stride, integer),
-        )
-        slots = [cgutils.alloca_once_value(builder, one) for one in (*given, integer(0))]
-        pointers = [*slots[:2], array.data, *slots[2:]]
-        kind = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, _FACTORISE), pointers)
-        return builder.load(slots[-1])
-
-    return types.int32(matrix, types.int64), generate
-
-
 @_loop
 def cholesky(matrix: Any, count: Any) -> Any:
-    return _dpotrf(matrix, count) == 0
+    failed = np.empty(1, np.int32)
+    _dpotrf((_LOWER, count, matrix, matrix.shape[1], failed))
+    return failed[0] == 0
 
 
 @_loop
@@ -207,29 +215,31 @@ def margins_of(columns: Any, places: Any, coefs: Any, offset: Any) -> Any:
 
 @_loop
 def gradient_of(columns: Any, places: Any, slopes: Any) -> Any:
-    (width, rows), found = columns.shape, np.empty(len(places))
-    for at in range(len(places)):
-        found[at] = vectors.dot(slopes[places[at] // width], columns[places[at] % width], rows)
-    return found
+    (width, rows), outputs = columns.shape, len(slopes)
+    found = np.empty(outputs * width)
+    if outputs == 1:  # A matrix product would first copy the columns.
+        for term in range(width):
+            found[term] = vectors.dot(slopes[0], columns[term], rows)
+    else:
+        left, right = (columns, rows), (slopes, rows)
+        shape = _TRANSPOSED, _PLAIN, width, outputs, rows
+        _dgemm((*shape, 1.0, *left, *right, 0.0, found, width))
+    return vectors.taken(found, places)
 
 
 @_loop
 def gram_of(columns: Any, places: Any, factors: Any, sign: Any) -> Any:
     (width, rows), count = columns.shape, len(places)
-    lines = count + -count % 4
-    tile, sums = padded(lines, min(rows, _TILE_ROWS)), padded(lines, lines)
-    for start in range(0, rows, _TILE_ROWS):
-        if start and rows - start < _TILE_ROWS:
-            clear(tile)
+    tile, found = np.empty((count, min(rows, _TILE_ROWS))), np.zeros((count, count))
+    for start in range(0, rows if count else 0, _TILE_ROWS):
+        height = min(rows - start, _TILE_ROWS)
         for line in range(count):
             own, column = tile[line], columns[places[line] % width, start:]
             scales = factors[places[line] // width * rows + start :]
-            for row in range(min(rows - start, _TILE_ROWS)):
+            for row in range(height):
                 own[row] = column[row] * scales[row]
-        for last in range(4, lines + 1, 4):
-            add_dots(tile[last - 4 : last], tile[:last], sums[last - 4 : last])
-    found = np.empty((count, count))
+        _dsyrk((_LOWER, _TRANSPOSED, count, height, sign, tile, tile.shape[1], 1.0, found, count))
     for line in range(count):
-        for at in range(line + 1):
-            found[line, at] = found[at, line] = sign * sums[line, at]
+        for at in range(line):
+            found[line, at] = found[at, line]
     return found
