@@ -1,5 +1,7 @@
 """A large sparse matrix or table of codes, on the compiled kernels."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -24,16 +26,8 @@ class CompressedDesign(SparseDesign):
         self.stored = len(matrix.columns) * len(rows) // max(1, len(matrix.starts) - 1)
         self.constant, self.exclusive = constant, exclusive
 
-    def _parts(self, power: int = 1) -> tuple[Indices, Array, Any, Indices]:
-        starts, columns, values, *_ = self._matrix
-        if power == 1 or values is None:
-            return starts, columns, values, self._rows
-        first, last = starts[self._rows[0]], starts[self._rows[-1] + 1]
-        powers = np.empty_like(values)  # only the span of these rows is ever touched
-        span = np.square(values[first:last], out=powers[first:last])
-        if power == 4:
-            np.square(span, out=span)
-        return starts, columns, powers, self._rows
+    def _parts(self) -> tuple[Indices, Array, Any, Indices]:
+        return *self._matrix[:3], self._rows
 
     def csr(self) -> Any:
         whole = self._matrix.as_scipy()
@@ -57,23 +51,28 @@ class CompressedDesign(SparseDesign):
         return CompressedDesign(matrix, np.arange(self.rows), self.constant, slice(0, 0))
 
     def times(self, coefs: Floats, squared: bool = False) -> Floats:
-        margins, matrix = np.empty((len(coefs), self.rows)), self._parts(1 + squared)
-        _apply(kernels.times, kernels.times_eight, (matrix, self.constant), coefs, margins)
+        margins, coefs = np.empty((len(coefs), self.rows)), np.ascontiguousarray(coefs)
+        given = self._parts(), self.constant, int(squared)
+        if len(coefs) == 1:
+            kernels.times(*given, coefs[0], margins[0])
+        else:
+            _by_eights(functools.partial(kernels.times_eight, *given), coefs, margins)
         return margins
 
     def moments(self, weights: Floats, count: int) -> Floats:
-        sums = np.zeros((count, len(weights), self.width))
-        if count > 1 and len(weights) == 1 and self._matrix.values is not None:
-            by_column = np.zeros((self.width, 3))
-            kernels.moments(self._parts(), np.ascontiguousarray(weights[0]), by_column)
-            sums[:, 0] = by_column.T[:count]
+        sums, weights = np.zeros((count, len(weights), self.width)), np.ascontiguousarray(weights)
+        distinct = 1 if self._matrix.values is None else count  # An indicator is its own square.
+        if len(weights) > 1:
+            for squarings in range(distinct):
+                kernel = functools.partial(kernels.transpose_times_eight, self._parts(), squarings)
+                _by_eights(kernel, weights, sums[squarings])
+        elif distinct == 1:
+            kernels.transpose_times(self._parts(), weights[0], sums[0, 0])
         else:
-            both = kernels.transpose_times, kernels.transpose_times_eight
-            for index in range(count if self.rows else 0):
-                if index and self._matrix.values is None:
-                    sums[index] = sums[0]
-                else:
-                    _apply(*both, (self._parts(2**index),), weights, sums[index])
+            by_column = np.zeros((self.width, 3))
+            kernels.moments(self._parts(), weights[0], by_column)
+            sums[:, 0] = by_column.T[:count]
+        sums[distinct:] = sums[0]
         sums[:, :, -1] = self.constant * weights.sum(axis=1)
         return sums
 
@@ -105,12 +104,7 @@ class CompressedDesign(SparseDesign):
         return product
 
 
-def _apply(
-    to_one: Any, to_eight: Any, given: tuple[Any, ...], factors: Floats, out: Floats
-) -> None:
-    factors = np.ascontiguousarray(factors)
-    if len(factors) == 1:
-        to_one(*given, factors[0], out[0])
-    else:
-        groups = slices(len(factors), WIDTH)
-        threads.ordered_map(lambda group: to_eight(*given, factors[group], out[group]), groups)
+def _by_eights(kernel: Callable[[Floats, Floats], None], factors: Floats, out: Floats) -> None:
+    """Apply a kernel to each group of outputs that fills its lanes."""
+    groups = slices(len(factors), WIDTH)
+    threads.ordered_map(lambda group: kernel(factors[group], out[group]), groups)

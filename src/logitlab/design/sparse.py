@@ -66,7 +66,8 @@ def _scaled(values: Floats, columns: Array, scale: Floats) -> Floats:
     scaled = np.empty(len(values))
 
     def part(span: slice) -> None:
-        np.multiply(values[span], scale[columns[span].astype(np.intp)], out=scaled[span])
+        scale.take(columns[span], out=scaled[span], mode="wrap")  # "raise" would copy its output.
+        scaled[span] *= values[span]
 
     threads.ordered_map(part, slices(len(values), 100_000))
     return scaled

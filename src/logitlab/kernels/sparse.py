@@ -24,10 +24,18 @@ def _value(values: Floats | None, at: Any) -> float:
 
 
 @helper
-def _dot(first: int, last: int, columns: Array, values: Floats | None, vector: Floats) -> float:
+def _power(values: Floats | None, at: Any, squarings: int) -> float:
+    value = _value(values, at)
+    return value if squarings == 0 else value**2 if squarings == 1 else value**4
+
+
+@helper
+def _dot(
+    first: int, last: int, columns: Array, values: Floats | None, vector: Floats, squarings: int
+) -> float:
     total = 0.0
     for at in range(np.uintp(first), np.uintp(last)):
-        total += vector[columns[at]] * _value(values, at)
+        total += vector[columns[at]] * _power(values, at, squarings)
     return total
 
 
@@ -40,11 +48,13 @@ def _scatter(
 
 
 @kernel
-def times(matrix: Rows, constant: float, coefs: Floats, out: Floats) -> None:
+def times(matrix: Rows, constant: float, squarings: int, coefs: Floats, out: Floats) -> None:
+    """Each entry is first squared so many times."""
     starts, columns, values, rows = matrix
     intercept = constant * coefs[-1]
     for position, row in enumerate(rows):
-        out[position] = _dot(starts[row], starts[row + 1], columns, values, coefs) + intercept
+        first, last = starts[row], starts[row + 1]
+        out[position] = _dot(first, last, columns, values, coefs, squarings) + intercept
 
 
 @kernel
@@ -76,14 +86,14 @@ def gram_times(matrix: Rows, constant: float, weights: Floats, vector: Floats, o
     for position, row in enumerate(rows):
         if weights[position]:
             first, last = starts[row], starts[row + 1]
-            margin = _dot(first, last, columns, values, vector) + constant * vector[-1]
+            margin = _dot(first, last, columns, values, vector, 0) + constant * vector[-1]
             _scatter(first, last, columns, values, weights[position] * margin, out)
             total += weights[position] * margin
     out[-1] += constant * total
 
 
 @kernel
-def times_eight(matrix: Rows, constant: float, coefs: Floats, out: Floats) -> None:
+def times_eight(matrix: Rows, constant: float, squarings: int, coefs: Floats, out: Floats) -> None:
     """`times` for up to eight outputs, which lie side by side in one cache line for each column."""
     starts, columns, values, rows = matrix
     by_column, by_row = padded(coefs.shape[1], WIDTH), padded(_TILE_ROWS, WIDTH)
@@ -94,13 +104,13 @@ def times_eight(matrix: Rows, constant: float, coefs: Floats, out: Floats) -> No
             row, total = rows[start + position], load(by_column, (len(by_column) - 1, 0)) * constant
             for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
                 _look_ahead(by_column, columns, at)
-                total += load(by_column, (columns[at], 0)) * _value(values, at)
+                total += load(by_column, (columns[at], 0)) * _power(values, at, squarings)
             store(by_row, (position, 0), total)
         _apart(by_row, start, count, out)
 
 
 @kernel
-def transpose_times_eight(matrix: Rows, weights: Floats, out: Floats) -> None:
+def transpose_times_eight(matrix: Rows, squarings: int, weights: Floats, out: Floats) -> None:
     starts, columns, values, rows = matrix
     by_column, by_row = padded(out.shape[1], WIDTH), padded(_TILE_ROWS, WIDTH)
     for start in range(0, len(rows), _TILE_ROWS):
@@ -110,8 +120,8 @@ def transpose_times_eight(matrix: Rows, weights: Floats, out: Floats) -> None:
             row, weight = rows[start + position], load(by_row, (position, 0))
             for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
                 _look_ahead(by_column, columns, at)
-                index = (columns[at], 0)
-                store(by_column, index, load(by_column, index) + weight * _value(values, at))
+                index, value = (columns[at], 0), _power(values, at, squarings)
+                store(by_column, index, load(by_column, index) + weight * value)
     _apart(by_column, 0, out.shape[1], out)
 
 
