@@ -10,7 +10,8 @@ from logitlab.objective.objective import Objective
 from logitlab.objective.source import Batch, MemorySource, all_rows
 
 _HELD_ENTRIES = 4_000_000  # they take no more room than one chunk
-_LEVERAGE_PASSES = 7  # Measuring it takes two, so it is kept for so many.
+# Measuring leverage takes two passes. It is kept for so many, and until f has moved by this share.
+_LEVERAGE_PASSES, _MOVE = 7, 0.01
 
 
 def held_if_small(objective: Objective) -> Objective:
@@ -47,12 +48,13 @@ class Sampler:
         self._objective, self._draws = objective, 0
         self._inverse: Floats | None = None  # of each column's curvature
         self._leverages: dict[int, Floats] = {}  # of the batches that are kept, by their start
-        self._good_until = 0
+        self._good_until, self._value = 0, 0.0  # the passes, and f when they were measured
 
     def measure_leverage(self, point: Evaluation, among: Array | bool = True) -> None:
         """Weigh rows by leverage too, so that samples do not miss the few rows of a rare column."""
-        objective = self._objective
-        if objective.has_outliers and objective.passes >= self._good_until:
+        objective, has_moved = self._objective, abs(point.value - self._value) > _MOVE * point.value
+        if objective.has_outliers and has_moved and objective.passes >= self._good_until:
+            self._value = point.value
             self._inverse = among / (point.column_moments()[1] + objective.penalty.ridge + 1e-200)
             self._leverages, self._good_until = {}, objective.passes + _LEVERAGE_PASSES
             objective.count_pass()
