@@ -375,3 +375,21 @@ def test_a_step_that_runs_wild_does_not_slow_the_rest_of_the_fit(kind):
     model = ll.fit(values, labels, weights=weights, standardize=False, extremes="keep", **options)
     assert model.status == "converged"
     assert model.passes < (100 if weights is None else 500)
+
+
+@pytest.mark.parametrize("rows", [300, 6000])
+@pytest.mark.parametrize("groups", [None, np.arange(40) // 4])
+def test_a_tiny_lam_on_nearly_identical_columns_is_proven(rows, groups):
+    values, labels = simulate(3, rows, 20, strength=0.5)
+    noise = np.random.default_rng(0).normal(size=values.shape) + 0.1 * labels[:, None]
+    both, lam = np.hstack([values, values + 1e-4 * noise]), 1e-8
+    model = ll.fit(both, labels, lam=lam, groups=groups, **LASSO)
+    assert model.status == "converged"
+    assert np.abs(model.coef).max() > 500
+    # The same span in orthogonal columns gives the least loss, from which the penalty adds little.
+    apart = ll.fit(np.hstack([values, noise]), labels, lam=0)
+    losses = [
+        rows * one.evaluate(*data).log_loss
+        for one, data in ((model, (both, labels)), (apart, (np.hstack([values, noise]), labels)))
+    ]
+    assert losses[0] == approx(losses[1], rel=1e-7)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from logitlab.arrays import Floats
-from logitlab.objective import curvature
+from logitlab.cholesky import Cholesky, add_to_diagonal
+from logitlab.objective import Point, curvature
 from logitlab.solvers.nonsmooth.quadratic import Quadratic
 
 _MOST_ROUNDS = 40  # of sweeps and a Newton step
@@ -29,6 +30,16 @@ class ByGram(Quadratic):
 
     def _times(self, vector: Floats) -> Floats:
         return self._gram @ vector
+
+    def remainder(self, origin: Point, found: Floats) -> Floats:
+        working, rest = (self.outputs, self.terms), np.zeros(found.shape)
+        point, slopes = origin.coefs[working], origin.gradient[working]
+        self._go_to(found[working], point, slopes)
+        active = self._kernels.linearise(self._blocks, point, slopes)
+        gram = self._gram * np.outer(active.moving, active.moving)
+        factor = Cholesky(add_to_diagonal(gram, self._blocks.extra))
+        rest[working] = factor.solve(active.residual)
+        return rest
 
     def _solve(self, point: Floats, slopes: Floats, looseness: float, slack: float) -> Floats:
         gram, blocks, kernels = self._gram, self._blocks, self._kernels

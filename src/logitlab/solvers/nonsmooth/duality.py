@@ -51,6 +51,8 @@ def gap(objective: Objective, model: Quadratic, point: Point, step: Floats) -> f
 
 
 class DualityStopping(Stopping):
+    _has_failed = False  # A tiny lam leaves no room for rounding, so later proofs correct for it.
+
     def __init__(
         self, objective: Objective, largest_gap: float, directions: ProximalDirections
     ) -> None:
@@ -61,13 +63,17 @@ class DualityStopping(Stopping):
         directions, tolerance = self._directions, self.tolerance(point)
         assert directions.model is not None
         target = directions.exact_minimum(point, _RESCALING_SHARE * tolerance / point.value)
-        bound = gap(self._objective, directions.model, point, target - point.coefs)
+        whole_step = target - point.coefs
+        if self._has_failed:
+            whole_step += directions.model.remainder(point, target)
+        bound = gap(self._objective, directions.model, point, whole_step)
         if bound <= tolerance:
             # After a step that was cut short, a coefficient may be tiny that should be zero.
             is_clean = last or directions.took_whole_step or not point.coefs[target == 0].any()
             return Ending("converged", bound) if is_clean else None
         if self._step_separates(point, step, estimate):
             return Ending("separated", 2 * estimate)
+        self._has_failed = True
         directions.proof_failed(bound / max(estimate, 1e-300))
         self.looseness = directions.looseness
         return None

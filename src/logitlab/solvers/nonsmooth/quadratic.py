@@ -76,6 +76,10 @@ class Quadratic(ABC):
         found[working] = self._solve(point, slopes, looseness, slack)
         return found
 
+    def remainder(self, origin: Point, found: Floats) -> Floats | float:
+        """What the step to a `minimum` lacks, because large coefficients have rounded it off."""
+        return 0.0
+
     def _blocks_of(self, penalty: Penalty) -> PenaltyBlocks:
         assert penalty.norms is not None
         extra = DAMPING * self.diagonal + 1e-100 + penalty.ridge[self.terms]
