@@ -15,7 +15,6 @@ from logitlab.solvers.smooth.directions import SmoothDirections
 _MOST_FREE_TERMS = 1_000  # With more, the penalty's bound is as dear as a Hessian.
 _LEAST_ROWS_PER_TERM = 5  # for a subset's Hessian to be regular
 _CAUTION = 4.0  # how much looser than expected a subset's bound is, and again after each failure
-_STEPS_PER_NAT, _MOST_NATS = 3, 9  # that the penalty's bound still has to fall
 _MOST_CHANGE, _USUAL_EXTREME = 0.2, 10.0  # in log-odds; and the largest change over the typical one
 _UNDERFLOW = 1e-25  # of the objective: what is left of probabilities that are on their way to 0
 # A fit has settled if four steps gain this share. After so many passes, a larger one will do.
@@ -81,21 +80,15 @@ class SmoothStopping(Stopping):
     def _with_bounds(self, point: Evaluation, estimate: float, last: bool) -> Ending | None:
         objective, costs, tolerance = self._objective, self._costs, self.tolerance(point)
         self._waited += 1
-        shortfall = math.inf
-        if self._free < min(_MOST_FREE_TERMS, max(1, int(objective.useful.sum()))):
-            shortfall = certificates.gradient_bound(objective, point.gradient) / tolerance
-        if shortfall <= 1:
-            ending = self._proven(certificates.penalty_bound(objective, point), point)
-            if ending:
-                return ending
+        is_cheap = self._free < min(_MOST_FREE_TERMS, max(1, int(objective.useful.sum())))
+        is_likely = is_cheap and certificates.gradient_bound(objective, point.gradient) <= tolerance
+        if is_likely and (end := self._proven(certificates.penalty_bound(objective, point), point)):
+            return end
 
         # Each further step makes a proof cheaper, so buy one when it costs less than the wait.
-        rows = 2 * estimate / tolerance * costs.rows
+        budget = math.inf if last else self._waited * costs.one_pass
         least = _LEAST_ROWS_PER_TERM * costs.coupled_width
-        # Once it is as cheap as it gets, the steps that the penalty's bound still needs count too.
-        ahead = (rows <= least) * _STEPS_PER_NAT * min(math.log(max(shortfall, 1.0)), _MOST_NATS)
-        budget = math.inf if last else (self._waited + ahead) * costs.one_pass
-        rows = max(rows, least) * self._caution
+        rows = max(2 * estimate / tolerance * costs.rows, least) * self._caution
         if rows < costs.rows / 2 and costs.coupled(rows, 8) < budget:
             self._caution *= _CAUTION
             sample = self._directions.sampler.draw(point, rows, unbiased=False)
