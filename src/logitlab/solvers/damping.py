@@ -10,7 +10,7 @@ import numpy as np
 from logitlab.arrays import Floats
 from logitlab.objective import Objective, Point
 
-CUT_SHORT, _RAN_WILD, _WHOLE = 0.3, 0.1, 0.9  # shares of a step that the line search took
+CUT_SHORT, _WHOLE = 0.3, 0.9  # shares of a step that the line search took
 _ADAPTATION = 3.0  # the factor by which a strength changes
 _LEAST_OVERALL = 0.01
 
@@ -20,24 +20,18 @@ class Damping:
 
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
-        self._of_outliers, self._overall, self._of_shared_rows = 0.1, 0.0, 0.0
+        self._of_outliers, self._overall = 0.1, 0.0
         self._in_force: Floats | float = 0.0
 
-    def at(self, violation: Floats) -> Floats:
+    def at(self, violation: Floats, by_output: bool = False) -> Floats:
         """What to add to each term's curvature, given the gradient or a lasso's KKT violation."""
-        sizes, slopes = self._objective.outlier_size, np.abs(violation).max(axis=0)
-        found = slopes * np.maximum(self._of_outliers * sizes, self._overall)
-        if self._of_shared_rows and sizes.any():
-            # Columns that share their few rows can throw them together, whatever their gradients.
-            usual = np.sqrt(np.square(violation[:, sizes > 0] / sizes[sizes > 0]).mean())
-            found += self._of_shared_rows * min(1.0, usual) * np.square(sizes)
-        self._in_force = found
+        sizes, slopes = self._objective.outlier_size, np.abs(violation)
+        slopes = slopes if by_output else slopes.max(axis=0)
+        self._in_force = found = slopes * np.maximum(self._of_outliers * sizes, self._overall)
         return found
 
     def learn(self, start: Point, end: Point, share: float) -> None:
         """Adapt to a step of which the line search took this share."""
-        if share < _RAN_WILD:
-            self._of_shared_rows = 1.0
         if share < CUT_SHORT:
             self._of_outliers = min(1.0, _ADAPTATION * self._of_outliers)
             self._overall = min(1.0, max(_LEAST_OVERALL, _ADAPTATION * self._overall))
@@ -47,4 +41,3 @@ class Damping:
             if _ADAPTATION * np.vdot(step * self._in_force, step) > curvature:
                 self._of_outliers /= _ADAPTATION
                 self._overall /= _ADAPTATION
-                self._of_shared_rows /= _ADAPTATION

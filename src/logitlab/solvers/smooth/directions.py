@@ -18,6 +18,7 @@ from logitlab.objective.sampling import Sampler
 from logitlab.solvers.costs import Costs
 from logitlab.solvers.damping import Damping
 from logitlab.solvers.smooth.by_output import ByOutput, OutputHessian, RowForm
+from logitlab.solvers.smooth.certificates import gradient_bound
 from logitlab.solvers.smooth.lbfgs import Secants
 from logitlab.solvers.smooth.newton import Newton
 from logitlab.solvers.smooth.preconditioners import (
@@ -39,6 +40,7 @@ _SINGLE_PIVOT = 1e-6  # With less, a factor needs double precision.
 # the preconditioner's fault only after the second, since until then a new one would be the same.
 _LARGE_FALL, _SOME_FALL = 0.1, 0.01
 _FAST_RATE, _SLOWEST_RATE = 1.5, 0.05  # at which the logarithm of the estimate falls in one step
+_NEARLY_PROVEN = 10.0  # A fit whose bound is within so many tolerances has only a step or two left.
 # Newton's last step is taken after the ending, and it doubles the digits.
 _NEWTON_POLISH, _POLISH = 1e-10, 1e-19
 
@@ -129,7 +131,8 @@ class SmoothDirections:
         fall = 1 - point.value / self._value_when_built
         if 4 * spent >= price and fall > min(1 / 3, _LARGE_FALL * price):
             return True
-        if len(self._estimates) < 3 or 2 * spent < price:
+        is_near = 0 < gradient_bound(self._objective, point.gradient) < _NEARLY_PROVEN * tolerance
+        if is_near or len(self._estimates) < 3 or 2 * spent < price:
             return False
         rate = math.log(self._estimates[-3] / self._estimates[-1]) / 2
         to_go = math.log(max(100 * self._estimates[-1] / tolerance, 10)) / max(rate, _SLOWEST_RATE)
@@ -162,6 +165,11 @@ class SmoothDirections:
             sample = self.sampler.draw_for_each_output(point, _KERNEL_ROWS)
             return ByOutput(sample, lambda rows: RowForm(objective, rows))
 
+        def diagonal() -> Preconditioner:
+            # A rare class's curvature grows exponentially along a step. Two classes lose by this.
+            damping = self._damping.at(point.gradient, True) if costs.outputs > 1 else 0.0
+            return Diagonal(objective, point.column_moments(), damping)
+
         if self._has_kernel:
             return _Plan(costs.row_form(_KERNEL_ROWS) / costs.one_pass, by_rows)
         price = costs.coupled(coupled_rows, itemsize) / costs.one_pass
@@ -173,7 +181,7 @@ class SmoothDirections:
             return _Plan(price, lambda: sampled(is_coupled=False))
         if objective.passes > _PATIENCE and costs.may_use_stiff_rows:
             return _Plan(2 * _DIAGONAL_PRICE, lambda: DiagonalAndRows(objective, point))
-        return _Plan(_DIAGONAL_PRICE, lambda: Diagonal(objective, point.column_moments()))
+        return _Plan(_DIAGONAL_PRICE, diagonal)
 
     def _sample_size(self, terms: int, cost_of_all_rows: float) -> float:
         """With few terms, many more rows than are needed still cost little beside a pass."""

@@ -1,6 +1,7 @@
 """Approximations to the inverse Hessian, for d terms, K outputs and m rows."""
 
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Diagonal:
 
     weakest_pivot = 1.0
 
-    def __init__(self, objective: Objective, moments: tuple[Floats, Floats, Floats]) -> None:
+    def __init__(self, objective: Objective, moments: Sequence[Floats], damping: Any = 0.0) -> None:
         first, second, effective_rows = moments
         self._means = first / (second[:, -1:] + TINY) * objective.intercept
         self._means[:, -1] = 0.0
@@ -35,7 +36,7 @@ class Diagonal:
         # than its diagonal shows. The share that is left falls with the degrees of freedom fitted.
         freedom = (centred / (centred + objective.penalty.ridge + TINY)).sum(axis=1)
         centred *= np.maximum(1 - freedom / effective_rows, _LEAST_SHARE)[:, None]
-        self._inverse = 1.0 / (centred + objective.penalty.ridge + TINY)
+        self._inverse = 1.0 / (centred + objective.penalty.ridge + damping + TINY)
 
     def solve(self, gradient: Floats) -> Floats:
         step: Floats = self._means * -gradient[:, -1:]
