@@ -94,7 +94,8 @@ class Sampler:
             leverage = batch.design.times(self._inverse, squared=True)
             if self._objective.source.held:
                 self._leverages[batch.start] = leverage
-        return batch.local.curvature * leverage
+        # No true leverage exceeds 1. A stale one may be so large as to crowd out all other rows.
+        return np.minimum(batch.local.curvature * leverage, 1.0)
 
     def _totals(self, point: Evaluation) -> Floats:
         if self._inverse is None:
