@@ -56,7 +56,7 @@ def as_file(data: Any) -> File | None:
 
 
 def is_dask(data: Any) -> bool:
-    return hasattr(data, "__dask_graph__")
+    return hasattr(type(data), "__dask_graph__")  # A data frame would search its columns for it.
 
 
 def require_memory(size: float, file: File) -> None:
