@@ -22,12 +22,12 @@ def minimise(
     """Bring f within min(1e-7 f, `largest_gap`) of its minimum, or say why not.
 
     A `warm` start is already close to it. A fit whose steps are watched takes them one at a time,
-    on the columns as they are. The solution's point is an `Evaluation`.
+    on the columns as they are.
     """
     small = None if on_step else SmallProblem.of(objective)
     point = None
-    if small and (solution := small.polished(start, largest_gap)):
-        return solution
+    if small and (solutions := small.polished(start, largest_gap)):
+        return solutions[0]
     if on_step is None and (kind := bases.cheaper(objective)):
         basis = kind(objective)
         are_axes = basis.objective.source.design.is_approximate  # A row space takes no warm start.

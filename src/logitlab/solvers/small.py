@@ -50,14 +50,9 @@ class SmallProblem:
         is_narrow = source.width * outputs <= _most_terms(objective)
         return cls(objective, source.held) if is_narrow or objective.penalty.norms else None
 
-    def polished(self, start: Floats, largest_gap: float) -> Solution | None:
-        """The objective's own fit, unless it needs the general solver."""
-        objective = self._objective
-        if not (found := self.solve([objective.penalty.lam], start, largest_gap, _POLISHED)):
-            return None
-        coefs = found[0].point.coefs
-        coefs = coefs if objective.penalty.norms else objective.loss.canonical(coefs)
-        return found[0]._replace(point=objective.at(coefs))
+    def polished(self, start: Floats, largest_gap: float) -> list[Solution]:
+        """The objective's own fit, or none if it needs the general solver."""
+        return self.solve([self._objective.penalty.lam], start, largest_gap, _POLISHED)
 
     def solve(
         self,
@@ -79,6 +74,7 @@ class SmallProblem:
         solved = tiers.solve_whole(self._rows, self._flat_penalty(), goal, factors, fits, logs)
         for at in range(solved):
             coefs, gradient = fits[at].take(self._order, axis=1).reshape(2, *start.shape)
+            coefs = coefs if objective.penalty.norms else objective.loss.canonical(coefs)
             gap, steps, *values = logs[at].tolist()
             objective.passes += int(steps) + 1
             gradient += factors[at] * objective.penalty.ridge * coefs

@@ -8,7 +8,7 @@ import numpy as np
 from logitlab import limits, progress
 from logitlab.arrays import Floats
 from logitlab.errors import InputError
-from logitlab.objective import Evaluation, Point
+from logitlab.objective import Evaluation, Objective, Point
 from logitlab.options.request import Request
 from logitlab.penalty import Penalty
 from logitlab.solvers import PathSolver, Solution, Status, minimise, promised_gap
@@ -61,12 +61,18 @@ def train(
             gap = LARGEST_GAP / problem.unit
             solutions.append(minimise(objective, start, gap, warm, stepped if on_step else None))
         end = solutions[-1].point
-        assert isinstance(end, Evaluation)
-        margins.append(end.margins)
+        margins.append(end.margins if isinstance(end, Evaluation) else _margins(objective, end))
         solutions[-1] = solutions[-1]._replace(point=end.bare)
         passes += objective.passes
     trained = _combined(problem, objective.penalty, solutions, passes)
     return trained._replace(margins=margins[0] if len(margins) == 1 else np.concatenate(margins))
+
+
+def _margins(objective: Objective, point: Point) -> Floats:
+    """A small problem is solved on a copy of its rows, so its point comes without them."""
+    assert objective.source.held
+    design, response, *_ = objective.source.held
+    return design.margins(point.coefs, response)
 
 
 class PathFitter:
