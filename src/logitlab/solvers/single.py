@@ -5,7 +5,7 @@ from logitlab.kernels.formulas import promised_gap
 from logitlab.objective import Objective, Point
 from logitlab.solvers.loop import Descent, OnStep
 from logitlab.solvers.protocols import IMPROVING, Solution
-from logitlab.solvers.small import SmallProblem
+from logitlab.solvers.small import POLISHED, SmallProblem
 from logitlab.solvers.smooth import bases, certificates
 from logitlab.solvers.warm_starts import first_point
 
@@ -25,8 +25,8 @@ def minimise(
     on the columns as they are.
     """
     small = None if on_step else SmallProblem.of(objective)
-    point = None
-    if small and (solutions := small.polished(start, largest_gap)):
+    point, lam = None, objective.penalty.lam
+    if small and (solutions := small.solve([lam], start, largest_gap, POLISHED)):
         return solutions[0]
     if on_step is None and (kind := bases.cheaper(objective)):
         basis = kind(objective)

@@ -17,7 +17,7 @@ _MOST_MARGINS, _MOST_CELLS, _MOST_SMOOTH_WORK, _MOST_LASSO_WORK = 1e5, 1e6, 3e7,
 _FACTORISING_ROWS = 100  # Factorising a Hessian costs about as much as this many more rows.
 # Shares of the objective, within which of its minimum a fit ends: one that is only compared by
 # held-out rows, one of a path, and one by itself, which goes on to rounding level.
-_ROUGH, _PROVABLE, _POLISHED = 1e-10, 1e-15, 1e-20
+_ROUGH, _PROVABLE, POLISHED = 1e-10, 1e-15, 1e-20
 
 
 class SmallProblem:
@@ -49,10 +49,6 @@ class SmallProblem:
             return None
         is_narrow = source.width * outputs <= _most_terms(objective)
         return cls(objective, source.held) if is_narrow or objective.penalty.norms else None
-
-    def polished(self, start: Floats, largest_gap: float) -> list[Solution]:
-        """The objective's own fit, or none if it needs the general solver."""
-        return self.solve([self._objective.penalty.lam], start, largest_gap, _POLISHED)
 
     def solve(
         self,
