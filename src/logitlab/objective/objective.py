@@ -137,15 +137,20 @@ class Objective:
             outlier_size=self.outlier_size[columns],
         )
 
-    def leads(self, direction: Floats) -> tuple[float, float]:
-        """The least and the most that a row's own class gains on another along `direction`."""
+    def separates(self, direction: Floats, slack: float) -> bool:
+        """Whether some rows gain along `direction` and none loses more than `slack` times that.
+
+        Only its terms without a penalty count.
+        """
+        if not (free := self.penalty.free)[:-1].any():
+            return False
 
         def extremes(batch: Batch) -> list[tuple[float, float]]:
             labels, weights, *_ = batch.response
-            scores = self.loss.class_scores(batch.design.times(direction))
+            scores = self.loss.class_scores(batch.design.times(direction * free))
             own = scores[self.loss.decode(labels), np.arange(len(labels))]
             gains = np.where(weights > 0, own - scores, 0.0)
             return [(float(gains.min()), float(gains.max()))]
 
         least, most = zip(*self.source.sum(extremes), strict=True)
-        return min(least), max(most)
+        return max(most) > 0 and min(least) >= -slack * max(most)

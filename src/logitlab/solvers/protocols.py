@@ -5,8 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol
 
-import numpy as np
-
 from logitlab.arrays import Floats
 from logitlab.kernels.formulas import promised_gap
 from logitlab.objective import Evaluation, Objective, Point
@@ -84,7 +82,7 @@ class Stopping(ABC):
     ) -> Ending | None:
         """How the fit ends at this point, if it does. `last` means that no step is left."""
         previous, self._estimate = self._estimate, estimate
-        if (point.value < _VANISHED_LOSS or last) and separates(self._objective, point.coefs, 0):
+        if (point.value < _VANISHED_LOSS or last) and self._objective.separates(point.coefs, 0):
             return Ending("separated", point.value)
         is_polishing = polish * point.value < estimate < IMPROVING * previous
         if not last and (self.looseness * estimate > self.tolerance(point) or is_polishing):
@@ -96,16 +94,4 @@ class Stopping(ABC):
         """Try to prove that the point is close enough to the minimum, or that there is none."""
 
     def _step_separates(self, point: Point, step: Floats, estimate: float) -> bool:
-        return estimate <= _FLAT * point.value and separates(self._objective, step, 1e-6)
-
-
-def separates(objective: Objective, direction: Floats, slack: float) -> bool:
-    """Whether some rows gain along `direction` and none loses more than `slack` times that.
-
-    Only its terms without a penalty count.
-    """
-    free = objective.penalty.free
-    if not np.any(free[:-1]):
-        return False
-    least, most = objective.leads(direction * free)
-    return most > 0 and least >= -slack * most
+        return estimate <= _FLAT * point.value and self._objective.separates(step, 1e-6)

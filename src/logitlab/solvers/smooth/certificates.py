@@ -19,7 +19,6 @@ from logitlab.cholesky import Cholesky
 from logitlab.kernels.formulas import SAFE_SHRINKAGE
 from logitlab.objective import Evaluation, Objective
 from logitlab.objective.source import Batch
-from logitlab.solvers.protocols import separates
 from logitlab.solvers.smooth.preconditioners import Coupled
 
 
@@ -73,5 +72,5 @@ def separating_columns(objective: Objective, most: int) -> Iterator[int]:
         scores = np.zeros_like(first)
         scores[code, column] = -np.sign(first[:, column].sum())
         direction = scores if objective.loss.outputs > 1 else np.diff(scores, axis=0)
-        if separates(objective, direction, 0):
+        if objective.separates(direction, 0):
             yield int(column)
