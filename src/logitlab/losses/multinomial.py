@@ -48,13 +48,15 @@ class Multinomial:
     def evaluate(self, margins: Floats, response: Response) -> tuple[float, Floats, Local]:
         if self._compiled:
             value, found = self.by_margin(margins, response, formulas.SLOPES)
-            return value, found[0], self.state(margins, response)
+            return value, found[0], _Deferred(self, margins, response)
         # NumPy's exp is too slow to take twice.
         value, found = self.by_margin(margins, response, formulas.SLOPES, 3)
         return value, found[0], Local(margins, found[1], found[2])
 
     def state(self, margins: Floats, response: Response) -> Local:
-        return _Deferred(self, margins, response)
+        if self._compiled:
+            return _Deferred(self, margins, response)
+        return self.evaluate(margins, response)[2]
 
     def by_margin(
         self, margins: Floats, response: Response, first: int, count: int = 1
