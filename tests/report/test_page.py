@@ -38,6 +38,12 @@ def table_rows(text):
     return {cells[0]: cells[1:] for row in rows if (cells := re.findall("<td.*?>(.*?)</td>", row))}
 
 
+@pytest.fixture
+def unrendered(monkeypatch):
+    """For a test of the words. Pictures are still drawn, but not turned into SVG, which is slow."""
+    monkeypatch.setattr("logitlab.report.figures.style.as_svg", lambda _: "<svg></svg>")
+
+
 @pytest.fixture(scope="module")
 def loans():
     """A rare event, with a blank, a wild value, an id and two spellings of a level."""
@@ -71,6 +77,7 @@ def test_a_rare_event_is_judged_by_its_ranking(loans, tmp_path):
         assert recall == f"{is_selected[new.bad == 1].mean():.1%}"
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_table_says_what_was_done_to_each_column(loans, tmp_path):
     ll.fit(loans, "bad", include=["income", "home", "id"]).save(tmp_path / "m")
     assert "include=['income', 'home', 'id']" in page(ll.load(tmp_path / "m"), tmp_path)
@@ -82,6 +89,7 @@ def test_a_table_says_what_was_done_to_each_column(loans, tmp_path):
     assert rows["id"][-1] == "left out (a row counter)"
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_each_section_is_there_where_it_applies(loans, command, tmp_path):
     usual = {"Verdict", "What drives it", "Ranking and calibration", "The columns", "The fit"}
 
@@ -105,6 +113,7 @@ def test_each_section_is_there_where_it_applies(loans, command, tmp_path):
     assert others(f"{fit} home --no-merge-levels --lam 1") == {"Each class"}
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_the_python_call_on_the_page_fits_the_same_model(loans, tmp_path):
     model = ll.fit(loans, "bad", exclude="home", monotone={"income": -1}, split=(0.5, 0.5), seed=3)
     exec(re.search("<pre>(.*)</pre>", page(model, tmp_path))[1], names := {"ll": ll, "data": loans})
@@ -115,6 +124,7 @@ def test_the_python_call_on_the_page_fits_the_same_model(loans, tmp_path):
     ("options", "words"),
     [({"class_weight": "balanced", "lam": 1}, "too high"), ({"lam": 2_000}, "too cautious")],
 )
+@pytest.mark.usefixtures("unrendered")
 def test_the_verdict_names_a_miscalibration(loans, options, words, tmp_path):
     model = ll.fit(loans[10:], "bad", cv=3, **options)
     assert f"The probabilities are {words}" in page(model, tmp_path)
@@ -130,6 +140,7 @@ def test_a_model_that_fails_on_new_rows_is_not_let_off(loans, tmp_path):
     assert "precision" not in verdict
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_majority_event_shows_how_the_rare_class_fares(loans, tmp_path):
     model = ll.fit(loans[10:], "bad", positive=0, lam=1, cv=3)
     verdict, scores = page(model, tmp_path).partition("</section>")[0], model.scores["validation"]
@@ -151,6 +162,7 @@ def test_the_terminal_tells_the_story_on_one_screen(loans, command):
     assert "noise 39" in command("fit loans.csv --target bad --details")
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_training_rows_never_pass_for_new_ones(tmp_path):
     model = ll.fit(*ring(200, 0), lam=1, degree=2)
     assert "No rows were held out" in page(model, tmp_path)
@@ -161,9 +173,9 @@ def test_training_rows_never_pass_for_new_ones(tmp_path):
 
 
 def test_warnings_are_in_plain_words(tmp_path):
-    values = np.random.default_rng(0).normal(size=(60, 40))
+    values = np.random.default_rng(0).normal(size=(36, 24))
     with pytest.warns(ll.FitWarning):
-        text = page(ll.fit(values, np.arange(60) % 2, lam=0, cv=5), tmp_path)
+        text = page(ll.fit(values, np.arange(36) % 2, lam=0, cv=5), tmp_path)
     for words in ("separated", "The model overfits", "not clearly better than guessing"):
         assert words in text
 
