@@ -41,7 +41,7 @@ def table_rows(text):
 @pytest.fixture
 def unrendered(monkeypatch):
     """For a test of the words. Pictures are still drawn, but not turned into SVG, which is slow."""
-    monkeypatch.setattr("logitlab.report.figures.style.as_svg", lambda _: "<svg></svg>")
+    monkeypatch.setattr("logitlab.report.figures.style.as_svg", lambda _: b"<svg></svg>")
 
 
 @pytest.fixture(scope="module")

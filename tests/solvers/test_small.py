@@ -61,7 +61,7 @@ def test_the_gap_bounds_the_distance_to_the_minimum(classes, ratio, monkeypatch)
     monkeypatch.setattr(small, "_MOST_MARGINS", 10_000)
     monkeypatch.setattr(whole, "duality_gap", recorded)
     monkeypatch.setattr(whole, "SAFE_SHRINKAGE", np.inf)
-    monkeypatch.setattr(small, "_POLISHED", 1.0)
+    monkeypatch.setattr("logitlab.solvers.single.POLISHED", 1.0)
     ll.fit(*simulate(3, 200, 6, classes), lam=2, l1_ratio=ratio)
     values, gaps = np.array(bounds).T
     distances = values - values.min()
