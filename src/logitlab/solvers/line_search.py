@@ -13,7 +13,6 @@ from logitlab.objective import Evaluation, Objective
 _LONGEST = 16.0  # a longer step would push separated rows out of the arithmetic's sight
 _MOST_PROMISED = 20.0  # times f, which is positive: a step that promises more has met no curvature
 _SUFFICIENT_FALL, _FLATTER = 0.05, 0.6  # shares of the first slope, in Wolfe's two conditions
-_NARROW, _NEARLY_FLAT = 0.6, 0.2  # A search ends at this ratio of its bounds, or of its slopes.
 _NEARLY_WHOLE = 0.7  # A length this close to 1 is not worth another pass.
 
 
@@ -50,7 +49,7 @@ def _root(slope_at: Callable[[float], float], start: float, at_one: float) -> fl
             low, low_slope = length, slope
         else:
             high, high_slope = length, slope
-        if low >= min(_LONGEST, _NARROW * high) or _NEARLY_FLAT * start <= slope <= 0:
+        if low >= min(_LONGEST, 0.9 * high) or 0.03 * start <= slope <= 0:
             break
         if high == math.inf:
             length *= 2
