@@ -131,14 +131,16 @@ class SmoothDirections:
         fall = 1 - point.value / self._value_when_built
         if 4 * spent >= price and fall > min(1 / 3, _LARGE_FALL * price):
             return True
-        is_near = 0 < gradient_bound(self._objective, point.gradient) < _NEARLY_PROVEN * tolerance
-        if is_near or len(self._estimates) < 3 or 2 * spent < price:
+        if len(self._estimates) < 3 or 2 * spent < price:
             return False
         rate = math.log(self._estimates[-3] / self._estimates[-1]) / 2
         to_go = math.log(max(100 * self._estimates[-1] / tolerance, 10)) / max(rate, _SLOWEST_RATE)
         if rate > _FAST_RATE or (to_go < 2 * price and spent < price):
             return False
-        return fall > _SOME_FALL or (rate < _FAST_RATE / 3 and spent >= 2 * price + _DIAGONAL_PRICE)
+        is_slow = rate < _FAST_RATE / 3 and spent >= 2 * price + _DIAGONAL_PRICE
+        if not (is_slow or fall > _SOME_FALL):
+            return False
+        return not 0 < gradient_bound(self._objective, point.gradient) < _NEARLY_PROVEN * tolerance
 
     def _plan(self, point: Evaluation) -> _Plan:
         """The best preconditioner within the budget."""
